@@ -1,0 +1,230 @@
+/* The interface between the runtime and a backend, built in or plugged in. docs/plugins.md walks
+ * through it.
+ *
+ * A backend brings memory, a queue and six primitive kernels, and so gets every op. It may add fused
+ * kernels for speed. It needs no symbol from the library, validates nothing, and knows no broadcasting
+ * rules. Calls on one queue take turns, from any thread; different queues are used at the same time.
+ *
+ * Structs that start with their size grow only at their end.
+ */
+#ifndef CROSSGRAD_BACKEND_H
+#define CROSSGRAD_BACKEND_H
+
+#include <crossgrad/ops.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#define XG_BACKEND_VERSION 1
+
+/* Sets of dtypes. */
+#define XG_DTYPE_BIT(dtype) (UINT64_C(1) << (dtype))
+#define XG_EVERY_DTYPE (XG_DTYPE_BIT(XG_COMPLEX128 + 1) - XG_DTYPE_BIT(XG_BOOL))
+#define XG_FLOAT_DTYPES (XG_DTYPE_BIT(XG_FLOAT64 + 1) - XG_DTYPE_BIT(XG_FLOAT16))
+#define XG_COMPUTE_DTYPES (XG_DTYPE_BIT(XG_INT64) | XG_DTYPE_BIT(XG_FLOAT32) | XG_DTYPE_BIT(XG_FLOAT64))
+
+/* Where a backend says why it failed. The runtime adds the name of the public function. */
+typedef struct xg_error {
+    char message[2048];
+} xg_error;
+
+XG_PRINTF(3, 4)
+static inline xg_status xg_fail(xg_error *error, xg_status status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(error->message, sizeof error->message, format, arguments);
+    va_end(arguments);
+    return status;
+}
+
+typedef struct xg_device_info {
+    size_t struct_size;
+    xg_device_type kind;
+    uint64_t memory; /* bytes */
+    uint64_t dtypes; /* kernels for any other dtype go unused on this device */
+    char name[128];
+    char driver[128];
+} xg_device_info;
+
+/* One context's side of a backend. The runtime owns it; open fills in what applies. */
+typedef struct xg_queue {
+    size_t struct_size;
+    xg_error *error; /* for any failure on this queue */
+    void *state;     /* the backend's own */
+    const char *variant;
+    void *native_queue, *native_context, *native_device;
+} xg_queue;
+
+enum {
+    /* data points to one element in host memory, to be read before the kernel returns. All strides are
+     * 0. Only copy's source (then in the target's dtype) and masked_fill's value come this way. */
+    XG_OPERAND_CONSTANT = 1,
+    /* Add to this output instead of overwriting it. Only for the two masked gradients. */
+    XG_OPERAND_ACCUMULATE = 2
+};
+
+/* Element [i, j, ...] is at byte offset + width * (i * strides[0] + j * strides[1] + ...) of data. */
+typedef struct xg_operand {
+    void *data; /* NULL if the operand is absent; then its strides are 0 */
+    uint64_t offset;
+    xg_dtype dtype;
+    uint16_t width; /* bytes in an element */
+    uint16_t flags; /* XG_OPERAND_* */
+    int64_t strides[XG_MAX_RANK];
+} xg_operand;
+
+/* The primitives. With XG_OP_COPY they are all that a backend must have. Operands are listed in order.
+ *
+ * COPY (source, target), every dtype: converts as xg_copy does. The call's dtype is the target's.
+ *
+ * MAP (a, b?, c?, out): out = function(a, b). In the compute dtypes, of which int64 needs no DIVIDE, POW,
+ * EXP or LOG and wraps; floats follow C's functions to a few units in the last place. The sign of NaN is
+ * NaN. LESS and EQUAL write bools. SELECT comes in every dtype, and moves bits: out = b ? c : a, with b a
+ * bool.
+ *
+ * REDUCE (a, out), compute dtypes: ADD, MAXIMUM or MINIMUM over the axes in `along`, where out has stride
+ * 0. NaN propagates. Add floats as a tree: one running sum misses the library's error bound.
+ *
+ * SCAN (terms, keys?, sums, tops?), compute dtypes: inclusive, along one axis. In int64 there are no keys
+ * and sums[i] adds up terms[0..i]. In floats tops[i] is the largest of keys[0..i], or NaN after a NaN,
+ * and sums[i] adds up terms[j] * exp(keys[j] - tops[i]) over j <= i, the factor being exactly 1 where the
+ * two are equal, even if infinite. Combine as a tree here too.
+ *
+ * GATHER (table, index, out) and SCATTER (source, index, table), every dtype: move bits from or to
+ * table[index], a gapless array of `length` elements whose strides are unused. index is int64. Where it
+ * is outside [0, length), GATHER gives zero and SCATTER does nothing. No element is scattered to twice.
+ */
+enum { XG_OP_MAP = -1, XG_OP_REDUCE = -2, XG_OP_SCAN = -3, XG_OP_GATHER = -4, XG_OP_SCATTER = -5 };
+
+typedef int32_t xg_function;
+enum {
+    XG_FUNCTION_ADD = 1,
+    XG_FUNCTION_SUBTRACT,
+    XG_FUNCTION_MULTIPLY,
+    XG_FUNCTION_DIVIDE,
+    XG_FUNCTION_POW,
+    XG_FUNCTION_EXP,
+    XG_FUNCTION_LOG,
+    XG_FUNCTION_ABS,
+    XG_FUNCTION_SIGN,
+    XG_FUNCTION_LESS,
+    XG_FUNCTION_EQUAL,
+    XG_FUNCTION_SELECT,
+    XG_FUNCTION_MAXIMUM, /* these two only in REDUCE */
+    XG_FUNCTION_MINIMUM
+};
+
+/* Fused kernels take their public function's tensors in the same order, with that function's
+ * in-place rule. The runtime has dealt with empty tensors and the rarer layouts, so that:
+ *
+ * MASKED_FILL_GRAD: x_grad is never summed, and value_grad always is, over the axes in `along`. Under
+ * XG_CALL_INVERT_MASK every mask element counts as its opposite.
+ *
+ * MASKED_SELECT and its gradient: the nest is in the order of selection, and x_grad is never summed. The
+ * packed operand (out, or out_grad) is outside the nest: `length` elements, strides[0] apart, which is 1
+ * or, for out_grad, may be 0. It may be absent if length is 0. count is always there, one int64. Under
+ * XG_CALL_CHECK_LENGTH it is instead a record of three, to be left alone unless the true count is not
+ * `length` and the record's first is 0, and then set to {op, true count, length}. The other output is
+ * then unspecified, or untouched on the cpu.
+ *
+ * SOFTMAX, LOGCUMSUMEXP, P_NORM and their gradients: `along` has exactly one axis, on which p_norm's out
+ * and out_grad have stride 0. `flags` holds the XG_SCAN_* bits.
+ */
+enum { XG_CALL_INVERT_MASK = 1, XG_CALL_CHECK_LENGTH = 2 };
+
+/* One kernel's work, as a nest of loops: outermost first, at least one, none empty. Neighbouring axes
+ * are merged where they can be, and sorted by falling stride where the op's order allows. Valid until
+ * the kernel returns. */
+typedef struct xg_call xg_call;
+struct xg_call {
+    size_t struct_size;
+    xg_op op;
+    xg_dtype dtype;
+    int32_t rank;
+    uint32_t along; /* bit i is set if the op sums, scans or normalises along axis i */
+    int64_t extents[XG_MAX_RANK];
+    const xg_operand *operands;
+    xg_function function;
+    uint32_t flags;
+    int64_t length;
+    double p;
+
+    /* Device memory, aligned for any use, that lasts until the call's work is done. May be asked for
+     * more than once. On failure, return the status: the message is set. */
+    xg_status (*scratch)(const xg_call *call, uint64_t size, void **data);
+};
+
+/* From a fused kernel that has written nothing: have the composite rule do this call. */
+enum { XG_DECLINED = -1 };
+
+/* Queues the call's work. The same call must give the same bits every time. */
+typedef xg_status xg_kernel(xg_queue *queue, const xg_call *call);
+
+typedef struct xg_kernel_entry {
+    xg_op op;
+    uint64_t dtypes;
+    xg_kernel *kernel;
+} xg_kernel_entry;
+
+/* The table and all that it points to must last as long as the process. */
+typedef struct xg_backend {
+    size_t struct_size;
+    int32_t version;                /* XG_BACKEND_VERSION */
+    const char *name;               /* up to 31 lower-case letters, digits, '-' and '_' */
+    const xg_kernel_entry *kernels; /* ends with a zeroed entry */
+
+    /* Called with 0, 1, ... until it fails, by one thread at a time. XG_ERROR_UNAVAILABLE ends the list;
+     * for index 0 the message says what is missing and how to get it. */
+    xg_status (*describe_device)(int index, xg_device_info *info, xg_error *error);
+
+    /* The options are whole, with the variables merged in: threads is positive, and cpu_isa is NULL or
+     * in lower case. If native_queue is another device's, fail with XG_ERROR_UNAVAILABLE. */
+    xg_status (*open)(xg_queue *queue, int index, const xg_context_options *options);
+    void (*close)(xg_queue *queue); /* after a wait, with everything released */
+    xg_status (*wait)(xg_queue *queue);
+
+    /* data is any handle but NULL: the runtime never looks behind it or adds to it, and releases it only
+     * after a wait. Any queue of the device may be given it. */
+    xg_status (*allocate)(xg_queue *queue, uint64_t size, void **data);
+    void (*release)(xg_queue *queue, void *data);
+
+    /* Transfers of at least one byte, in queue order. The host memory stays put until they are done. */
+    xg_status (*write)(xg_queue *queue, void *data, uint64_t offset, const void *host, uint64_t size);
+    xg_status (*read)(xg_queue *queue, void *data, uint64_t offset, void *host, uint64_t size);
+
+    /* Everything from here on may be NULL, or cut off by struct_size. */
+
+    /* Events, all five or none. record_event makes a new one at the end of the queue. await_event gets
+     * an event of any queue of this backend, and may return XG_DECLINED to have the host wait. */
+    xg_status (*record_event)(xg_queue *queue, void **event);
+    void (*release_event)(xg_queue *queue, void *event);
+    xg_status (*poll_event)(xg_queue *queue, void *event, bool wait, bool *reached);
+    xg_status (*await_event)(xg_queue *queue, void *event);
+    xg_status (*time_events)(xg_queue *queue, void *start, void *end, double *seconds);
+
+    /* Page-locked host memory, both or neither. handle is whatever else it takes to release it. */
+    xg_status (*allocate_pinned)(xg_queue *queue, uint64_t size, void **host, void **handle);
+    void (*release_pinned)(xg_queue *queue, void *host, void *handle);
+
+    /* As xg_context_set_native_queue; updates queue->native_queue. Without this function the backend is
+     * never given a queue of the app's. */
+    xg_status (*set_native_queue)(xg_queue *queue, void *native_queue);
+
+    /* Whether this queue can use a handle that the app passed in. */
+    bool (*accepts)(xg_queue *queue, void *data);
+
+    /* While the queue's work is being captured for replay, a number for that capture; else 0. Scratch
+     * memory from a capture is kept, for it alone, until the context is destroyed. */
+    uint64_t (*capture_id)(xg_queue *queue);
+} xg_backend;
+
+/* What a plugin exports, and the library does not. */
+XG_API const xg_backend *xg_plugin_backend(void);
+
+/* Both add a backend for the life of the process. A missing file or entry point, another version, an
+ * incomplete table or a name that is taken is XG_ERROR_INVALID_ARGUMENT. Adding the same table again
+ * does nothing. */
+XG_API xg_status xg_backend_register(const xg_backend *backend);
+XG_API xg_status xg_backend_load(const char *path);
+
+#endif
