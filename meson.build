@@ -1,0 +1,55 @@
+project(
+  'crossgrad',
+  'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=0.61',
+  default_options: ['c_std=c11', 'buildtype=release', 'warning_level=3'],
+)
+
+cc = meson.get_compiler('c')
+
+# Contraction is off so that a kernel's bits don't depend on where the compiler chose to fuse.
+add_project_arguments('-D_GNU_SOURCE', '-ffp-contract=off', '-fno-math-errno', language: 'c')
+add_project_arguments(
+  cc.get_supported_arguments('-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla', '-Wundef'),
+  language: 'c',
+)
+
+public_include = include_directories('include')
+root_include = include_directories('.')
+libm = cc.find_library('m', required: false)
+threads = dependency('threads')
+libdl = cc.find_library('dl', required: false)
+
+# What every part of the library is compiled with.
+library_options = {
+  'include_directories': [public_include, root_include, include_directories('runtime/platform')],
+  'gnu_symbol_visibility': 'hidden',
+  'dependencies': [libm, threads, libdl],
+}
+
+# Each folder adds its files to the first list, and to the second what needs flags of its own.
+library_sources = []
+library_parts = []
+subdir('runtime')
+subdir('ops')
+subdir('backends')
+
+# nodelete: the pool's threads and the fork handlers must outlive a dlclose.
+libcrossgrad = both_libraries(
+  'crossgrad',
+  library_sources,
+  kwargs: library_options,
+  link_whole: library_parts,
+  link_args: ['-Wl,-z,nodelete'],
+  version: meson.project_version(),
+  install: true,
+)
+crossgrad_dep = declare_dependency(link_with: libcrossgrad.get_shared_lib(), include_directories: public_include)
+install_subdir('include/crossgrad', install_dir: get_option('includedir'))
+
+check = dependency('check', required: get_option('tests'))
+if check.found()
+  subdir('tests')
+endif

@@ -1,0 +1,4 @@
+library_sources += files(
+  'platform/linux.c',
+  'platform/linux_processors.c',
+)
