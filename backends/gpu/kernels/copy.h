@@ -1,0 +1,3 @@
+KERNEL(copy)
+{
+}
