@@ -1,0 +1,73 @@
+nvcc = find_program('nvcc', required: get_option('cuda'))
+have_cuda = false
+if nvcc.found()
+  # nvcc knows where its headers are, however it was installed.
+  cuda_arguments = []
+  foreach word : run_command(nvcc, '--dryrun', '-E', '-x', 'cu', '-', check: false).stderr().split('"')
+    if word.startswith('-I') and cuda_arguments == []
+      cuda_arguments = ['-isystem' + word.substring(2)]
+    endif
+  endforeach
+  cuda_headers = declare_dependency(compile_args: cuda_arguments)
+  have_cuda = cc.compiles(
+    '#include <cuda.h>\n_Static_assert(CUDA_VERSION >= 12000, "");',
+    name: 'cuda.h of CUDA 12 or later',
+    dependencies: cuda_headers,
+  )
+endif
+get_option('cuda').require(have_cuda, error_message: 'it needs the toolkit of CUDA 12 or later')
+if not have_cuda
+  subdir_done()
+endif
+
+oldest_gpu = '75'
+cuda_code = ['compute_' + oldest_gpu]
+known_gpus = run_command(nvcc, '--list-gpu-code', check: true).stdout().split()
+foreach architecture : get_option('gpu_architectures')
+  if 'sm_' + architecture in known_gpus
+    cuda_code += 'sm_' + architecture
+  elif architecture != ''
+    message('This nvcc has no sm_@0@, so such a GPU will compile the PTX'.format(architecture))
+  endif
+endforeach
+
+nvcc_command = [
+  nvcc, '-fatbin', '-Xfatbin=-compress-all', '-fmad=false', '-I', meson.project_source_root(),
+  '-gencode', 'arch=compute_@0@,code=[@1@]'.format(oldest_gpu, ','.join(cuda_code)),
+  get_option('werror') ? ['-Werror', 'all-warnings'] : [],
+]
+
+cuda_units = {}
+embedded_fatbins = []
+foreach family, variants : gpu_families
+  text = ''
+  foreach variant : variants
+    text += '''#define XG_VARIANT @0@
+namespace variant_@0@ {
+#include "backends/gpu/kernels/@1@.h"
+}
+#undef XG_VARIANT
+'''.format(variant, family)
+  endforeach
+  unit = configure_file(input: 'family.cu.in', output: family + '.cu', configuration: {'VARIANTS': text})
+  fatbin = custom_target(
+    input: unit,
+    output: family + '.fatbin',
+    command: [nvcc_command, '@INPUT@', '-o', '@OUTPUT@'],
+    depend_files: [gpu_kernel_files, 'dialect.h'],
+  )
+  cuda_units += {family: unit}
+  embedded_fatbins += ['--family', family, variants[0].to_string(), fatbin]
+endforeach
+
+library_parts += static_library(
+  'cuda_backend',
+  'backend.c',
+  'driver.c',
+  'modules.c',
+  'streams.c',
+  custom_target(output: 'cuda_images.c', command: [embed, '@OUTPUT@', 'xg_cuda_images', embedded_fatbins]),
+  c_args: [cuda_arguments, '-DXG_CUDA_OLDEST_GPU=' + oldest_gpu],
+  kwargs: library_options,
+)
+builtin_backends.set('XG_HAVE_CUDA', 1)

@@ -1,0 +1,115 @@
+/* Loading the embedded fatbins, each on first use, and launching their kernels. */
+#include "backends/cuda/queue.h"
+#include "platform.h"
+
+#include <stdlib.h>
+
+extern const xg_gpu_image xg_cuda_images[];
+
+struct xg_cuda_modules {
+    xg_cuda_modules *next;
+    CUcontext context;
+    int users;
+    xg_lock lock; /* for the cache; loading may compile PTX, which must not hold up other devices */
+    xg_gpu_cache cache;
+};
+
+static xg_lock list_lock = XG_LOCK_INIT;
+static xg_cuda_modules *list;
+
+static xg_status get_module(xg_queue *queue, const xg_gpu_image *image, CUmodule *module)
+{
+    xg_cuda_modules *modules = xg_cuda_state(queue)->modules;
+    void **slot;
+    xg_lock_acquire(&modules->lock);
+    xg_status status = xg_gpu_cache_slot(&modules->cache, image->family, 0, &slot, queue->error);
+    if (!status && !(*module = *slot)) {
+        status = XG_CUDA(queue->error, cuModuleLoadData, module, image->bytes);
+        *slot = status ? NULL : *module;
+    }
+    xg_lock_release(&modules->lock);
+    return status;
+}
+
+xg_status xg_cuda_join_modules(xg_queue *queue)
+{
+    xg_lock_acquire(&list_lock);
+    xg_cuda_modules *modules = list;
+    while (modules && modules->context != queue->native_context)
+        modules = modules->next;
+    if (!modules && (modules = malloc(sizeof *modules))) {
+        *modules = (xg_cuda_modules){.next = list, .context = queue->native_context, .lock = XG_LOCK_INIT};
+        list = modules;
+    }
+    if (modules)
+        modules->users++;
+    xg_lock_release(&list_lock);
+    if (!modules)
+        return xg_gpu_no_host_memory(queue->error);
+
+    xg_cuda_state(queue)->modules = modules;
+    CUmodule module;
+    return get_module(queue, &xg_cuda_images[0], &module);
+}
+
+static void unload(void *module)
+{
+    (void)xg_cuda.cuModuleUnload(module);
+}
+
+void xg_cuda_part_from_modules(xg_queue *queue)
+{
+    xg_cuda_queue *state = xg_cuda_state(queue);
+    xg_cuda_modules *modules = state->modules;
+    if (!modules)
+        return;
+    xg_gpu_cache_clear(&state->functions, NULL);
+
+    xg_lock_acquire(&list_lock);
+    bool last = --modules->users == 0;
+    if (last) {
+        xg_cuda_modules **link = &list;
+        while (*link != modules)
+            link = &(*link)->next;
+        *link = modules->next;
+    }
+    xg_lock_release(&list_lock);
+    if (last) {
+        xg_gpu_cache_clear(&modules->cache, unload);
+        free(modules);
+    }
+}
+
+static xg_status get_function(xg_queue *queue, const xg_gpu_launch *launch, CUfunction *function)
+{
+    void **slot;
+    xg_status status = xg_gpu_cache_slot(&xg_cuda_state(queue)->functions, launch->kernel, launch->variant,
+                                         &slot, queue->error);
+    if (status || (*function = *slot))
+        return status;
+
+    CUmodule module;
+    status = get_module(queue, xg_gpu_image_find(xg_cuda_images, launch->family), &module);
+    if (!status)
+        status =
+            XG_CUDA(queue->error, cuModuleGetFunction, function, module, xg_gpu_symbol_of(launch).text);
+    *slot = status ? NULL : *function;
+    return status;
+}
+
+xg_status xg_cuda_launch(xg_queue *queue, const xg_gpu_launch *launch)
+{
+    void *parameters[XG_GPU_BUFFERS + 1];
+    for (int i = 0; i < XG_GPU_BUFFERS; i++)
+        parameters[i] = (void *)&launch->buffers[i];
+    parameters[XG_GPU_BUFFERS] = (void *)launch->arguments;
+
+    CUfunction function;
+    xg_cuda_visit visit = xg_cuda_enter_stream(queue);
+    if (!visit.status)
+        visit.status = get_function(queue, launch, &function);
+    if (!visit.status)
+        visit.status = XG_CUDA(queue->error, cuLaunchKernel, function, launch->groups, 1, 1,
+                               XG_GPU_GROUP_SIZE, 1, 1, 0, queue->native_queue, parameters, NULL);
+    return xg_cuda_leave(visit);
+}

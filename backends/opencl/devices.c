@@ -1,0 +1,194 @@
+/* The devices of all platforms, in one list: GPUs, then accelerators, then CPUs. */
+#include "backends/opencl/queue.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The loader's answer when no driver is installed. */
+enum { PLATFORM_NOT_FOUND = -1001 };
+
+enum { MOST_PLATFORMS = 32, MOST_DEVICES = 64, MOST_DIMENSIONS = 16 };
+
+/* Made by the first description that finds a device, and constant from then on. */
+static xg_opencl_device *devices;
+static int device_count;
+
+/* A buffer that is too short is an error to OpenCL, so the text is fetched whole and then cut. */
+static xg_status get_text(cl_device_id id, cl_device_info property, char *text, size_t size,
+                          xg_error *error)
+{
+    size_t length = 0;
+    xg_status status = XG_OPENCL(error, clGetDeviceInfo, id, property, 0, NULL, &length);
+    if (status)
+        return status;
+    char *whole = calloc(length + 1, 1);
+    if (!whole)
+        return xg_gpu_no_host_memory(error);
+    status = XG_OPENCL(error, clGetDeviceInfo, id, property, length, whole, NULL);
+    (void)snprintf(text, size, "%s", whole);
+    free(whole);
+    return status;
+}
+
+static xg_status find_defect(xg_opencl_device *device, xg_error *error)
+{
+    char version[16];
+    cl_bool available = 0, compiles = 0, little_endian = 0;
+    xg_status status = get_text(device->id, CL_DEVICE_VERSION, version, sizeof version, error);
+    if (!status)
+        status = XG_OPENCL_GET(error, clGetDeviceInfo, device->id, CL_DEVICE_AVAILABLE, available);
+    if (!status)
+        status = XG_OPENCL_GET(error, clGetDeviceInfo, device->id, CL_DEVICE_COMPILER_AVAILABLE, compiles);
+    if (!status)
+        status = XG_OPENCL_GET(error, clGetDeviceInfo, device->id, CL_DEVICE_ENDIAN_LITTLE, little_endian);
+    if (status)
+        return status;
+
+    if (strcmp(version, "OpenCL 1.2") < 0)
+        device->defect = "its driver is older than OpenCL 1.2";
+    else if (!available)
+        device->defect = "its driver reports it as unavailable";
+    else if (!compiles)
+        device->defect = "its driver has no compiler";
+    else if (!little_endian)
+        device->defect = "it is big-endian";
+    return XG_OK;
+}
+
+static xg_status find_limits(xg_opencl_device *device, xg_error *error)
+{
+    cl_device_id id = device->id;
+    size_t group_limit = 0, item_limits[MOST_DIMENSIONS] = {0};
+    cl_device_fp_config fp64 = 0;
+    xg_status status =
+        XG_OPENCL_GET(error, clGetDeviceInfo, id, CL_DEVICE_MAX_WORK_GROUP_SIZE, group_limit);
+    if (!status)
+        status = XG_OPENCL_GET(error, clGetDeviceInfo, id, CL_DEVICE_MAX_WORK_ITEM_SIZES, item_limits);
+    if (!status)
+        status =
+            XG_OPENCL_GET(error, clGetDeviceInfo, id, CL_DEVICE_MAX_COMPUTE_UNITS, device->compute_units);
+    if (!status)
+        status =
+            XG_OPENCL_GET(error, clGetDeviceInfo, id, CL_DEVICE_MAX_MEM_ALLOC_SIZE, device->largest_buffer);
+    if (!status)
+        status = XG_OPENCL_GET(error, clGetDeviceInfo, id, CL_DEVICE_DOUBLE_FP_CONFIG, fp64);
+
+    /* A CPU runs a group's items one after another, so it does best with groups of one. */
+    device->group_size = device->info.kind == XG_DEVICE_CPU ? 1 : XG_GPU_GROUP_SIZE;
+    while (device->group_size > 1 &&
+           (device->group_size > group_limit || device->group_size > item_limits[0]))
+        device->group_size /= 2;
+    device->has_fp64 = fp64 != 0;
+    if (!device->has_fp64)
+        device->info.dtypes &= ~(XG_DTYPE_BIT(XG_FLOAT64) | XG_DTYPE_BIT(XG_COMPLEX128));
+    return status;
+}
+
+static xg_status inspect(xg_opencl_device *device, xg_error *error)
+{
+    xg_device_info *info = &device->info;
+    cl_device_type type = 0;
+    xg_status status = XG_OPENCL_GET(error, clGetDeviceInfo, device->id, CL_DEVICE_TYPE, type);
+    info->struct_size = sizeof *info;
+    info->dtypes = XG_EVERY_DTYPE;
+    info->kind = type & CL_DEVICE_TYPE_GPU   ? XG_DEVICE_GPU
+                 : type & CL_DEVICE_TYPE_CPU ? XG_DEVICE_CPU
+                                             : XG_DEVICE_ACCELERATOR;
+    if (!status)
+        status = XG_OPENCL_GET(error, clGetDeviceInfo, device->id, CL_DEVICE_GLOBAL_MEM_SIZE, info->memory);
+    if (!status)
+        status = get_text(device->id, CL_DEVICE_NAME, info->name, sizeof info->name, error);
+    if (!status)
+        status = get_text(device->id, CL_DRIVER_VERSION, info->driver, sizeof info->driver, error);
+    if (!status)
+        status = find_defect(device, error);
+    if (!status && !device->defect)
+        status = find_limits(device, error);
+    return status;
+}
+
+static int place_of(xg_device_type kind)
+{
+    return kind == XG_DEVICE_GPU ? 0 : kind == XG_DEVICE_ACCELERATOR ? 1 : 2;
+}
+
+static xg_status add_device(cl_platform_id platform, cl_device_id id, xg_error *error)
+{
+    xg_opencl_device device = {.platform = platform, .id = id};
+    xg_status status = inspect(&device, error);
+    if (status)
+        return status;
+    xg_opencl_device *longer = realloc(devices, (device_count + 1) * sizeof *devices);
+    if (!longer)
+        return xg_gpu_no_host_memory(error);
+    devices = longer;
+
+    int index = device_count++;
+    for (; index > 0 && place_of(devices[index - 1].info.kind) > place_of(device.info.kind); index--)
+        devices[index] = devices[index - 1];
+    devices[index] = device;
+    return XG_OK;
+}
+
+static xg_status add_platform(cl_platform_id platform, xg_error *error)
+{
+    cl_device_id ids[MOST_DEVICES];
+    cl_uint count = 0;
+    cl_int result = xg_opencl.clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, MOST_DEVICES, ids, &count);
+    if (result == CL_DEVICE_NOT_FOUND)
+        return XG_OK;
+    xg_status status = xg_opencl_check(error, "clGetDeviceIDs", result);
+    for (cl_uint i = 0; !status && i < count && i < MOST_DEVICES; i++)
+        status = add_device(platform, ids[i], error);
+    return status;
+}
+
+static xg_status list_devices(xg_error *error)
+{
+    cl_platform_id platforms[MOST_PLATFORMS];
+    cl_uint count = 0;
+    cl_int result = xg_opencl.clGetPlatformIDs(MOST_PLATFORMS, platforms, &count);
+    if (result == PLATFORM_NOT_FOUND || (result == CL_SUCCESS && count == 0))
+        return xg_fail(error, XG_ERROR_UNAVAILABLE,
+                       "the OpenCL loader finds no platform; install your device's OpenCL driver, or PoCL "
+                       "for the CPU (on Debian, pocl-opencl-icd)");
+    if (result != CL_SUCCESS)
+        return xg_opencl_check(error, "clGetPlatformIDs", result);
+
+    /* A broken driver, often left behind by hardware that is gone, must not hide the others. */
+    xg_status failure = XG_OK;
+    for (cl_uint i = 0; failure != XG_ERROR_OUT_OF_MEMORY && i < count && i < MOST_PLATFORMS; i++) {
+        xg_status status = add_platform(platforms[i], error);
+        failure = status ? status : failure;
+    }
+    if (failure == XG_ERROR_OUT_OF_MEMORY)
+        device_count = 0; /* a partial list would number the devices wrongly */
+    if (device_count)
+        return XG_OK;
+    if (failure)
+        return failure;
+    return xg_fail(
+        error, XG_ERROR_UNAVAILABLE,
+        "OpenCL has a platform but no device; check that you may use the GPU (the render and video "
+        "groups, a container's devices), or install PoCL for the CPU");
+}
+
+xg_status xg_opencl_describe_device(int index, xg_device_info *info, xg_error *error)
+{
+    if (!device_count) {
+        xg_status status = xg_opencl_start(error);
+        if (!status)
+            status = list_devices(error);
+        if (status)
+            return status;
+    }
+    if (index >= device_count)
+        return xg_fail(error, XG_ERROR_UNAVAILABLE, "OpenCL has no device %d", index);
+    *info = devices[index].info;
+    return XG_OK;
+}
+
+const xg_opencl_device *xg_opencl_device_at(int index)
+{
+    return &devices[index];
+}

@@ -1,0 +1,18 @@
+# Only the headers are needed: the loader is opened at run time.
+have_opencl = cc.has_header('CL/cl.h', required: get_option('opencl'))
+if not have_opencl
+  subdir_done()
+endif
+
+embedded_sources = ['--source', meson.project_source_root(), files('dialect.h')]
+foreach family, variants : gpu_families
+  embedded_sources += ['--family', family, variants[0].to_string(), files(f'../gpu/kernels/@family@.h')]
+endforeach
+opencl_images = custom_target(
+  output: 'opencl_images.c',
+  command: [embed, '@OUTPUT@', 'xg_opencl_images', embedded_sources],
+  depend_files: gpu_kernel_files,
+)
+
+library_sources += [files('backend.c', 'devices.c', 'events.c', 'loader.c', 'programs.c'), opencl_images]
+builtin_backends.set('XG_HAVE_OPENCL', 1)

@@ -1,0 +1,212 @@
+/* Building the embedded sources, a family and variant at a time, and launching their kernels. */
+#include "backends/opencl/queue.h"
+#include "platform.h"
+
+#include <stdlib.h>
+
+extern const xg_gpu_image xg_opencl_images[];
+
+/* Those of an app's cl_context go with their last queue. Those of a device's own context stay, since
+ * building them again is slow, unless the device failed: then a fresh context is the way back. */
+struct xg_opencl_programs {
+    xg_opencl_programs *next;
+    cl_context context; /* retained */
+    cl_device_id device;
+    bool own_context, failed;
+    int users;
+    xg_lock lock; /* for the cache; a build must not hold up other devices */
+    xg_gpu_cache cache;
+};
+
+static xg_lock list_lock = XG_LOCK_INIT;
+static xg_opencl_programs *list;
+
+static xg_status report_build(const xg_queue *queue, cl_program program, const char *family, int variant)
+{
+    size_t length = 0;
+    cl_int result = xg_opencl.clGetProgramBuildInfo(program, queue->native_device, CL_PROGRAM_BUILD_LOG, 0,
+                                                    NULL, &length);
+    char *log = result == CL_SUCCESS ? calloc(length + 1, 1) : NULL;
+    if (log)
+        result = xg_opencl.clGetProgramBuildInfo(program, queue->native_device, CL_PROGRAM_BUILD_LOG,
+                                                 length, log, NULL);
+    xg_fail(queue->error, XG_ERROR_DEVICE,
+            "the OpenCL driver cannot build the kernels (%s, variant %d); update it, or choose another "
+            "backend. Its log:\n%s",
+            family, variant, log && result == CL_SUCCESS ? log : "(not available)");
+    free(log);
+    return XG_ERROR_DEVICE;
+}
+
+static xg_status build(const xg_queue *queue, const xg_gpu_image *image, int variant, void **built)
+{
+    cl_int result;
+    const char *source = image->bytes;
+    cl_program program =
+        xg_opencl.clCreateProgramWithSource(queue->native_context, 1, &source, NULL, &result);
+    if (result != CL_SUCCESS)
+        return xg_opencl_check(queue->error, "clCreateProgramWithSource", result);
+
+    /* Without -w some compilers print their warnings on the app's stderr. */
+    const xg_opencl_device *device = xg_opencl_state(queue)->device;
+    char options[128];
+    (void)snprintf(options, sizeof options,
+                   "-cl-std=CL1.2 -w -DXG_VARIANT=%d -DXG_GROUP_SIZE=%u -DXG_FP64=%d", variant,
+                   device->group_size, device->has_fp64);
+    cl_device_id id = queue->native_device;
+    result = xg_opencl.clBuildProgram(program, 1, &id, options, NULL, NULL);
+    if (result == CL_SUCCESS) {
+        *built = program;
+        return XG_OK;
+    }
+    xg_status status = result == CL_BUILD_PROGRAM_FAILURE
+                           ? report_build(queue, program, image->family, variant)
+                           : xg_opencl_check(queue->error, "clBuildProgram", result);
+    (void)xg_opencl.clReleaseProgram(program);
+    return status;
+}
+
+static xg_status get_program(xg_queue *queue, const xg_gpu_image *image, int variant, cl_program *program)
+{
+    xg_opencl_programs *programs = xg_opencl_state(queue)->programs;
+    void **slot;
+    xg_lock_acquire(&programs->lock);
+    xg_status status = xg_gpu_cache_slot(&programs->cache, image->family, variant, &slot, queue->error);
+    if (!status && !*slot)
+        status = build(queue, image, variant, slot);
+    *program = status ? NULL : *slot;
+    xg_lock_release(&programs->lock);
+    return status;
+}
+
+static xg_status hold_context(const xg_queue *queue, cl_context *context)
+{
+    *context = queue->native_context;
+    if (*context)
+        return XG_OPENCL(queue->error, clRetainContext, *context);
+
+    const xg_opencl_device *device = xg_opencl_state(queue)->device;
+    cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)device->platform, 0};
+    cl_int result;
+    *context = xg_opencl.clCreateContext(properties, 1, &device->id, NULL, NULL, &result);
+    if (result == CL_DEVICE_NOT_AVAILABLE)
+        return xg_fail(queue->error, XG_ERROR_UNAVAILABLE,
+                       "the device is not available; check whether another process has it to itself");
+    return xg_opencl_check(queue->error, "clCreateContext", result);
+}
+
+static bool serves(const xg_opencl_programs *programs, const xg_queue *queue)
+{
+    return programs->device == queue->native_device &&
+           (queue->native_context ? programs->context == queue->native_context : programs->own_context);
+}
+
+/* Needs list_lock. */
+static xg_status find_or_add(xg_queue *queue)
+{
+    xg_opencl_programs *programs = list;
+    while (programs && !serves(programs, queue))
+        programs = programs->next;
+    if (!programs) {
+        programs = malloc(sizeof *programs);
+        if (!programs)
+            return xg_gpu_no_host_memory(queue->error);
+        *programs = (xg_opencl_programs){.next = list,
+                                         .device = queue->native_device,
+                                         .own_context = !queue->native_context,
+                                         .lock = XG_LOCK_INIT};
+        xg_status status = hold_context(queue, &programs->context);
+        if (status) {
+            free(programs);
+            return status;
+        }
+        list = programs;
+    }
+    programs->users++;
+    xg_opencl_state(queue)->programs = programs;
+    queue->native_context = programs->context;
+    return XG_OK;
+}
+
+xg_status xg_opencl_join_programs(xg_queue *queue)
+{
+    xg_lock_acquire(&list_lock);
+    xg_status status = find_or_add(queue);
+    xg_lock_release(&list_lock);
+    if (status)
+        return status;
+
+    cl_program program;
+    status = get_program(queue, &xg_opencl_images[0], xg_opencl_images[0].first_variant, &program);
+    xg_opencl_state(queue)->failed = status != XG_OK;
+    return status == XG_ERROR_DEVICE ? XG_ERROR_UNAVAILABLE : status;
+}
+
+static void release_kernel(void *kernel)
+{
+    (void)xg_opencl.clReleaseKernel(kernel);
+}
+
+static void release_program(void *program)
+{
+    (void)xg_opencl.clReleaseProgram(program);
+}
+
+void xg_opencl_part_from_programs(xg_queue *queue)
+{
+    xg_opencl_queue *state = xg_opencl_state(queue);
+    xg_opencl_programs *programs = state->programs;
+    if (!programs)
+        return;
+    xg_gpu_cache_clear(&state->kernels, release_kernel);
+
+    xg_lock_acquire(&list_lock);
+    programs->failed |= state->failed;
+    bool discard = --programs->users == 0 && (!programs->own_context || programs->failed);
+    if (discard) {
+        xg_opencl_programs **link = &list;
+        while (*link != programs)
+            link = &(*link)->next;
+        *link = programs->next;
+    }
+    xg_lock_release(&list_lock);
+    if (discard) {
+        xg_gpu_cache_clear(&programs->cache, release_program);
+        (void)xg_opencl.clReleaseContext(programs->context);
+        free(programs);
+    }
+}
+
+static xg_status get_kernel(xg_queue *queue, const xg_gpu_launch *launch, cl_kernel *kernel)
+{
+    void **slot;
+    xg_status status = xg_gpu_cache_slot(&xg_opencl_state(queue)->kernels, launch->kernel, launch->variant,
+                                         &slot, queue->error);
+    if (status || (*kernel = *slot))
+        return status;
+
+    cl_program program;
+    status =
+        get_program(queue, xg_gpu_image_find(xg_opencl_images, launch->family), launch->variant, &program);
+    if (status)
+        return status;
+    cl_int result;
+    *slot = *kernel = xg_opencl.clCreateKernel(program, xg_gpu_symbol_of(launch).text, &result);
+    return xg_opencl_check(queue->error, "clCreateKernel", result);
+}
+
+xg_status xg_opencl_launch(xg_queue *queue, const xg_gpu_launch *launch)
+{
+    cl_kernel kernel;
+    xg_status status = get_kernel(queue, launch, &kernel);
+    for (cl_uint i = 0; !status && i < XG_GPU_BUFFERS; i++)
+        status = XG_OPENCL(queue->error, clSetKernelArg, kernel, i, sizeof(cl_mem), &launch->buffers[i]);
+    if (!status)
+        status = XG_OPENCL(queue->error, clSetKernelArg, kernel, XG_GPU_BUFFERS, launch->arguments_size,
+                           launch->arguments);
+    if (status)
+        return status;
+    size_t group_size = xg_opencl_state(queue)->gpu.group_size, items = group_size * launch->groups;
+    return XG_OPENCL(queue->error, clEnqueueNDRangeKernel, queue->native_queue, kernel, 1, NULL, &items,
+                     &group_size, 0, NULL, NULL);
+}
