@@ -40,6 +40,7 @@ static inline xg_status xg_fail(xg_error *error, xg_status status, const char *f
 typedef struct xg_device_info {
     size_t struct_size;
     xg_device_type kind;
+    bool addresses;  /* memory handles are addresses, which an app may point into an allocation */
     uint64_t memory; /* bytes */
     uint64_t dtypes; /* kernels for any other dtype go unused on this device */
     char name[128];
