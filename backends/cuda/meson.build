@@ -37,7 +37,6 @@ nvcc_command = [
   get_option('werror') ? ['-Werror', 'all-warnings'] : [],
 ]
 
-cuda_units = {}
 embedded_fatbins = []
 foreach family, variants : gpu_families
   text = ''
@@ -56,7 +55,6 @@ namespace variant_@0@ {
     command: [nvcc_command, '@INPUT@', '-o', '@OUTPUT@'],
     depend_files: [gpu_kernel_files, 'dialect.h'],
   )
-  cuda_units += {family: unit}
   embedded_fatbins += ['--family', family, variants[0].to_string(), fatbin]
 endforeach
 

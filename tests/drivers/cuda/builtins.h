@@ -1,0 +1,74 @@
+/* What nvcc gives a kernel, for a C++ compiler on the host. */
+#ifndef XG_TESTS_CUDA_BUILTINS_H
+#define XG_TESTS_CUDA_BUILTINS_H
+
+#include "tests/drivers/cuda/block.h"
+
+#include <cuda_fp16.h>
+#include <math.h>
+#include <string.h>
+
+#undef __global__
+#undef __device__
+#undef __forceinline__
+#undef __shared__
+#undef __grid_constant__
+#undef __launch_bounds__
+#undef __align__
+
+#define __global__
+#define __device__
+#define __forceinline__ inline
+#define __shared__ static /* one block runs at a time */
+#define __grid_constant__
+#define __launch_bounds__(...)
+#define __align__(bytes) __attribute__((aligned(bytes)))
+
+static inline void __syncthreads()
+{
+    wait_at_barrier();
+}
+
+static inline unsigned __shfl_sync(unsigned mask, unsigned value, unsigned lane)
+{
+    return shuffle(mask, value, lane);
+}
+
+static inline int __popc(unsigned bits)
+{
+    return __builtin_popcount(bits);
+}
+
+static inline int __clz(unsigned bits)
+{
+    return bits ? __builtin_clz(bits) : 32;
+}
+
+static inline int __clzll(unsigned long long bits)
+{
+    return bits ? __builtin_clzll(bits) : 64;
+}
+
+static inline unsigned __umulhi(unsigned a, unsigned b)
+{
+    return (unsigned)((unsigned long long)a * b >> 32);
+}
+
+static inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b)
+{
+    return (unsigned long long)((__uint128_t)a * b >> 64);
+}
+
+template <typename To, typename From> static inline To same_bits(From from)
+{
+    To to;
+    memcpy(&to, &from, sizeof to);
+    return to;
+}
+
+#define __uint_as_float same_bits<float, unsigned>
+#define __float_as_uint same_bits<unsigned, float>
+#define __longlong_as_double same_bits<double, long long>
+#define __double_as_longlong same_bits<long long, double>
+
+#endif

@@ -1,0 +1,76 @@
+/* A libcuda.so.1 for tests: as much of the driver API as crossgrad and its examples use, over the CUDA
+ * dialect of the kernels compiled for the host.
+ *
+ * Device memory comes from malloc, so the sanitizers see every access. Work runs as late as it may, so a
+ * missing wait shows as stale data. A misuse that no correct program commits aborts with a message.
+ */
+#ifndef XG_TESTS_CUDA_DRIVER_H
+#define XG_TESTS_CUDA_DRIVER_H
+
+#include "backends/gpu/gpu.h"
+#include "tests/drivers/controls.h"
+#include "tests/drivers/cuda/block.h"
+
+#pragma GCC visibility push(default)
+#include <cuda.h>
+extern driver_controls fake_controls;
+#pragma GCC visibility pop
+
+#define DEVICE_MEMORY (UINT64_C(16) << 30)
+
+struct CUctx_st {
+    CUdevice device;
+    int references;
+    CUresult fault; /* sticky until the context is gone */
+    CUstream default_stream;
+};
+
+/* What a function needs. */
+enum {
+    NOTHING = 0,
+    STARTED = 1,
+    CONTEXT = 2 | STARTED, /* a current one, with no fault */
+    NO_CAPTURE = 4,        /* that no capture forbids this thread's unsafe calls */
+    UNDOES = 8,            /* releases something, so no failure is injected */
+};
+
+/* Every function starts with this, and holds the driver's one lock until it returns. */
+#define ENTER(needs)                                                                                       \
+    __attribute__((cleanup(leave_driver))) CUresult entry = enter_driver(needs);                           \
+    if (entry)                                                                                             \
+    return entry
+
+CUresult enter_driver(int needs);
+void leave_driver(const CUresult *entry);
+CUcontext current_context(void);
+bool fault_is(const char *name);
+
+void require(bool condition, const char *rule);
+
+/* Zeroed, and counted in fake_controls.objects. */
+void *new_object(size_t size);
+void delete_object(void *object);
+
+/* Whether the bytes are inside one allocation that the device can reach. */
+bool is_allocated(CUdevice device, const void *start, size_t size);
+
+/* One command: a kernel, or else a copy. */
+typedef struct command {
+    xg_symbol kernel;
+    unsigned blocks;
+    void *buffers[XG_GPU_BUFFERS];
+    _Alignas(8) char arguments[1024];
+
+    void *target;
+    const void *source, *device_side;
+    size_t size;
+} command;
+
+CUresult submit(CUstream stream, const command *work);
+CUstream new_stream(CUcontext context);
+void delete_stream(CUstream stream);
+
+/* Invalidates a capture that forbids this thread's unsafe calls, if there is one. */
+CUresult check_captures(void);
+
+#endif

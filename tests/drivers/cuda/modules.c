@@ -1,0 +1,82 @@
+/* Modules and launches. A fatbin is only checked for being one: its kernels are those of the host build. */
+#include "tests/drivers/cuda/driver.h"
+
+#include <dlfcn.h>
+
+#define FATBIN_MAGIC UINT32_C(0xba55ed50)
+
+struct CUmod_st {
+    CUcontext context;
+    CUfunction functions;
+};
+
+struct CUfunc_st {
+    CUfunction next;
+    CUcontext context;
+    xg_symbol kernel;
+};
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the declarations are NVIDIA's */
+
+CUresult cuModuleLoadData(CUmodule *module, const void *image)
+{
+    ENTER(CONTEXT | NO_CAPTURE);
+    if (fault_is("old_ptx"))
+        return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+    if (fault_is("no_jit"))
+        return CUDA_ERROR_JIT_COMPILER_NOT_FOUND;
+    if ((uintptr_t)image % 8 || memcmp(image, &(uint32_t){FATBIN_MAGIC}, sizeof(uint32_t)) != 0)
+        return CUDA_ERROR_INVALID_IMAGE;
+    *module = new_object(sizeof **module);
+    (*module)->context = current_context();
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleUnload(CUmodule module)
+{
+    ENTER(STARTED | UNDOES);
+    require(module->context->references, "a module is unloaded before its context goes");
+    while (module->functions) {
+        CUfunction function = module->functions;
+        module->functions = function->next;
+        delete_object(function);
+    }
+    delete_object(module);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
+{
+    ENTER(CONTEXT);
+    /* From inside this library, the default scope includes the kernels that it links. */
+    void *kernel = dlsym(RTLD_DEFAULT, name);
+    if (!kernel)
+        return CUDA_ERROR_NOT_FOUND;
+    *function = new_object(sizeof **function);
+    **function = (struct CUfunc_st){.next = module->functions, .context = module->context};
+    memcpy(&(*function)->kernel, &kernel, sizeof kernel);
+    module->functions = *function;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                        CUstream stream, void **parameters, void **extra)
+{
+    ENTER(CONTEXT);
+    if (function->context != current_context())
+        return CUDA_ERROR_INVALID_HANDLE;
+    if (grid_x == 0 || grid_x > INT32_MAX)
+        return CUDA_ERROR_INVALID_VALUE;
+    require(grid_y == 1 && grid_z == 1 && block_x == BLOCK_SIZE && block_y == 1 && block_z == 1 &&
+                !shared_bytes && !extra,
+            "a launch has the shape that gpu.h describes");
+
+    command work = {.kernel = function->kernel, .blocks = grid_x};
+    for (int i = 0; i < XG_GPU_BUFFERS; i++)
+        memcpy(&work.buffers[i], parameters[i], sizeof(CUdeviceptr));
+    memcpy(work.arguments, parameters[XG_GPU_BUFFERS], kernel_arguments_size());
+    return submit(stream, &work);
+}
+
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
