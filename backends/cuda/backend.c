@@ -22,6 +22,7 @@ static xg_status describe_device(int index, xg_device_info *info, xg_error *erro
     if (!status)
         status = XG_CUDA(error, cuDeviceTotalMem, &memory, device);
     info->kind = XG_DEVICE_GPU;
+    info->addresses = true;
     info->memory = memory;
     info->dtypes = XG_EVERY_DTYPE;
     (void)snprintf(info->driver, sizeof info->driver, "CUDA %d.%d", xg_cuda.version / 1000,

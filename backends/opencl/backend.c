@@ -204,7 +204,8 @@ static bool accepts(xg_queue *queue, void *data)
 {
     cl_context context = NULL;
     cl_int result = xg_opencl.clGetMemObjectInfo(data, CL_MEM_CONTEXT, sizeof(cl_context), &context, NULL);
-    return result == CL_SUCCESS && context == queue->native_context;
+    /* Any other failure is the device's, and the launch will say so. */
+    return result == CL_SUCCESS ? context == queue->native_context : result != CL_INVALID_MEM_OBJECT;
 }
 
 const xg_backend xg_opencl_backend = {
