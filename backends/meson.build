@@ -3,6 +3,7 @@ library_sources += files('builtin.c')
 # A backend that is built sets its entry to 1; builtin.c answers for the others.
 builtin_backends = configuration_data({'XG_HAVE_CUDA': 0, 'XG_HAVE_OPENCL': 0})
 
+subdir('cpu')
 subdir('gpu')
 embed = find_program('gpu/embed.py')
 subdir('cuda')

@@ -1,0 +1,77 @@
+#include "backends/cpu/blocks.h"
+
+_Alignas(LINE_BYTES) const char xg_cpu_zeros[BLOCK_BYTES] = {0};
+
+static void release_held(line_stream *stream)
+{
+    if (stream->held > 0)
+        memcpy(stream->end - stream->held, stream->line, (size_t)stream->held);
+    stream->held = 0;
+}
+
+void xg_cpu_stream(const xg_cpu_kernels *kernels, line_stream *stream, char *to, const char *from,
+                   int64_t bytes)
+{
+    if (to != stream->end)
+        release_held(stream);
+    stream->end = to + bytes;
+
+    int64_t head = smaller(bytes, (int64_t)(-(uintptr_t)to % LINE_BYTES));
+    if (stream->held > 0) {
+        memcpy(stream->line + stream->held, from, (size_t)head);
+        stream->held += head;
+        if (stream->held < LINE_BYTES)
+            return;
+        kernels->stream(to + head - LINE_BYTES, stream->line, 1);
+    } else if (head > 0) {
+        memcpy(to, from, (size_t)head);
+    }
+
+    kernels->stream(to + head, from + head, (bytes - head) / LINE_BYTES);
+    stream->held = (bytes - head) % LINE_BYTES;
+    if (stream->held > 0)
+        memcpy(stream->line, from + bytes - stream->held, (size_t)stream->held);
+}
+
+void xg_cpu_finish_stream(const xg_cpu_kernels *kernels, line_stream *stream)
+{
+    release_held(stream);
+    kernels->stream_fence();
+}
+
+static void accumulate(writer *w, const char *block, int64_t count)
+{
+    const output *o = w->output;
+    if (cursor_is_dense(&w->cursor, count)) {
+        o->kernels->add(cursor_address(&w->cursor), block, count, o->dtype);
+        cursor_skip(&w->cursor, count);
+        return;
+    }
+    _Alignas(LINE_BYTES) char sums[BLOCK_BYTES];
+    cursor present = w->cursor;
+    xg_cpu_collect(&present, sums, count);
+    o->kernels->add(sums, block, count, o->dtype);
+    xg_cpu_distribute(&w->cursor, sums, count);
+}
+
+static void stream_rows(writer *w, const char *block, int64_t count)
+{
+    const output *o = w->output;
+    while (count > 0) {
+        int64_t run = smaller(count, w->cursor.left), bytes = run * o->layout.width;
+        xg_cpu_stream(o->kernels, &w->stream, cursor_address(&w->cursor), block, bytes);
+        cursor_skip(&w->cursor, run);
+        block += bytes;
+        count -= run;
+    }
+}
+
+void xg_cpu_write(writer *w, const char *block, int64_t count)
+{
+    if (w->output->mode == STREAM)
+        stream_rows(w, block, count);
+    else if (w->output->mode == ACCUMULATE)
+        accumulate(w, block, count);
+    else
+        xg_cpu_distribute(&w->cursor, block, count);
+}

@@ -1,0 +1,118 @@
+/* Readers and writers, through which a kernel sees any operand as dense blocks. A block is the operand's
+ * own memory where that is dense, and otherwise a buffer. It has at most BLOCK_BYTES. */
+#ifndef XG_CPU_BLOCKS_H
+#define XG_CPU_BLOCKS_H
+
+#include "backends/cpu/cpu.h"
+#include "backends/cpu/cursor.h"
+
+typedef struct reader {
+    cursor cursor;
+    int64_t copies; /* of a constant operand's element, already in the buffer */
+    _Alignas(LINE_BYTES) char buffer[BLOCK_BYTES];
+} reader;
+
+static inline void reader_start(reader *r, const layout *l, int64_t position)
+{
+    cursor_start(&r->cursor, l, position);
+    r->copies = 0;
+}
+
+/* The block lasts until the next is taken. */
+static inline const void *reader_take(reader *r, int64_t count)
+{
+    cursor *c = &r->cursor;
+    const char *block = cursor_is_dense(c, count) ? cursor_address(c) : r->buffer;
+    if (block == r->buffer && count > r->copies) {
+        xg_cpu_collect(c, r->buffer, count);
+        if (c->layout->rank == 1 && c->layout->steps[0] == 0)
+            r->copies = count;
+    } else {
+        cursor_skip(c, count);
+    }
+    return block;
+}
+
+/* Writes past the caches. That pays only in whole lines, so the start of an unfinished line is held back
+ * in case the next write continues it. */
+typedef struct line_stream {
+    char *end; /* of the last write */
+    int64_t held;
+    _Alignas(LINE_BYTES) char line[LINE_BYTES];
+} line_stream;
+
+static inline void stream_start(line_stream *stream)
+{
+    stream->end = NULL;
+    stream->held = 0;
+}
+
+void xg_cpu_stream(const xg_cpu_kernels *kernels, line_stream *stream, char *to, const char *from,
+                   int64_t bytes);
+void xg_cpu_finish_stream(const xg_cpu_kernels *kernels, line_stream *stream);
+
+typedef enum { STORE, STREAM, ACCUMULATE } write_mode;
+
+typedef struct output {
+    layout layout;
+    write_mode mode;
+    xg_dtype dtype;
+    const xg_cpu_kernels *kernels;
+} output;
+
+/* Completes an output whose layout is set and has `count` elements. `mirror` is the input that it may
+ * coincide with, or NULL: streaming would only evict lines that have just been read. */
+static inline void output_prepare(output *o, const xg_cpu *cpu, const xg_operand *operand, int64_t count,
+                                  const layout *mirror)
+{
+    const layout *l = &o->layout;
+    bool streams = count >= elements_in(cpu->stream_bytes, l->width) && l->steps[0] == l->width &&
+                   l->extents[0] * l->width >= BLOCK_BYTES / 2 && !(mirror && mirror->data == l->data);
+    o->mode = operand->flags & XG_OPERAND_ACCUMULATE ? ACCUMULATE : streams ? STREAM : STORE;
+    o->dtype = operand->dtype;
+    o->kernels = cpu->kernels;
+}
+
+typedef struct writer {
+    cursor cursor;
+    const output *output;
+    line_stream stream;
+    _Alignas(LINE_BYTES) char buffer[BLOCK_BYTES];
+} writer;
+
+static inline void writer_start(writer *w, const output *o, int64_t position)
+{
+    cursor_start(&w->cursor, &o->layout, position);
+    w->output = o;
+    stream_start(&w->stream);
+}
+
+/* The best place to compute the next block. */
+static inline void *writer_room(writer *w, int64_t count)
+{
+    bool in_place = w->output->mode == STORE && cursor_is_dense(&w->cursor, count);
+    return in_place ? cursor_address(&w->cursor) : w->buffer;
+}
+
+void xg_cpu_write(writer *w, const char *block, int64_t count);
+
+/* Takes the next block from that place or any other. */
+static inline void writer_put(writer *w, const void *block, int64_t count)
+{
+    if (w->output->mode == STORE && block == cursor_address(&w->cursor) &&
+        cursor_is_dense(&w->cursor, count))
+        cursor_skip(&w->cursor, count);
+    else
+        xg_cpu_write(w, block, count);
+}
+
+static inline void writer_finish(writer *w)
+{
+    if (w->output->mode == STREAM)
+        xg_cpu_finish_stream(w->output->kernels, &w->stream);
+}
+
+/* A block that is zero in every dtype. */
+extern const char xg_cpu_zeros[BLOCK_BYTES];
+
+#endif

@@ -1,0 +1,68 @@
+/* Sizes and small helpers for the whole CPU backend. */
+#ifndef XG_CPU_COMMON_H
+#define XG_CPU_COMMON_H
+
+#include <crossgrad/backend.h>
+#include <string.h>
+
+/* For a function that is meant to be specialised by its constant arguments. */
+#define INLINE static inline __attribute__((always_inline))
+
+/* Calls function(..., width) with the width of an element as a constant. */
+#define WITH_WIDTH(width, function, ...)                                                                   \
+    ((width) == 4   ? function(__VA_ARGS__, 4)                                                             \
+     : (width) == 2 ? function(__VA_ARGS__, 2)                                                             \
+     : (width) == 8 ? function(__VA_ARGS__, 8)                                                             \
+     : (width) == 1 ? function(__VA_ARGS__, 1)                                                             \
+                    : function(__VA_ARGS__, 16))
+
+enum {
+    LINE_BYTES = 64,
+    /* What a kernel takes at a time: so little that reading one block overlaps writing the last. */
+    BLOCK_BYTES = 2048,
+    /* What a thread takes at a time: enough to pay for waking it. */
+    CHUNK_BYTES = 256 << 10
+};
+
+static inline int64_t smaller(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t larger(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+static inline int64_t divide_up(int64_t a, int64_t b)
+{
+    return a / b + (a % b != 0);
+}
+
+/* bytes / width, for a width that is a power of two. */
+static inline int64_t elements_in(int64_t bytes, int width)
+{
+    return bytes >> __builtin_ctz((unsigned)width);
+}
+
+static inline bool is_half(xg_dtype dtype)
+{
+    return dtype == XG_FLOAT16 || dtype == XG_BFLOAT16;
+}
+
+/* The dtype in which sums of this one are kept. */
+static inline xg_dtype sum_dtype_of(xg_dtype dtype)
+{
+    return is_half(dtype) ? XG_FLOAT32 : dtype;
+}
+
+static inline int width_of(xg_dtype dtype)
+{
+    static const uint8_t widths[] = {
+        [XG_BOOL] = 1,    [XG_INT8] = 1,    [XG_UINT8] = 1,     [XG_INT16] = 2,
+        [XG_INT32] = 4,   [XG_INT64] = 8,   [XG_FLOAT16] = 2,   [XG_BFLOAT16] = 2,
+        [XG_FLOAT32] = 4, [XG_FLOAT64] = 8, [XG_COMPLEX64] = 8, [XG_COMPLEX128] = 16};
+    return widths[dtype];
+}
+
+#endif

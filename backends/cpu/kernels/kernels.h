@@ -1,0 +1,52 @@
+/* The inner loops, of which there is one build for each instruction set. They work on dense arrays, on
+ * the calling thread, and know nothing of strides. */
+#ifndef XG_CPU_KERNELS_H
+#define XG_CPU_KERNELS_H
+
+#include "backends/cpu/common.h"
+
+/* Packing works on this many elements at a time, and may touch the rest of the last such word. */
+enum { MASK_WORD = 64 };
+
+/* One block of masked_fill_grad. */
+typedef struct xg_cpu_split {
+    const uint8_t *mask;
+    const char *terms;
+    char *rest; /* gets the terms that are not summed and zero for those that are; may be NULL or terms */
+    char *sums; /* in sum_dtype_of(dtype) */
+    int64_t count;
+    xg_dtype dtype;
+    bool invert; /* sum where the mask is false */
+} xg_cpu_split;
+
+typedef struct xg_cpu_kernels {
+    const char *name;
+
+    /* Copies whole cache lines to an aligned address, past the caches. A fence makes them visible. */
+    void (*stream)(char *to, const char *from, int64_t lines);
+    void (*stream_fence)(void);
+
+    /* Between a 16-bit float dtype and float32. */
+    void (*widen)(char *to, const char *from, int64_t count, xg_dtype dtype);
+    void (*narrow)(char *to, const char *from, int64_t count, xg_dtype dtype);
+
+    /* sums[i] += terms[i] */
+    void (*add)(char *sums, const char *terms, int64_t count, xg_dtype dtype);
+
+    /* out[i] = mask[i] ? if_true[i] : if_false[i] */
+    void (*blend)(char *out, const uint8_t *mask, const char *if_true, const char *if_false, int64_t count,
+                  int width);
+
+    /* The first sets sums[0] to the total of at most a block of terms; the second adds each to its own. */
+    void (*split_to_total)(const xg_cpu_split *split);
+    void (*split_to_columns)(const xg_cpu_split *split);
+
+    /* Each returns how many of the mask's elements are true. */
+    int64_t (*count)(const uint8_t *mask, int64_t count);
+    int64_t (*pack)(char *packed, const char *spread, const uint8_t *mask, int64_t count, int width);
+    int64_t (*unpack)(char *spread, const char *packed, const uint8_t *mask, int64_t count, int width);
+} xg_cpu_kernels;
+
+extern const xg_cpu_kernels xg_cpu_avx512, xg_cpu_avx2, xg_cpu_neon, xg_cpu_portable;
+
+#endif

@@ -1,0 +1,74 @@
+/* Kernels that move or convert elements one for one. Each has a step for up to a vector's bytes, which it
+ * takes over whole vectors and then once over the remainder. */
+#include "backends/cpu/kernels/partial.h"
+
+static void stream(char *to, const char *from, int64_t lines)
+{
+    for (; lines > 0; lines--, to += LINE_BYTES, from += LINE_BYTES)
+        for (int at = 0; at < LINE_BYTES; at += VECTOR_BYTES)
+            vector_stream(to + at, vector_load(from + at));
+}
+
+static void stream_fence(void)
+{
+    vector_stream_fence();
+}
+
+/* Two vectors of float32 go with one of 16-bit floats, in which `bytes` counts. */
+INLINE void widen_step(char *to, const char *from, int64_t bytes, xg_dtype dtype)
+{
+    vector halves = load_bytes(from, bytes);
+    store_bytes(to, (vector)vector_widen(halves, false, dtype), 2 * bytes);
+    if (2 * bytes > VECTOR_BYTES)
+        store_bytes(to + VECTOR_BYTES, (vector)vector_widen(halves, true, dtype), 2 * bytes - VECTOR_BYTES);
+}
+
+INLINE void narrow_step(char *to, const char *from, int64_t bytes, xg_dtype dtype)
+{
+    vector lower = load_bytes(from, 2 * bytes), upper = {0};
+    if (2 * bytes > VECTOR_BYTES)
+        upper = load_bytes(from + VECTOR_BYTES, 2 * bytes - VECTOR_BYTES);
+    store_bytes(to, vector_narrow((vector_f32)lower, (vector_f32)upper, dtype), bytes);
+}
+
+static void widen(char *to, const char *from, int64_t count, xg_dtype dtype)
+{
+    int64_t at = 0, end = 2 * count;
+    for (; at + VECTOR_BYTES <= end; at += VECTOR_BYTES)
+        widen_step(to + 2 * at, from + at, VECTOR_BYTES, dtype);
+    if (at < end)
+        widen_step(to + 2 * at, from + at, end - at, dtype);
+}
+
+static void narrow(char *to, const char *from, int64_t count, xg_dtype dtype)
+{
+    int64_t at = 0, end = 2 * count;
+    for (; at + VECTOR_BYTES <= end; at += VECTOR_BYTES)
+        narrow_step(to + at, from + 2 * at, VECTOR_BYTES, dtype);
+    if (at < end)
+        narrow_step(to + at, from + 2 * at, end - at, dtype);
+}
+
+INLINE void blend_step(char *out, const uint8_t *mask, const char *if_true, const char *if_false,
+                       int64_t bytes, int width)
+{
+    vector is_false = load_false_lanes(mask, bytes, width);
+    store_bytes(out, (load_bytes(if_false, bytes) & is_false) | (load_bytes(if_true, bytes) & ~is_false),
+                bytes);
+}
+
+INLINE void blend_as(char *out, const uint8_t *mask, const char *if_true, const char *if_false,
+                     int64_t count, int width)
+{
+    int64_t at = 0, end = count * width;
+    for (; at + VECTOR_BYTES <= end; at += VECTOR_BYTES, mask += VECTOR_BYTES / width)
+        blend_step(out + at, mask, if_true + at, if_false + at, VECTOR_BYTES, width);
+    if (at < end)
+        blend_step(out + at, mask, if_true + at, if_false + at, end - at, width);
+}
+
+static void blend(char *out, const uint8_t *mask, const char *if_true, const char *if_false, int64_t count,
+                  int width)
+{
+    WITH_WIDTH(width, blend_as, out, mask, if_true, if_false, count);
+}

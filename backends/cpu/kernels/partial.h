@@ -1,0 +1,61 @@
+/* The end of an array, where less than a vector is left. */
+#ifndef XG_CPU_KERNELS_PARTIAL_H
+#define XG_CPU_KERNELS_PARTIAL_H
+
+#include "backends/cpu/simd/vector.h"
+
+/* Copies fewer than twice `size` bytes, and at least `size`, as two moves that overlap. */
+INLINE void copy_ends(char *to, const char *from, int64_t bytes, int size)
+{
+    memcpy(to, from, (size_t)size);
+    memcpy(to + bytes - size, from + bytes - size, (size_t)size);
+}
+
+/* Less than a vector. A call to memcpy would cost the kernel its vector registers. */
+INLINE void copy_few(char *to, const char *from, int64_t bytes)
+{
+#pragma GCC unroll 6
+    for (int size = VECTOR_BYTES / 2; size > 0; size /= 2) {
+        if (bytes >= size) {
+            copy_ends(to, from, bytes, size);
+            return;
+        }
+    }
+}
+
+static __attribute__((noinline)) vector load_few(const void *from, int64_t bytes)
+{
+    char padded[VECTOR_BYTES] = {0};
+    copy_few(padded, from, bytes);
+    return vector_load(padded);
+}
+
+static __attribute__((noinline)) void store_few(void *to, vector value, int64_t bytes)
+{
+    copy_few(to, (const char *)&value, bytes);
+}
+
+/* The first `bytes` of a vector, which may be all of it; the rest loads as zero. */
+INLINE vector load_bytes(const void *from, int64_t bytes)
+{
+    return bytes >= VECTOR_BYTES ? vector_load(from) : load_few(from, bytes);
+}
+
+INLINE void store_bytes(void *to, vector value, int64_t bytes)
+{
+    if (bytes >= VECTOR_BYTES)
+        vector_store(to, value);
+    else
+        store_few(to, value, bytes);
+}
+
+/* As vector_false_lanes, reading the mask only for the first `bytes` of the result. */
+INLINE vector load_false_lanes(const uint8_t *mask, int64_t bytes, int width)
+{
+    if (bytes >= VECTOR_BYTES)
+        return vector_false_lanes(mask, width);
+    vector padded = load_few(mask, elements_in(bytes, width));
+    return vector_false_lanes((const uint8_t *)&padded, width);
+}
+
+#endif

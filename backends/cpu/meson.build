@@ -1,0 +1,42 @@
+library_sources += files(
+  'backend.c',
+  'blocks.c',
+  'convert.c',
+  'copy.c',
+  'cursor.c',
+  'elementwise.c',
+  'isa.c',
+  'masked_fill.c',
+  'masked_select.c',
+  'masked_sum.c',
+  'matrix.c',
+  'pool.c',
+  'sequential.c',
+  'share.c',
+  'simd/orders.c',
+)
+
+# Each instruction set, with the flags that enable it. isa.c checks the processor for the same features.
+cpu_isas = {'portable': []}
+if host_machine.cpu_family() == 'x86_64'
+  avx2_flags = ['-mavx2', '-mfma', '-mf16c', '-mbmi', '-mbmi2', '-mpopcnt']
+  cpu_isas += {
+    'avx2': avx2_flags,
+    'avx512': avx2_flags + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl'],
+  }
+elif host_machine.cpu_family() == 'aarch64'
+  cpu_isas += {'neon': []}
+endif
+
+foreach isa, flags : cpu_isas
+  library_parts += static_library(
+    'cpu_' + isa,
+    'kernels/kernels.c',
+    kwargs: library_options,
+    c_args: flags + [
+      '-DXG_ISA_HEADER="backends/cpu/simd/@0@.h"'.format(isa),
+      '-DXG_ISA_NAME="@0@"'.format(isa),
+      '-DXG_ISA_KERNELS=xg_cpu_' + isa,
+    ],
+  )
+endforeach

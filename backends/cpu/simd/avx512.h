@@ -1,0 +1,131 @@
+/* AVX-512 F, BW, DQ and VL: what every processor since Skylake and Zen 4 has, if it has any. */
+#define VECTOR_BYTES 64
+#include "backends/cpu/simd/interface.h"
+
+#include <immintrin.h>
+
+INLINE void vector_stream(void *to, vector value)
+{
+    _mm512_stream_si512(to, (__m512i)value);
+}
+
+INLINE void vector_stream_fence(void)
+{
+    _mm_sfence();
+}
+
+INLINE vector vector_false_lanes(const uint8_t *mask, int width)
+{
+    const __m512i zero = _mm512_setzero_si512();
+    if (width == 1)
+        return (vector)_mm512_movm_epi8(_mm512_cmpeq_epi8_mask(_mm512_loadu_si512(mask), zero));
+    if (width == 2) {
+        __m512i lanes = _mm512_cvtepu8_epi16(_mm256_loadu_si256((const void *)mask));
+        return (vector)_mm512_movm_epi16(_mm512_cmpeq_epi16_mask(lanes, zero));
+    }
+    __m128i bytes = (__m128i)piece_load(mask, VECTOR_BYTES / width);
+    if (width == 4)
+        return (vector)_mm512_movm_epi32(_mm512_cmpeq_epi32_mask(_mm512_cvtepu8_epi32(bytes), zero));
+    if (width == 16)
+        bytes = _mm_unpacklo_epi8(bytes, bytes);
+    return (vector)_mm512_movm_epi64(_mm512_cmpeq_epi64_mask(_mm512_cvtepu8_epi64(bytes), zero));
+}
+
+INLINE uint64_t mask_bits(const uint8_t *mask)
+{
+    __m512i bytes = _mm512_loadu_si512(mask);
+    return _mm512_test_epi8_mask(bytes, bytes);
+}
+
+INLINE int pack_group_size(int width)
+{
+    return width < 4 ? 16 : VECTOR_BYTES / width;
+}
+
+/* In registers: on Zen 4 the forms that store are many times slower. */
+INLINE __m512i pack_32(pack_direction direction, __m512i lanes, unsigned bits)
+{
+    return direction == PACK ? _mm512_maskz_compress_epi32((__mmask16)bits, lanes)
+                             : _mm512_maskz_expand_epi32((__mmask16)bits, lanes);
+}
+
+/* Narrow elements are widened on the way, and wide ones take a bit for every four bytes. */
+INLINE void pack_group(pack_direction direction, void *to, const void *from, unsigned bits, int width)
+{
+    if (width == 1) {
+        __m512i lanes = _mm512_cvtepu8_epi32(_mm_loadu_si128(from));
+        _mm_storeu_si128(to, _mm512_cvtepi32_epi8(pack_32(direction, lanes, bits)));
+    } else if (width == 2) {
+        __m512i lanes = _mm512_cvtepu16_epi32(_mm256_loadu_si256(from));
+        _mm256_storeu_si256(to, _mm512_cvtepi32_epi16(pack_32(direction, lanes, bits)));
+    } else {
+        if (width > 4)
+            bits = width == 8 ? _pdep_u32(bits, 0x5555) * 0x3 : _pdep_u32(bits, 0x1111) * 0xf;
+        _mm512_storeu_si512(to, pack_32(direction, _mm512_loadu_si512(from), bits));
+    }
+}
+
+INLINE __m256i half_of(vector value, bool upper)
+{
+    return upper ? _mm512_extracti64x4_epi64((__m512i)value, 1) : _mm512_castsi512_si256((__m512i)value);
+}
+
+INLINE vector join_halves(__m256i lower, __m256i upper)
+{
+    return (vector)_mm512_inserti64x4(_mm512_castsi256_si512(lower), upper, 1);
+}
+
+INLINE vector vector_widen_u16(vector value, bool upper)
+{
+    return (vector)_mm512_cvtepu16_epi32(half_of(value, upper));
+}
+
+INLINE vector vector_narrow_u16(vector lower, vector upper)
+{
+    __m512i interleaved = _mm512_packus_epi32((__m512i)lower, (__m512i)upper);
+    return (vector)_mm512_permutexvar_epi64(_mm512_set_epi64(7, 5, 3, 1, 6, 4, 2, 0), interleaved);
+}
+
+INLINE vector_f32 vector_widen_f16(vector value, bool upper)
+{
+    return _mm512_cvtph_ps(half_of(value, upper));
+}
+
+INLINE vector vector_narrow_f16(vector_f32 lower, vector_f32 upper)
+{
+    return join_halves(_mm512_maskz_cvtps_ph(0xffff, lower, _MM_FROUND_TO_NEAREST_INT),
+                       _mm512_maskz_cvtps_ph(0xffff, upper, _MM_FROUND_TO_NEAREST_INT));
+}
+
+INLINE bool vector_any(vector condition)
+{
+    return _mm512_movepi32_mask((__m512i)condition) != 0;
+}
+
+INLINE vector vector_choose(vector condition, vector if_set, vector if_clear)
+{
+    return (condition & if_set) | (~condition & if_clear);
+}
+
+INLINE vector vector_multiply_add(vector a, vector b, vector c, int width)
+{
+    return width == 4 ? (vector)_mm512_fmadd_ps((__m512)a, (__m512)b, (__m512)c)
+                      : (vector)_mm512_fmadd_pd((__m512d)a, (__m512d)b, (__m512d)c);
+}
+
+INLINE vector vector_maximum(vector a, vector b, int width)
+{
+    return width == 4 ? (vector)_mm512_max_ps((__m512)a, (__m512)b)
+                      : (vector)_mm512_max_pd((__m512d)a, (__m512d)b);
+}
+
+INLINE vector vector_minimum(vector a, vector b, int width)
+{
+    return width == 4 ? (vector)_mm512_min_ps((__m512)a, (__m512)b)
+                      : (vector)_mm512_min_pd((__m512d)a, (__m512d)b);
+}
+
+INLINE vector vector_square_root(vector a, int width)
+{
+    return width == 4 ? (vector)_mm512_sqrt_ps((__m512)a) : (vector)_mm512_sqrt_pd((__m512d)a);
+}

@@ -1,0 +1,51 @@
+/* What an instruction set's header provides. It defines VECTOR_BYTES, includes this file, and defines the
+ * functions below. Everything else is written with the compiler's vector operators.
+ *
+ * A width is the bytes in a lane, and is always a constant. */
+#ifndef XG_CPU_SIMD_INTERFACE_H
+#define XG_CPU_SIMD_INTERFACE_H
+
+#include "backends/cpu/simd/orders.h"
+
+typedef uint32_t vector __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint8_t vector_u8 __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint16_t vector_u16 __attribute__((vector_size(VECTOR_BYTES)));
+typedef int32_t vector_i32 __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint64_t vector_u64 __attribute__((vector_size(VECTOR_BYTES)));
+typedef float vector_f32 __attribute__((vector_size(VECTOR_BYTES)));
+typedef double vector_f64 __attribute__((vector_size(VECTOR_BYTES)));
+
+/* Stores to an aligned address, past the caches if possible. Other threads may not see it until a fence. */
+INLINE void vector_stream(void *to, vector value);
+INLINE void vector_stream_fence(void);
+
+/* Reads a mask byte for each lane, and sets the lanes whose byte is zero. */
+INLINE vector vector_false_lanes(const uint8_t *mask, int width);
+
+/* A bit for each of 64 mask bytes, set unless the byte is zero. */
+INLINE uint64_t mask_bits(const uint8_t *mask);
+
+/* Packs or unpacks a group of elements, which has a bit for each, and leaves zeros elsewhere. Both sides
+ * must have room for the whole group. Its size divides 64. */
+INLINE int pack_group_size(int width);
+INLINE void pack_group(pack_direction direction, void *to, const void *from, unsigned bits, int width);
+
+/* The lower or the upper half of the 16-bit lanes, in 32 bits each, and back. Integers must fit; floats
+ * round to nearest even. */
+INLINE vector vector_widen_u16(vector value, bool upper);
+INLINE vector vector_narrow_u16(vector lower, vector upper);
+INLINE vector_f32 vector_widen_f16(vector value, bool upper);
+INLINE vector vector_narrow_f16(vector_f32 lower, vector_f32 upper);
+
+/* A condition has each lane all set or all clear, in lanes of 4 bytes or more. */
+INLINE bool vector_any(vector condition);
+INLINE vector vector_choose(vector condition, vector if_set, vector if_clear);
+
+/* On floats of width 4 or 8. a * b + c may round once or twice. The maximum and minimum give b if either
+ * is NaN. */
+INLINE vector vector_multiply_add(vector a, vector b, vector c, int width);
+INLINE vector vector_maximum(vector a, vector b, int width);
+INLINE vector vector_minimum(vector a, vector b, int width);
+INLINE vector vector_square_root(vector a, int width);
+
+#endif

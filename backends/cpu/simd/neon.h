@@ -1,0 +1,108 @@
+/* AArch64's Advanced SIMD. */
+#define VECTOR_BYTES 16
+#include "backends/cpu/simd/interface.h"
+
+#include <arm_neon.h>
+
+/* These processors notice a run of whole-line stores, and stream it by themselves. */
+INLINE void vector_stream(void *to, vector value)
+{
+    vst1q_u8(to, (uint8x16_t)value);
+}
+
+INLINE void vector_stream_fence(void)
+{
+}
+
+INLINE vector vector_false_lanes(const uint8_t *mask, int width)
+{
+    piece bytes = (piece)vceqzq_u8((uint8x16_t)piece_load(mask, VECTOR_BYTES / width));
+    return (vector)piece_stretch(bytes, 1, width);
+}
+
+INLINE uint8x16_t weigh_bytes(const uint8_t *mask)
+{
+    const uint8x16_t weights = {1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
+    uint8x16_t bytes = vld1q_u8(mask);
+    return vandq_u8(vtstq_u8(bytes, bytes), weights);
+}
+
+INLINE uint64_t mask_bits(const uint8_t *mask)
+{
+    uint8x16_t fours = vpaddq_u8(vpaddq_u8(weigh_bytes(mask), weigh_bytes(mask + 16)),
+                                 vpaddq_u8(weigh_bytes(mask + 32), weigh_bytes(mask + 48)));
+    return vgetq_lane_u64(vreinterpretq_u64_u8(vpaddq_u8(fours, fours)), 0);
+}
+
+INLINE int pack_group_size(int width)
+{
+    return order_elements(width);
+}
+
+INLINE void pack_group(pack_direction direction, void *to, const void *from, unsigned bits, int width)
+{
+    int bytes = pack_group_size(width) * width;
+    uint8x16_t order = (uint8x16_t)*order_for(direction, bits, width);
+    uint8x16_t result = vqtbl1q_u8((uint8x16_t)piece_load(from, bytes), order);
+    memcpy(to, &result, (size_t)bytes);
+}
+
+INLINE vector vector_widen_u16(vector value, bool upper)
+{
+    uint16x8_t lanes = (uint16x8_t)value;
+    return (vector)(upper ? vmovl_high_u16(lanes) : vmovl_u16(vget_low_u16(lanes)));
+}
+
+INLINE vector vector_narrow_u16(vector lower, vector upper)
+{
+    return (vector)vuzp1q_u16((uint16x8_t)lower, (uint16x8_t)upper);
+}
+
+INLINE vector_f32 vector_widen_f16(vector value, bool upper)
+{
+    float16x8_t lanes = vreinterpretq_f16_u32((uint32x4_t)value);
+    return (vector_f32)(upper ? vcvt_high_f32_f16(lanes) : vcvt_f32_f16(vget_low_f16(lanes)));
+}
+
+INLINE vector vector_narrow_f16(vector_f32 lower, vector_f32 upper)
+{
+    float16x8_t lanes = vcvt_high_f16_f32(vcvt_f16_f32((float32x4_t)lower), (float32x4_t)upper);
+    return (vector)vreinterpretq_u32_f16(lanes);
+}
+
+INLINE bool vector_any(vector condition)
+{
+    return vmaxvq_u32((uint32x4_t)condition) != 0;
+}
+
+INLINE vector vector_choose(vector condition, vector if_set, vector if_clear)
+{
+    return (vector)vbslq_u32((uint32x4_t)condition, (uint32x4_t)if_set, (uint32x4_t)if_clear);
+}
+
+INLINE vector vector_multiply_add(vector a, vector b, vector c, int width)
+{
+    return width == 4 ? (vector)vfmaq_f32((float32x4_t)c, (float32x4_t)a, (float32x4_t)b)
+                      : (vector)vfmaq_f64((float64x2_t)c, (float64x2_t)a, (float64x2_t)b);
+}
+
+INLINE vector is_greater(vector a, vector b, int width)
+{
+    return width == 4 ? (vector)((vector_f32)a > (vector_f32)b) : (vector)((vector_f64)a > (vector_f64)b);
+}
+
+/* The instructions for these treat NaN alike on both sides. */
+INLINE vector vector_maximum(vector a, vector b, int width)
+{
+    return vector_choose(is_greater(a, b, width), a, b);
+}
+
+INLINE vector vector_minimum(vector a, vector b, int width)
+{
+    return vector_choose(is_greater(b, a, width), a, b);
+}
+
+INLINE vector vector_square_root(vector a, int width)
+{
+    return width == 4 ? (vector)vsqrtq_f32((float32x4_t)a) : (vector)vsqrtq_f64((float64x2_t)a);
+}

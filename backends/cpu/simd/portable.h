@@ -1,0 +1,130 @@
+/* No intrinsics: the compiler maps these vectors to whatever a little-endian target has. */
+#define VECTOR_BYTES 16
+#include "backends/cpu/simd/interface.h"
+
+#include <math.h>
+
+INLINE void vector_stream(void *to, vector value)
+{
+    memcpy(to, &value, sizeof value);
+}
+
+INLINE void vector_stream_fence(void)
+{
+}
+
+INLINE vector vector_false_lanes(const uint8_t *mask, int width)
+{
+    return (vector)piece_stretch((piece)(piece_load(mask, VECTOR_BYTES / width) == 0), 1, width);
+}
+
+INLINE uint64_t mask_bits(const uint8_t *mask)
+{
+    /* The product moves the lowest bit of byte i to bit 56 + i. */
+    const uint64_t collect = UINT64_C(0x0102040810204080);
+    uint64_t bits = 0;
+    for (int i = 0; i < 64; i += VECTOR_BYTES) {
+        vector_u64 ones = (vector_u64)((piece)(piece_load(mask + i, VECTOR_BYTES) != 0) & 1);
+        bits |= (ones[0] * collect >> 56 | ones[1] * collect >> 56 << 8) << i;
+    }
+    return bits;
+}
+
+INLINE int pack_group_size(int width)
+{
+    (void)width;
+    return 1;
+}
+
+INLINE void pack_group(pack_direction direction, void *to, const void *from, unsigned bits, int width)
+{
+    (void)direction;
+    uint64_t element[2] = {0};
+    memcpy(element, from, (size_t)width);
+    element[0] &= -(uint64_t)bits;
+    element[1] &= -(uint64_t)bits;
+    memcpy(to, element, (size_t)width);
+}
+
+INLINE bool vector_any(vector condition)
+{
+    return (((vector_u64)condition)[0] | ((vector_u64)condition)[1]) != 0;
+}
+
+INLINE vector vector_choose(vector condition, vector if_set, vector if_clear)
+{
+    return (condition & if_set) | (~condition & if_clear);
+}
+
+INLINE vector vector_widen_u16(vector value, bool upper)
+{
+    const piece zero = {0};
+    return (vector)(upper ? piece_zip_high((piece)value, zero, 2) : piece_zip_low((piece)value, zero, 2));
+}
+
+/* Three more zips undo one. */
+INLINE vector vector_narrow_u16(vector lower, vector upper)
+{
+    piece a = piece_zip_low((piece)lower, (piece)upper, 2),
+          b = piece_zip_high((piece)lower, (piece)upper, 2);
+    return (vector)piece_zip_low(piece_zip_low(a, b, 2), piece_zip_high(a, b, 2), 2);
+}
+
+/* The difference between the exponent biases of float32 and float16, in place. */
+enum { REBIAS = (127 - 15) << 23 };
+
+INLINE vector_f32 vector_widen_f16(vector value, bool upper)
+{
+    vector half = vector_widen_u16(value, upper);
+    vector_i32 size = (vector_i32)(half & 0x7fff);
+    vector normal = ((vector)size << 13) + REBIAS + ((vector)(size >= 0x7c00) & REBIAS);
+    /* At 0.5 a float32 counts in units of 2^-24, as a subnormal float16 does. */
+    vector subnormal = (vector)((vector_f32)(size | 0x3f000000) - 0.5F);
+    return (vector_f32)(vector_choose((vector)(size < 0x400), subnormal, normal) | (half & 0x8000) << 16);
+}
+
+INLINE vector round_to_f16(vector_f32 value)
+{
+    vector size = (vector)value & 0x7fffffff;
+    vector normal = (size - REBIAS + 0xfff + (size >> 13 & 1)) >> 13;
+    vector subnormal = (vector)((vector_f32)size + 0.5F) & 0x7ff;
+    vector special = 0x7c00 | ((vector)((vector_i32)size > 0x7f800000) & 0x200);
+    vector finite = vector_choose((vector)((vector_f32)size < 0x1p-14F), subnormal, normal);
+    return vector_choose((vector)((vector_f32)size < 0x1p16F), finite, special) |
+           ((vector)value >> 16 & 0x8000);
+}
+
+INLINE vector vector_narrow_f16(vector_f32 lower, vector_f32 upper)
+{
+    return vector_narrow_u16(round_to_f16(lower), round_to_f16(upper));
+}
+
+INLINE vector vector_multiply_add(vector a, vector b, vector c, int width)
+{
+    return width == 4 ? (vector)((vector_f32)a * (vector_f32)b + (vector_f32)c)
+                      : (vector)((vector_f64)a * (vector_f64)b + (vector_f64)c);
+}
+
+INLINE vector is_greater(vector a, vector b, int width)
+{
+    return width == 4 ? (vector)((vector_f32)a > (vector_f32)b) : (vector)((vector_f64)a > (vector_f64)b);
+}
+
+INLINE vector vector_maximum(vector a, vector b, int width)
+{
+    return vector_choose(is_greater(a, b, width), a, b);
+}
+
+INLINE vector vector_minimum(vector a, vector b, int width)
+{
+    return vector_choose(is_greater(b, a, width), a, b);
+}
+
+INLINE vector vector_square_root(vector a, int width)
+{
+    vector_f32 narrow = (vector_f32)a;
+    vector_f64 wide = (vector_f64)a;
+    if (width == 4)
+        return (vector)(vector_f32){sqrtf(narrow[0]), sqrtf(narrow[1]), sqrtf(narrow[2]), sqrtf(narrow[3])};
+    return (vector)(vector_f64){sqrt(wide[0]), sqrt(wide[1])};
+}

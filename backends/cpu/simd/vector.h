@@ -1,0 +1,76 @@
+/* The instruction set that Meson chose for this file, and what follows from it. */
+#ifndef XG_CPU_SIMD_VECTOR_H
+#define XG_CPU_SIMD_VECTOR_H
+
+#include XG_ISA_HEADER
+
+/* A vector's 32-bit lanes. */
+enum { WORDS = VECTOR_BYTES / 4 };
+
+/* No load or store needs alignment. */
+INLINE vector vector_load(const void *from)
+{
+    vector value;
+    memcpy(&value, from, sizeof value);
+    return value;
+}
+
+INLINE void vector_store(void *to, vector value)
+{
+    memcpy(to, &value, sizeof value);
+}
+
+/* 0, 1, 2, ... */
+INLINE vector vector_word_numbers(void)
+{
+    static const uint32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return vector_load(numbers);
+}
+
+/* The words of a and then b, by their numbers. With constant numbers the compiler finds the instruction. */
+INLINE vector vector_pick(vector a, vector b, vector numbers)
+{
+#ifdef __clang__
+    vector picked = {0};
+#pragma clang loop unroll(full)
+    for (int i = 0; i < WORDS; i++)
+        picked[i] = numbers[i] < WORDS ? a[numbers[i] % WORDS] : b[numbers[i] % WORDS];
+    return picked;
+#else
+    return __builtin_shuffle(a, b, numbers);
+#endif
+}
+
+/* Swaps neighbouring groups of so many bytes. */
+INLINE vector vector_swap(vector value, int bytes)
+{
+    if (bytes == 1)
+        return (vector)((vector_u16)value << 8 | (vector_u16)value >> 8);
+    if (bytes == 2)
+        return value << 16 | value >> 16;
+    return vector_pick(value, value, vector_word_numbers() ^ (unsigned)(bytes / 4));
+}
+
+/* The lower or the upper half of a vector of either 16-bit float, in float32. */
+INLINE vector_f32 vector_widen(vector value, bool upper, xg_dtype dtype)
+{
+    return dtype == XG_FLOAT16 ? vector_widen_f16(value, upper)
+                               : (vector_f32)(vector_widen_u16(value, upper) << 16);
+}
+
+INLINE vector round_to_bfloat16(vector_f32 value)
+{
+    vector bits = (vector)value;
+    vector rounded = bits + 0x7fff + (bits >> 16 & 1);
+    /* Rounding would turn some NaNs into infinities. */
+    vector is_nan = (vector)(value != value); /* NOLINT(misc-redundant-expression) */
+    return vector_choose(is_nan, bits | 0x400000, rounded) >> 16;
+}
+
+INLINE vector vector_narrow(vector_f32 lower, vector_f32 upper, xg_dtype dtype)
+{
+    return dtype == XG_FLOAT16 ? vector_narrow_f16(lower, upper)
+                               : vector_narrow_u16(round_to_bfloat16(lower), round_to_bfloat16(upper));
+}
+
+#endif
