@@ -51,6 +51,7 @@ static xg_status inspect_device(xg_cuda_queue *state, xg_error *error)
                        major, minor, XG_CUDA_OLDEST_GPU / 10, XG_CUDA_OLDEST_GPU % 10);
     state->gpu = (xg_gpu_queue){.group_size = XG_GPU_GROUP_SIZE,
                                 .multiprocessors = (uint32_t)multiprocessors,
+                                .tile_bytes = XG_GPU_LARGE_TILE,
                                 .launch = xg_cuda_launch};
     return status;
 }

@@ -4,6 +4,8 @@
 
 #include <crossgrad/backend.h>
 
+#include "backends/gpu/arguments.h"
+
 /* Every kernel takes this many buffers, and then one struct by value. */
 enum { XG_GPU_BUFFERS = 6 };
 
@@ -27,6 +29,7 @@ typedef struct xg_gpu_queue {
      * otherwise the largest up to XG_GPU_GROUP_SIZE that the device allows. */
     uint32_t group_size;
     uint32_t multiprocessors;
+    uint32_t tile_bytes; /* the dialect's TILE_BYTES */
 
     /* Queues a kernel, building or loading it on first use, and never waits for the device. */
     xg_status (*launch)(xg_queue *queue, const xg_gpu_launch *launch);

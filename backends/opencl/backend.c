@@ -84,6 +84,7 @@ static xg_status open_queue(xg_queue *queue, int index, const xg_context_options
         return xg_gpu_no_host_memory(queue->error);
     state->gpu = (xg_gpu_queue){.group_size = device->group_size,
                                 .multiprocessors = device->compute_units,
+                                .tile_bytes = XG_GPU_SMALL_TILE,
                                 .launch = xg_opencl_launch};
     state->device = device;
     (void)snprintf(state->variant, sizeof state->variant, "groups of %u", device->group_size);

@@ -1,0 +1,81 @@
+/* Masks, and adding to what an output holds. */
+
+/* The top bit of each byte that is not zero. */
+INLINE uint32_t true_bytes(uint32_t word)
+{
+    return (((word & 0x7f7f7f7f) + 0x7f7f7f7f) | word) & 0x80808080;
+}
+
+/* From a mask byte for each element of a pack, a pack whose true elements are all ones. */
+INLINE pack spread_mask(pack bytes, bool invert)
+{
+    pack ones;
+    UNROLLED
+    for (uint32_t i = 0; i < 4; i++) {
+        if (WIDTH == 1)
+            ones.words[i] = (true_bytes(bytes.words[i]) >> 7) * 0xff;
+        else if (WIDTH == 2)
+            ones.words[i] = (extract(bytes, 2 * i, 1).words[0] ? 0xffffu : 0) |
+                            (extract(bytes, 2 * i + 1, 1).words[0] ? 0xffff0000u : 0);
+        else
+            ones.words[i] = bytes.words[0] & 0xffu << i * 4 / WIDTH * 8 ? ~0u : 0;
+        if (invert)
+            ones.words[i] = ~ones.words[i];
+    }
+    return ones;
+}
+
+INLINE pack load_mask(view mask, piece part)
+{
+    return spread_mask(load_pack(mask, part, 1, PACK), has(mask.nest, XG_GPU_INVERT_MASK));
+}
+
+INLINE pack blend(pack ones, pack if_true, pack if_false)
+{
+    UNROLLED
+    for (int i = 0; i < 4; i++)
+        if_true.words[i] = (if_true.words[i] & ones.words[i]) | (if_false.words[i] & ~ones.words[i]);
+    return if_true;
+}
+
+INLINE uint32_t add_floats(uint32_t a, uint32_t b, int dtype)
+{
+    return float_bits(float_value(a, dtype) + float_value(b, dtype), dtype);
+}
+
+/* Of two elements of this width, or the halves of two that are 16 bytes wide. */
+INLINE uint64_t add_bits(uint64_t a, uint64_t b, int dtype)
+{
+    if (WIDTH == 1 && dtype == XG_GPU_BOOL)
+        return (a | b) != 0;
+    if (WIDTH == 2 && dtype != XG_GPU_INT16)
+        return dtype == XG_GPU_FLOAT16 ? add_floats((uint32_t)a, (uint32_t)b, XG_GPU_FLOAT16)
+                                       : add_floats((uint32_t)a, (uint32_t)b, XG_GPU_BFLOAT16);
+    if (WIDTH == 4 && dtype == XG_GPU_FLOAT32)
+        return add_floats((uint32_t)a, (uint32_t)b, XG_GPU_FLOAT32);
+    if (WIDTH == 8 && dtype == XG_GPU_COMPLEX64)
+        return add_floats((uint32_t)a, (uint32_t)b, XG_GPU_FLOAT32) |
+               (uint64_t)add_floats((uint32_t)(a >> 32), (uint32_t)(b >> 32), XG_GPU_FLOAT32) << 32;
+#if XG_FP64
+    if (WIDTH >= 8 && dtype != XG_GPU_INT64)
+        return float64_bits(float64_value(a) + float64_value(b));
+#endif
+    return low_bits(extract(pack_of(a + b, 0), 0, WIDTH));
+}
+
+/* Stores p, or its sum with what is there if the output accumulates. */
+INLINE void deliver(view out, piece part, pack p, int dtype)
+{
+    if (out.operand->accumulate) {
+        const int width = WIDTH < 8 ? WIDTH : 8;
+        pack old = load_data(out, part), sum = pack_of(0, 0);
+        UNROLLED
+        for (int j = 0; j < XG_GPU_PACK_BYTES / width; j++) {
+            uint64_t bits =
+                add_bits(low_bits(extract(old, j, width)), low_bits(extract(p, j, width)), dtype);
+            sum = insert(sum, j, pack_of(bits, 0), width);
+        }
+        p = sum;
+    }
+    store_data(out, part, p);
+}

@@ -1,0 +1,89 @@
+/* From bits to numbers and back. */
+
+/* A real number of this variant as it is computed with, or one component of a complex one. */
+#if XG_VARIANT == XG_GPU_FLOAT64 || XG_VARIANT == XG_GPU_COMPLEX128
+typedef double number;
+#elif XG_VARIANT >= XG_GPU_FLOAT16
+typedef float number;
+#elif XG_VARIANT == XG_GPU_INT64
+typedef uint64_t number;
+#elif XG_VARIANT == XG_GPU_INT32
+typedef uint32_t number;
+#elif XG_VARIANT == XG_GPU_INT16
+typedef uint16_t number;
+#else
+typedef uint8_t number;
+#endif
+
+#define IS_FLOAT (XG_VARIANT >= XG_GPU_FLOAT16)
+#define IS_DOUBLE (XG_VARIANT == XG_GPU_FLOAT64 || XG_VARIANT == XG_GPU_COMPLEX128)
+
+INLINE float float_value(uint32_t bits, int dtype)
+{
+    if (dtype == XG_GPU_FLOAT16)
+        return float16_value((uint16_t)bits);
+    return float32_value(dtype == XG_GPU_BFLOAT16 ? bits << 16 : bits);
+}
+
+INLINE uint32_t float_bits(float value, int dtype)
+{
+    if (dtype == XG_GPU_FLOAT16)
+        return float16_bits(value);
+    uint32_t bits = float32_bits(value);
+    if (dtype != XG_GPU_BFLOAT16)
+        return bits;
+    return value != value ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
+/* dtype may be any that is computed as a `number`. */
+INLINE number widen(pack element, int dtype)
+{
+#if IS_DOUBLE
+    return float64_value(low_bits(element));
+#elif IS_FLOAT
+    return float_value(element.words[0], dtype);
+#else
+    return (number)low_bits(element);
+#endif
+}
+
+INLINE pack narrow(number value, int dtype)
+{
+#if IS_DOUBLE
+    return pack_of(float64_bits(value), 0);
+#elif IS_FLOAT
+    return pack_of(float_bits(value, dtype), 0);
+#else
+    return pack_of(dtype == XG_GPU_BOOL ? value != 0 : value, 0);
+#endif
+}
+
+/* Integers are held unsigned, so that they wrap, and int64 is the only one to be compared. */
+INLINE bool is_less(number a, number b)
+{
+#if IS_FLOAT
+    return a < b;
+#else
+    return (int64_t)a < (int64_t)b;
+#endif
+}
+
+INLINE bool is_nan(number a)
+{
+#if IS_FLOAT
+    return a != a;
+#else
+    return false;
+#endif
+}
+
+/* Unlike fmax and fmin, these keep a NaN. */
+INLINE number maximum(number a, number b)
+{
+    return is_less(a, b) || is_nan(b) ? b : a;
+}
+
+INLINE number minimum(number a, number b)
+{
+    return is_less(b, a) || is_nan(b) ? b : a;
+}

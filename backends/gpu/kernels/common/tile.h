@@ -1,0 +1,244 @@
+/* Tiles, for the ops that work along one axis.
+ *
+ * A group loads its block into local memory, slice after slice, in whatever order suits the memory. It
+ * computes there in runs of a few consecutive elements, each summed up as a pair, and combines a slice's
+ * pairs as a tree. So the arithmetic is the same for any geometry, address and group size. */
+
+enum { TILE = TILE_BYTES / sizeof(number), RUNS = XG_GPU_PAIR_BYTES / (2 * sizeof(number)) };
+
+#define FOR_EACH_STEP(i, run)                                                                              \
+    for (uint32_t i = (run).first, left = (run).count; left; left--, i += (run).step)
+
+/* The greatest of some keys, and the sum of their terms, each weighed by its key against that top. */
+typedef struct pair {
+    number top, sum;
+} pair;
+
+typedef struct weighing {
+    uint32_t kind; /* XG_GPU_WEIGH_* */
+    number p;
+} weighing;
+
+typedef struct tile {
+    const xg_gpu_arguments *arguments;
+    block area;
+    uint64_t first_slice;
+    uint32_t slices, length;
+    uint32_t lanes, runs; /* runs in a slice, a power of two, and in all */
+    uint32_t pieces;      /* that it is loaded and stored in */
+} tile;
+
+/* Items first, first + step, ... of a tile, in the order of a scan. It may be empty. */
+typedef struct run {
+    uint32_t slice, lane;
+    uint32_t first, step, count;
+} run;
+
+/* A piece, and the items of the tile that its elements are. */
+typedef struct transfer {
+    piece part;
+    uint32_t first, step;
+} transfer;
+
+INLINE tile tile_of(const xg_gpu_arguments *arguments)
+{
+    bool columns = has(arguments, XG_GPU_COLUMNS);
+    tile t;
+    t.arguments = arguments;
+    t.area = block_of(arguments);
+    t.first_slice = columns ? t.area.column : t.area.row;
+    t.slices = (uint32_t)(columns ? t.area.columns : t.area.rows);
+    t.length = (uint32_t)(columns ? t.area.rows : t.area.columns);
+    t.lanes = 1u << arguments->lane_shift;
+    t.runs = t.slices << arguments->lane_shift;
+    t.pieces =
+        columns ? t.length << arguments->column_shift : count_pieces(t.area.first, t.slices * t.length);
+    return t;
+}
+
+INLINE run run_of(tile t, uint32_t index)
+{
+    uint32_t most = (t.length + t.lanes - 1) >> t.arguments->lane_shift;
+    bool reverse = has(t.arguments, XG_GPU_REVERSE);
+    run r;
+    r.slice = index >> t.arguments->lane_shift;
+    r.lane = index & (t.lanes - 1);
+    uint32_t before = r.lane * most, left = before < t.length ? t.length - before : 0;
+    r.first = r.slice * t.length + (reverse ? left - 1 : before);
+    r.step = reverse ? ~0u : 1;
+    r.count = left < most ? left : most;
+    return r;
+}
+
+INLINE run reversed(run r)
+{
+    r.first += (r.count - 1) * r.step;
+    r.step = 0 - r.step;
+    return r;
+}
+
+/* The number, in the nest, of an element of the slice. */
+INLINE uint64_t element_of(tile t, uint32_t slice)
+{
+    return t.area.first + (has(t.arguments, XG_GPU_COLUMNS) ? slice : slice * t.arguments->columns);
+}
+
+/* A block of rows is whole rows or part of one, so its elements are consecutive. */
+INLINE transfer transfer_of(tile t, uint32_t n)
+{
+    transfer x;
+    if (has(t.arguments, XG_GPU_COLUMNS)) {
+        uint32_t row = n >> t.arguments->column_shift,
+                 column = (n - (row << t.arguments->column_shift)) * PACK;
+        x.part.first = t.area.first + row * t.arguments->columns + column;
+        x.part.count = clipped(column, t.slices, PACK);
+        x.first = column * t.length + row;
+        x.step = t.length;
+    } else {
+        x.part = nth_piece(t.area.first, t.slices * t.length, n);
+        x.first = (uint32_t)(x.part.first - t.area.first);
+        x.step = 1;
+    }
+    return x;
+}
+
+INLINE void unpack(LOCAL number *items, transfer x, pack p)
+{
+    UNROLLED
+    for (uint32_t j = 0; j < PACK; j++)
+        if (j < x.part.count)
+            items[cell(x.first + j * x.step)] = widen(extract(p, j, WIDTH), XG_VARIANT);
+}
+
+INLINE void load_tile(tile t, LOCAL number *items, view v)
+{
+    FOR_EACH(n, t.pieces) {
+        transfer x = transfer_of(t, n);
+        unpack(items, x, load_data(v, x.part));
+    }
+}
+
+/* As two load_tile, but with both loads in flight together. */
+INLINE void load_tiles(tile t, LOCAL number *items, view v, LOCAL number *other_items, view other)
+{
+    FOR_EACH(n, t.pieces) {
+        transfer x = transfer_of(t, n);
+        pack p = load_data(v, x.part), q = load_data(other, x.part);
+        unpack(items, x, p);
+        unpack(other_items, x, q);
+    }
+}
+
+INLINE bool writes_results(tile t)
+{
+    return t.arguments->stage == XG_GPU_WHOLE || t.arguments->stage == XG_GPU_APPLY;
+}
+
+/* Does nothing in a stage that only summarises, or if the operand is absent. */
+INLINE void store_tile(tile t, view v, LOCAL const number *items)
+{
+    FOR_EACH(n, writes_results(t) && v.data ? t.pieces : 0) {
+        transfer x = transfer_of(t, n);
+        pack p = pack_of(0, 0);
+        UNROLLED
+        for (uint32_t j = 0; j < PACK; j++)
+            if (j < x.part.count)
+                p = insert(p, j, narrow(items[cell(x.first + j * x.step)], XG_VARIANT), WIDTH);
+        store_data(v, x.part, p);
+    }
+}
+
+INLINE pair pair_of(number top, number sum)
+{
+    pair p = {top, sum};
+    return p;
+}
+
+INLINE weighing weighing_of(uint32_t kind)
+{
+    weighing w = {kind, 0};
+    return w;
+}
+
+#if IS_FLOAT
+/* log2(a / b) for a and b of one sign, even where the quotient is out of range. */
+INLINE number log2_of_ratio(number a, number b)
+{
+    number ratio = a / b, far = (number)0x1p120f;
+    if (IS_DOUBLE)
+        far = ldexp(far, 880);
+    return ratio > 1 / far && ratio < far ? log2(ratio) : log2(fabs(a)) - log2(fabs(b));
+}
+
+/* For a key up to top. Equal keys weigh 1, even infinite ones. */
+INLINE number weight(weighing w, number key, number top)
+{
+    if (w.kind == XG_GPU_WEIGH_EQUALLY)
+        return 1;
+    if (w.kind == XG_GPU_WEIGH_EXPONENTIAL)
+        return exp(key == top ? 0 : key - top);
+    if (key == top)
+        return 1;
+    if (w.kind == XG_GPU_WEIGH_SQUARE)
+        return (key / top) * (key / top);
+
+    /* A division may be inexact enough to put the ratio on the wrong side of 1. */
+    return w.kind == XG_GPU_WEIGH_POWER ? exp2(fmin(w.p * log2_of_ratio(key, top), (number)0)) : 0;
+}
+
+INLINE pair no_terms(weighing w)
+{
+    return pair_of(w.p > 0 ? 0 : -INFINITY, 0);
+}
+
+INLINE pair join(weighing w, pair a, pair b)
+{
+    number top = maximum(a.top, b.top);
+    bool rises = a.top < b.top;
+    number scaled = (rises ? a.sum : b.sum) * weight(w, rises ? a.top : b.top, top);
+    return pair_of(top, scaled + (rises ? b.sum : a.sum));
+}
+
+INLINE number top_of(run r, LOCAL const number *keys, number top)
+{
+    FOR_EACH_STEP(i, r)
+        top = maximum(top, keys[cell(i)]);
+    return top;
+}
+
+/* Every term is 1 unless has_terms. */
+INLINE pair summarise(weighing w, run r, LOCAL const number *keys, bool has_terms,
+                      LOCAL const number *terms)
+{
+    pair p = pair_of(top_of(r, keys, no_terms(w).top), 0);
+    FOR_EACH_STEP(i, r)
+        p.sum += (has_terms ? terms[cell(i)] : 1) * weight(w, keys[cell(i)], p.top);
+    return p;
+}
+#else
+/* Integers have no keys. */
+INLINE pair no_terms(weighing w)
+{
+    return pair_of(0, 0);
+}
+
+INLINE pair join(weighing w, pair a, pair b)
+{
+    return pair_of(0, a.sum + b.sum);
+}
+
+INLINE pair summarise(weighing w, run r, LOCAL const number *keys, bool has_terms,
+                      LOCAL const number *terms)
+{
+    pair p = no_terms(w);
+    FOR_EACH_STEP(i, r)
+        p.sum += terms[cell(i)];
+    return p;
+}
+#endif
+
+/* Summaries in device memory are [slice][part] pairs. */
+INLINE void save_summary(tile t, GLOBAL char *summaries, uint32_t slice, pair p)
+{
+    ((GLOBAL pair *)summaries)[(t.first_slice + slice) * t.arguments->parts + t.area.part] = p;
+}

@@ -1,3 +1,0 @@
-KERNEL(copy)
-{
-}

@@ -1,0 +1,51 @@
+/* The elementwise primitive. One variant for each compute dtype. */
+#include "backends/gpu/kernels/common/nest.h"
+#include "backends/gpu/kernels/common/pack.h"
+#include "backends/gpu/kernels/common/number.h"
+
+INLINE number evaluate(uint32_t function, number a, number b)
+{
+    switch (function) {
+    case XG_GPU_ADD:
+        return a + b;
+    case XG_GPU_SUBTRACT:
+        return a - b;
+    case XG_GPU_MULTIPLY:
+        return a * b;
+#if IS_FLOAT
+    case XG_GPU_DIVIDE:
+        return a / b;
+    case XG_GPU_POW:
+        return pow(a, b);
+    case XG_GPU_EXP:
+        return exp(a);
+    case XG_GPU_LOG:
+        return log(a);
+    case XG_GPU_ABS:
+        return fabs(a);
+#else
+    case XG_GPU_ABS:
+        return is_less(a, 0) ? 0 - a : a;
+#endif
+    default:
+        return is_less(a, 0) ? (number)-1 : is_less(0, a) ? (number)1 : a;
+    }
+}
+
+/* (a, b?, unused, out) */
+KERNEL(map)
+{
+    block b = stretch_of(&arguments);
+    FOR_EACH(i, b.columns) {
+        uint64_t index = b.first + i;
+        number left = widen(load_element(OPERAND(0), index, WIDTH), XG_VARIANT);
+        number right = buffer1 ? widen(load_element(OPERAND(1), index, WIDTH), XG_VARIANT) : 0;
+        if (arguments.function == XG_GPU_LESS || arguments.function == XG_GPU_EQUAL) {
+            bool holds = arguments.function == XG_GPU_LESS ? is_less(left, right) : left == right;
+            store_element(OPERAND(3), index, pack_of(holds, 0), 1);
+        } else {
+            store_element(OPERAND(3), index, narrow(evaluate(arguments.function, left, right), XG_VARIANT),
+                          WIDTH);
+        }
+    }
+}

@@ -1,0 +1,20 @@
+/* Combines the summaries of a long slice's parts. One variant for each float that is computed in. */
+#include "backends/gpu/kernels/common/nest.h"
+#include "backends/gpu/kernels/common/pack.h"
+#include "backends/gpu/kernels/common/number.h"
+#include "backends/gpu/kernels/common/tile.h"
+#include "backends/gpu/kernels/common/fold.h"
+
+/* (sums, tops, unused, unused, summaries) */
+KERNEL(merge)
+{
+    SHARED number terms[CELLS(TILE)], keys[CELLS(TILE)];
+    SHARED pair pairs[RUNS];
+    tile t = tile_of(&arguments);
+    weighing w = weighing_in(&arguments);
+    load_tiles(t, terms, OPERAND(0), keys, OPERAND(1));
+    BARRIER();
+    FOR_EACH(n, t.runs)
+        pairs[n] = summarise(w, run_of(t, n), keys, true, terms);
+    fold(t, w, pairs, buffer4);
+}

@@ -1,0 +1,59 @@
+/* Kernels that move elements without looking at them. One variant for each width. */
+#include "backends/gpu/kernels/common/nest.h"
+#include "backends/gpu/kernels/common/pack.h"
+#include "backends/gpu/kernels/common/number.h"
+#include "backends/gpu/kernels/common/mask.h"
+
+/* (x?, mask?, value?, out): out = mask ? value : x. An absent mask is false, and an absent x or value is
+ * the constant, so this is also copy, and masked_fill's x_grad. */
+KERNEL(fill)
+{
+    view x = OPERAND(0), mask = OPERAND(1), value = OPERAND(2), out = OPERAND(3);
+    pack given = pack_of(arguments.constants[0], arguments.constants[1]);
+    block b = stretch_of(&arguments);
+    uint64_t index = b.first + THREAD * PACK, end = b.first + b.columns;
+
+    if (x.data && mask.data && !value.data && is_dense(x, 0, WIDTH, PACK) && is_dense(mask, 0, 1, PACK) &&
+        is_dense(out, 0, WIDTH, PACK) && !out.operand->accumulate && !has(&arguments, XG_GPU_INVERT_MASK)) {
+        ROLLED
+        for (; index + PACK <= end; index += GROUP_SIZE * PACK) {
+            pack p = load_bytes(x.data + index * WIDTH, XG_GPU_PACK_BYTES);
+            pack ones = spread_mask(load_bytes(mask.data + index, PACK), false);
+            store_bytes(out.data + index * WIDTH, blend(ones, given, p), XG_GPU_PACK_BYTES);
+        }
+    }
+    ROLLED
+    for (; index < end; index += GROUP_SIZE * PACK) {
+        piece part = piece_at(index, end, PACK);
+        pack p = x.data ? load_data(x, part) : given;
+        if (mask.data) {
+            pack filler = value.data ? load_data(value, part) : given;
+            p = blend(load_mask(mask, part), filler, p);
+        }
+        deliver(out, part, p, out.operand->dtype);
+    }
+}
+
+/* (table, index, out) */
+KERNEL(gather)
+{
+    block b = stretch_of(&arguments);
+    FOR_EACH(i, b.columns) {
+        uint64_t entry = low_bits(load_element(OPERAND(1), b.first + i, 8));
+        pack p =
+            entry < arguments.length ? load_bytes(OPERAND(0).data + entry * WIDTH, WIDTH) : pack_of(0, 0);
+        store_element(OPERAND(2), b.first + i, p, WIDTH);
+    }
+}
+
+/* (source, index, table) */
+KERNEL(scatter)
+{
+    block b = stretch_of(&arguments);
+    FOR_EACH(i, b.columns) {
+        uint64_t entry = low_bits(load_element(OPERAND(1), b.first + i, 8));
+        if (entry < arguments.length)
+            store_bytes(OPERAND(2).data + entry * WIDTH, load_element(OPERAND(0), b.first + i, WIDTH),
+                        WIDTH);
+    }
+}

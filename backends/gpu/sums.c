@@ -1,0 +1,135 @@
+/* Launches kernels/sum.h: once, or where slices are too few to fill the device, once for their parts and
+ * once to finish. */
+#include "backends/gpu/job.h"
+
+enum { MASK, TERMS, REST, OUT };
+
+enum {
+    /* The least work that repays a group's start and its tree: packs for each thread, and for the group. */
+    LEAST_STEPS = 8,
+    LEAST_PACKS = 256,
+
+    /* Rows for each partial sum of a column, which bounds the scratch memory. */
+    LEAST_ROWS = 64
+};
+
+/* How many of a group's threads work side by side, as a shift. */
+static uint32_t choose_lanes(const xg_gpu_job *job, uint64_t packs_across)
+{
+    const xg_gpu_arguments *arguments = &job->arguments;
+    uint32_t group = xg_gpu_log2_up(job->device->group_size), all = xg_gpu_log2_up(packs_across);
+
+    /* Eight packs are a cache line. Beyond that, threads are better spent on the other direction. */
+    uint32_t shift = (uint32_t)xg_gpu_min(all, 3);
+    if (!xg_gpu_has_columns(job)) {
+        shift = (uint32_t)xg_gpu_max(shift, xg_gpu_log2_up(xg_gpu_divide_up(packs_across, LEAST_STEPS)));
+    } else {
+        while (shift < all && shift < group &&
+               job->device->group_size >> shift > arguments->rows / LEAST_STEPS &&
+               packs_across >> shift > job->device->multiprocessors)
+            shift++;
+    }
+    return (uint32_t)xg_gpu_min(shift, group);
+}
+
+static void cut(xg_gpu_job *job, int width, bool may_split)
+{
+    xg_gpu_arguments *arguments = &job->arguments;
+    uint64_t pack = XG_GPU_PACK_BYTES / width;
+    arguments->lane_shift = choose_lanes(job, xg_gpu_divide_up(arguments->columns, pack));
+
+    /* What the group covers in one step. */
+    bool columns = xg_gpu_has_columns(job);
+    uint64_t high = job->device->group_size >> arguments->lane_shift, wide = pack << arguments->lane_shift;
+    uint64_t steps =
+        columns ? xg_gpu_divide_up(arguments->rows, high) : xg_gpu_divide_up(arguments->columns, wide);
+    if (may_split) {
+        uint64_t bundles = xg_gpu_divide_up(xg_gpu_slices(job), columns ? wide : high);
+        uint64_t least = xg_gpu_max(LEAST_STEPS, LEAST_PACKS / job->device->group_size);
+        if (columns)
+            least = xg_gpu_max(least, LEAST_ROWS / high);
+        uint64_t parts = xg_gpu_min(xg_gpu_divide_up(xg_gpu_enough_groups(job), bundles), steps / least);
+        steps = xg_gpu_divide_up(steps, xg_gpu_max(parts, 1));
+    }
+    xg_gpu_cut(job, columns ? high * steps : high, columns ? wide : wide * steps);
+}
+
+/* Sums the partials over a nest of the call's kept axes and, in place of the others, one of the parts. */
+static xg_status finish(const xg_gpu_job *first, xg_operand partials, const xg_operand *out)
+{
+    const xg_call *call = first->call;
+    bool columns = xg_gpu_has_columns(first);
+    xg_call nest = {.function = (xg_function)first->arguments.function, .rank = columns};
+    xg_operand total = *out;
+    for (int axis = 0; axis < call->rank; axis++) {
+        if (!(call->along >> axis & 1)) {
+            total.strides[nest.rank] = out->strides[axis];
+            nest.extents[nest.rank++] = call->extents[axis];
+        }
+    }
+    int parts_axis = columns ? 0 : nest.rank++;
+    nest.along = 1u << parts_axis;
+    nest.extents[parts_axis] = (int64_t)first->arguments.parts;
+    total.strides[parts_axis] = 0;
+    int64_t stride = 1;
+    for (int axis = nest.rank - 1; axis >= 0; axis--) {
+        partials.strides[axis] = stride;
+        stride *= nest.extents[axis];
+    }
+
+    xg_gpu_job job;
+    xg_gpu_begin(&job, first->queue, &nest);
+    xg_gpu_bind(&job, TERMS, &partials);
+    xg_gpu_bind(&job, OUT, &total);
+    cut(&job, partials.width, false);
+    return xg_gpu_run(&job, "sum", partials.dtype, "sum");
+}
+
+static xg_status run_sum(xg_gpu_job *job, const xg_operand *out)
+{
+    int variant = out->dtype == XG_INT8 ? XG_UINT8 : out->dtype;
+    xg_gpu_bind(job, OUT, out);
+    cut(job, out->width, true);
+    if (job->arguments.parts == 1)
+        return xg_gpu_run(job, "sum", variant, "sum");
+
+    bool is_half = variant == XG_FLOAT16 || variant == XG_BFLOAT16;
+    xg_operand partials = {.dtype = is_half ? XG_FLOAT32 : variant, .width = is_half ? 4 : out->width};
+    uint64_t size = xg_gpu_slices(job) * job->arguments.parts * partials.width;
+    xg_status status = job->call->scratch(job->call, size, &partials.data);
+    if (status != XG_OK)
+        return status;
+    job->buffers[XG_GPU_SCRATCH] = partials.data;
+    job->arguments.stage = XG_GPU_SUMMARISE;
+    status = xg_gpu_run(job, "sum", variant, "sum");
+    return status == XG_OK ? finish(job, partials, out) : status;
+}
+
+/* With no axis to sum along, each element is a column of its own. */
+static void begin(xg_gpu_job *job, xg_queue *queue, const xg_call *call)
+{
+    xg_gpu_begin(job, queue, call);
+    if (!call->along)
+        job->arguments.flags |= XG_GPU_COLUMNS;
+}
+
+xg_status xg_gpu_reduce(xg_queue *queue, const xg_call *call)
+{
+    xg_gpu_job job;
+    begin(&job, queue, call);
+    xg_gpu_bind(&job, TERMS, &call->operands[0]);
+    return run_sum(&job, &call->operands[1]);
+}
+
+xg_status xg_gpu_masked_fill_grad(xg_queue *queue, const xg_call *call)
+{
+    if (!call->operands[OUT].data)
+        return xg_gpu_clear_masked(queue, call);
+    xg_gpu_job job;
+    begin(&job, queue, call);
+    job.arguments.function = XG_GPU_ADD;
+    if (call->flags & XG_CALL_INVERT_MASK)
+        job.arguments.flags |= XG_GPU_INVERT_MASK;
+    xg_gpu_bind_first(&job, OUT);
+    return run_sum(&job, &call->operands[OUT]);
+}
