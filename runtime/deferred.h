@@ -1,0 +1,30 @@
+/* Errors that only the device can see. Kernels leave the first in a small record in device memory, and
+ * the host reads it when it has to wait anyway. */
+#ifndef XG_RUNTIME_DEFERRED_H
+#define XG_RUNTIME_DEFERRED_H
+
+#include <crossgrad/backend.h>
+
+enum { XG_RECORD_WORDS = 3 };
+
+/* Puts a record, whose first word is not 0, into words. */
+typedef xg_status xg_explain(const int64_t record[XG_RECORD_WORDS], xg_error *error);
+
+typedef struct xg_deferred {
+    void *record;
+    int64_t host_copy[XG_RECORD_WORDS];
+    xg_explain *explain;
+    bool armed;    /* queued work may write the record */
+    bool captured; /* so may a graph, at any time */
+} xg_deferred;
+
+xg_status xg_deferred_open(xg_context *context);
+void xg_deferred_close(xg_context *context);
+
+/* A view of the record, for work that is about to be queued. */
+xg_tensor xg_deferred_arm(xg_context *context, xg_explain *explain);
+
+/* If the record is armed: waits for the queue, and returns and clears any error. */
+xg_status xg_deferred_collect(xg_context *context);
+
+#endif

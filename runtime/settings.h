@@ -1,0 +1,24 @@
+/* A context's options, merged with the environment's variables. */
+#ifndef XG_RUNTIME_SETTINGS_H
+#define XG_RUNTIME_SETTINGS_H
+
+#include <crossgrad/backend.h>
+
+enum { XG_SETTING_SIZE = 256 };
+
+/* Not to be copied: the options point at the strings. */
+typedef struct xg_settings {
+    xg_context_options options; /* whole, with no default left but a NULL cpu_isa */
+    const char *device_origin;  /* what to blame for options.device */
+    char device[XG_SETTING_SIZE], cpu_isa[XG_SETTING_SIZE];
+} xg_settings;
+
+xg_status xg_read_settings(const xg_context_options *given, xg_settings *settings, xg_error *error);
+
+/* Cuts spaces from both ends, in place. */
+char *xg_trim(char *text);
+
+/* The value of a string of decimal digits, or -1 if it is anything else or too large for an int. */
+int xg_parse_count(const char *text);
+
+#endif

@@ -1,0 +1,179 @@
+#include "runtime/view.h"
+
+#include "runtime/context.h"
+
+#include <inttypes.h>
+
+#define INVALID(error, ...)                                                                                \
+    (xg_fail(error, XG_ERROR_INVALID_ARGUMENT, __VA_ARGS__), XG_ERROR_INVALID_ARGUMENT)
+
+static inline xg_status check_extents(int rank, const int64_t *shape, const char *name, int64_t *count,
+                                      xg_error *error)
+{
+    if (rank < 0 || rank > XG_MAX_RANK)
+        return INVALID(error, "%s has rank %d, outside 0 to %d", name, rank, XG_MAX_RANK);
+    for (int axis = 0; axis < rank; axis++)
+        if (shape[axis] < 0)
+            return INVALID(error, "%s %s has a negative extent", name, xg_format_shape(rank, shape).text);
+    if ((*count = xg_product(rank, shape)) < 0)
+        return INVALID(error, "%s %s has more elements than 64 bits can count", name,
+                       xg_format_shape(rank, shape).text);
+    return XG_OK;
+}
+
+xg_status xg_check_shape(int rank, const int64_t *shape, const char *name, xg_error *error)
+{
+    int64_t count;
+    if (rank > 0 && !shape)
+        return INVALID(error, "%s has rank %d, but its extents are NULL", name, rank);
+    return check_extents(rank, shape, name, &count, error);
+}
+
+xg_status xg_resolve_shape(const xg_tensor *view, int rank, const int64_t *shape, xg_shape *resolved,
+                           xg_error *error)
+{
+    *resolved = (xg_shape){.rank = rank};
+    int64_t *unknown = NULL;
+    for (int axis = 0; shape && rank <= XG_MAX_RANK && axis < rank; axis++) {
+        resolved->extents[axis] = shape[axis];
+        if (shape[axis] == -1 && !unknown)
+            *(unknown = &resolved->extents[axis]) = 1;
+    }
+    if (xg_check_shape(rank, shape ? resolved->extents : NULL, "shape", error) != XG_OK)
+        return XG_ERROR_INVALID_ARGUMENT;
+    int64_t count = xg_count(view), known = xg_product(rank, resolved->extents);
+    if (unknown ? known == 0 || count % known != 0 : known != count)
+        return INVALID(error, "the %" PRId64 " elements of %s don't make shape %s", count,
+                       XG_SHAPE_TEXT(view), xg_format_shape(rank, shape).text);
+    if (unknown)
+        *unknown = count / known;
+    return XG_OK;
+}
+
+static xg_status check_dtype(xg_dtype dtype, const char *name, xg_error *error)
+{
+    return xg_is_dtype(dtype) ? XG_OK : INVALID(error, "%s has dtype %d, which is no dtype", name, dtype);
+}
+
+xg_status xg_row_major(xg_dtype dtype, int rank, const int64_t *shape, xg_tensor *view, xg_error *error)
+{
+    *view = (xg_tensor){0};
+    xg_status status = check_dtype(dtype, "the tensor", error);
+    if (status == XG_OK)
+        status = xg_check_shape(rank, shape, "the tensor", error);
+    if (status != XG_OK)
+        return status;
+    int64_t size;
+    if (__builtin_mul_overflow(xg_product(rank, shape), xg_dtypes[dtype].width, &size))
+        return xg_fail(error, XG_ERROR_OUT_OF_MEMORY, "%s %s has more bytes than any memory",
+                       xg_dtypes[dtype].name, xg_format_shape(rank, shape).text);
+    *view = (xg_tensor){.size = (uint64_t)size, .dtype = dtype, .rank = rank};
+    uint64_t run = 1;
+    for (int axis = rank - 1; axis >= 0; axis--) {
+        view->shape[axis] = shape[axis];
+        view->strides[axis] = (int64_t)run;
+        run *= shape[axis] ? (uint64_t)shape[axis] : 1;
+    }
+    return XG_OK;
+}
+
+/* The byte offsets from data of the lowest element and of the end of the highest; false on overflow. */
+static bool measure(const xg_tensor *view, int64_t *low, int64_t *high)
+{
+    int64_t width = xg_dtypes[view->dtype].width, below = 0, above = 1, length;
+    bool overflow = view->offset > INT64_MAX;
+    for (int axis = 0; axis < view->rank; axis++) {
+        int64_t reach;
+        overflow |= __builtin_mul_overflow(view->strides[axis], view->shape[axis] - 1, &reach);
+        overflow |= reach < 0 ? __builtin_add_overflow(below, reach, &below)
+                              : __builtin_add_overflow(above, reach, &above);
+    }
+    return !(overflow || __builtin_mul_overflow(below, width, &below) ||
+             __builtin_mul_overflow(above, width, &above) ||
+             __builtin_sub_overflow(above, below, &length) ||
+             __builtin_add_overflow(below, view->offset, low) ||
+             __builtin_add_overflow(above, view->offset, high));
+}
+
+static xg_status check_memory(const xg_tensor *view, const char *name, xg_span *span, xg_error *error)
+{
+    if (!view->data)
+        return INVALID(error, "%s %s has NULL data", name, XG_SHAPE_TEXT(view));
+    bool host = xg_is_host(view->device), addresses = host || view->device->info.addresses;
+    uint64_t base = addresses ? (uintptr_t)view->data : 0;
+    int64_t low, high;
+    *span = (xg_span){.handle = addresses ? NULL : view->data, .first = base + view->offset};
+    if (!measure(view, &low, &high) || __builtin_add_overflow(base, high, &span->high))
+        return INVALID(
+            error, "%s %s with strides %s and offset %" PRIu64 " reaches further than 64 bits can count",
+            name, XG_SHAPE_TEXT(view), xg_format_shape(view->rank, view->strides).text, view->offset);
+    if (__builtin_add_overflow(base, low, &span->low) ||
+        (view->size && (low < 0 || (uint64_t)high > view->size)))
+        return INVALID(error,
+                       "%s %s with strides %s reaches from byte %" PRId64 " to %" PRId64
+                       ", outside its memory of size %" PRIu64,
+                       name, XG_SHAPE_TEXT(view), xg_format_shape(view->rank, view->strides).text, low,
+                       high, view->size);
+    int alignment = xg_dtypes[host ? xg_dtypes[view->dtype].part : view->dtype].width;
+    if (span->first & (uint64_t)(alignment - 1))
+        return INVALID(error, "%s is not aligned to %d bytes, as %s needs (its offset is %" PRIu64 ")",
+                       name, alignment, xg_dtypes[view->dtype].name, view->offset);
+    return XG_OK;
+}
+
+xg_status xg_check_view(const xg_tensor *view, const char *name, xg_span *span, xg_error *error)
+{
+    if (!view)
+        return INVALID(error, "%s is NULL", name);
+    int64_t count;
+    if (check_dtype(view->dtype, name, error) != XG_OK ||
+        check_extents(view->rank, view->shape, name, &count, error) != XG_OK)
+        return XG_ERROR_INVALID_ARGUMENT;
+    if (view->flags & ~(uint64_t)XG_TENSOR_ACCUMULATE)
+        return INVALID(error, "%s has unknown flags 0x%" PRIx64, name, view->flags);
+    if (count)
+        return check_memory(view, name, span, error);
+    *span = (xg_span){0};
+    return XG_OK;
+}
+
+xg_status xg_check_place(xg_context *context, const xg_tensor *view, const char *name)
+{
+    if (xg_is_host(view->device))
+        return XG_OK;
+    if (view->device != context->device)
+        return INVALID(xg_context_error(context), "%s is on %s, but the context is on %s", name,
+                       view->device->id, context->device->id);
+    if (context->backend->accepts && xg_count(view) &&
+        !context->backend->accepts(&context->queue, view->data))
+        return INVALID(xg_context_error(context), "%s is not memory of this context's native context on %s",
+                       name, context->device->id);
+    return XG_OK;
+}
+
+xg_status xg_check_writable(const xg_tensor *view, const char *name, xg_error *error)
+{
+    for (int axis = 0; axis < view->rank; axis++)
+        if (view->strides[axis] == 0 && view->shape[axis] > 1 && xg_count(view))
+            return INVALID(error, "%s %s is an output, but has stride 0 along axis %d", name,
+                           XG_SHAPE_TEXT(view), axis);
+    return XG_OK;
+}
+
+xg_status xg_check_broadcast(const xg_tensor *view, const char *name, const xg_tensor *target,
+                             const char *target_name, xg_error *error)
+{
+    if (!xg_broadcasts_to(view, target->rank, target->shape))
+        return INVALID(error, "%s %s does not broadcast to %s %s", name, XG_SHAPE_TEXT(view), target_name,
+                       XG_SHAPE_TEXT(target));
+    return XG_OK;
+}
+
+xg_status xg_check_axis(const xg_tensor *view, const char *name, int *axis, xg_error *error)
+{
+    if (*axis < -view->rank || *axis >= view->rank)
+        return INVALID(error, "axis %d is out of range for %s %s", *axis, name, XG_SHAPE_TEXT(view));
+    if (*axis < 0)
+        *axis += view->rank;
+    return XG_OK;
+}
