@@ -1,1 +1,17 @@
-library_sources += files()
+library_sources += files(
+  'along.c',
+  'copy.c',
+  'logcumsumexp.c',
+  'map.c',
+  'masked_fill.c',
+  'masked_select.c',
+  'moves.c',
+  'operations.c',
+  'p_norm.c',
+  'scope.c',
+  'softmax.c',
+  'sums.c',
+  'tape.c',
+  'tape_arithmetic.c',
+  'tape_gradient.c',
+)

@@ -1,0 +1,123 @@
+/* Copies: within a context, without waiting, and between two contexts. */
+#include "ops/operations.h"
+#include "runtime/error.h"
+#include "runtime/staging.h"
+#include "runtime/view.h"
+
+#include <stdlib.h>
+
+enum { SOURCE, TARGET };
+
+static xg_status check(xg_request *request, xg_error *error)
+{
+    for (int i = SOURCE; request->asynchronous && i <= TARGET; i++)
+        if (xg_is_host(request->tensors[i]->device) && !xg_is_row_major(request->tensors[i]))
+            return xg_fail(error, XG_ERROR_INVALID_ARGUMENT,
+                           "%s %s is in host memory, and so must be row-major",
+                           request->operation->parameters[i].name, XG_SHAPE_TEXT(request->tensors[i]));
+    return xg_check_broadcast(request->tensors[SOURCE], "source", request->tensors[TARGET], "target",
+                              error);
+}
+
+static void copy(xg_frame *frame, xg_request *request)
+{
+    xg_frame_copy(frame, request->tensors[SOURCE], request->tensors[TARGET]);
+}
+
+const xg_operation xg_copy_operation = {
+    .op = XG_OP_COPY,
+    .function = "xg_copy",
+    .dtypes = XG_EVERY_DTYPE,
+    .parameters = {{.name = "source", .traits = XG_MIRRORED | XG_UNSTAGED | XG_CONVERTED},
+                   {.name = "target", .traits = XG_MIRRORED | XG_UNSTAGED | XG_OUTPUT}},
+    .check = check,
+    .fused = copy,
+};
+
+xg_status xg_copy(xg_context *context, const xg_tensor *source, const xg_tensor *target)
+{
+    return xg_dispatch(context, &(xg_request){&xg_copy_operation, .tensors = {source, target}});
+}
+
+xg_status xg_copy_async(xg_context *context, const xg_tensor *source, const xg_tensor *target)
+{
+    xg_request request = {&xg_copy_operation, .tensors = {source, target}, .asynchronous = true};
+    xg_status status = xg_context_enter(context, __func__);
+    return status != XG_OK ? status
+                           : xg_context_leave(context, __func__, xg_dispatch_in_turn(context, &request));
+}
+
+/* Makes what a context does from now on follow what another has done so far. With no follower, the host
+ * does. */
+static xg_status follow(xg_context *leader, xg_context *follower)
+{
+    xg_event *event;
+    xg_status status = xg_event_create(leader, &event);
+    if (status == XG_OK)
+        status = xg_event_record(event);
+    if (status == XG_OK)
+        status = follower ? xg_context_wait_event(follower, event) : xg_event_synchronize(event);
+    xg_event_destroy(event);
+    return status;
+}
+
+static xg_status copy_on_one_device(xg_context *from, const xg_tensor *source, xg_context *to,
+                                    const xg_tensor *target)
+{
+    xg_status status = follow(from, to);
+    if (status == XG_OK)
+        status = xg_copy(to, source, target);
+    return status == XG_OK ? follow(to, from) : status;
+}
+
+/* The idle context may have an asynchronous copy pending on the host operand. */
+static xg_status copy_with_host(xg_context *worker, xg_context *idle, const xg_tensor *source,
+                                const xg_tensor *target)
+{
+    xg_status status = follow(idle, NULL);
+    return status == XG_OK ? xg_copy(worker, source, target) : status;
+}
+
+static xg_status copy_through_host(xg_context *from, const xg_tensor *source, xg_context *to,
+                                   const xg_tensor *target)
+{
+    xg_error error;
+    xg_tensor buffer;
+    xg_status status = xg_row_major(source->dtype, source->rank, source->shape, &buffer, &error);
+    if (status == XG_OK && buffer.size && !(buffer.data = xg_aligned_allocate(buffer.size)))
+        status = xg_no_host_memory(&error);
+    if (status != XG_OK)
+        return xg_publish("xg_copy_between", status, &error);
+    status = xg_copy(from, source, &buffer);
+    if (status == XG_OK)
+        status = xg_copy(to, &buffer, target);
+    free(buffer.data);
+    return status;
+}
+
+static xg_status choose_route(xg_context *from, const xg_tensor *source, xg_context *to,
+                              const xg_tensor *target)
+{
+    if (xg_is_host(source->device))
+        return copy_with_host(to, from, source, target);
+    if (xg_is_host(target->device))
+        return copy_with_host(from, to, source, target);
+    if (from->device == to->device && from->queue.native_context == to->queue.native_context)
+        return copy_on_one_device(from, source, to, target);
+    return copy_through_host(from, source, to, target);
+}
+
+xg_status xg_copy_between(xg_context *source_context, const xg_tensor *source, xg_context *target_context,
+                          const xg_tensor *target)
+{
+    if (!source_context || !target_context)
+        return xg_refuse(__func__, "%s_context is NULL", source_context ? "target" : "source");
+    xg_error error;
+    xg_span span;
+    xg_status status = xg_check_view(source, "source", &span, &error);
+    if (status == XG_OK)
+        status = xg_check_view(target, "target", &span, &error);
+    if (status == XG_OK && (status = choose_route(source_context, source, target_context, target)) != XG_OK)
+        xg_fail(&error, status, "%s", xg_last_error());
+    return xg_publish(__func__, status, &error);
+}

@@ -1,0 +1,185 @@
+/* masked_fill: out = mask ? value : x. */
+#include "ops/operations.h"
+#include "ops/tape.h"
+#include "runtime/view.h"
+
+enum { X, MASK, VALUE, OUT };
+
+static xg_status check(xg_request *request, xg_error *error)
+{
+    const xg_tensor *out = request->tensors[OUT];
+    xg_shape shape;
+    xg_status status = xg_common_shape(request, X, VALUE, &shape, error);
+    if (status == XG_OK && !xg_has_shape(out, shape.rank, shape.extents))
+        return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "out is %s, but x, mask and value broadcast to %s",
+                       XG_SHAPE_TEXT(out), xg_format_shape(shape.rank, shape.extents).text);
+    return status;
+}
+
+static void fused(xg_frame *frame, xg_request *request)
+{
+    const xg_tensor *out = request->tensors[OUT];
+    xg_plan plan;
+    xg_plan_start(&plan, frame, XG_OP_MASKED_FILL, request->dtype, out->rank, out->shape);
+    for (int i = X; i <= OUT; i++)
+        xg_plan_bind(&plan, i, request->tensors[i]);
+    xg_plan_simplify(&plan, OUT);
+    xg_plan_launch(&plan);
+}
+
+static void rule(xg_scope *s, const xg_request *request)
+{
+    xg_value *x = xg_borrow(s, request->tensors[X]), *mask = xg_borrow(s, request->tensors[MASK]);
+    xg_store(s, xg_where(s, mask, xg_borrow(s, request->tensors[VALUE]), x), request->tensors[OUT]);
+}
+
+const xg_operation xg_masked_fill_operation = {
+    .op = XG_OP_MASKED_FILL,
+    .function = "xg_masked_fill",
+    .dtypes = XG_EVERY_DTYPE,
+    .parameters = {{.name = "x", .traits = XG_MIRRORED},
+                   {.name = "mask", .dtype = XG_BOOL},
+                   {.name = "value", .traits = XG_BY_VALUE},
+                   {.name = "out", .traits = XG_OUTPUT | XG_MIRRORED}},
+    .check = check,
+    .fused = fused,
+    .rule = rule,
+};
+
+xg_status xg_masked_fill(xg_context *context, const xg_tensor *x, const xg_tensor *mask,
+                         const xg_tensor *value, const xg_tensor *out)
+{
+    return xg_dispatch(context, &(xg_request){&xg_masked_fill_operation, .tensors = {x, mask, value, out}});
+}
+
+enum { GRAD_MASK, OUT_GRAD, X_GRAD, VALUE_GRAD };
+
+static xg_status check_grad(xg_request *request, xg_error *error)
+{
+    xg_status status = XG_OK;
+    for (int i = GRAD_MASK; i <= VALUE_GRAD && status == XG_OK; i++)
+        if (i != OUT_GRAD && request->tensors[i])
+            status = xg_check_broadcast(request->tensors[i], request->operation->parameters[i].name,
+                                        request->tensors[OUT_GRAD], "out_grad", error);
+    return status;
+}
+
+static xg_value *x_share(xg_scope *s, xg_value *mask, xg_value *g)
+{
+    return xg_where(s, mask, xg_like(s, g, 0), g);
+}
+
+static xg_value *value_share(xg_scope *s, xg_value *mask, xg_value *g)
+{
+    return xg_where(s, mask, g, xg_like(s, g, 0));
+}
+
+static void grad_rule(xg_scope *s, const xg_request *request)
+{
+    xg_value *mask = xg_borrow(s, request->tensors[GRAD_MASK]),
+             *g = xg_borrow(s, request->tensors[OUT_GRAD]);
+    if (request->tensors[VALUE_GRAD])
+        xg_store(s, value_share(s, mask, g), request->tensors[VALUE_GRAD]);
+    if (request->tensors[X_GRAD])
+        xg_store(s, x_share(s, mask, g), request->tensors[X_GRAD]);
+}
+
+/* One pass: `moved` gets out_grad where the mask is false, and `summed` its sums where it is true. */
+static void launch_grad(xg_frame *frame, const xg_request *request, const xg_tensor *moved,
+                        const xg_tensor *summed, bool invert)
+{
+    const xg_tensor *g = request->tensors[OUT_GRAD];
+    xg_plan plan;
+    xg_plan_start(&plan, frame, XG_OP_MASKED_FILL_GRAD, request->dtype, g->rank, g->shape);
+    plan.call.flags = invert ? XG_CALL_INVERT_MASK : 0;
+    xg_plan_bind(&plan, GRAD_MASK, request->tensors[GRAD_MASK]);
+    xg_plan_bind(&plan, OUT_GRAD, g);
+    xg_plan_bind(&plan, X_GRAD, moved);
+    xg_plan_bind(&plan, VALUE_GRAD, summed);
+    if (summed)
+        xg_plan_sum_into(&plan, summed);
+    xg_plan_simplify(&plan, OUT_GRAD);
+    xg_plan_launch(&plan);
+}
+
+static void fused_grad(xg_frame *frame, xg_request *request)
+{
+    const xg_tensor *x_grad = request->tensors[X_GRAD], *value_grad = request->tensors[VALUE_GRAD];
+    int64_t count = xg_count(request->tensors[OUT_GRAD]);
+    if (count == 0) {
+        xg_run_rule(frame, request);
+        return;
+    }
+    bool sum_x = x_grad && xg_count(x_grad) != count,
+         sum_value = value_grad && xg_count(value_grad) != count;
+    if (x_grad && value_grad && sum_x != sum_value) {
+        launch_grad(frame, request, sum_x ? value_grad : x_grad, sum_x ? x_grad : value_grad, sum_x);
+        return;
+    }
+    /* One at a time, with x_grad last because it may overwrite out_grad. */
+    if (value_grad)
+        launch_grad(frame, request, sum_value ? NULL : value_grad, sum_value ? value_grad : NULL,
+                    !sum_value);
+    if (xg_failed(frame))
+        return;
+    request->tensors[VALUE_GRAD] = NULL;
+    if (x_grad)
+        launch_grad(frame, request, sum_x ? NULL : x_grad, sum_x ? x_grad : NULL, sum_x);
+}
+
+const xg_operation xg_masked_fill_grad_operation = {
+    .op = XG_OP_MASKED_FILL_GRAD,
+    .function = "xg_masked_fill_grad",
+    .dtypes = XG_EVERY_DTYPE,
+    .parameters = {{.name = "mask", .dtype = XG_BOOL},
+                   {.name = "out_grad", .traits = XG_MIRRORED},
+                   {.name = "x_grad", .traits = XG_GRADIENT | XG_OPTIONAL | XG_MIRRORED},
+                   {.name = "value_grad", .traits = XG_GRADIENT | XG_OPTIONAL}},
+    .check = check_grad,
+    .fused = fused_grad,
+    .rule = grad_rule,
+};
+
+xg_status xg_masked_fill_grad(xg_context *context, const xg_tensor *mask, const xg_tensor *out_grad,
+                              const xg_tensor *x_grad, const xg_tensor *value_grad)
+{
+    return xg_dispatch(context, &(xg_request){&xg_masked_fill_grad_operation,
+                                              .tensors = {mask, out_grad, x_grad, value_grad}});
+}
+
+static void derivative(xg_scope *s, const xg_node *node, xg_value *g)
+{
+    xg_value *mask = node->saved[0], *shares[XG_MOST_INPUTS] = {NULL};
+    xg_request request = {&xg_masked_fill_grad_operation, .tensors = {&mask->tensor, &g->tensor}};
+    for (int i = 0; i < XG_MOST_INPUTS; i++) {
+        if (!xg_wanted(node->inputs[i]))
+            continue;
+        shares[i] =
+            s->recording ? (i == 0 ? x_share : value_share)(s, mask, g) : xg_new_like(s, node->inputs[i]);
+        request.tensors[X_GRAD + i] = &shares[i]->tensor;
+    }
+    if (!s->recording)
+        xg_scope_call(s, request);
+    for (int i = 0; i < XG_MOST_INPUTS; i++)
+        if (shares[i])
+            xg_contribute(s, node->inputs[i], shares[i]);
+}
+
+xg_value *xg_tape_masked_fill(xg_tape *tape, xg_value *x, xg_value *mask, xg_value *value)
+{
+    xg_scope *s = XG_STEP_BEGIN(tape, x, mask, value);
+    if (!s)
+        return NULL;
+    if (value->tensor.rank == 0 && !xg_is_complex(value->tensor.dtype))
+        value = xg_cast(s, value, x->tensor.dtype);
+    xg_request request = {&xg_masked_fill_operation,
+                          .tensors = {&x->tensor, &mask->tensor, &value->tensor}};
+    xg_shape shape = {0};
+    if (!xg_scope_failed(s))
+        s->frame->status = xg_common_shape(&request, X, VALUE, &shape, xg_frame_error(s->frame));
+    xg_value *out = xg_new(s, x->tensor.dtype, shape.rank, shape.extents);
+    request.tensors[OUT] = &out->tensor;
+    xg_scope_call(s, request);
+    return xg_step_end(tape,
+                       xg_record(s, out, (xg_node){derivative, .inputs = {x, value}, .saved = {mask}}));
+}

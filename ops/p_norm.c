@@ -1,0 +1,245 @@
+/* p_norm: the p-th root of the sum of |x|^p. Magnitudes are taken relative to their edge, the largest or,
+ * for negative p, the smallest, so the sum lies between 1 and the number of terms. */
+#include "ops/along.h"
+
+#include <math.h>
+
+enum { X, OUT, OUT_GRAD, X_GRAD };
+
+static xg_status check_reduced(const xg_request *request, int index, xg_error *error)
+{
+    const xg_tensor *x = request->tensors[X], *view = request->tensors[index];
+    xg_shape dropped = xg_reduced_shape(x, request->axis, false),
+             kept = xg_reduced_shape(x, request->axis, true);
+    if (view && !xg_has_shape(view, dropped.rank, dropped.extents) &&
+        !xg_has_shape(view, kept.rank, kept.extents))
+        return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "%s is %s, and must be %s or %s for x %s",
+                       request->operation->parameters[index].name, XG_SHAPE_TEXT(view),
+                       xg_format_shape(dropped.rank, dropped.extents).text,
+                       xg_format_shape(kept.rank, kept.extents).text, XG_SHAPE_TEXT(x));
+    return XG_OK;
+}
+
+static xg_status check(xg_request *request, xg_error *error)
+{
+    const xg_tensor *x = request->tensors[X], *x_grad = request->tensors[X_GRAD];
+    if (isnan(request->p))
+        return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "p is NaN");
+    if (x_grad && !xg_has_shape(x_grad, x->rank, x->shape))
+        return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "x_grad is %s, and must have the shape of x, %s",
+                       XG_SHAPE_TEXT(x_grad), XG_SHAPE_TEXT(x));
+    xg_status status = xg_resolve_axis(x, "x", &request->axis, error);
+    for (int i = OUT; i <= OUT_GRAD && status == XG_OK; i++)
+        status = check_reduced(request, i, error);
+    return status;
+}
+
+static void fused(xg_frame *frame, xg_request *request)
+{
+    if (xg_count(request->tensors[X]) == 0) {
+        xg_run_rule(frame, request);
+        return;
+    }
+    xg_shape shape = xg_reduced_shape(request->tensors[X], request->axis, true);
+    xg_request aligned = *request;
+    xg_tensor kept[XG_MOST_OPERANDS];
+    for (int i = OUT; i <= OUT_GRAD; i++) {
+        if (!request->tensors[i])
+            continue;
+        kept[i] = *request->tensors[i];
+        xg_restride(&kept[i], shape.rank, shape.extents);
+        aligned.tensors[i] = &kept[i];
+    }
+    xg_launch_along(frame, &aligned);
+}
+
+/* What the formulas below have in common: lines of x, and where on them it is zero. */
+typedef struct vectors {
+    xg_value *x, *size, *zero;
+    int axis;
+    double p;
+} vectors;
+
+static vectors vectors_of(xg_scope *s, xg_value *input, int axis, double p)
+{
+    xg_value *x = xg_lines(s, input, axis);
+    return (vectors){x, xg_abs(s, x), xg_is(s, x, 0), xg_line_axis(axis), p};
+}
+
+static xg_value *edge_of(xg_scope *s, const vectors *v)
+{
+    return xg_extreme_along(s, v->p > 0 ? XG_FUNCTION_MAXIMUM : XG_FUNCTION_MINIMUM, v->size, v->axis);
+}
+
+static xg_value *power(xg_scope *s, xg_value *base, double exponent)
+{
+    return xg_pow(s, base, xg_like(s, base, exponent));
+}
+
+/* For an even p, x^p is smooth through 0, and its derivatives there are lost by going through |x|. */
+static bool keeps_sign(const xg_scope *s, double p)
+{
+    return s->recording && p > 0 && fmod(p, 2) == 0;
+}
+
+/* (|x| / unit)^exponent, and 0 where x is. A small exponent can bring back into range a ratio that left it,
+ * so there the powers come first. Zeros are replaced on the way in too, which keeps derivatives finite. */
+static xg_value *relative_power(xg_scope *s, const vectors *v, xg_value *unit, double exponent)
+{
+    if (keeps_sign(s, v->p))
+        return power(s, xg_divide(s, v->x, unit), exponent);
+    xg_value *size = xg_where(s, v->zero, unit, v->size);
+    xg_value *result = fabs(exponent) < 1 ? xg_divide(s, power(s, size, exponent), power(s, unit, exponent))
+                                          : power(s, xg_divide(s, size, unit), exponent);
+    return xg_replace(s, result, v->zero, 0);
+}
+
+/* The norm is unit * sum^(1 / p). Where it is 0, unit and sum are both 1. */
+typedef struct scaled_norm {
+    xg_value *vanishes, *unit, *sum;
+} scaled_norm;
+
+static scaled_norm scale(xg_scope *s, const vectors *v, xg_value *edge, bool with_sum)
+{
+    scaled_norm norm = {.vanishes = xg_is(s, edge, 0)};
+    norm.unit = xg_replace(s, edge, norm.vanishes, 1);
+    if (with_sum)
+        norm.sum = xg_replace(s, xg_sum_along(s, relative_power(s, v, norm.unit, v->p), v->axis),
+                              norm.vanishes, 1);
+    return norm;
+}
+
+static xg_value *norm_of(xg_scope *s, const vectors *v)
+{
+    if (v->p == 0)
+        return xg_sum_along(s, xg_where(s, v->zero, xg_like(s, v->x, 0), xg_like(s, v->x, 1)), v->axis);
+    if (v->p == 1)
+        return xg_sum_along(s, v->size, v->axis);
+    xg_value *edge = edge_of(s, v);
+    if (isinf(v->p))
+        return edge;
+    scaled_norm norm = scale(s, v, edge, true);
+    /* In two halves, because for a small p the root alone may overflow where the norm fits. */
+    xg_value *half = power(s, norm.sum, 0.5 / v->p);
+    xg_value *result = xg_multiply(s, xg_multiply(s, edge, half), half);
+    /* Going by the edge alone also keeps a NaN that pow(NaN, 0) would hide. */
+    return xg_where(s, xg_is(s, edge, INFINITY), edge, result);
+}
+
+static void rule(xg_scope *s, const xg_request *request)
+{
+    const xg_tensor *out = request->tensors[OUT];
+    if (xg_count(request->tensors[X]) == 0) {
+        xg_value *of_nothing = xg_constant(s, out->dtype, request->p < 0 ? INFINITY : 0);
+        xg_store(s, xg_broadcast(s, of_nothing, out->rank, out->shape), out);
+        return;
+    }
+    vectors v = vectors_of(s, xg_borrow(s, request->tensors[X]), request->axis, request->p);
+    xg_store_lines(s, norm_of(s, &v), out);
+}
+
+static xg_value *share_among_ties(xg_scope *s, const vectors *v, xg_value *edge, xg_value *g)
+{
+    xg_value *tied = xg_equal(s, v->size, edge), *nothing = xg_like(s, g, 0);
+    xg_value *ties = xg_sum_along(s, xg_cast(s, tied, g->tensor.dtype), v->axis);
+    return xg_where(s, tied, xg_divide(s, g, ties), nothing);
+}
+
+/* out is the norm, or NULL to work from x alone. */
+static xg_value *slopes(xg_scope *s, const vectors *v, xg_value *out, xg_value *g)
+{
+    xg_value *edge = out ? out : edge_of(s, v);
+    if (isinf(v->p))
+        return xg_replace(s, xg_multiply(s, xg_sign(s, v->x), share_among_ties(s, v, edge, g)), v->zero, 0);
+    scaled_norm norm = scale(s, v, edge, !out);
+    xg_value *weight = relative_power(s, v, norm.unit, v->p - 1);
+    if (!out)
+        weight = xg_multiply(s, weight, power(s, norm.sum, 1 / v->p - 1));
+    xg_value *x_grad = xg_multiply(s, g, weight);
+    if (!keeps_sign(s, v->p))
+        x_grad = xg_replace(s, xg_multiply(s, xg_sign(s, v->x), x_grad), v->zero, 0);
+    return xg_replace(s, x_grad, norm.vanishes, 0);
+}
+
+/* One value for each line, shaped to broadcast along it. */
+static xg_value *per_line(xg_scope *s, const vectors *v, xg_value *reduced)
+{
+    xg_shape shape = xg_reduced_shape(&v->x->tensor, v->axis, true);
+    return xg_reshape(s, xg_widen(s, reduced), shape.rank, shape.extents);
+}
+
+static xg_value *gradient(xg_scope *s, xg_value *x, xg_value *out, xg_value *g, double p, int axis)
+{
+    if (p == 0 || xg_count(&x->tensor) == 0)
+        return xg_broadcast(s, xg_like(s, x, 0), x->tensor.rank, x->tensor.shape);
+    vectors v = vectors_of(s, x, axis, p);
+    return xg_reshape_like(s, slopes(s, &v, out ? per_line(s, &v, out) : NULL, per_line(s, &v, g)),
+                           &x->tensor);
+}
+
+static void grad_rule(xg_scope *s, const xg_request *request)
+{
+    xg_value *x = xg_borrow(s, request->tensors[X]), *g = xg_borrow(s, request->tensors[OUT_GRAD]);
+    xg_value *out = request->tensors[OUT] ? xg_borrow(s, request->tensors[OUT]) : NULL;
+    xg_store(s, gradient(s, x, out, g, request->p, request->axis), request->tensors[X_GRAD]);
+}
+
+const xg_operation xg_p_norm_operation = {
+    .op = XG_OP_P_NORM,
+    .function = "xg_p_norm",
+    .dtypes = XG_FLOAT_DTYPES,
+    .parameters = {{.name = "x"}, {.name = "out", .traits = XG_OUTPUT}},
+    .check = check,
+    .fused = fused,
+    .rule = rule,
+};
+
+const xg_operation xg_p_norm_grad_operation = {
+    .op = XG_OP_P_NORM_GRAD,
+    .function = "xg_p_norm_grad",
+    .dtypes = XG_FLOAT_DTYPES,
+    .parameters = {{.name = "x"},
+                   {.name = "out", .traits = XG_OPTIONAL},
+                   {.name = "out_grad"},
+                   {.name = "x_grad", .traits = XG_GRADIENT}},
+    .check = check,
+    .fused = fused,
+    .rule = grad_rule,
+};
+
+xg_status xg_p_norm(xg_context *context, const xg_tensor *x, double p, int axis, const xg_tensor *out)
+{
+    return xg_dispatch(context,
+                       &(xg_request){&xg_p_norm_operation, .tensors = {x, out}, .axis = axis, .p = p});
+}
+
+xg_status xg_p_norm_grad(xg_context *context, const xg_tensor *x, const xg_tensor *out,
+                         const xg_tensor *out_grad, double p, int axis, const xg_tensor *x_grad)
+{
+    return xg_dispatch(context, &(xg_request){&xg_p_norm_grad_operation,
+                                              .tensors = {x, out, out_grad, x_grad}, .axis = axis, .p = p});
+}
+
+static void derivative(xg_scope *s, const xg_node *node, xg_value *g)
+{
+    xg_value *x = node->saved[0];
+    xg_request request = {&xg_p_norm_grad_operation, .tensors = {&x->tensor, NULL, &g->tensor},
+                          .axis = node->line.axis, .p = node->p};
+    xg_contribute(s, x,
+                  s->recording ? gradient(s, x, NULL, g, request.p, request.axis)
+                               : xg_call_into_new(s, request, x));
+}
+
+xg_value *xg_tape_p_norm(xg_tape *tape, xg_value *x, double p, int axis)
+{
+    xg_scope *s = XG_STEP_BEGIN(tape, x);
+    if (!s)
+        return NULL;
+    axis = xg_tape_axis(s, x, axis);
+    xg_shape shape = xg_reduced_shape(&x->tensor, axis, false);
+    xg_value *out = xg_new(s, x->tensor.dtype, shape.rank, shape.extents);
+    xg_scope_call(
+        s, (xg_request){&xg_p_norm_operation, .tensors = {&x->tensor, &out->tensor}, .axis = axis, .p = p});
+    xg_node node = {derivative, .inputs = {x}, .saved = {x}, .line.axis = axis, .p = p};
+    return xg_step_end(tape, xg_record(s, out, node));
+}
