@@ -122,7 +122,6 @@ static xg_value *norm_of(xg_scope *s, const vectors *v)
     /* In two halves, because for a small p the root alone may overflow where the norm fits. */
     xg_value *half = power(s, norm.sum, 0.5 / v->p);
     xg_value *result = xg_multiply(s, xg_multiply(s, edge, half), half);
-    /* Going by the edge alone also keeps a NaN that pow(NaN, 0) would hide. */
     return xg_where(s, xg_is(s, edge, INFINITY), edge, result);
 }
 

@@ -38,7 +38,7 @@ enum { XG_LOG_ERROR = 1, XG_LOG_TRACE };
 
 /* Gets the message of each failed call on the context and, while tracing, the lines that would go to
  * stderr. Runs on the calling thread; the text lasts until it returns. */
-typedef void xg_log(void *user, xg_log_level level, const char *message);
+typedef void xg_log_callback(void *user, xg_log_level level, const char *message);
 
 /* Zero is the default in every field; a field that is set overrides its variable. The struct and its
  * strings are needed only during xg_context_create, callbacks' user data until the context is gone. */
@@ -58,7 +58,7 @@ typedef struct xg_context_options {
     xg_allocator allocator;
     xg_parallel_for *parallel_for;
     void *parallel_for_user;
-    xg_log *log;
+    xg_log_callback *log;
     void *log_user;
 } xg_context_options;
 
