@@ -4,6 +4,32 @@
 
 #include <stdlib.h>
 
+xg_status xg_check_may_wait(xg_context *context)
+{
+    if (!xg_context_capture_id(context))
+        return XG_OK;
+    return xg_fail(
+        xg_context_error(context), XG_ERROR_INVALID_ARGUMENT,
+        "this would wait for the device, whose queue is being captured; keep operands on the device, "
+        "and wait once the capture has ended");
+}
+
+xg_status xg_context_wait(xg_context *context)
+{
+    xg_status status = xg_check_may_wait(context);
+    if (status != XG_OK)
+        return status;
+    status = context->backend->wait(&context->queue);
+    /* A driver may give up with transfers still in flight, whose host memory the caller is about to reuse.
+     */
+    if (status != XG_OK) {
+        xg_error first = *xg_context_error(context);
+        context->backend->wait(&context->queue);
+        *xg_context_error(context) = first;
+    }
+    return status;
+}
+
 static void close_context(xg_context *context)
 {
     /* On a lost device the wait fails, and there is still nothing better to do than to let go. */

@@ -42,10 +42,10 @@ static inline xg_error *xg_context_error(const xg_context *context)
     return context->queue.error;
 }
 
-static inline xg_status xg_context_wait(xg_context *context)
-{
-    return context->backend->wait(&context->queue);
-}
+/* Refuses a step that makes the host wait, if that would break a capture in progress. */
+xg_status xg_check_may_wait(xg_context *context);
+
+xg_status xg_context_wait(xg_context *context);
 
 static inline uint64_t xg_context_capture_id(xg_context *context)
 {

@@ -13,6 +13,9 @@ static xg_status clear(xg_context *context)
 xg_status xg_deferred_open(xg_context *context)
 {
     void *record = NULL;
+    if (xg_context_capture_id(context))
+        return xg_fail(xg_context_error(context), XG_ERROR_INVALID_ARGUMENT,
+                       "the queue is being captured; create the context before the capture begins");
     xg_status status = context->backend->allocate(&context->queue, sizeof BLANK_RECORD, &record);
     if (status != XG_OK)
         return status;
@@ -42,8 +45,9 @@ xg_status xg_deferred_collect(xg_context *context)
         return XG_OK;
     /* Not on the stack: if the wait fails, the read may still be on its way. */
     int64_t *words = deferred->host_copy;
-    xg_status status =
-        context->backend->read(&context->queue, deferred->record, 0, words, sizeof BLANK_RECORD);
+    xg_status status = xg_check_may_wait(context);
+    if (status == XG_OK)
+        status = context->backend->read(&context->queue, deferred->record, 0, words, sizeof BLANK_RECORD);
     if (status == XG_OK)
         status = xg_context_wait(context);
     if (status == XG_OK && words[0])

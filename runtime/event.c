@@ -90,8 +90,11 @@ static xg_status poll_in_turn(xg_event *event, bool wait, bool *reached)
 {
     xg_context *context = event->context;
     *reached = true;
-    return event->native ? context->backend->poll_event(&context->queue, event->native, wait, reached)
-                         : XG_OK;
+    if (!event->native)
+        return XG_OK;
+    xg_status status = xg_check_may_wait(context);
+    return status != XG_OK ? status
+                           : context->backend->poll_event(&context->queue, event->native, wait, reached);
 }
 
 static xg_status poll_event(xg_event *event, const char *function, bool wait, bool *reached)

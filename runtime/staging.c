@@ -57,6 +57,9 @@ static xg_tensor packed_like(const xg_tensor *view)
 
 xg_tensor xg_stage_twin(xg_frame *frame, const xg_tensor *host)
 {
+    /* Here and not only at the transfer, so that a refused call leaves nothing in the capture. */
+    if (!xg_failed(frame) && !frame->asynchronous && xg_count(host))
+        frame->status = xg_check_may_wait(frame->context);
     xg_tensor twin = packed_like(host);
     twin.device = frame->context->device;
     twin.data = xg_frame_scratch(frame, twin.size);
@@ -78,9 +81,9 @@ typedef enum direction { TO_DEVICE, TO_HOST } direction;
 static void move_bytes(xg_frame *frame, direction way, void *host, const xg_tensor *device, uint64_t size,
                        bool wait)
 {
-    if (xg_failed(frame))
-        return;
     xg_context *context = frame->context;
+    if (xg_failed(frame) || (wait && !xg_succeeds(frame, xg_check_may_wait(context))))
+        return;
     frame->status = way == TO_DEVICE
                         ? context->backend->write(&context->queue, device->data, device->offset, host, size)
                         : context->backend->read(&context->queue, device->data, device->offset, host, size);
