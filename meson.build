@@ -49,6 +49,10 @@ libcrossgrad = both_libraries(
 crossgrad_dep = declare_dependency(link_with: libcrossgrad.get_shared_lib(), include_directories: public_include)
 install_subdir('include/crossgrad', install_dir: get_option('includedir'))
 
+subdir('tests/conformance')
+subdir('tools')
+subdir('examples')
+
 check = dependency('check', required: get_option('tests'))
 if check.found()
   subdir('tests')
