@@ -5,6 +5,7 @@ library_sources += files(
   'deferred.c',
   'device.c',
   'dispatch.c',
+  'dlpack.c',
   'dtype.c',
   'error.c',
   'event.c',
