@@ -49,8 +49,14 @@ libcrossgrad = both_libraries(
 crossgrad_dep = declare_dependency(link_with: libcrossgrad.get_shared_lib(), include_directories: public_include)
 install_subdir('include/crossgrad', install_dir: get_option('includedir'))
 
+subdir('tools/package')
 subdir('tests/conformance')
 subdir('tools')
+
+# A project that embeds this one has no use for the rest.
+if meson.is_subproject()
+  subdir_done()
+endif
 subdir('examples')
 
 check = dependency('check', required: get_option('tests'))
