@@ -1,11 +1,18 @@
 nvcc = find_program('nvcc', required: get_option('cuda'))
 have_cuda = false
+cuda_library = dependency('', required: false)
+cuda_runtime_library = cuda_library
 if nvcc.found()
-  # nvcc knows where its headers are, however it was installed.
+  # nvcc knows where its toolkit is, however it was installed.
   cuda_arguments = []
+  cuda_folders = []
+  cuda_search = []
   foreach word : run_command(nvcc, '--dryrun', '-E', '-x', 'cu', '-', check: false).stderr().split('"')
     if word.startswith('-I') and cuda_arguments == []
       cuda_arguments = ['-isystem' + word.substring(2)]
+    elif word.startswith('-L')
+      cuda_folders += word.substring(2)
+      cuda_search += word
     endif
   endforeach
   cuda_headers = declare_dependency(compile_args: cuda_arguments)
@@ -58,7 +65,7 @@ namespace variant_@0@ {
   embedded_fatbins += ['--family', family, variants[0].to_string(), fatbin]
 endforeach
 
-library_parts += static_library(
+cuda_backend = static_library(
   'cuda_backend',
   'backend.c',
   'driver.c',
@@ -68,4 +75,12 @@ library_parts += static_library(
   c_args: [cuda_arguments, '-DXG_CUDA_OLDEST_GPU=' + oldest_gpu],
   kwargs: library_options,
 )
+library_parts += cuda_backend
 builtin_backends.set('XG_HAVE_CUDA', 1)
+
+# For the examples and tests. The toolkit's stub is linked by its bare name, which keeps its folder out of
+# their run paths, where it would hide the real driver.
+if cc.find_library('cuda', dirs: cuda_folders, required: false).found()
+  cuda_library = declare_dependency(link_args: [cuda_search, '-lcuda'], dependencies: cuda_headers)
+endif
+cuda_runtime_library = cc.find_library('cudart', dirs: cuda_folders, required: false)

@@ -1,5 +1,6 @@
 # Only the headers are needed: the loader is opened at run time.
 have_opencl = cc.has_header('CL/cl.h', required: get_option('opencl'))
+opencl_library = dependency('', required: false)
 if not have_opencl
   subdir_done()
 endif
@@ -16,3 +17,6 @@ opencl_images = custom_target(
 
 library_sources += [files('backend.c', 'devices.c', 'events.c', 'loader.c', 'programs.c'), opencl_images]
 builtin_backends.set('XG_HAVE_OPENCL', 1)
+
+# For the examples and tests.
+opencl_library = cc.find_library('OpenCL', required: false)

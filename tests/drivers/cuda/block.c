@@ -25,6 +25,13 @@ typedef jmp_buf resume_point;
 #define JUMP(point) _longjmp(point, 1)
 #endif
 
+/* Callers may assume nothing about the registers and memory that a switch leaves alone. */
+#if __has_attribute(noipa)
+#define OPAQUE __attribute__((noipa))
+#else
+#define OPAQUE __attribute__((noinline))
+#endif
+
 grid_index threadIdx, blockIdx, gridDim;
 
 static resume_point scheduler, fibers[BLOCK_SIZE];
@@ -39,12 +46,12 @@ static struct {
 } running;
 
 /* A jump may not be in the function that saved its target. */
-__attribute__((noinline)) static void jump(resume_point point)
+OPAQUE static void jump(resume_point point)
 {
     JUMP(point);
 }
 
-__attribute__((noinline)) static void switch_to(resume_point from, resume_point to)
+OPAQUE static void switch_to(resume_point from, resume_point to)
 {
     if (!SAVE(from))
         jump(to);
@@ -78,7 +85,7 @@ static void fiber_main(void)
     }
 }
 
-__attribute__((noinline)) static void start_fiber(char *stack)
+OPAQUE static void start_fiber(char *stack)
 {
     ucontext_t context;
     getcontext(&context);

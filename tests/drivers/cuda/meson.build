@@ -22,11 +22,14 @@ host_kernels = shared_library(
   override_options: ['optimization=1', 'warning_level=0', 'cpp_std=c++14'],
 )
 
-fake_cuda_options = library_options + {
+options = library_options + {
   'dependencies': [library_options['dependencies'], cuda_headers],
   'link_with': host_kernels,
-  'soversion': 1,
 }
-fake_cuda_sources = files('driver.c', 'memory.c', 'modules.c', 'streams.c')
-fake_cuda = shared_library('cuda', fake_cuda_sources, kwargs: fake_cuda_options)
-fake_cuda_folder = meson.current_build_dir()
+whole = shared_library('cuda', 'driver.c', 'memory.c', 'modules.c', 'streams.c', kwargs: options, soversion: 1)
+lacking = shared_library(
+  'cuda_lacking',
+  objects: whole.extract_all_objects(recursive: false),
+  kwargs: options + hide_a_function,
+)
+stand_ins += {'cuda': {'whole': whole, 'lacking': lacking, 'folder': meson.current_build_dir()}}

@@ -1,9 +1,15 @@
-fake_opencl_options = {
-  'include_directories': [public_include, root_include],
-  'dependencies': libdl,
-  'c_args': f'-DREAL_LOADER="@opencl_loader@"',
-  'soversion': 1,
-}
-fake_opencl_sources = files('loader.c')
-fake_opencl = shared_library('OpenCL', fake_opencl_sources, kwargs: fake_opencl_options)
-fake_opencl_folder = meson.current_build_dir()
+whole = shared_library(
+  'OpenCL',
+  'loader.c',
+  include_directories: [public_include, root_include],
+  c_args: f'-DREAL_LOADER="@opencl_loader@"',
+  dependencies: libdl,
+  soversion: 1,
+)
+lacking = shared_library(
+  'OpenCL_lacking',
+  objects: whole.extract_all_objects(recursive: false),
+  dependencies: libdl,
+  kwargs: hide_a_function,
+)
+stand_ins += {'opencl': {'whole': whole, 'lacking': lacking, 'folder': meson.current_build_dir()}}

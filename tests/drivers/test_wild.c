@@ -1,0 +1,143 @@
+/* Drivers as they are found in the wild. The arguments are the backend, the path of its stand-in, and the
+ * path of one that lacks a function. */
+#include "tests/drivers/workload.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+typedef enum { WHOLE, LACKING, ABSENT } library_kind;
+
+typedef struct wild_driver {
+    library_kind library;
+    const char *variable, *value;
+    const char *reason, *remedy; /* words that the message must have */
+    bool driver_prints;
+} wild_driver;
+
+static const wild_driver cuda_drivers[] = {
+    {ABSENT, .reason = "libcuda.so.1 cannot be loaded", "install the NVIDIA driver"},
+    {LACKING, .reason = "lacks cuLaunchKernel", "update the NVIDIA driver"},
+    {WHOLE, "FAKE_CUDA_FAULT", "stub", "the toolkit's stub", .remedy = "install the NVIDIA driver"},
+    {WHOLE, "FAKE_CUDA_FAULT", "old_driver", "too old: it has CUDA 11.4",
+     .remedy = "update the NVIDIA driver"},
+    {LACKING, "FAKE_CUDA_FAULT", "old_driver", "too old: it has CUDA 11.4",
+     .remedy = "update the NVIDIA driver"},
+    {WHOLE, "FAKE_CUDA_FAULT", "old_ptx", "too old for this build's PTX",
+     .remedy = "update the NVIDIA driver"},
+    {WHOLE, "FAKE_CUDA_FAULT", "old_gpu", "compute capability is 7.0",
+     .remedy = "choose the opencl backend"},
+    {WHOLE, "FAKE_CUDA_FAULT", "no_jit", "no machine code", .remedy = "-Dgpu_architectures"},
+    {WHOLE, "FAKE_CUDA_FAULT", "mismatch", "does not match", .remedy = "reboot"},
+    {WHOLE, "FAKE_CUDA_FAULT", "exclusive", "another process", .remedy = "nvidia-smi"},
+    {WHOLE, "FAKE_CUDA_DEVICES", "0", "finds no GPU", .remedy = "CUDA_VISIBLE_DEVICES"},
+    {0},
+};
+
+static const wild_driver opencl_drivers[] = {
+    {ABSENT, .reason = "libOpenCL.so.1 cannot be loaded", "install an OpenCL loader"},
+    {LACKING, .reason = "lacks clEnqueueMarkerWithWaitList", "install a loader for OpenCL 1.2"},
+    {WHOLE, "FAKE_OPENCL_FAULT", "no_platform", "no platform",
+     .remedy = "install your device's OpenCL driver"},
+    {WHOLE, "FAKE_OPENCL_FAULT", "no_device", "no device", .remedy = "install PoCL"},
+    {WHOLE, "FAKE_OPENCL_FAULT", "old_device", "older than OpenCL 1.2", .remedy = "update the driver"},
+    {WHOLE, "FAKE_OPENCL_FAULT", "no_compiler", "no compiler", .remedy = "update the driver"},
+    {WHOLE, "FAKE_OPENCL_FAULT", "build", "words from the compiler", "update it", .driver_prints = true},
+    {0},
+};
+
+static const char *backend, *driver_name, *paths[] = {[ABSENT] = "/nonexistent/driver.so"};
+static const wild_driver *drivers;
+static library_kind library;
+static int drivers_opened;
+
+/* Comes before the C library's, so that the machine's own drivers play no part. */
+void *dlopen(const char *file, int mode)
+{
+    if (file && (strcmp(file, "libcuda.so.1") == 0 || strcmp(file, "libOpenCL.so.1") == 0)) {
+        file = paths[strcmp(file, driver_name) == 0 ? library : ABSENT];
+        drivers_opened++;
+    }
+    void *(*next)(const char *, int), *address = dlsym(RTLD_NEXT, "dlopen");
+    memcpy(&next, &address, sizeof next);
+    return next(file, mode);
+}
+
+static void install(const wild_driver *driver)
+{
+    library = driver->library;
+    if (driver->variable)
+        setenv(driver->variable, driver->value, 1);
+    setenv("FAKE_OPENCL_GROUP_LIMIT", "1", 1); /* a GPU, which auto would take */
+}
+
+static const char *automatic_choice(void)
+{
+    xg_context *context = open_context((xg_context_options){.device = "auto"});
+    const char *choice = xg_device_backend(xg_context_device(context));
+    xg_context_destroy(context);
+    return choice;
+}
+
+START_TEST(auto_takes_a_sound_driver)
+{
+    install(&(wild_driver){.library = WHOLE});
+    ck_assert_str_eq(automatic_choice(), backend);
+}
+END_TEST
+
+START_TEST(cpu_loads_no_driver)
+{
+    xg_context *context = open_context((xg_context_options){.device = "cpu"});
+    check_context_works(context);
+    xg_context_destroy(context);
+    ck_assert_int_eq(drivers_opened, 0);
+}
+END_TEST
+
+START_TEST(asking_for_it_gives_the_reason_and_the_remedy)
+{
+    install(&drivers[_i]);
+    xg_context *context;
+    xg_context_options options = {sizeof options, .device = backend};
+    assert_fails(xg_context_create(&options, &context), XG_ERROR_UNAVAILABLE, drivers[_i].reason);
+    assert_fails(xg_context_create(&options, &context), XG_ERROR_UNAVAILABLE, drivers[_i].remedy);
+}
+END_TEST
+
+START_TEST(auto_moves_on_in_silence)
+{
+    install(&drivers[_i]);
+    FILE *output = tmpfile();
+    ck_assert_ptr_nonnull(output);
+    ck_assert(dup2(fileno(output), STDOUT_FILENO) >= 0 && dup2(fileno(output), STDERR_FILENO) >= 0);
+    ck_assert_str_eq(automatic_choice(), "cpu");
+    ck_assert_str_eq(xg_last_error(), "");
+    ck_assert_int_eq(fflush(NULL), 0);
+    ck_assert(drivers[_i].driver_prints || lseek(STDERR_FILENO, 0, SEEK_END) == 0);
+    (void)fclose(output);
+}
+END_TEST
+
+int main(int argc, char **argv)
+{
+    if (argc != 4)
+        return EXIT_FAILURE;
+    backend = argv[1];
+    paths[WHOLE] = argv[2];
+    paths[LACKING] = argv[3];
+    bool cuda = strcmp(backend, "cuda") == 0;
+    driver_name = cuda ? "libcuda.so.1" : "libOpenCL.so.1";
+    drivers = cuda ? cuda_drivers : opencl_drivers;
+    int count = 0;
+    while (drivers[count].reason)
+        count++;
+
+    TCase *tests = tcase_create(backend);
+    tcase_add_test(tests, auto_takes_a_sound_driver);
+    tcase_add_test(tests, cpu_loads_no_driver);
+    tcase_add_loop_test(tests, asking_for_it_gives_the_reason_and_the_remedy, 0, count);
+    tcase_add_loop_test(tests, auto_moves_on_in_silence, 0, count);
+    return run_tests("wild drivers", tests);
+}
