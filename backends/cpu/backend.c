@@ -19,7 +19,13 @@
     X(XG_OP_MASKED_FILL, XG_EVERY_DTYPE, xg_cpu_masked_fill)                                               \
     X(XG_OP_MASKED_FILL_GRAD, XG_EVERY_DTYPE, xg_cpu_masked_fill_grad)                                     \
     X(XG_OP_MASKED_SELECT, XG_EVERY_DTYPE, xg_cpu_masked_select)                                           \
-    X(XG_OP_MASKED_SELECT_GRAD, XG_EVERY_DTYPE, xg_cpu_masked_select_grad)
+    X(XG_OP_MASKED_SELECT_GRAD, XG_EVERY_DTYPE, xg_cpu_masked_select_grad)                                 \
+    X(XG_OP_SOFTMAX, XG_FLOAT_DTYPES, xg_cpu_slices)                                                       \
+    X(XG_OP_SOFTMAX_GRAD, XG_FLOAT_DTYPES, xg_cpu_slices)                                                  \
+    X(XG_OP_LOGCUMSUMEXP, XG_FLOAT_DTYPES, xg_cpu_slices)                                                  \
+    X(XG_OP_LOGCUMSUMEXP_GRAD, XG_FLOAT_DTYPES, xg_cpu_slices)                                             \
+    X(XG_OP_P_NORM, XG_FLOAT_DTYPES, xg_cpu_slices)                                                        \
+    X(XG_OP_P_NORM_GRAD, XG_FLOAT_DTYPES, xg_cpu_slices)
 
 enum { LOWEST_OP = XG_OP_SCATTER };
 

@@ -40,6 +40,7 @@ void xg_cpu_convert(const xg_cpu_kernels *kernels, void *to, xg_dtype to_dtype, 
 typedef xg_status xg_cpu_op(const xg_cpu *cpu, const xg_call *call);
 xg_cpu_op xg_cpu_copy, xg_cpu_map, xg_cpu_reduce, xg_cpu_scan, xg_cpu_gather, xg_cpu_scatter;
 xg_cpu_op xg_cpu_masked_fill, xg_cpu_masked_fill_grad, xg_cpu_masked_select, xg_cpu_masked_select_grad;
+xg_cpu_op xg_cpu_slices; /* softmax, logcumsumexp, p_norm and their gradients */
 
 /* masked_fill_grad with a value_grad, which is also how any other sum is done. */
 xg_status xg_cpu_sum_masked(const xg_cpu *cpu, const xg_call *call, const xg_operand *mask,

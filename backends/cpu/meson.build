@@ -14,6 +14,8 @@ library_sources += files(
   'sequential.c',
   'share.c',
   'simd/orders.c',
+  'slices.c',
+  'tiling.c',
 )
 
 # Each instruction set, with the flags that enable it. isa.c checks the processor for the same features.
@@ -31,7 +33,7 @@ endif
 foreach isa, flags : cpu_isas
   library_parts += static_library(
     'cpu_' + isa,
-    'kernels/kernels.c',
+    files('kernels/float32.c', 'kernels/float64.c', 'kernels/kernels.c'),
     kwargs: library_options,
     c_args: flags + [
       '-DXG_ISA_HEADER="backends/cpu/simd/@0@.h"'.format(isa),

@@ -5,7 +5,10 @@
 #include "backends/cpu/kernels/packing.h"
 #include "backends/cpu/kernels/sums.h"
 
+extern const xg_cpu_slice_kernels SLICE_KERNELS(32), SLICE_KERNELS(64);
+
 const xg_cpu_kernels XG_ISA_KERNELS = {.name = XG_ISA_NAME,
+                                       .vector_bytes = VECTOR_BYTES,
                                        .stream = stream,
                                        .stream_fence = stream_fence,
                                        .widen = widen,
@@ -16,4 +19,5 @@ const xg_cpu_kernels XG_ISA_KERNELS = {.name = XG_ISA_NAME,
                                        .split_to_columns = split_to_columns,
                                        .count = count_true,
                                        .pack = pack,
-                                       .unpack = unpack};
+                                       .unpack = unpack,
+                                       .slices = {SLICE_KERNELS(32), SLICE_KERNELS(64)}};

@@ -3,7 +3,7 @@
 #ifndef XG_CPU_KERNELS_H
 #define XG_CPU_KERNELS_H
 
-#include "backends/cpu/common.h"
+#include "backends/cpu/kernels/tile.h"
 
 /* Packing works on this many elements at a time, and may touch the rest of the last such word. */
 enum { MASK_WORD = 64 };
@@ -21,6 +21,7 @@ typedef struct xg_cpu_split {
 
 typedef struct xg_cpu_kernels {
     const char *name;
+    int vector_bytes;
 
     /* Copies whole cache lines to an aligned address, past the caches. A fence makes them visible. */
     void (*stream)(char *to, const char *from, int64_t lines);
@@ -45,6 +46,8 @@ typedef struct xg_cpu_kernels {
     int64_t (*count)(const uint8_t *mask, int64_t count);
     int64_t (*pack)(char *packed, const char *spread, const uint8_t *mask, int64_t count, int width);
     int64_t (*unpack)(char *spread, const char *packed, const uint8_t *mask, int64_t count, int width);
+
+    const xg_cpu_slice_kernel *slices[2]; /* in float32 and in float64 */
 } xg_cpu_kernels;
 
 extern const xg_cpu_kernels xg_cpu_avx512, xg_cpu_avx2, xg_cpu_neon, xg_cpu_portable;

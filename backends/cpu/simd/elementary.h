@@ -1,0 +1,104 @@
+/* exp and log, to within a few units in the last place. */
+#ifndef XG_CPU_SIMD_ELEMENTARY_H
+#define XG_CPU_SIMD_ELEMENTARY_H
+
+#include "backends/cpu/simd/reals.h"
+
+enum { FRACTION_BITS = BY_TYPE(23, 52), EXPONENT_BIAS = BY_TYPE(127, 1023) };
+
+/* Adding this rounds to a whole number, and leaves it in the lowest bits. */
+#define ROUNDER BY_TYPE(0x1.8p23, 0x1.8p52)
+
+/* ln 2 in two parts. The first is short enough for its product with any exponent to be exact. */
+#define LN2_HIGH BY_TYPE(0x1.62e4p-1, 0x1.62e42feep-1)
+#define LN2_LOW BY_TYPE(1.42860682030941723212e-6, 1.90821492927058770002e-10)
+
+/* The logarithm of the smallest normal number, rounded up, and the most that exponential() takes. */
+#define LEAST_EXPONENT BY_TYPE(-87.33654F, -708.3964185322641)
+#define MOST_EXPONENT BY_TYPE(88.0F, 709.0)
+
+/* For x up to MOST_EXPONENT, or NaN. Gives 0 in place of a subnormal number, and exactly 1 at 0. */
+INLINE reals exponential(reals x)
+{
+    static const double factorials[] = {1,    1,     2,      6,       24,       120,      720,
+                                        5040, 40320, 362880, 3628800, 39916800, 479001600};
+    enum { DEGREE = BY_TYPE(6, 12) };
+
+    /* x = k ln 2 + r with |r| <= ln 2 / 2, where the series is off by a unit in the last place. */
+    reals biased = multiply_add(x, splat(M_LOG2E), splat(ROUNDER + EXPONENT_BIAS));
+    reals k = biased - splat(ROUNDER + EXPONENT_BIAS);
+    reals r = multiply_add(k, splat(-LN2_LOW), multiply_add(k, splat(-LN2_HIGH), x));
+    reals series = splat(1 / factorials[DEGREE]);
+#pragma GCC unroll 12
+    for (int i = DEGREE - 1; i >= 0; i--)
+        series = multiply_add(series, r, splat(1 / factorials[i]));
+
+    /* The power is cleared first, because a subnormal product is slow on some processors. */
+    condition kept = ~(x < LEAST_EXPONENT);
+    return only_if(kept, series * only_if(kept, (reals)((real_bits)biased << FRACTION_BITS)));
+}
+
+/* value * exp(x), for any x. It underflows gradually, and overflows only if the result does. */
+INLINE reals times_exponential(reals value, reals x)
+{
+    reals root = exponential(minimum(splat(MOST_EXPONENT), x * (real)0.5));
+    return value * root * root;
+}
+
+/* twos * ln 2 + rest, kept apart so that a difference of two loses nothing to their size. */
+typedef struct logarithm {
+    reals twos, rest;
+} logarithm;
+
+/* For a positive normal x. */
+INLINE logarithm logarithm_of_normal(reals x)
+{
+    enum { TERMS = BY_TYPE(5, 10) };
+
+    /* x = 2^twos * f with f in [sqrt(1/2), sqrt(2)). */
+    real_bits one = (real_bits)splat(1);
+    real_bits biased = ((real_bits)x + (one - (real_bits)splat(M_SQRT1_2))) >> FRACTION_BITS;
+    reals twos = (reals)(biased | (real_bits)splat(ROUNDER)) - splat(ROUNDER + EXPONENT_BIAS);
+    reals f = (reals)((real_bits)x + one - (biased << FRACTION_BITS));
+
+    /* log f = 2 (z + z^3 / 3 + z^5 / 5 + ...), and |z| < 0.172. */
+    reals z = (f - 1) / (f + 1), square = z * z;
+    reals series = splat(2.0 / (2 * TERMS - 1));
+#pragma GCC unroll 10
+    for (int i = TERMS - 2; i >= 0; i--)
+        series = multiply_add(series, square, splat(2.0 / (2 * i + 1)));
+    return (logarithm){twos, z * series};
+}
+
+/* For any x that is not negative. */
+INLINE logarithm logarithm_of(reals x)
+{
+    condition subnormal = x < REAL_MIN;
+    logarithm result = logarithm_of_normal(x * choose(subnormal, splat(0x1p64), splat(1)));
+    result.twos = choose(x == 0, splat(-INFINITY), result.twos - only_if(subnormal, splat(64)));
+    result.twos = choose(x <= REAL_MAX, result.twos, x);
+    return result;
+}
+
+INLINE reals value_of(logarithm l)
+{
+    return multiply_add(l.twos, splat(M_LN2), l.rest);
+}
+
+/* log(x / y), though the quotient might overflow. */
+INLINE reals log_of_ratio(reals x, logarithm y)
+{
+    logarithm l = logarithm_of(x);
+    return value_of((logarithm){l.twos - y.twos, l.rest - y.rest});
+}
+
+/* offset + log(x), for x that is normal, 0 or NaN. If the two cancel, that comes before any rounding. */
+INLINE reals plus_logarithm(reals offset, reals x)
+{
+    logarithm l = logarithm_of_normal(x);
+    reals sum =
+        multiply_add(l.twos, splat(LN2_HIGH), offset) + multiply_add(l.twos, splat(LN2_LOW), l.rest);
+    return choose(x > 0, sum, x - INFINITY);
+}
+
+#endif
