@@ -1,1 +1,3 @@
+subdir('command')
+subdir('conformance/check')
 subdir('drivers')

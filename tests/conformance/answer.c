@@ -186,10 +186,8 @@ void answer_check(struct trial *trial, const char *name, const struct array *res
     for (int64_t i = 0; i < result->parts; i++) {
         double share =
             share_of_bound(dtype, array_get(result, i), answer->values[i], answer->scales[i]) / bounds;
-        if (!(share <= 1) && wrong++ == 0)
+        if (!trial_within(trial, share) && wrong++ == 0)
             first = i;
-        if (share > trial->worst && isfinite(share))
-            trial->worst = share;
     }
     if (wrong == 0)
         return;

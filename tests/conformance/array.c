@@ -128,6 +128,15 @@ struct array array_convert(struct trial *trial, const struct array *array, xg_dt
     return converted;
 }
 
+struct array array_step(struct trial *trial, const struct array *array, const struct array *direction,
+                        wide step)
+{
+    struct array moved = array_create(trial, array->dtype, &array->shape);
+    for (int64_t i = 0; i < moved.parts; i++)
+        array_set(&moved, i, array_get(array, i) + step * array_get(direction, i));
+    return moved;
+}
+
 xg_tensor array_view(const struct array *array)
 {
     return xg_host_tensor(array->bytes, array->dtype, array->shape.rank, array->shape.extents);

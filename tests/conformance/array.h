@@ -63,6 +63,10 @@ struct array array_broadcast(struct trial *trial, const struct array *array, con
 /* Converted as by xg_copy. */
 struct array array_convert(struct trial *trial, const struct array *array, xg_dtype dtype);
 
+/* array + step * direction. */
+struct array array_step(struct trial *trial, const struct array *array, const struct array *direction,
+                        wide step);
+
 xg_tensor array_view(const struct array *array);
 
 static inline unsigned char *array_at(const struct array *array, int64_t element)

@@ -12,6 +12,12 @@ static void shuffle_axes(struct random *random, int *order)
     }
 }
 
+void draw_oddness(struct draw *draw, uint64_t number)
+{
+    draw->quirk = (enum quirk)(number % QUIRKS);
+    draw->odd_operand = (int)(number / QUIRKS % operand_count(draw->problem.entry));
+}
+
 void draw_begin(struct draw *draw, struct trial *trial, xg_op op, xg_dtype dtype, uint64_t turn)
 {
     static const enum style styles[] = {ROW_MAJOR, ROW_MAJOR, ROW_MAJOR, SHARED_ORDER,
@@ -22,9 +28,7 @@ void draw_begin(struct draw *draw, struct trial *trial, xg_op op, xg_dtype dtype
                           .problem = {.entry = op_entry(op), .dtype = dtype},
                           .turn = turn};
     draw->style = RANDOM_PICK(draw->random, styles);
-    do
-        draw->odd_operand = (int)random_below(draw->random, MAX_OPERANDS);
-    while (!draw->problem.entry->names[draw->odd_operand]);
+    draw_oddness(draw, random_bits(draw->random));
     draw->mixed_places = random_chance(draw->random, 0.15);
     shuffle_axes(draw->random, draw->order);
 }
@@ -212,8 +216,6 @@ struct array draw_logits(struct draw *draw)
     return x;
 }
 
-enum { PERMUTED = 1, PADDED = 2, STEPPED = 4, FLIPPED = 8, REPEATED = 16, SKEWED = 32 };
-
 static void draw_strides(struct draw *draw, const struct shape *shape, int quirks, int64_t *strides)
 {
     int order[XG_MAX_RANK];
@@ -221,37 +223,28 @@ static void draw_strides(struct draw *draw, const struct shape *shape, int quirk
         memcpy(order, draw->order, sizeof order);
     else
         shuffle_axes(draw->random, order);
-    int64_t run = quirks & STEPPED ? 2 : 1;
-    int padded = quirks & PADDED ? (int)random_below(draw->random, shape->rank + 1) : -1;
+    int64_t run = quirks & 1 << STEPPED ? 2 : 1;
+    int padded = quirks & 1 << PADDED ? (int)random_below(draw->random, shape->rank + 1) : -1;
     for (int i = 0; i < XG_MAX_RANK; i++) {
-        int axis = shape->rank - 1 - (quirks & PERMUTED ? order[i] : i);
+        int axis = shape->rank - 1 - (quirks & 1 << PERMUTED ? order[i] : i);
         if (axis < 0)
             continue;
-        if (quirks & REPEATED && random_chance(draw->random, 0.6))
+        if (quirks & 1 << REPEATED && random_chance(draw->random, 0.6))
             continue;
-        strides[axis] = quirks & FLIPPED && random_chance(draw->random, 0.5) ? -run : run;
+        strides[axis] = quirks & 1 << FLIPPED && random_chance(draw->random, 0.5) ? -run : run;
         run *= (shape->extents[axis] > 0 ? shape->extents[axis] : 1) + (axis == padded);
     }
 }
 
 static struct layout draw_layout(struct draw *draw, int index, const struct array *array)
 {
-    static const int choices[] = {PERMUTED,
-                                  PADDED,
-                                  STEPPED,
-                                  FLIPPED,
-                                  REPEATED,
-                                  SKEWED,
-                                  SKEWED,
-                                  PADDED | SKEWED,
-                                  REPEATED,
-                                  PERMUTED | PADDED,
-                                  PERMUTED | FLIPPED | SKEWED};
-    int quirks = draw->style == SHARED_ORDER ? PERMUTED : 0;
-    if (draw->style == ALL_ODD || (draw->style == ONE_ODD && index == draw->odd_operand))
-        quirks = RANDOM_PICK(draw->random, choices);
+    int quirks = draw->style == SHARED_ORDER ? 1 << PERMUTED : 0;
+    if (draw->style == ONE_ODD && index == draw->odd_operand)
+        quirks = 1 << draw->quirk;
+    for (int quirk = 0; quirk < QUIRKS && draw->style == ALL_ODD; quirk++)
+        quirks |= random_chance(draw->random, 0.25) << quirk;
     if (draw->smooth || index >= draw->problem.entry->inputs)
-        quirks &= ~REPEATED;
+        quirks &= ~(1 << REPEATED);
 
     struct layout layout = {0};
     draw_strides(draw, &array->shape, quirks, layout.strides);
@@ -260,7 +253,7 @@ static struct layout draw_layout(struct draw *draw, int index, const struct arra
 
     /* C aligns a complex number as one of its parts, and a device as a whole. */
     size_t unit = layout.on_host ? xg_dtype_size(part_dtype(array->dtype)) : array->width;
-    if (quirks & SKEWED)
+    if (quirks & 1 << SKEWED)
         layout.skew = (int)unit * (1 + (int)random_below(draw->random, 3));
     return layout;
 }

@@ -11,6 +11,9 @@ enum style {
     ALL_ODD
 };
 
+/* The ways in which a layout can be odd. */
+enum quirk { STEPPED, PERMUTED, PADDED, FLIPPED, REPEATED, SKEWED, QUIRKS };
+
 struct draw {
     struct trial *trial;
     struct random *random;
@@ -22,12 +25,16 @@ struct draw {
     bool smooth; /* moderate values of distinct sizes, where every op has derivatives */
 
     enum style style;
+    enum quirk quirk;
     int odd_operand, order[XG_MAX_RANK];
     bool mixed_places;
 };
 
 /* Starts on a problem of rank 0. Consecutive turns go through the op's variants. */
 void draw_begin(struct draw *draw, struct trial *trial, xg_op op, xg_dtype dtype, uint64_t turn);
+
+/* Chooses the operand and the quirk for ONE_ODD. Consecutive numbers go through every pair. */
+void draw_oddness(struct draw *draw, uint64_t number);
 
 /* Each sets the shape and the axis: of a rank and at most some size, of about a size, or with a length. */
 void draw_small_shape(struct draw *draw, int rank, int64_t limit);

@@ -10,6 +10,7 @@ suite_library = static_library(
   'problem.c',
   'suite.c',
   'trial.c',
+  'cases/derivatives.c',
   'cases/drawn.c',
   'cases/properties.c',
   'cases/refusals.c',

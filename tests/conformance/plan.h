@@ -33,6 +33,7 @@ void plan_add_series(struct plan *plan, struct test_case test, const char *label
 void plan_worked_cases(struct plan *plan);
 void plan_drawn_cases(struct plan *plan);
 void plan_properties(struct plan *plan);
+void plan_derivatives(struct plan *plan);
 void plan_refusals(struct plan *plan);
 void plan_runtime_checks(struct plan *plan);
 

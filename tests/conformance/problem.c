@@ -7,9 +7,17 @@
  * is a large number. */
 enum { GUARD = 256, INPUT_JUNK = 0xff, OUTPUT_JUNK = 0x5a };
 
+int operand_count(const struct op_entry *entry)
+{
+    int count = 0;
+    while (count < MAX_OPERANDS && entry->names[count])
+        count++;
+    return count;
+}
+
 int operand_named(const struct op_entry *entry, const char *name)
 {
-    for (int i = 0; i < MAX_OPERANDS && entry->names[i]; i++)
+    for (int i = 0; i < operand_count(entry); i++)
         if (strcmp(entry->names[i], name) == 0)
             return i;
     return -1;
@@ -130,15 +138,21 @@ static void describe_operand(struct trial *trial, const char *name, const struct
                operand->in_place_of ? ", in place" : "", operand->accumulate ? ", accumulated" : "");
 }
 
+void describe_axis(struct trial *trial, int axis)
+{
+    if (axis == XG_ALL_AXES)
+        trial_note(trial, "axis: all\n");
+    else
+        trial_note(trial, "axis: %d\n", axis);
+}
+
 void problem_describe(struct trial *trial, const struct problem *problem)
 {
     const struct op_entry *entry = problem->entry;
-    for (int i = 0; i < MAX_OPERANDS && entry->names[i]; i++)
+    for (int i = 0; i < operand_count(entry); i++)
         describe_operand(trial, entry->names[i], &problem->operands[i]);
-    if (strstr(entry->attributes, "axis") && problem->attributes.axis == XG_ALL_AXES)
-        trial_note(trial, "axis: all\n");
-    else if (strstr(entry->attributes, "axis"))
-        trial_note(trial, "axis: %d\n", problem->attributes.axis);
+    if (strstr(entry->attributes, "axis"))
+        describe_axis(trial, problem->attributes.axis);
     if (strstr(entry->attributes, "flags"))
         trial_note(trial, "flags: %" PRIu32 "\n", problem->attributes.flags);
     if (strstr(entry->attributes, "p"))

@@ -55,6 +55,8 @@ struct op_entry {
 /* NULL for a number that is no op. */
 const struct op_entry *op_entry(xg_op op);
 
+int operand_count(const struct op_entry *entry);
+
 /* The operand's position, or -1. */
 int operand_named(const struct op_entry *entry, const char *name);
 
@@ -81,7 +83,8 @@ struct placed operand_place(struct trial *trial, xg_context *context, const stru
 struct array placed_result(struct trial *trial, const struct placed *placed, const char *name);
 void placed_check_untouched(struct trial *trial, const struct placed *placed, const char *name);
 
-/* Adds the call to the trial's notes. */
+/* These add to the trial's notes. */
+void describe_axis(struct trial *trial, int axis);
 void problem_describe(struct trial *trial, const struct problem *problem);
 
 /* Makes the call, checks that it wrote nothing but its outputs, and gives those. */

@@ -75,6 +75,7 @@ static struct suite_report *plan_and_run(const struct suite_options *options, st
     plan_worked_cases(&plan);
     plan_drawn_cases(&plan);
     plan_properties(&plan);
+    plan_derivatives(&plan);
     plan_refusals(&plan);
     plan_runtime_checks(&plan);
 

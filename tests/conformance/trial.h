@@ -5,6 +5,7 @@
 #include "tests/conformance/random.h"
 
 #include <crossgrad/crossgrad.h>
+#include <math.h>
 #include <setjmp.h>
 #include <string.h>
 
@@ -39,6 +40,14 @@ _Noreturn void trial_fail(struct trial *trial, const char *format, ...);
 
 XG_PRINTF(2, 3)
 void trial_note(struct trial *trial, const char *format, ...);
+
+/* Notes an error, as a share of its bound, and says whether that is allowed. NaN is not. */
+static inline bool trial_within(struct trial *trial, double share)
+{
+    if (share > trial->worst && isfinite(share))
+        trial->worst = share;
+    return share <= 1;
+}
 
 /* Fails with the library's message unless the status is XG_OK. */
 void trial_check(struct trial *trial, xg_status status);

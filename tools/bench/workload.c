@@ -173,7 +173,7 @@ void workload_prepare(struct trial *trial, const struct recipe *recipe, xg_op op
         makings.out = shape_reduce(&recipe->shape, recipe->attributes.axis, false);
 
     *workload = (struct workload){.entry = entry, .attributes = recipe->attributes};
-    for (int i = 0; i < MAX_OPERANDS && entry->names[i]; i++) {
+    for (int i = 0; i < operand_count(entry); i++) {
         if (is_left_out(recipe, entry->names[i]))
             continue;
         xg_tensor *view = &workload->views[i];

@@ -42,6 +42,18 @@ static void run_small(struct trial *trial, const struct test_case *test)
     finish(&draw, 0.25);
 }
 
+/* Rows are long enough for a vector path, which one operand's layout must then turn away. */
+static void run_layout(struct trial *trial, const struct test_case *test)
+{
+    struct draw draw;
+    draw_begin(&draw, trial, test->group, test->dtype, random_bits(&trial->random));
+    draw_shape_along(&draw, 16 * (1 + random_below(draw.random, 5)) + random_chance(draw.random, 0.3));
+    draw_oddness(&draw, test->turn);
+    draw.style = ONE_ODD;
+    draw.mixed_places = false;
+    finish(&draw, 0);
+}
+
 static void run_rank(struct trial *trial, const struct test_case *test)
 {
     struct draw draw;
@@ -101,6 +113,10 @@ static void plan_cell(struct plan *plan, const struct op_entry *entry, xg_dtype 
     int few = entry->op == XG_OP_COPY || dtype == XG_FLOAT32 ? entry->variants : 0;
     struct test_case test = {.group = entry->op, .dtype = dtype, .run = run_small};
     plan_add_series(plan, test, "small", (int[]){few > 5 ? few : 5, 96, 1000});
+
+    int pairs = operand_count(entry) * QUIRKS;
+    test.run = run_layout;
+    plan_add_series(plan, test, "layout", (int[]){dtype == XG_FLOAT32 ? pairs : 1, 3 * pairs, 20 * pairs});
 
     test.run = run_rank;
     for (test.number = 0; test.number <= XG_MAX_RANK; test.number++)

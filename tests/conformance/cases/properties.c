@@ -30,7 +30,7 @@ static struct problem gradient_problem(struct draw *draw, const struct op_entry 
 {
     const struct problem *forward = &draw->problem;
     struct problem problem = {.entry = entry, .dtype = forward->dtype, .attributes = forward->attributes};
-    for (int i = 0; i < MAX_OPERANDS && entry->names[i]; i++) {
+    for (int i = 0; i < operand_count(entry); i++) {
         int same = operand_named(forward->entry, entry->names[i]);
         struct array array;
         if (same >= 0) {
@@ -53,10 +53,8 @@ static struct array out_after_step(struct trial *trial, const struct problem *fo
     struct problem moved = *forward;
     for (int i = 0; i < MAX_OPERANDS; i++)
         moved.operands[i] = plain_operand(forward->operands[i].array);
-    struct array *x = &moved.operands[input].array, results[MAX_OPERANDS];
-    *x = array_broadcast(trial, x, &x->shape);
-    for (int64_t i = 0; i < x->count; i++)
-        array_set(x, i, array_get(x, i) + step * array_get(direction, i));
+    moved.operands[input].array = array_step(trial, &forward->operands[input].array, direction, step);
+    struct array results[MAX_OPERANDS];
     problem_run(trial, trial->context, &moved, results);
     return results[operand_named(forward->entry, "out")];
 }
@@ -71,7 +69,7 @@ static void check_slope(struct draw *draw, int input, const struct array *gradie
     struct array direction = draw_values(draw, gradient->dtype, &gradient->shape, 0);
     struct array ahead = out_after_step(draw->trial, &draw->problem, input, &direction, step);
     struct array behind = out_after_step(draw->trial, &draw->problem, input, &direction, -step);
-    wide claimed = 0, measured = 0, size = 0;
+    wide claimed = 0, measured = 0, size = DBL_MIN;
     for (int64_t i = 0; i < gradient->count; i++) {
         claimed += array_get(gradient, i) * array_get(&direction, i);
         size += fabsl(array_get(gradient, i) * array_get(&direction, i));
@@ -81,7 +79,7 @@ static void check_slope(struct draw *draw, int input, const struct array *gradie
         measured += a == b ? 0 : array_get(out_grad, i) * (a - b) / (2 * step);
         size += isfinite(a) ? fabsl(array_get(out_grad, i) * a) / 16 : 0;
     }
-    if (!isfinite(size) || !(fabsl(claimed - measured) <= tolerance * size))
+    if (!trial_within(draw->trial, (double)(fabsl(claimed - measured) / (tolerance * size))))
         trial_fail(draw->trial,
                    "along a direction in %s the gradient gives a slope of %.12Lg, and %s gives %.12Lg",
                    draw->problem.entry->names[input], claimed, xg_op_name(draw->problem.entry->op),
@@ -98,7 +96,7 @@ static void run_difference(struct trial *trial, const struct test_case *test)
     problem_run(trial, trial->context, &draw.problem, outputs);
     struct problem backward = gradient_problem(&draw, entry, outputs);
     problem_run(trial, trial->context, &backward, gradients);
-    for (int i = entry->inputs; i < MAX_OPERANDS && entry->names[i]; i++) {
+    for (int i = entry->inputs; i < operand_count(entry); i++) {
         int input = differentiated(entry->forward, entry->names[i]);
         if (input >= 0)
             check_slope(&draw, input, &gradients[i],
