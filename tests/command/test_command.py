@@ -222,7 +222,7 @@ class Faults(CommandTest):
 
     def test_a_wrong_gradient_shows_without_the_oracle(self):
         for series, symptom in {
-            "softmax_grad/float64/difference": "the gradient gives a slope of",
+            "p_norm_grad/float64/difference": "the gradient gives a slope of",
             "softmax/float64/agreement": "compared with the cpu",
             "tape/float64/softmax": "finite differences give",
         }.items():
