@@ -1,4 +1,5 @@
-/* A driver that fails. The arguments are the backend and the path of its stand-in. */
+/* A driver that fails. The arguments are the backend, the path of its stand-in, and optionally
+ * "thorough", to sweep every composite rule and not just one. */
 #include "tests/drivers/controls.h"
 #include "tests/drivers/workload.h"
 
@@ -7,6 +8,7 @@
 
 static const char *backend, *stand_in;
 static driver_controls *controls;
+static bool thorough;
 
 static bool is_cuda(void)
 {
@@ -173,7 +175,8 @@ START_TEST(every_op)
 {
     kernels = _i;
     for (step = 0; step < step_count; step++)
-        sweep(run_op);
+        if (thorough || kernels == XG_KERNELS_FUSED || step == STEP_FILL_GRAD)
+            sweep(run_op);
 }
 END_TEST
 
@@ -326,10 +329,11 @@ END_TEST
 
 int main(int argc, char **argv)
 {
-    if (argc != 3)
+    if (argc < 3)
         return EXIT_FAILURE;
     backend = argv[1];
     stand_in = argv[2];
+    thorough = argc > 3;
     TCase *tests = tcase_create(backend);
     tcase_add_checked_fixture(tests, load_stand_in, NULL);
     tcase_add_loop_test(tests, listing_devices, 0, 2);

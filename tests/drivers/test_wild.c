@@ -120,6 +120,27 @@ START_TEST(auto_moves_on_in_silence)
 }
 END_TEST
 
+START_TEST(opencl_groups_are_the_largest_power_of_two_that_fits)
+{
+    const char *limits[][2] = {{"1", "groups of 1"}, {"12", "groups of 8"}, {"1024", "groups of 256"}};
+    setenv("FAKE_OPENCL_GROUP_LIMIT", limits[_i][0], 1);
+    xg_context *context = open_context((xg_context_options){.device = "opencl"});
+    ck_assert_str_eq(xg_context_variant(context), limits[_i][1]);
+    xg_context_destroy(context);
+}
+END_TEST
+
+START_TEST(opencl_without_fp64_lacks_only_the_double_dtypes)
+{
+    setenv("FAKE_OPENCL_NO_FP64", "1", 1);
+    xg_context *context = open_context((xg_context_options){.device = "opencl"});
+    for (xg_dtype dtype = XG_BOOL; dtype <= XG_COMPLEX128; dtype++)
+        ck_assert_int_eq(xg_supports(context, XG_OP_MASKED_FILL_GRAD, dtype),
+                         dtype != XG_FLOAT64 && dtype != XG_COMPLEX128);
+    xg_context_destroy(context);
+}
+END_TEST
+
 int main(int argc, char **argv)
 {
     if (argc != 4)
@@ -139,5 +160,9 @@ int main(int argc, char **argv)
     tcase_add_test(tests, cpu_loads_no_driver);
     tcase_add_loop_test(tests, asking_for_it_gives_the_reason_and_the_remedy, 0, count);
     tcase_add_loop_test(tests, auto_moves_on_in_silence, 0, count);
+    if (!cuda) {
+        tcase_add_loop_test(tests, opencl_groups_are_the_largest_power_of_two_that_fits, 0, 3);
+        tcase_add_test(tests, opencl_without_fp64_lacks_only_the_double_dtypes);
+    }
     return run_tests("wild drivers", tests);
 }

@@ -95,7 +95,8 @@ static xg_status tape_gradient(xg_context *context, const views *v)
     if (status != XG_OK)
         return status;
     xg_value *x = xg_tape_input(tape, &v->x), *x_grad;
-    xg_value *filled = xg_tape_masked_fill(tape, x, xg_tape_input(tape, &v->mask), xg_tape_input(tape, &v->value));
+    xg_value *filled =
+        xg_tape_masked_fill(tape, x, xg_tape_input(tape, &v->mask), xg_tape_input(tape, &v->value));
     xg_tape_gradient(tape, xg_tape_multiply(tape, filled, filled), NULL, 1, &x, 0, &x_grad);
     status = xg_tape_read(tape, x_grad, &v->out);
     xg_tape_destroy(tape);

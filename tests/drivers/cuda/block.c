@@ -32,7 +32,7 @@ typedef jmp_buf resume_point;
 #define OPAQUE __attribute__((noinline))
 #endif
 
-grid_index threadIdx, blockIdx, gridDim;
+grid_index threadIdx, blockIdx;
 
 static resume_point scheduler, fibers[BLOCK_SIZE];
 static thread_state states[BLOCK_SIZE];
@@ -139,7 +139,6 @@ const char *run_grid(xg_symbol kernel, unsigned blocks, void *const *buffers, co
     running.kernel = kernel;
     running.buffers = buffers;
     running.arguments = arguments;
-    gridDim.x = blocks;
     for (blockIdx.x = blocks; blockIdx.x-- > 0 && !broken_rule;)
         run_block();
     return broken_rule;

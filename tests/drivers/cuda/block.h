@@ -14,7 +14,7 @@ typedef struct grid_index {
     unsigned x;
 } grid_index;
 
-extern grid_index threadIdx, blockIdx, gridDim;
+extern grid_index threadIdx, blockIdx;
 
 /* Each suspends the running thread until the rest of its block, or of its warp, has made the same call. */
 void wait_at_barrier(void);

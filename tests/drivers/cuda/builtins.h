@@ -39,11 +39,6 @@ static inline int __popc(unsigned bits)
     return __builtin_popcount(bits);
 }
 
-static inline int __clz(unsigned bits)
-{
-    return bits ? __builtin_clz(bits) : 32;
-}
-
 static inline int __clzll(unsigned long long bits)
 {
     return bits ? __builtin_clzll(bits) : 64;

@@ -8,8 +8,17 @@ fibers = static_library(
   'block.c',
   include_directories: library_options['include_directories'],
   c_args: cc.get_supported_arguments('-fcf-protection=none', '-U_FORTIFY_SOURCE'),
-  override_options: ['b_sanitize=none'],
+  override_options: ['b_sanitize=none', 'b_lto=false'],
 )
+
+test_block = executable(
+  'test_block',
+  'test_block.c',
+  include_directories: library_options['include_directories'],
+  link_with: fibers,
+  dependencies: workload,
+)
+test('cuda stand-in, blocks', test_block, suite: 'stand-ins')
 
 # There are hundreds of kernels and each runs briefly, so compiling them fast matters most.
 host_kernels = shared_library(
@@ -32,4 +41,6 @@ lacking = shared_library(
   objects: whole.extract_all_objects(recursive: false),
   kwargs: options + hide_a_function,
 )
-stand_ins += {'cuda': {'whole': whole, 'lacking': lacking, 'folder': meson.current_build_dir()}}
+first_on_path = environment()
+first_on_path.prepend('LD_LIBRARY_PATH', meson.current_build_dir())
+stand_ins += {'cuda': {'whole': whole, 'lacking': lacking, 'env': first_on_path}}

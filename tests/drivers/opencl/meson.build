@@ -12,4 +12,6 @@ lacking = shared_library(
   dependencies: libdl,
   kwargs: hide_a_function,
 )
-stand_ins += {'opencl': {'whole': whole, 'lacking': lacking, 'folder': meson.current_build_dir()}}
+first_on_path = environment()
+first_on_path.prepend('LD_LIBRARY_PATH', meson.current_build_dir())
+stand_ins += {'opencl': {'whole': whole, 'lacking': lacking, 'env': first_on_path}}
