@@ -43,7 +43,7 @@ static xg_status allocate(xg_queue *queue, uint64_t size, void **data)
     void *memory = size <= DEVICE_MEMORY ? malloc(size) : NULL;
     if (!memory)
         return xg_fail(queue->error, XG_ERROR_OUT_OF_MEMORY, "the device has no %" PRIu64 " bytes", size);
-    *data = flip(memory);
+    *data = flip(memory); /* NOLINT(clang-analyzer-unix.Malloc): the handle owns it */
     return XG_OK;
 }
 

@@ -14,11 +14,16 @@ static inline void *flip(const void *pointer)
 /* Sets of a call's axes, like xg_call.along. */
 #define EVERY_AXIS UINT32_MAX
 
+static inline bool has_axis(uint32_t axes, int axis)
+{
+    return axis < XG_MAX_RANK && axes >> axis & 1;
+}
+
 static inline int64_t count_positions(const xg_call *call, uint32_t axes)
 {
     int64_t count = 1;
     for (int axis = 0; axis < call->rank; axis++)
-        count *= axes >> axis & 1 ? call->extents[axis] : 1;
+        count *= has_axis(axes, axis) ? call->extents[axis] : 1;
     return count;
 }
 
@@ -28,7 +33,7 @@ static inline int64_t distance(const xg_call *call, const xg_operand *operand, u
 {
     int64_t elements = 0;
     for (int axis = call->rank - 1; axis > 0; axis--) {
-        if (axes >> axis & 1) {
+        if (has_axis(axes, axis)) {
             elements += position % call->extents[axis] * operand->strides[axis];
             position /= call->extents[axis];
         }

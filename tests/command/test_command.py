@@ -32,7 +32,9 @@ def environment(**variables):
 class CommandTest(unittest.TestCase):
     def crossgrad(self, line, status=OK, **variables):
         command = [COMMAND, *line.split()]
-        result = subprocess.run(command, env=environment(**variables), capture_output=True, text=True, check=False)
+        result = subprocess.run(
+            command, env=environment(**variables), capture_output=True, text=True, check=False
+        )
         if status is not None:
             self.assertEqual(result.returncode, status, f"{line}\n{result.stdout}{result.stderr}")
         return result
@@ -100,9 +102,13 @@ class Options(CommandTest):
             self.assertIn("opencl", self.crossgrad(f"{name} --device opencl:99", UNAVAILABLE).stderr)
 
     def test_output_that_is_lost(self):
-        self.assertIn("/dev/full", self.crossgrad("conformance --quick --op copy --junit /dev/full", FAILED).stderr)
+        self.assertIn(
+            "/dev/full", self.crossgrad("conformance --quick --op copy --junit /dev/full", FAILED).stderr
+        )
         with open("/dev/full", "w") as full:
-            result = subprocess.run([COMMAND, "--version"], stdout=full, stderr=subprocess.DEVNULL, check=False)
+            result = subprocess.run(
+                [COMMAND, "--version"], stdout=full, stderr=subprocess.DEVNULL, check=False
+            )
         self.assertEqual(result.returncode, FAILED)
 
 
@@ -135,14 +141,22 @@ class Conformance(CommandTest):
         self.assertEqual(set(device), DEVICE_KEYS | COUNT_KEYS | {"variant", "results"})
         self.assertEqual(set(device["results"][0]), COUNT_KEYS | {"op", "dtype", "skip_reason", "failures"})
         ops = [cell["op"] for cell in device["results"] if cell["status"] == "passed"]
-        wanted = dict.fromkeys(["copy", *MASKED_OPS], 12) | dict.fromkeys(FLOAT_OPS, 4) | {"tape": 1, "runtime": 1}
+        wanted = (
+            dict.fromkeys(["copy", *MASKED_OPS], 12)
+            | dict.fromkeys(FLOAT_OPS, 4)
+            | {"tape": 1, "runtime": 1}
+        )
         self.assertEqual({op: ops.count(op) for op in ops}, wanted)
         self.assertEqual(device["passed"], sum(cell["passed"] for cell in device["results"]))
         self.assertTrue(0.1 < device["worst"] <= 1)
 
     def test_filters(self):
         for options, wanted in {
-            "--op=softmax,copy --dtype int8,float16": [("copy", "int8"), ("copy", "float16"), ("softmax", "float16")],
+            "--op=softmax,copy --dtype int8,float16": [
+                ("copy", "int8"),
+                ("copy", "float16"),
+                ("softmax", "float16"),
+            ],
             "--op runtime --dtype int8": [("runtime", None)],
             "--case p_norm/float64/small-999": [("p_norm", "float64")],
         }.items():
@@ -163,7 +177,9 @@ class Conformance(CommandTest):
         self.crossgrad("conformance --op softmax --dtype int8", NOTHING_RAN)
         self.crossgrad("conformance --case copy/int8/no-such-case", NOTHING_RAN)
         line = "conformance --device example --op p_norm --dtype float32"
-        text = self.crossgrad(line, NOTHING_RAN, CROSSGRAD_PLUGINS=EXAMPLE, CROSSGRAD_KERNELS="fused").stdout
+        text = self.crossgrad(
+            line, NOTHING_RAN, CROSSGRAD_PLUGINS=EXAMPLE, CROSSGRAD_KERNELS="fused"
+        ).stdout
         self.assertRegex(text, r"p_norm +skip .*\n\d+ skipped: the device has no such kernel")
 
     def test_a_device_that_cannot_start(self):
@@ -175,7 +191,9 @@ class Conformance(CommandTest):
         self.assertEqual(self.crossgrad(line).stderr, "")
         reader, terminal = pty.openpty()
         with open(reader, "rb", buffering=0) as shown, open(terminal, "wb") as screen:
-            subprocess.run([COMMAND, *line.split()], env=environment(), stdout=screen, stderr=screen, check=True)
+            subprocess.run(
+                [COMMAND, *line.split()], env=environment(), stdout=screen, stderr=screen, check=True
+            )
             self.assertIn(b"0/1 copy/int8/small-0", shown.read(4096))
 
     def test_junit(self):
@@ -224,10 +242,12 @@ class Faults(CommandTest):
         for series, symptom in {
             "p_norm_grad/float64/difference": "the gradient gives a slope of",
             "softmax/float64/agreement": "compared with the cpu",
-            "tape/float64/softmax": "finite differences give",
+            "tape/float64/p_norm-2": "finite differences give",
         }.items():
             lines = [f"conformance --device faulty --case {series}-{number}" for number in range(10)]
-            reports = [self.crossgrad(line, None, CROSSGRAD_PLUGINS=FAULTY, FAULT="inexact-sum") for line in lines]
+            reports = [
+                self.crossgrad(line, None, CROSSGRAD_PLUGINS=FAULTY, FAULT="inexact-sum") for line in lines
+            ]
             self.assertIn(symptom, "".join(report.stdout for report in reports))
 
     def test_a_crash_names_its_case(self):
@@ -242,13 +262,17 @@ class Bench(CommandTest):
     def test_every_op_is_measured(self):
         for device in ("cpu", "example"):
             report = self.bench(f"--shape 9,70 --device {device}", CROSSGRAD_PLUGINS=EXAMPLE)
-            self.assertEqual((set(report), report["shape"]), ({"version", "device", "shape", "results"}, [9, 70]))
+            self.assertEqual(
+                (set(report), report["shape"]), ({"version", "device", "shape", "results"}, [9, 70])
+            )
             self.assertEqual(set(report["device"]), DEVICE_KEYS | {"variant", "threads"})
             self.assertEqual([result["op"] for result in report["results"]], MASKED_OPS + FLOAT_OPS)
             for result in report["results"]:
                 self.assertEqual((result["dtype"], result["kernels"]), ("float32", "default"))
                 self.assertAlmostEqual(result["bytes"] / result["seconds"] / result["bandwidth"], 1, 4)
-                self.assertAlmostEqual(result["bandwidth"] / result["copy_bandwidth"] / result["share"], 1, 4)
+                self.assertAlmostEqual(
+                    result["bandwidth"] / result["copy_bandwidth"] / result["share"], 1, 4
+                )
 
     def test_necessary_bytes(self):
         data, mask = 4 * 200, 200
@@ -257,7 +281,9 @@ class Bench(CommandTest):
             "--op masked_fill_grad": 2 * data + mask + 4,
             "--op masked_fill_grad --mask 10,1 --value 10 --order 2,0,1": 2 * data + 10 + 40,
             "--op masked_fill_grad --without x_grad --pattern runs": data + mask + 4,
-            "--op masked_fill_grad --without value_grad --accumulate --out-grad scalar": 2 * data + mask + 4,
+            "--op masked_fill_grad --without value_grad --accumulate --out-grad scalar": 2 * data
+            + mask
+            + 4,
             "--op masked_select_grad --mask 10,10 --pattern causal --without count": 100 + 4 * 90 + data,
             "--op masked_select --density 1 --pattern padding": 2 * data + mask + 8,
             "--op masked_select --density 0 --mask 10,1": 10 + 8,

@@ -93,8 +93,8 @@ struct refusal {
     xg_op op;
     const char *operands[MAX_OPERANDS]; /* float32 unless they say otherwise */
     const char *words;                  /* that the message must have, besides the function's name */
-    enum flaw flaw;
     struct attributes attributes;
+    enum flaw flaw;
     bool unsupported;
 };
 

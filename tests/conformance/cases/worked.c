@@ -14,7 +14,7 @@
 struct worked {
     const char *name;
     xg_op op;
-    uint64_t dtypes;
+    uint32_t dtypes;
     const char *operands[MAX_OPERANDS];
     struct attributes attributes;
     bool rounded, slow;
