@@ -1,0 +1,42 @@
+/* What the unit tests share. Each test file is a program of its own, and each test a process. */
+#ifndef TESTS_UNIT_SUPPORT_H
+#define TESTS_UNIT_SUPPORT_H
+
+#include "tests/conformance/random.h"
+
+#include <check.h>
+#include <crossgrad/crossgrad.h>
+#include <string.h>
+
+/* Defined by each test file. */
+void add_tests(TCase *tests);
+
+#define assert_ok(call) ck_assert_msg((call) == XG_OK, "%s failed: %s", #call, xg_last_error())
+
+#define assert_contains(text, words) \
+    ck_assert_msg(strstr(text, words), "\"%s\" does not say \"%s\"", text, words)
+
+#define assert_fails(call, status, words) \
+    do { \
+        ck_assert_int_eq(call, status); \
+        assert_contains(xg_last_error(), words); \
+    } while (0)
+
+#define assert_refused(call, words) assert_fails(call, XG_ERROR_INVALID_ARGUMENT, words)
+
+/* Two arguments, a rank and its extents. */
+#define SHAPE(...) COUNT_OF(((int64_t[]){__VA_ARGS__})), ((int64_t[]){__VA_ARGS__})
+
+/* A host view of one axis over a whole array. */
+#define VECTOR(array, dtype) xg_host_tensor(array, dtype, SHAPE(COUNT_OF(array)))
+
+/* With struct_size filled in. Fails the test if the context doesn't open. */
+xg_context *open_context(xg_context_options options);
+xg_context *open_device(const char *device);
+
+xg_memory_stats stats_of(xg_context *context);
+
+/* A copy of a host view on the context's device. */
+xg_tensor upload(xg_context *context, xg_tensor host);
+
+#endif
