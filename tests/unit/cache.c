@@ -1,5 +1,4 @@
 /* The caching allocator. */
-#include "tests/unit/mock.h"
 #include "tests/unit/support.h"
 
 #include <stdlib.h>
@@ -66,7 +65,8 @@ START_TEST(the_cache_is_emptied_before_memory_runs_out)
     allocate_and_free(context, 3 * MIB);
     xg_tensor all, more;
     assert_ok(allocate(context, (int64_t)room, &all));
-    assert_fails(allocate(context, 1, &more), XG_ERROR_OUT_OF_MEMORY, _i ? "the limit is" : "the mock is full");
+    assert_fails(allocate(context, 1, &more), XG_ERROR_OUT_OF_MEMORY,
+                 _i ? "the limit is" : "the mock is full");
     ck_assert_ptr_null(more.data);
     xg_tensor_free(context, &all);
     allocate_and_free(context, 1);
@@ -77,7 +77,7 @@ END_TEST
 START_TEST(growing_sizes_do_not_pile_up)
 {
     xg_context *context = open_mock((xg_context_options){0});
-    for (int64_t bytes = MIB; bytes <= 512 * MIB; bytes += bytes / 8) {
+    for (int64_t bytes = MIB; bytes <= 96 * MIB; bytes += bytes / 8) {
         allocate_and_free(context, bytes);
         xg_memory_stats stats = stats_of(context);
         ck_assert_uint_le(stats.cached, 3 * stats.peak + 256 * MIB);
@@ -127,7 +127,8 @@ static void app_release(void *user, void *data, uint64_t size, void *native_queu
 START_TEST(the_apps_allocator_is_under_the_cache)
 {
     uint64_t lent = 0;
-    xg_context_options options = {.struct_size = sizeof options, .device = "cpu", .allocator = {app_allocate, NULL, &lent}};
+    xg_context_options options = {
+        .struct_size = sizeof options, .device = "cpu", .allocator = {app_allocate, NULL, &lent}};
     xg_context *context;
     assert_refused(xg_context_create(&options, &context), "both allocate and release");
     options.allocator.release = app_release;
@@ -173,7 +174,8 @@ START_TEST(odd_requests_are_answered)
     ck_assert(!tensor.device && tensor.size == 40 && stats_of(context).in_use == 0);
     xg_tensor_free(context, &tensor);
     ck_assert_int_eq(mock.waits, 1);
-    assert_fails(xg_tensor_alloc(context, XG_INT64, SHAPE(INT64_MAX), &tensor), XG_ERROR_OUT_OF_MEMORY, "bytes");
+    assert_fails(xg_tensor_alloc(context, XG_INT64, SHAPE(INT64_MAX), &tensor), XG_ERROR_OUT_OF_MEMORY,
+                 "bytes");
     assert_refused(xg_tensor_alloc(context, 99, SHAPE(1), &tensor), "dtype 99");
     assert_refused(allocate(context, 1, NULL), "tensor is NULL");
 

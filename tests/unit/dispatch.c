@@ -1,5 +1,4 @@
 /* What reaches a backend: the nest, the choice of kernel, staging, and what is told about it. */
-#include "tests/unit/mock.h"
 #include "tests/unit/support.h"
 
 #include <stdio.h>
@@ -16,7 +15,8 @@ static void keep_line(void *user, xg_log_level level, const char *message)
 
 static xg_context *open_traced(xg_kernel_choice kernels)
 {
-    return open_mock((xg_context_options){.kernels = kernels, .trace = 1, .log = keep_line, .log_user = logged});
+    return open_mock(
+        (xg_context_options){.kernels = kernels, .trace = 1, .log = keep_line, .log_user = logged});
 }
 
 static xg_tensor blank(xg_context *context, xg_dtype dtype, int rank, const int64_t *shape)
@@ -37,9 +37,11 @@ static void assert_nest(uint32_t along, int rank, const int64_t *extents)
 START_TEST(common_layouts_become_short_nests)
 {
     xg_context *context = open_mock((xg_context_options){0});
-    xg_tensor g = blank(context, XG_FLOAT32, SHAPE(2, 3, 5, 7)), mask = blank(context, XG_BOOL, SHAPE(2, 3, 5, 7));
+    xg_tensor g = blank(context, XG_FLOAT32, SHAPE(2, 3, 5, 7)),
+              mask = blank(context, XG_BOOL, SHAPE(2, 3, 5, 7));
     xg_tensor sum = blank(context, XG_FLOAT32, 0, NULL), token = blank(context, XG_FLOAT32, SHAPE(7));
-    xg_tensor padding = blank(context, XG_BOOL, SHAPE(2, 1, 1, 7)), rows = blank(context, XG_BOOL, SHAPE(2, 3, 5, 1));
+    xg_tensor padding = blank(context, XG_BOOL, SHAPE(2, 1, 1, 7)),
+              rows = blank(context, XG_BOOL, SHAPE(2, 3, 5, 1));
     long kernels = mock.kernels;
     assert_ok(xg_masked_fill_grad(context, &mask, &g, &g, &sum));
     assert_nest(1, SHAPE(210));
@@ -67,7 +69,8 @@ static xg_status accumulate_twice_summed(xg_context *context)
 {
     float g[] = {1, 2, 4}, x_grad = 10, value_grad = 20;
     xg_tensor mask = VECTOR(((bool[]){true, false, true}), XG_BOOL), out_grad = VECTOR(g, XG_FLOAT32);
-    xg_tensor x = xg_host_tensor(&x_grad, XG_FLOAT32, 0, NULL), value = xg_host_tensor(&value_grad, XG_FLOAT32, 0, NULL);
+    xg_tensor x = xg_host_tensor(&x_grad, XG_FLOAT32, 0, NULL),
+              value = xg_host_tensor(&value_grad, XG_FLOAT32, 0, NULL);
     x.flags = value.flags = XG_TENSOR_ACCUMULATE;
     xg_status status = xg_masked_fill_grad(context, &mask, &out_grad, &x, &value);
     ck_assert(status != XG_OK || (x_grad == 12 && value_grad == 25));
@@ -102,8 +105,10 @@ START_TEST(a_device_without_doubles_says_so)
 {
     xg_context *context = open_mock((xg_context_options){.device = "mock:1"});
     ck_assert(xg_supports(context, XG_OP_SOFTMAX, XG_FLOAT32) && xg_supports(context, XG_OP_COPY, XG_BOOL));
-    ck_assert(!xg_supports(context, XG_OP_SOFTMAX, XG_FLOAT64) && !xg_supports(context, XG_OP_SOFTMAX, XG_INT32));
-    ck_assert(!xg_supports(context, 0, XG_BOOL) && !xg_supports(context, XG_OP_COPY, 99) && !xg_supports(NULL, 1, 1));
+    ck_assert(!xg_supports(context, XG_OP_SOFTMAX, XG_FLOAT64) &&
+              !xg_supports(context, XG_OP_SOFTMAX, XG_INT32));
+    ck_assert(!xg_supports(context, 0, XG_BOOL) && !xg_supports(context, XG_OP_COPY, 99) &&
+              !xg_supports(NULL, 1, 1));
     double wide[] = {0.1};
     float narrow[1] = {0};
     xg_tensor source = VECTOR(wide, XG_FLOAT64), target = VECTOR(narrow, XG_FLOAT32);
@@ -119,12 +124,16 @@ START_TEST(staging_moves_each_distinct_element_once)
 {
     xg_context *context = open_traced(XG_KERNELS_AUTO);
     int32_t rows[3][4] = {{1, 2, 3, 4}, {5, 6, 7, 8}, {9, 10, 11, 12}};
-    xg_tensor whole = xg_host_tensor(rows, XG_INT32, SHAPE(3, 4)), column = xg_tensor_slice(&whole, 1, 1, 2, 1);
-    xg_tensor x = xg_tensor_broadcast(&column, SHAPE(3, 100)), out = blank(context, XG_INT32, SHAPE(3, 100));
-    xg_tensor mask = blank(context, XG_BOOL, SHAPE(100)), value = xg_host_tensor(&(double){1}, XG_FLOAT64, 0, NULL);
+    xg_tensor whole = xg_host_tensor(rows, XG_INT32, SHAPE(3, 4)),
+              column = xg_tensor_slice(&whole, 1, 1, 2, 1);
+    xg_tensor x = xg_tensor_broadcast(&column, SHAPE(3, 100)),
+              out = blank(context, XG_INT32, SHAPE(3, 100));
+    xg_tensor mask = blank(context, XG_BOOL, SHAPE(100)),
+              value = xg_host_tensor(&(double){1}, XG_FLOAT64, 0, NULL);
     assert_ok(xg_masked_fill(context, &x, &mask, &value, &out));
-    assert_contains(logged[XG_LOG_TRACE],
-                    "crossgrad: mock:0 masked_fill int32 x[3, 100] mask[100] value[] out[3, 100] kernel=fused");
+    assert_contains(
+        logged[XG_LOG_TRACE],
+        "crossgrad: mock:0 masked_fill int32 x[3, 100] mask[100] value[] out[3, 100] kernel=fused");
     assert_contains(logged[XG_LOG_TRACE], "staged=12");
     ck_assert_uint_eq(mock.last_operands[2].flags, XG_OPERAND_CONSTANT);
     long allocations = mock.allocations;

@@ -3,7 +3,6 @@
 
 #include <crossgrad/dlpack.h>
 #include <dlpack/dlpack.h>
-#include <stdio.h>
 
 static int32_t numbers[6];
 
@@ -56,19 +55,16 @@ END_TEST
 
 START_TEST(dlpack_carries_device_memory)
 {
-    const char *backend = _i == kDLCUDA ? "cuda" : "opencl";
-    int count;
-    if (xg_device_count(backend, &count) != XG_OK) {
-        printf("skipped for %s: %s\n", backend, xg_last_error());
+    xg_context *context = open_if_present(_i == kDLCUDA ? "cuda" : "opencl");
+    if (!context)
         return;
-    }
-    xg_context *context = open_device(backend);
     int32_t values[] = {1, 2, 3, 4}, got[2];
     xg_tensor whole = upload(context, VECTOR(values, XG_INT32)), view = xg_tensor_slice(&whole, 0, 1, 4, 2);
     xg_tensor back, target = VECTOR(got, XG_INT32);
     DLTensor foreign;
     assert_ok(xg_tensor_to_dlpack(&view, &foreign));
-    ck_assert((int)foreign.device.device_type == _i && foreign.data == whole.data && foreign.byte_offset == 4);
+    ck_assert((int)foreign.device.device_type == _i && foreign.data == whole.data &&
+              foreign.byte_offset == 4);
     assert_ok(xg_tensor_from_dlpack(&foreign, &back));
     assert_ok(xg_copy(context, &back, &target));
     ck_assert(got[0] == 2 && got[1] == 4);

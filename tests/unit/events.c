@@ -1,5 +1,4 @@
 /* Events and copies between contexts, where the backend has no events of its own. */
-#include "tests/unit/mock.h"
 #include "tests/unit/support.h"
 
 START_TEST(recording_waits_and_reads_the_clock)
@@ -38,7 +37,8 @@ static const char *const devices[] = {"cpu", "mock:0", "mock:1"};
 
 START_TEST(copies_cross_between_any_two_contexts)
 {
-    xg_context *from = open_mock((xg_context_options){.device = devices[_i / 3]}), *to = open_device(devices[_i % 3]);
+    xg_context *from = open_mock((xg_context_options){.device = devices[_i / 3]}),
+               *to = open_device(devices[_i % 3]);
     float got[2][3] = {{0}};
     xg_tensor source = upload(from, VECTOR(((int16_t[]){7, -8, 9}), XG_INT16));
     xg_tensor host = xg_host_tensor(got, XG_FLOAT32, SHAPE(2, 3)), target = upload(to, host);
@@ -58,7 +58,8 @@ START_TEST(an_asynchronous_copy_does_not_wait)
 {
     xg_context *context = open_mock((xg_context_options){0});
     float got[4];
-    xg_tensor source = VECTOR(((int32_t[]){1, 2, 3, 4}), XG_INT32), target = VECTOR(got, XG_FLOAT32), middle;
+    xg_tensor source = VECTOR(((int32_t[]){1, 2, 3, 4}), XG_INT32), target = VECTOR(got, XG_FLOAT32),
+              middle;
     assert_ok(xg_tensor_alloc(context, XG_INT32, SHAPE(4), &middle));
     assert_ok(xg_copy_async(context, &source, &middle));
     assert_ok(xg_copy_async(context, &middle, &target));
@@ -75,7 +76,8 @@ START_TEST(the_cpu_has_no_native_queue)
 {
     xg_context *context = open_device("cpu");
     void *handle;
-    assert_fails(xg_context_native(context, XG_NATIVE_QUEUE, &handle), XG_ERROR_UNSUPPORTED, "no native queue");
+    assert_fails(xg_context_native(context, XG_NATIVE_QUEUE, &handle), XG_ERROR_UNSUPPORTED,
+                 "no native queue");
     assert_fails(xg_context_set_native_queue(context, NULL), XG_ERROR_UNSUPPORTED, "no native queue");
     assert_refused(xg_context_native(context, 0, &handle), "kind 0");
     assert_refused(xg_context_native(context, XG_NATIVE_QUEUE, NULL), "handle is NULL");

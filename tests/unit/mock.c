@@ -1,9 +1,9 @@
 #include "tests/unit/mock.h"
 
 #include "backends/builtin.h"
-#include "tests/unit/support.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* A block's size is kept ahead of it. */
 enum { HEADER = 64, MOST_ENTRIES = 32 };
@@ -12,7 +12,9 @@ struct mock mock = {.fused_to_accept = -1};
 
 static xg_status count_call(xg_queue *queue)
 {
-    return ++mock.calls == mock.fail_at ? xg_fail(queue->error, XG_ERROR_DEVICE, "the mock was told to fail") : XG_OK;
+    return ++mock.calls == mock.fail_at
+               ? xg_fail(queue->error, XG_ERROR_DEVICE, "the mock was told to fail")
+               : XG_OK;
 }
 
 static xg_status describe_device(int index, xg_device_info *info, xg_error *error)
@@ -107,7 +109,8 @@ xg_backend *mock_backend(void)
     if (table.name)
         return &table;
     for (int i = 0; xg_cpu_backend.kernels[i].op; i++)
-        entries[i] = (xg_kernel_entry){xg_cpu_backend.kernels[i].op, xg_cpu_backend.kernels[i].dtypes, run_kernel};
+        entries[i] =
+            (xg_kernel_entry){xg_cpu_backend.kernels[i].op, xg_cpu_backend.kernels[i].dtypes, run_kernel};
     table = (xg_backend){
         .struct_size = sizeof table,
         .version = XG_BACKEND_VERSION,
@@ -124,11 +127,4 @@ xg_backend *mock_backend(void)
         .capture_id = capture_id,
     };
     return &table;
-}
-
-xg_context *open_mock(xg_context_options options)
-{
-    assert_ok(xg_backend_register(mock_backend()));
-    options.device = options.device ? options.device : "mock:0";
-    return open_context(options);
 }

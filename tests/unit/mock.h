@@ -1,5 +1,5 @@
-/* Backend "mock": the cpu backend's kernels dressed as an accelerator, so that the runtime stages for it, and
- * with a hand on every call that the runtime makes. */
+/* Backend "mock": the cpu backend's kernels dressed as an accelerator, so that the runtime stages for it,
+ * and with a hand on every call that the runtime makes. */
 #ifndef TESTS_UNIT_MOCK_H
 #define TESTS_UNIT_MOCK_H
 
@@ -19,8 +19,5 @@ extern struct mock {
 
 /* Its table, for a test to alter or register. Device 1 has no double dtypes. */
 xg_backend *mock_backend(void);
-
-/* Registers the mock if need be, and opens device 0 unless the options name one. */
-xg_context *open_mock(xg_context_options options);
 
 #endif

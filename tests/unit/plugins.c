@@ -1,5 +1,4 @@
 /* Registering and loading backends. */
-#include "tests/unit/mock.h"
 #include "tests/unit/support.h"
 
 #include <stdlib.h>
@@ -104,7 +103,8 @@ START_TEST(a_missing_primitive_is_named)
     xg_context *context = open_mock((xg_context_options){0});
     ck_assert(!xg_supports(context, XG_OP_SOFTMAX, XG_FLOAT32));
     xg_tensor x = VECTOR(((float[]){1, 2}), XG_FLOAT32);
-    assert_fails(xg_softmax(context, &x, 0, &x), XG_ERROR_UNSUPPORTED, "mock:0 has no reduce kernel for float32");
+    assert_fails(xg_softmax(context, &x, 0, &x), XG_ERROR_UNSUPPORTED,
+                 "mock:0 has no reduce kernel for float32");
     ck_assert_uint_eq(stats_of(context).in_use, 0);
     xg_context_destroy(context);
 }

@@ -1,5 +1,4 @@
 /* Options, variables, and the choice of a device. */
-#include "tests/unit/mock.h"
 #include "tests/unit/support.h"
 
 #include <sched.h>
@@ -43,8 +42,10 @@ END_TEST
 START_TEST(a_named_device_never_falls_back)
 {
     assert_ok(xg_backend_register(mock_backend()));
-    assert_fails(create((xg_context_options){.device = "mock:2"}), XG_ERROR_UNAVAILABLE, "no device 2; mock has 2");
-    assert_fails(create((xg_context_options){.device = "mock:2,cpu:5"}), XG_ERROR_UNAVAILABLE, "; cpu can't start");
+    assert_fails(create((xg_context_options){.device = "mock:2"}), XG_ERROR_UNAVAILABLE,
+                 "no device 2; mock has 2");
+    assert_fails(create((xg_context_options){.device = "mock:2,cpu:5"}), XG_ERROR_UNAVAILABLE,
+                 "; cpu can't start");
     mock.fail_at = mock.calls + 1;
     assert_fails(create((xg_context_options){.device = "mock:0"}), XG_ERROR_DEVICE, "told to fail");
 }
@@ -102,8 +103,8 @@ START_TEST(options_override_variables)
 
     setenv("CROSSGRAD_CPU_ISA", "sse9", 1);
     setenv("CROSSGRAD_KERNELS", "fast", 1);
-    context = open_context(
-        (xg_context_options){.device = "cpu", .threads = 3, .cpu_isa = "portable", .kernels = XG_KERNELS_FUSED});
+    context = open_context((xg_context_options){
+        .device = "cpu", .threads = 3, .cpu_isa = "portable", .kernels = XG_KERNELS_FUSED});
     ck_assert_int_eq(xg_context_threads(context), 3);
     xg_context_destroy(context);
 }
@@ -126,7 +127,8 @@ START_TEST(options_of_other_versions_work)
     /* Each shorter struct ends with its allocation, where AddressSanitizer sees a read past it. */
     const xg_context_options whole = {.device = "cpu"};
     xg_context *context;
-    for (size_t size = offsetof(xg_context_options, cpu_isa); size <= sizeof whole; size += sizeof(void *)) {
+    for (size_t size = offsetof(xg_context_options, cpu_isa); size <= sizeof whole;
+         size += sizeof(void *)) {
         void *older = malloc(size);
         memcpy(older, &whole, size);
         memcpy(older, &size, sizeof size);

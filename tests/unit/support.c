@@ -15,6 +15,25 @@ xg_context *open_device(const char *device)
     return open_context((xg_context_options){.device = device});
 }
 
+xg_context *open_if_present(const char *device)
+{
+    xg_context *context;
+    xg_status status =
+        xg_context_create(&(xg_context_options){sizeof(xg_context_options), .device = device}, &context);
+    if (status == XG_ERROR_UNAVAILABLE)
+        printf("skipped: %s\n", xg_last_error());
+    else
+        assert_ok(status);
+    return context;
+}
+
+xg_context *open_mock(xg_context_options options)
+{
+    assert_ok(xg_backend_register(mock_backend()));
+    options.device = options.device ? options.device : "mock:0";
+    return open_context(options);
+}
+
 xg_memory_stats stats_of(xg_context *context)
 {
     xg_memory_stats stats = {.struct_size = sizeof stats};

@@ -3,6 +3,7 @@
 #define TESTS_UNIT_SUPPORT_H
 
 #include "tests/conformance/random.h"
+#include "tests/unit/mock.h"
 
 #include <check.h>
 #include <crossgrad/crossgrad.h>
@@ -13,13 +14,13 @@ void add_tests(TCase *tests);
 
 #define assert_ok(call) ck_assert_msg((call) == XG_OK, "%s failed: %s", #call, xg_last_error())
 
-#define assert_contains(text, words) \
+#define assert_contains(text, words)                                                                       \
     ck_assert_msg(strstr(text, words), "\"%s\" does not say \"%s\"", text, words)
 
-#define assert_fails(call, status, words) \
-    do { \
-        ck_assert_int_eq(call, status); \
-        assert_contains(xg_last_error(), words); \
+#define assert_fails(call, status, words)                                                                  \
+    do {                                                                                                   \
+        ck_assert_int_eq(call, status);                                                                    \
+        assert_contains(xg_last_error(), words);                                                           \
     } while (0)
 
 #define assert_refused(call, words) assert_fails(call, XG_ERROR_INVALID_ARGUMENT, words)
@@ -33,6 +34,12 @@ void add_tests(TCase *tests);
 /* With struct_size filled in. Fails the test if the context doesn't open. */
 xg_context *open_context(xg_context_options options);
 xg_context *open_device(const char *device);
+
+/* NULL, after saying why the test is skipped, if the machine has no such device. */
+xg_context *open_if_present(const char *device);
+
+/* Registers the mock if need be, and opens device 0 unless the options name one. */
+xg_context *open_mock(xg_context_options options);
 
 xg_memory_stats stats_of(xg_context *context);
 

@@ -1,5 +1,5 @@
-/* The tape's bookkeeping: errors, memory, and which kernels run. The conformance suite checks its calculus. */
-#include "tests/unit/mock.h"
+/* The tape's bookkeeping: errors, memory, and which kernels run. The conformance suite checks its calculus.
+ */
 #include "tests/unit/support.h"
 
 #include <crossgrad/tape.h>
@@ -36,14 +36,15 @@ static xg_value *gradient(xg_value *result, xg_value *x, uint32_t flags)
 
 static void assert_values(xg_value *value, int count, const double *expected)
 {
-    double got[8];
+    double got[8] = {0};
     xg_tensor target = xg_host_tensor(got, XG_FLOAT64, SHAPE(count));
     assert_ok(xg_tape_read(t, xg_tape_reshape(t, value, SHAPE(count)), &target));
     for (int i = 0; i < count; i++)
         ck_assert_double_eq_tol(got[i], expected[i], 1e-12);
 }
 
-#define ASSERT_VALUES(value, ...) assert_values(value, COUNT_OF(((double[]){__VA_ARGS__})), (double[]){__VA_ARGS__})
+#define ASSERT_VALUES(value, ...)                                                                          \
+    assert_values(value, COUNT_OF(((double[]){__VA_ARGS__})), (double[]){__VA_ARGS__})
 
 START_TEST(a_cube_has_its_three_derivatives)
 {
@@ -60,7 +61,8 @@ START_TEST(any_value_can_be_an_input)
     xg_value *x = DOUBLES(1, 2), *square = xg_tape_multiply(t, x, x), *unused = DOUBLES(5);
     xg_value *result = xg_tape_add(t, xg_tape_multiply(t, square, xg_tape_detach(t, x)), x), *gradients[4];
     for (int again = 0; again < 2; again++) {
-        assert_ok(xg_tape_gradient(t, result, DOUBLES(1, 10), 4, (xg_value *[]){x, square, unused, result}, 0, gradients));
+        assert_ok(xg_tape_gradient(t, result, DOUBLES(1, 10), 4, (xg_value *[]){x, square, unused, result},
+                                   0, gradients));
         ASSERT_VALUES(gradients[0], 3, 90);
         ASSERT_VALUES(gradients[1], 1, 20);
         ASSERT_VALUES(gradients[2], 0);
@@ -79,7 +81,8 @@ START_TEST(results_keep_their_operands_dtype)
     ASSERT_VALUES(xg_tape_add(t, whole, xg_tape_abs(t, whole)), -56, 0);
     ASSERT_VALUES(xg_tape_sign(t, whole), 1, -1);
     xg_value *zero = xg_tape_scalar(t, XG_BFLOAT16, 0);
-    ASSERT_VALUES(xg_tape_masked_fill(t, x, xg_tape_less(t, x, zero), xg_tape_scalar(t, XG_INT32, 7)), 100, 7);
+    ASSERT_VALUES(xg_tape_masked_fill(t, x, xg_tape_less(t, x, zero), xg_tape_scalar(t, XG_INT32, 7)), 100,
+                  7);
     ASSERT_VALUES(gradient(xg_tape_cast(t, whole, XG_FLOAT64), x, 0), 0, 0);
 }
 END_TEST
@@ -119,7 +122,8 @@ END_TEST
 
 START_TEST(an_unrecorded_gradient_is_no_silent_constant)
 {
-    xg_value *x = DOUBLES(3), *slope = gradient(xg_tape_multiply(t, x, x), x, 0), *next = xg_tape_subtract(t, x, slope);
+    xg_value *x = DOUBLES(3), *slope = gradient(xg_tape_multiply(t, x, x), x, 0),
+             *next = xg_tape_subtract(t, x, slope);
     xg_value *square = xg_tape_multiply(t, next, next);
     ASSERT_VALUES(gradient(square, next, 0), -6);
     ck_assert_ptr_null(gradient(square, x, 0));

@@ -6,7 +6,8 @@ static int32_t numbers[4096];
 /* The offset in elements of the element at a row-major position. */
 static int64_t place_of(const xg_tensor *view, int64_t position)
 {
-    int64_t place = ((const char *)view->data + view->offset - (const char *)numbers) / (int64_t)sizeof *numbers;
+    int64_t place =
+        ((const char *)view->data + view->offset - (const char *)numbers) / (int64_t)sizeof *numbers;
     for (int axis = view->rank - 1; axis >= 0; position /= view->shape[axis--])
         place += position % view->shape[axis] * view->strides[axis];
     return place;
@@ -64,7 +65,8 @@ START_TEST(permute_slice_and_broadcast_move_no_element)
     xg_tensor backwards = xg_tensor_slice(&whole, 0, 3, -1, -1);
     ck_assert_int_eq(place_of(&backwards, 1), 16);
     ck_assert_int_eq(xg_tensor_slice(&whole, 0, 4, 4, 1).shape[0], 0);
-    xg_tensor column = xg_tensor_slice(&whole, 1, 2, 3, INT64_MAX), wide = xg_tensor_broadcast(&column, SHAPE(2, 4, 3));
+    xg_tensor column = xg_tensor_slice(&whole, 1, 2, 3, INT64_MAX),
+              wide = xg_tensor_broadcast(&column, SHAPE(2, 4, 3));
     ck_assert_int_eq(place_of(&wide, 23), 17);
 
     assert_failed_view(xg_tensor_permute(&whole, (int[]){1, -1}), "twice");
@@ -89,7 +91,8 @@ END_TEST
 
 START_TEST(reshape_works_out_one_extent)
 {
-    xg_tensor whole = xg_host_tensor(numbers, XG_INT32, SHAPE(4, 6)), turned = xg_tensor_permute(&whole, (int[]){1, 0});
+    xg_tensor whole = xg_host_tensor(numbers, XG_INT32, SHAPE(4, 6)),
+              turned = xg_tensor_permute(&whole, (int[]){1, 0});
     ck_assert_int_eq(xg_tensor_reshape(&whole, SHAPE(2, -1, 3)).shape[1], 4);
     assert_failed_view(xg_tensor_reshape(&whole, SHAPE(5, -1)), "24 elements");
     assert_failed_view(xg_tensor_reshape(&whole, SHAPE(0, -1)), "24 elements");

@@ -1,0 +1,232 @@
+/* A libFuzzer target. Whatever the views, options and variables, a call is refused or stays inside its
+ * buffers, provided that each view's size is truthful. The sanitizers are the judge. */
+#include "tests/unit/mock.h"
+
+#include <crossgrad/crossgrad.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { OPERANDS = 4, MOST_WORK = 1 << 16 };
+
+typedef struct input {
+    const uint8_t *next, *end;
+} input;
+
+static uint8_t byte(input *in)
+{
+    return in->next < in->end ? *in->next++ : 0;
+}
+
+/* Mostly small, so that many calls are accepted; sometimes near a power of two, where arithmetic overflows.
+ */
+static int64_t number(input *in)
+{
+    int choice = byte(in);
+    if (choice < 240)
+        return choice < 160 ? choice % 5 : choice - 168;
+    uint64_t value = UINT64_C(1) << byte(in) % 64;
+    value += (uint64_t)choice % 4 - 2;
+    return (int64_t)(choice & 4 ? -value : value);
+}
+
+/* In a buffer of its exact length. */
+static char *text(input *in)
+{
+    size_t length = strnlen((const char *)in->next, (size_t)(in->end - in->next));
+    char *copy = strndup((const char *)in->next, length);
+    in->next += length;
+    byte(in);
+    return copy;
+}
+
+static void fuzz_settings(input *in)
+{
+    static const char *const names[] = {"CROSSGRAD_BACKEND", "CROSSGRAD_THREADS", "CROSSGRAD_CPU_ISA",
+                                        "CROSSGRAD_KERNELS", "CROSSGRAD_TRACE"};
+    enum { NAMES = sizeof names / sizeof *names };
+    xg_context_options options = {.struct_size = byte(in)};
+    options.threads = (int32_t)number(in);
+    options.kernels = (xg_kernel_choice)number(in);
+    char *device = text(in), *isa = text(in);
+    options.device = device;
+    options.cpu_isa = isa;
+    for (int i = 0; i < NAMES; i++) {
+        char *value = text(in);
+        setenv(names[i], value, 1);
+        free(value);
+    }
+    size_t size = options.struct_size < sizeof(size_t) ? sizeof(size_t) : options.struct_size;
+    void *exact = calloc(1, size);
+    memcpy(exact, &options, size < sizeof options ? size : sizeof options);
+    xg_context *context;
+    if ((xg_context_create(exact, &context) == XG_OK) != (context != NULL))
+        abort();
+    xg_context_destroy(context);
+    for (int i = 0; i < NAMES; i++)
+        unsetenv(names[i]);
+    free(exact);
+    free(device);
+    free(isa);
+}
+
+static void alter(input *in, xg_tensor *view)
+{
+    int choice = byte(in), axis = byte(in) % XG_MAX_RANK;
+    int64_t shape[XG_MAX_RANK + 1], value = number(in);
+    int axes[XG_MAX_RANK];
+    for (int i = 0; i <= XG_MAX_RANK; i++)
+        shape[i] = choice % 11 >= 7 && i < axis ? number(in) : 1;
+    for (int i = 0; i < XG_MAX_RANK; i++)
+        axes[i] = (int)shape[i];
+    switch (choice % 11) {
+    case 0:
+    case 1:
+        view->strides[axis] = value;
+        break;
+    case 2:
+        view->shape[axis] = value;
+        break;
+    case 3:
+        view->offset = (uint64_t)value;
+        break;
+    case 4:
+        view->rank = (int32_t)value;
+        break;
+    case 5:
+        view->dtype = (xg_dtype)value;
+        break;
+    case 6:
+        view->flags = (uint64_t)value;
+        break;
+    case 7:
+        *view = xg_tensor_reshape(view, axis, shape);
+        break;
+    case 8:
+        *view = xg_tensor_broadcast(view, axis, shape);
+        break;
+    case 9:
+        *view = xg_tensor_permute(view, axes);
+        break;
+    default:
+        *view = xg_tensor_slice(view, (int)value, shape[0], shape[1], shape[2]);
+    }
+}
+
+/* Whether a call might be accepted and then take too long: zero strides make any count fit a small buffer.
+ */
+static bool is_too_much(const xg_tensor views[OPERANDS])
+{
+    double extents[XG_MAX_RANK] = {0}, work = 1;
+    for (const xg_tensor *view = views; view < views + OPERANDS; view++) {
+        if (xg_tensor_elements(view) <= 0 || !xg_tensor_broadcast(view, view->rank, view->shape).dtype)
+            continue;
+        for (int i = 0; i < view->rank; i++)
+            if ((double)view->shape[view->rank - 1 - i] > extents[i])
+                extents[i] = (double)view->shape[view->rank - 1 - i];
+    }
+    for (int i = 0; i < XG_MAX_RANK; i++)
+        work *= extents[i] ? extents[i] : 1;
+    return work > MOST_WORK;
+}
+
+static xg_status call(xg_context *c, xg_op op, const xg_tensor *const t[OPERANDS], input *in)
+{
+    static const double orders[] = {2, 1, 0, 0.3, -1.5, 1e300, __builtin_inf(), -__builtin_inf()};
+    int axis = (int)number(in);
+    uint32_t flags = (uint32_t)number(in);
+    double p = orders[byte(in) % 8];
+    switch (op) {
+    case XG_OP_COPY:
+        return (flags ? xg_copy_async : xg_copy)(c, t[0], t[1]);
+    case XG_OP_MASKED_FILL:
+        return xg_masked_fill(c, t[0], t[1], t[2], t[3]);
+    case XG_OP_MASKED_FILL_GRAD:
+        return xg_masked_fill_grad(c, t[0], t[1], t[2], t[3]);
+    case XG_OP_MASKED_SELECT:
+        return xg_masked_select(c, t[0], t[1], t[2], t[3]);
+    case XG_OP_MASKED_SELECT_GRAD:
+        return xg_masked_select_grad(c, t[0], t[1], t[2], t[3]);
+    case XG_OP_SOFTMAX:
+        return xg_softmax(c, t[0], axis, t[1]);
+    case XG_OP_SOFTMAX_GRAD:
+        return xg_softmax_grad(c, t[0], t[1], axis, t[2]);
+    case XG_OP_LOGCUMSUMEXP:
+        return xg_logcumsumexp(c, t[0], axis, flags, t[1]);
+    case XG_OP_LOGCUMSUMEXP_GRAD:
+        return xg_logcumsumexp_grad(c, t[0], t[1], axis, flags, t[2]);
+    case XG_OP_P_NORM:
+        return xg_p_norm(c, t[0], p, axis, t[1]);
+    default:
+        return xg_p_norm_grad(c, t[0], t[1], t[2], p, axis, t[3]);
+    }
+}
+
+/* A view that would be right for its place in the call, in a buffer with some room to spare. */
+static xg_tensor plausible(input *in, xg_op op, int place, xg_tensor model)
+{
+    bool selects = op == XG_OP_MASKED_SELECT || op == XG_OP_MASKED_SELECT_GRAD;
+    bool forward = op == XG_OP_MASKED_FILL || op == XG_OP_MASKED_SELECT;
+    if (op >= XG_OP_MASKED_FILL && op <= XG_OP_MASKED_SELECT_GRAD && place == forward)
+        model.dtype = XG_BOOL;
+    if (selects && place == 3)
+        model = (xg_tensor){.dtype = XG_INT64};
+    for (int axis = 0, dropped = byte(in); axis < model.rank; axis++)
+        if (dropped >> axis & 1)
+            model.shape[axis] = 1;
+    xg_tensor view = xg_host_tensor(NULL, model.dtype, model.rank, model.shape);
+    view.size = view.size * (1 + byte(in) % 3) + !view.size;
+    uint8_t *bytes = view.data = malloc(view.size), step = byte(in), kept = (uint8_t)~byte(in);
+    for (uint64_t i = 0; i < view.size; i++)
+        bytes[i] = (uint8_t)(i * step * (i + 1) >> 2 & kept);
+    return view;
+}
+
+static void fuzz_call(input *in, int variant)
+{
+    xg_context_options options = {sizeof options,
+                                  variant & 1 ? "mock" : "cpu",
+                                  variant & 4 ? "portable" : NULL,
+                                  1,
+                                  variant & 2 ? XG_KERNELS_COMPOSITE : XG_KERNELS_AUTO,
+                                  .memory_limit = 1 << 28};
+    xg_context *context;
+    if (xg_context_create(&options, &context) != XG_OK)
+        abort();
+    xg_op op = XG_OP_COPY + byte(in) % XG_OP_P_NORM_GRAD;
+    xg_tensor model = {.dtype = XG_BOOL + byte(in) % XG_COMPLEX128}, views[OPERANDS], buffers[OPERANDS];
+    model.rank = byte(in) % 4;
+    for (int axis = 0; axis < model.rank; axis++)
+        model.shape[axis] = byte(in) % (axis + 1 < model.rank ? 7 : 140);
+    const xg_tensor *operands[OPERANDS];
+    for (int i = 0; i < OPERANDS; i++) {
+        views[i] = buffers[i] = plausible(in, op, i, model);
+        int choice = byte(in);
+        views[i].data = buffers[choice & 8 ? byte(in) % (i + 1) : i].data;
+        for (int other = 0; other < i; other++)
+            if (views[i].data == buffers[other].data)
+                views[i].size = buffers[other].size;
+        views[i].device = choice & 16 ? xg_context_device(context) : NULL;
+        for (int changes = choice % 8; changes > 0; changes--)
+            alter(in, &views[i]);
+        operands[i] = choice & 32 ? NULL : &views[i];
+    }
+    if (!is_too_much(views) && call(context, op, operands, in) == XG_ERROR_DEVICE)
+        abort();
+    xg_context_destroy(context);
+    for (int i = 0; i < OPERANDS; i++)
+        free(buffers[i].data);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    xg_backend_register(mock_backend());
+    input in = {data, data + size};
+    int variant = byte(&in);
+    if (variant < 224)
+        fuzz_call(&in, variant);
+    else
+        fuzz_settings(&in);
+    return 0;
+}

@@ -1,0 +1,29 @@
+/* A little of everything that the library does, to run under hostile conditions. It uses no Check, so any
+ * thread or child process can run it. */
+#ifndef TESTS_GUEST_WORKLOAD_H
+#define TESTS_GUEST_WORKLOAD_H
+
+#include <crossgrad/crossgrad.h>
+
+/* The numbers of rows for calls that stay on their thread, and for calls that are shared out. */
+enum { FEW_ROWS = 3, MANY_ROWS = 3000, WORKLOAD_COLUMNS = 100 };
+
+typedef struct workload {
+    int64_t rows;
+    float *x, *y; /* y has gaps, so that it is staged through a buffer */
+    bool *mask;
+    uint64_t digest; /* of every result of the last run */
+} workload;
+
+/* Aborts if there is no memory. */
+workload workload_create(int64_t rows);
+void workload_destroy(workload *work);
+
+/* Every op, an event, and a second derivative on a tape. Stops at the first failure, and frees what it
+ * made. */
+xg_status workload_run(workload *work, xg_context *context);
+
+/* The digest of one run on a new workload, or 0 after a failure. */
+uint64_t workload_digest(xg_context *context, int64_t rows);
+
+#endif

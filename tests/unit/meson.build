@@ -1,0 +1,25 @@
+# These link the static library, and so can reach what the shared one hides.
+unit_dep = declare_dependency(
+  link_whole: static_library(
+    'unit_support', 'mock.c', 'support.c', kwargs: {'include_directories': [public_include, root_include]},
+    dependencies: check,
+  ),
+  link_with: libcrossgrad.get_static_lib(),
+  include_directories: library_options['include_directories'],
+  dependencies: [check, library_options['dependencies']],
+  compile_args: [
+    '-DPROJECT_VERSION="@0@"'.format(meson.project_version()),
+    '-DEXAMPLE_PLUGIN="@0@"'.format(example_plugin.full_path()),
+  ],
+)
+
+unit_tests = ['cache', 'dispatch', 'events', 'plugins', 'settings', 'tape', 'views']
+if cc.has_header('dlpack/dlpack.h')
+  unit_tests += 'dlpack'
+else
+  test('dlpack', skip, args: 'dlpack/dlpack.h is not installed', suite: 'unit')
+endif
+
+foreach name : unit_tests
+  test(name, executable(name, name + '.c', dependencies: unit_dep), depends: example_plugin, suite: 'unit', timeout: 300)
+endforeach

@@ -1,0 +1,40 @@
+"""Runs clang-tidy once on each of the project's C and C++ files that a build folder compiles."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+
+def first_commands(build: Path) -> dict[Path, dict[str, str]]:
+    """A template is compiled many times over; one of them will do. Generated files are left out."""
+    commands: dict[Path, dict[str, str]] = {}
+    for command in json.loads((build / "compile_commands.json").read_text()):
+        source = (build / command["file"]).resolve()
+        if build not in source.parents:
+            commands.setdefault(source, command)
+    return commands
+
+
+def tidy(database: str, source: Path) -> bool:
+    arguments = ["-p", database, "--quiet", "--extra-arg=-Wno-unknown-warning-option", str(source)]
+    run = subprocess.run(["clang-tidy", *arguments], capture_output=True, text=True, check=False)
+    if run.returncode:
+        print(run.stdout or run.stderr, flush=True)
+    return run.returncode == 0
+
+
+def main() -> int:
+    commands = first_commands(Path(sys.argv[1]).resolve())
+    with tempfile.TemporaryDirectory() as database, ThreadPoolExecutor(os.cpu_count()) as pool:
+        Path(database, "compile_commands.json").write_text(json.dumps(list(commands.values())))
+        clean = sum(pool.map(lambda source: tidy(database, source), commands))
+    print(f"clang-tidy: {clean} of {len(commands)} files are clean")
+    return 0 if commands and clean == len(commands) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
