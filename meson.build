@@ -36,14 +36,22 @@ subdir('runtime')
 subdir('ops')
 subdir('backends')
 
+library_install = {'version': meson.project_version()}
+command_install = {'install_rpath': get_option('prefix') / get_option('libdir')}
+if get_option('python')
+  # In a wheel both lie in the package's folder. It can hold no links, so the library has no version.
+  python = import('python').find_installation(pure: false)
+  library_install = {'install_dir': python.get_install_dir() / 'crossgrad'}
+  command_install = library_install + {'install_rpath': '$ORIGIN'}
+endif
+
 # nodelete: the pool's threads and the fork handlers must outlive a dlclose.
 libcrossgrad = both_libraries(
   'crossgrad',
   library_sources,
-  kwargs: library_options,
+  kwargs: library_options + library_install,
   link_whole: library_parts,
   link_args: ['-Wl,-z,nodelete'],
-  version: meson.project_version(),
   install: true,
 )
 crossgrad_dep = declare_dependency(link_with: libcrossgrad.get_shared_lib(), include_directories: public_include)
@@ -53,8 +61,12 @@ subdir('tools/package')
 subdir('tests/conformance')
 subdir('tools')
 
-# A project that embeds this one has no use for the rest.
-if meson.is_subproject()
+if get_option('python')
+  subdir('python')
+endif
+
+# A wheel, or a project that embeds this one, has no use for the rest.
+if get_option('python') or meson.is_subproject()
   subdir_done()
 endif
 subdir('examples')

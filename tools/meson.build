@@ -14,5 +14,5 @@ command = executable(
   'conformance/text.c',
   dependencies: [suite_dep, threads],
   install: true,
-  install_rpath: get_option('prefix') / get_option('libdir'),
+  kwargs: command_install,
 )

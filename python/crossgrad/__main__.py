@@ -1,0 +1,17 @@
+"""Starts the `crossgrad` command, a C program that lies beside the library."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+
+def main() -> None:
+    command = Path(__file__).with_name("crossgrad")
+    # Python ignores SIGPIPE, and the command would inherit that.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    os.execv(command, [str(command), *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    main()

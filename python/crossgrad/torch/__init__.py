@@ -1,0 +1,6 @@
+"""The ops for PyTorch, with autograd to any order, and a switch that sends a model's calls to them."""
+
+from crossgrad.torch._functions import logcumsumexp, masked_fill, masked_select, softmax, vector_norm
+from crossgrad.torch._mode import enabled
+
+__all__ = ["enabled", "logcumsumexp", "masked_fill", "masked_select", "softmax", "vector_norm"]

@@ -1,0 +1,125 @@
+/* DLPack capsules, of version 1 and of the unversioned kind before it. */
+#include "python/native/native.h"
+
+#include <crossgrad/dlpack.h>
+
+/* The layouts of DLTensor, DLManagedTensor and DLManagedTensorVersioned. */
+typedef struct dl_tensor {
+    void *data;
+    int32_t device_type, device_id, rank;
+    uint32_t dtype;
+    int64_t *shape, *strides;
+    uint64_t offset;
+} dl_tensor;
+
+typedef struct dl_unversioned {
+    dl_tensor tensor;
+    void *owner;
+    void (*deleter)(struct dl_unversioned *self);
+} dl_unversioned;
+
+typedef struct dl_versioned {
+    uint32_t major, minor;
+    void *owner;
+    void (*deleter)(struct dl_versioned *self);
+    uint64_t flags;
+    dl_tensor tensor;
+} dl_versioned;
+
+enum { DL_MAJOR = 1, DL_READ_ONLY = 1, DL_COPIED = 2 };
+static const char UNVERSIONED[] = "dltensor", VERSIONED[] = "dltensor_versioned";
+
+static const dl_tensor *open_capsule(PyObject *capsule, const char *name, bool *read_only)
+{
+    *read_only = false;
+    if (PyCapsule_IsValid(capsule, UNVERSIONED))
+        return PyCapsule_GetPointer(capsule, UNVERSIONED);
+    const dl_versioned *managed = PyCapsule_GetPointer(capsule, VERSIONED);
+    if (!managed)
+        return NULL;
+    if (managed->major != DL_MAJOR) {
+        xg_python_refuse(XG_ERROR_UNSUPPORTED, "%s came as DLPack %u, and crossgrad reads up to %d", name,
+                         managed->major, DL_MAJOR);
+        return NULL;
+    }
+    /* What is written to a copy would be lost. */
+    *read_only = managed->flags & (DL_READ_ONLY | DL_COPIED);
+    return &managed->tensor;
+}
+
+bool xg_python_read_capsule(PyObject *capsule, const char *name, xg_python_operand *operand)
+{
+    const dl_tensor *tensor = open_capsule(capsule, name, &operand->read_only);
+    if (!tensor)
+        return false;
+    xg_status status = xg_tensor_from_dlpack(tensor, &operand->tensor);
+    if (status != XG_OK)
+        xg_python_refuse(status, "%s: %s", name, xg_last_error());
+    return status == XG_OK;
+}
+
+/* A consumer may let go on any thread, and even after Python has ended. */
+static void release(void *managed, PyObject *view)
+{
+    free(managed);
+    if (!Py_IsInitialized())
+        return;
+    PyGILState_STATE state = PyGILState_Ensure();
+    Py_DECREF(view);
+    PyGILState_Release(state);
+}
+
+static void delete_unversioned(dl_unversioned *managed)
+{
+    release(managed, managed->owner);
+}
+
+static void delete_versioned(dl_versioned *managed)
+{
+    release(managed, managed->owner);
+}
+
+/* A consumer that takes the tensor renames the capsule. */
+static void delete_unless_taken(PyObject *capsule)
+{
+    if (PyCapsule_IsValid(capsule, UNVERSIONED))
+        delete_unversioned(PyCapsule_GetPointer(capsule, UNVERSIONED));
+    else if (PyCapsule_IsValid(capsule, VERSIONED))
+        delete_versioned(PyCapsule_GetPointer(capsule, VERSIONED));
+}
+
+PyObject *xg_python_export(PyObject *view, PyObject *arguments)
+{
+    int versioned, copied;
+    if (!PyArg_ParseTuple(arguments, "pp", &versioned, &copied))
+        return NULL;
+    xg_python_operand *operand = &((xg_python_view *)view)->operand;
+    if (operand->read_only && !versioned)
+        return PyErr_Format(PyExc_BufferError, "a read-only array can't be exported before DLPack 1.0");
+    dl_tensor tensor;
+    if (xg_tensor_to_dlpack(&operand->tensor, &tensor) != XG_OK)
+        return PyErr_Format(PyExc_BufferError, "%s", xg_last_error());
+
+    void *managed = malloc(versioned ? sizeof(dl_versioned) : sizeof(dl_unversioned));
+    if (!managed)
+        return PyErr_NoMemory();
+    uint64_t flags = (operand->read_only ? DL_READ_ONLY : 0) | (copied ? DL_COPIED : 0);
+    if (versioned)
+        *(dl_versioned *)managed = (dl_versioned){DL_MAJOR, 0, view, delete_versioned, flags, tensor};
+    else
+        *(dl_unversioned *)managed = (dl_unversioned){tensor, view, delete_unversioned};
+    PyObject *capsule = PyCapsule_New(managed, versioned ? VERSIONED : UNVERSIONED, delete_unless_taken);
+    if (capsule)
+        Py_INCREF(view);
+    else
+        free(managed);
+    return capsule;
+}
+
+PyObject *xg_python_dlpack_device(PyObject *view, PyObject *Py_UNUSED(unused))
+{
+    dl_tensor tensor;
+    if (xg_tensor_to_dlpack(&((xg_python_view *)view)->operand.tensor, &tensor) != XG_OK)
+        return PyErr_Format(PyExc_BufferError, "%s", xg_last_error());
+    return Py_BuildValue("ii", tensor.device_type, tensor.device_id);
+}

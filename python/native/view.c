@@ -1,0 +1,174 @@
+/* View: a tensor that keeps its memory and its context alive. */
+#include "python/native/native.h"
+
+#include <crossgrad/event.h>
+
+enum { HOST_ALIGNMENT = 64 };
+
+static xg_python_view *new_view(PyObject *type, PyObject *context)
+{
+    if (!xg_python_context(context))
+        return NULL;
+    xg_python_view *view = (xg_python_view *)PyType_GenericAlloc((PyTypeObject *)type, 0);
+    if (view)
+        view->context = Py_NewRef(context);
+    return view;
+}
+
+/* Returns the rank, or -1. The library refuses a rank that is too high before it reads the extents. */
+static int read_shape(PyObject *tuple, int64_t shape[XG_MAX_RANK])
+{
+    Py_ssize_t rank = Py_MIN(PyTuple_Size(tuple), INT_MAX);
+    for (Py_ssize_t axis = 0; axis < rank && axis < XG_MAX_RANK; axis++)
+        if ((shape[axis] = PyLong_AsLongLong(PyTuple_GetItem(tuple, axis))) == -1 && PyErr_Occurred())
+            return -1;
+    return (int)rank;
+}
+
+/* Outside any context's cache, since it is for handing to another library. */
+static bool allocate_on_host(xg_dtype dtype, int rank, const int64_t *shape, xg_tensor *tensor)
+{
+    *tensor = xg_host_tensor(NULL, dtype, rank, shape);
+    if (tensor->dtype != dtype)
+        xg_python_result(XG_ERROR_INVALID_ARGUMENT);
+    else if (posix_memalign(&tensor->data, HOST_ALIGNMENT, Py_MAX(tensor->size, 1)) != 0)
+        xg_python_refuse(XG_ERROR_OUT_OF_MEMORY, "no host memory for %zu bytes", (size_t)tensor->size);
+    return tensor->data;
+}
+
+static bool allocate_on_device(xg_context *context, xg_dtype dtype, int rank, const int64_t *shape,
+                               xg_tensor *tensor)
+{
+    PyThreadState *thread = PyEval_SaveThread();
+    xg_status status = xg_tensor_alloc(context, dtype, rank, shape, tensor);
+    PyEval_RestoreThread(thread);
+    if (status != XG_OK)
+        xg_python_result(status);
+    return status == XG_OK;
+}
+
+static PyObject *allocate(PyObject *type, PyObject *arguments)
+{
+    PyObject *context, *extents, *description;
+    int on_host = false;
+    if (!PyArg_ParseTuple(arguments, "OO!O|p", &context, &PyTuple_Type, &extents, &description, &on_host))
+        return NULL;
+    int64_t shape[XG_MAX_RANK];
+    int rank = read_shape(extents, shape);
+    xg_dtype dtype = rank < 0 ? 0 : xg_python_dtype(description, "the new array");
+    xg_python_view *view = dtype ? new_view(type, context) : NULL;
+    if (!view)
+        return NULL;
+    xg_tensor *tensor = &view->operand.tensor;
+    if (!(on_host ? allocate_on_host(dtype, rank, shape, tensor)
+                  : allocate_on_device(xg_python_context(context), dtype, rank, shape, tensor)))
+        Py_CLEAR(view);
+    return (PyObject *)view;
+}
+
+static PyObject *borrow(PyObject *type, PyObject *arguments)
+{
+    PyObject *context, *lender;
+    xg_python_operand operand;
+    if (!PyArg_ParseTuple(arguments, "OO", &context, &lender) ||
+        !xg_python_describe(lender, "an array", &operand))
+        return NULL;
+    xg_python_view *view = new_view(type, context);
+    if (view) {
+        view->operand = operand;
+        view->lender = Py_NewRef(lender);
+    }
+    return (PyObject *)view;
+}
+
+/* By an event where it can, since xg_synchronize would use up an error that is the user's to collect. */
+static void wait_quietly(xg_context *context)
+{
+    xg_event *event;
+    if (xg_event_create(context, &event) || xg_event_record(event) || xg_event_synchronize(event))
+        (void)xg_synchronize(context);
+    xg_event_destroy(event);
+}
+
+static void destroy(PyObject *self)
+{
+    xg_python_view *view = (xg_python_view *)self;
+    xg_tensor *tensor = &view->operand.tensor;
+    if (tensor->device) {
+        xg_context *context = xg_python_context(view->context);
+        PyThreadState *thread = PyEval_SaveThread();
+        /* A lender may reuse its memory at once, knowing nothing of this queue. */
+        if (view->lender)
+            wait_quietly(context);
+        else
+            xg_tensor_free(context, tensor);
+        PyEval_RestoreThread(thread);
+    } else if (!view->lender) {
+        free(tensor->data);
+    }
+    Py_XDECREF(view->lender);
+    Py_DECREF(view->context);
+    xg_python_free(self);
+}
+
+static const xg_tensor *tensor_of(PyObject *self)
+{
+    return &((xg_python_view *)self)->operand.tensor;
+}
+
+static PyObject *get_shape(PyObject *self, void *Py_UNUSED(unused))
+{
+    const xg_tensor *tensor = tensor_of(self);
+    PyObject *shape = PyTuple_New(tensor->rank);
+    for (int axis = 0; shape && axis < tensor->rank; axis++) {
+        PyObject *extent = PyLong_FromLongLong(tensor->shape[axis]);
+        if (!extent || PyTuple_SetItem(shape, axis, extent) != 0)
+            Py_CLEAR(shape);
+    }
+    return shape;
+}
+
+static PyObject *get_dtype_name(PyObject *self, void *Py_UNUSED(unused))
+{
+    return PyUnicode_FromString(xg_dtype_name(tensor_of(self)->dtype));
+}
+
+static PyObject *get_device(PyObject *self, void *Py_UNUSED(unused))
+{
+    return PyUnicode_FromString(xg_device_id(tensor_of(self)->device));
+}
+
+static PyObject *get_context(PyObject *self, void *Py_UNUSED(unused))
+{
+    return Py_NewRef(((xg_python_view *)self)->context);
+}
+
+static PyMethodDef methods[] = {
+    {"_allocate", allocate, METH_VARARGS | METH_CLASS, NULL},
+    {"_borrow", borrow, METH_VARARGS | METH_CLASS, NULL},
+    {"_export", xg_python_export, METH_VARARGS, NULL},
+    {"__dlpack_device__", xg_python_dlpack_device, METH_NOARGS, "DLPack's type and number for the device."},
+    {0},
+};
+
+static PyGetSetDef properties[] = {
+    {"shape", get_shape, NULL, "The extent of each axis.", NULL},
+    {"device", get_device, NULL, "The id of the device that holds the elements.", NULL},
+    {"context", get_context, NULL, "The context that ops on this array run on.", NULL},
+    {"_dtype_name", get_dtype_name, NULL, NULL, NULL},
+    {0},
+};
+
+static PyType_Slot slots[] = {
+    {Py_tp_dealloc, XG_PYTHON_SLOT(destroy)},
+    {Py_tp_methods, methods},
+    {Py_tp_getset, properties},
+    {0},
+};
+
+PyType_Spec xg_python_view_spec = {
+    .name = "crossgrad._native.View",
+    .basicsize = sizeof(xg_python_view),
+    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+    .slots = slots,
+};
