@@ -37,7 +37,9 @@ enum {
 enum {
     XG_GPU_MAX_RANK = 12,
     XG_GPU_OPERANDS = 4,
+    XG_GPU_TERMS = 2, /* enough for a causal, padding or row mask */
     XG_GPU_PACK_BYTES = 16,
+    XG_GPU_BATCH = 4, /* packs that a thread loads at once from dense operands */
 
     /* Bytes of local memory for one operand's tile. Two small tiles and their pairs fit the 32 KiB that
      * OpenCL promises, and two large ones CUDA's 48 KiB. */
@@ -48,12 +50,11 @@ enum {
 
 /* xg_gpu_arguments.flags */
 enum {
-    XG_GPU_WIDE = 1 << 0,    /* an index may need more than 31 bits */
-    XG_GPU_COLUMNS = 1 << 1, /* a slice is a column of the matrix, and not a row */
-    XG_GPU_INVERT_MASK = 1 << 2,
-    XG_GPU_CHECK_LENGTH = 1 << 3,
-    XG_GPU_EXCLUSIVE = 1 << 4,
-    XG_GPU_REVERSE = 1 << 5
+    XG_GPU_COLUMNS = 1 << 0, /* a slice is a column of the matrix, and not a row */
+    XG_GPU_INVERT_MASK = 1 << 1,
+    XG_GPU_CHECK_LENGTH = 1 << 2,
+    XG_GPU_EXCLUSIVE = 1 << 3,
+    XG_GPU_REVERSE = 1 << 4
 };
 
 /* xg_gpu_arguments.stage. A slice that one group holds is done WHOLE. Otherwise groups SUMMARISE their
@@ -69,28 +70,47 @@ enum {
     XG_GPU_WEIGH_TIES         /* key == top */
 };
 
-/* n / value is (n + the high half of n * multiplier) >> shift, in 64 bits if XG_GPU_WIDE, else in 32. */
+/* Divides n by taking the high half of 2 * n * multiplier and shifting it. */
 typedef struct xg_gpu_divisor {
-    uint64_t value, multiplier, shift;
+    uint64_t multiplier, shift;
 } xg_gpu_divisor;
 
+/* jump * (n / period), all in 32 bits. */
+typedef struct xg_gpu_term {
+    uint32_t multiplier, shift, jump;
+} xg_gpu_term;
+
+/* xg_gpu_operand.traits */
+enum {
+    XG_GPU_DENSE = 1 << 0,  /* element n is n elements in */
+    XG_GPU_NARROW = 1 << 1, /* its terms, with jumps[0], find every element */
+    XG_GPU_ACCUMULATE = 1 << 2
+};
+
+/* An axis's period is the number of elements in the axes within it, and its jump is what its stride adds
+ * to where those would have led. So element n is the sum of jumps[k] * (n / periods[k]) elements in, and
+ * an axis that this operand could merge with the one before costs nothing. */
 typedef struct xg_gpu_operand {
     uint64_t offset;
-    int64_t strides[XG_GPU_MAX_RANK];
-    uint32_t linear; /* element i of the nest is i * strides[0] elements in */
-    uint16_t dtype;
-    uint16_t accumulate;
+    int64_t jumps[XG_GPU_MAX_RANK];
+    xg_gpu_term terms[XG_GPU_TERMS];
+
+    /* A power of two. So many elements, from any multiple of it on, are all one element, or are side by
+     * side from a multiple of it on. */
+    uint32_t grain;
+    uint16_t traits, dtype;
 } xg_gpu_operand;
 
 /* The nest's axes are innermost first, and its elements are numbered in that order. Those numbers are
  * laid out as a matrix, which is cut into a block for each group. */
 typedef struct xg_gpu_arguments {
-    xg_gpu_divisor extents[XG_GPU_MAX_RANK];
+    xg_gpu_divisor periods[XG_GPU_MAX_RANK];
     xg_gpu_operand operands[XG_GPU_OPERANDS];
     uint64_t count; /* of the nest's elements */
     uint64_t rows, columns;
     uint64_t block_rows, block_columns;
-    xg_gpu_divisor blocks_across;
+    uint64_t blocks_across;
+    xg_gpu_divisor by_blocks_across;
     uint64_t first_group; /* of this launch, where the grid takes several */
     uint64_t parts;       /* blocks along a slice */
     uint64_t length;      /* of a table, or a selection's packed side */

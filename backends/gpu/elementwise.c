@@ -2,7 +2,7 @@
 #include "backends/gpu/job.h"
 
 /* A group's share, in a kernel that moves packs and in one that moves elements. */
-enum { BLOCK_BYTES = 16384, BLOCK_ELEMENTS = 2048 };
+enum { BLOCK_BYTES = 32768, BLOCK_ELEMENTS = 2048 };
 
 enum { FILL_X, FILL_MASK, FILL_VALUE, FILL_OUT };
 

@@ -8,7 +8,7 @@
 #define XG_GPU_FORCE_WIDE 0
 #endif
 
-enum { MOST_GROUPS = XG_GPU_FORCE_WIDE ? 3 : 1 << 23 };
+enum { MOST_GROUPS = XG_GPU_FORCE_WIDE ? 3 : 1 << 23, NARROW_LIMIT = XG_GPU_FORCE_WIDE ? 0 : INT32_MAX };
 
 #define SAME(ours, theirs) _Static_assert((int)(ours) == (int)(theirs), #ours " differs from " #theirs)
 SAME(XG_GPU_BOOL, XG_BOOL);
@@ -19,22 +19,14 @@ SAME(XG_GPU_MAX_RANK, XG_MAX_RANK);
 _Static_assert(sizeof(xg_gpu_arguments) + XG_GPU_BUFFERS * sizeof(uint64_t) <= 1024,
                "OpenCL promises no more bytes of arguments");
 
-/* Granlund and Montgomery's multiplier, 2^bits * (2^shift - value) / value + 1, which is exact for
- * dividends below 2^(bits - 1). */
-static xg_gpu_divisor divisor_of(const xg_gpu_job *job, uint64_t value)
+/* By Granlund and Montgomery's theorem, 2^(bits - 1 + shift) / value, rounded up, is a multiplier that is
+ * exact for every dividend below 2^(bits - 1). */
+static xg_gpu_divisor divisor_of(uint64_t value, int bits)
 {
+    __extension__ typedef unsigned __int128 uint128;
     uint32_t shift = xg_gpu_log2_up(value);
-    uint64_t remainder = (UINT64_C(1) << shift) - value, quotient = 0;
-    if (job->arguments.flags & XG_GPU_WIDE) {
-        for (int bit = 0; bit < 64; bit++) {
-            remainder *= 2;
-            quotient = quotient * 2 + (remainder >= value);
-            remainder -= remainder >= value ? value : 0;
-        }
-    } else {
-        quotient = (remainder << 32) / value;
-    }
-    return (xg_gpu_divisor){value, quotient + 1, shift};
+    uint128 power = (uint128)1 << (bits - 1 + shift);
+    return (xg_gpu_divisor){(uint64_t)((power + value - 1) / value), shift};
 }
 
 static bool is_along(const xg_call *call, int axis)
@@ -67,15 +59,13 @@ void xg_gpu_begin(xg_gpu_job *job, xg_queue *queue, const xg_call *call)
     arguments->length = (uint64_t)call->length;
     arguments->function = (uint32_t)call->function;
     arguments->rows = arguments->columns = 1;
-    for (int i = 0; i < call->rank; i++)
+    for (int i = 0; i < call->rank; i++) {
+        arguments->periods[i] = divisor_of(arguments->rows * arguments->columns, 64);
         *(i < in_row ? &arguments->columns : &arguments->rows) *= (uint64_t)call->extents[order[i]];
+    }
     arguments->count = arguments->rows * arguments->columns;
-    if (XG_GPU_FORCE_WIDE || xg_gpu_max(arguments->count, arguments->length) > INT32_MAX)
-        arguments->flags |= XG_GPU_WIDE;
     if (call->along && !is_along(call, call->rank - 1))
         arguments->flags |= XG_GPU_COLUMNS;
-    for (int i = 0; i < call->rank; i++)
-        arguments->extents[i] = divisor_of(job, (uint64_t)call->extents[order[i]]);
 }
 
 static void bind_constant(xg_gpu_job *job, const xg_operand *operand)
@@ -85,32 +75,61 @@ static void bind_constant(xg_gpu_job *job, const xg_operand *operand)
                operand->width);
 }
 
-void xg_gpu_bind(xg_gpu_job *job, int slot, const xg_operand *operand)
+/* Unsigned arithmetic throughout: jumps may wrap, as they do in the kernels. */
+static void describe_layout(xg_gpu_operand *layout, const xg_call *nest, const int64_t *strides)
+{
+    int order[XG_MAX_RANK] = {0}, terms = 0;
+    order_axes(nest, order);
+    uint64_t period = 1, led_to = 0, reach = 0, step = (uint64_t)strides[order[0]];
+    uint64_t multiples = step <= 1 ? XG_GPU_PACK_BYTES : 1;
+    for (int i = 0; i < nest->rank; i++) {
+        uint64_t extent = (uint64_t)nest->extents[order[i]], stride = (uint64_t)strides[order[i]];
+        uint64_t jump = stride - led_to;
+        layout->jumps[i] = (int64_t)jump;
+        if (i > 0 && jump != 0) {
+            multiples |= period | (step ? jump : 0);
+            if (terms < XG_GPU_TERMS && period <= NARROW_LIMIT) {
+                xg_gpu_divisor by = divisor_of(period, 32);
+                layout->terms[terms] =
+                    (xg_gpu_term){(uint32_t)by.multiplier, (uint32_t)by.shift, (uint32_t)jump};
+            }
+            terms++;
+        }
+        reach += (extent - 1) * xg_gpu_min(stride, 0 - stride);
+        led_to = extent * stride;
+        period *= extent;
+    }
+    layout->grain = (uint32_t)(multiples & (0 - multiples));
+    if (step == 1 && terms == 0)
+        layout->traits |= XG_GPU_DENSE;
+    if (terms <= XG_GPU_TERMS && xg_gpu_max(period, reach) <= NARROW_LIMIT)
+        layout->traits |= XG_GPU_NARROW;
+}
+
+static void bind_in(xg_gpu_job *job, int slot, const xg_operand *operand, const xg_call *nest)
 {
     if (!operand->data)
         return;
-    if (operand->flags & XG_OPERAND_CONSTANT) {
-        bind_constant(job, operand);
-        return;
-    }
     job->buffers[slot] = operand->data;
-    xg_gpu_operand *bound = &job->arguments.operands[slot];
-    *bound = (xg_gpu_operand){
+    job->arguments.operands[slot] = (xg_gpu_operand){
         .offset = operand->offset,
-        .linear = true,
+        .traits = operand->flags & XG_OPERAND_ACCUMULATE ? XG_GPU_ACCUMULATE : 0,
         .dtype = (uint16_t)operand->dtype,
-        .accumulate = (operand->flags & XG_OPERAND_ACCUMULATE) != 0,
     };
-    int order[XG_MAX_RANK] = {0};
-    order_axes(job->call, order);
-    uint64_t linear_stride = (uint64_t)operand->strides[order[0]];
-    for (int i = 0; i < job->call->rank; i++) {
-        uint64_t extent = job->arguments.extents[i].value;
-        bound->strides[i] = operand->strides[order[i]];
-        if (extent > 1 && (uint64_t)bound->strides[i] != linear_stride)
-            bound->linear = false;
-        linear_stride *= extent;
-    }
+    describe_layout(&job->arguments.operands[slot], nest, operand->strides);
+}
+
+void xg_gpu_bind(xg_gpu_job *job, int slot, const xg_operand *operand)
+{
+    if (operand->flags & XG_OPERAND_CONSTANT)
+        bind_constant(job, operand);
+    else
+        bind_in(job, slot, operand, job->call);
+}
+
+void xg_gpu_bind_sequence(xg_gpu_job *job, int slot, const xg_operand *operand, int64_t length)
+{
+    bind_in(job, slot, operand, &(xg_call){.rank = 1, .extents = {length}});
 }
 
 void xg_gpu_bind_first(xg_gpu_job *job, int count)
@@ -126,7 +145,8 @@ void xg_gpu_cut(xg_gpu_job *job, uint64_t block_rows, uint64_t block_columns)
     uint64_t across = xg_gpu_divide_up(arguments->columns, block_columns);
     arguments->block_rows = block_rows;
     arguments->block_columns = block_columns;
-    arguments->blocks_across = divisor_of(job, across);
+    arguments->blocks_across = across;
+    arguments->by_blocks_across = divisor_of(across, 64);
     arguments->parts = xg_gpu_has_columns(job) ? down : across;
     job->groups = down * across;
 }

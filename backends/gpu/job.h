@@ -22,6 +22,9 @@ void xg_gpu_begin(xg_gpu_job *job, xg_queue *queue, const xg_call *call);
 /* Gives the kernel an operand, unless it is absent. A constant goes into the arguments. */
 void xg_gpu_bind(xg_gpu_job *job, int slot, const xg_operand *operand);
 
+/* The same, for an operand outside the nest: so many elements, strides[0] apart. */
+void xg_gpu_bind_sequence(xg_gpu_job *job, int slot, const xg_operand *operand, int64_t length);
+
 /* Binds the call's first operands, in order. */
 void xg_gpu_bind_first(xg_gpu_job *job, int count);
 

@@ -25,10 +25,9 @@ static xg_status run_selection(xg_queue *queue, const xg_call *call, const xg_op
     xg_gpu_arguments *arguments = &job.arguments;
     xg_gpu_bind(&job, SPREAD, spread);
     xg_gpu_bind(&job, MASK, mask);
-    xg_gpu_bind(&job, PACKED, packed);
+    xg_gpu_bind_sequence(&job, PACKED, packed, call->length);
     xg_gpu_bind(&job, COUNT, &call->operands[COUNT]);
-    arguments->operands[PACKED].linear = true;
-    arguments->operands[PACKED].strides[0] = packed->strides[0];
+
     arguments->function = (uint32_t)call->op;
     if (call->flags & XG_CALL_CHECK_LENGTH)
         arguments->flags |= XG_GPU_CHECK_LENGTH;

@@ -5,31 +5,41 @@
 enum { MASK, TERMS, REST, OUT };
 
 enum {
-    /* The least work that repays a group's start and its tree: packs for each thread, and for the group. */
-    LEAST_STEPS = 8,
-    LEAST_PACKS = 256,
+    /* Packs for each thread: enough to repay a group's start and its tree, and the least that is worth
+     * having where that would leave multiprocessors idle. A group of few threads needs more. */
+    GOOD_STEPS = 64,
+    LEAST_STEPS = XG_GPU_BATCH,
+    LEAST_PACKS = 1024,
 
     /* Rows for each partial sum of a column, which bounds the scratch memory. */
-    LEAST_ROWS = 64
+    LEAST_ROWS = 64,
+
+    /* Eight packs are a cache line. */
+    LINE_SHIFT = 3
 };
 
-/* How many of a group's threads work side by side, as a shift. */
+/* How many of a group's threads work side by side, as a shift. They span a cache line, and more where a
+ * row is long or columns are short. */
 static uint32_t choose_lanes(const xg_gpu_job *job, uint64_t packs_across)
 {
-    const xg_gpu_arguments *arguments = &job->arguments;
     uint32_t group = xg_gpu_log2_up(job->device->group_size), all = xg_gpu_log2_up(packs_across);
-
-    /* Eight packs are a cache line. Beyond that, threads are better spent on the other direction. */
-    uint32_t shift = (uint32_t)xg_gpu_min(all, 3);
-    if (!xg_gpu_has_columns(job)) {
-        shift = (uint32_t)xg_gpu_max(shift, xg_gpu_log2_up(xg_gpu_divide_up(packs_across, LEAST_STEPS)));
-    } else {
-        while (shift < all && shift < group &&
-               job->device->group_size >> shift > arguments->rows / LEAST_STEPS &&
-               packs_across >> shift > job->device->multiprocessors)
-            shift++;
+    uint32_t wanted = xg_gpu_log2_up(xg_gpu_divide_up(packs_across, 2 * (uint64_t)XG_GPU_BATCH));
+    if (xg_gpu_has_columns(job)) {
+        uint32_t down = xg_gpu_log2_up(xg_gpu_divide_up(job->arguments.rows, 2 * (uint64_t)XG_GPU_BATCH));
+        wanted = down < group ? group - down : 0;
     }
-    return (uint32_t)xg_gpu_min(shift, group);
+    return (uint32_t)xg_gpu_min(xg_gpu_max(wanted, LINE_SHIFT), xg_gpu_min(all, group));
+}
+
+/* Into how many parts to split slices that take so many steps, when so many groups hold them all. */
+static uint64_t choose_parts(const xg_gpu_job *job, uint64_t steps, uint64_t groups)
+{
+    uint64_t size = job->device->group_size, least = xg_gpu_max(LEAST_STEPS, LEAST_PACKS / size);
+    if (xg_gpu_has_columns(job))
+        least = xg_gpu_max(least, LEAST_ROWS / (size >> job->arguments.lane_shift));
+    uint64_t good = xg_gpu_min(steps / GOOD_STEPS, xg_gpu_divide_up(xg_gpu_enough_groups(job), groups));
+    uint64_t needed = xg_gpu_divide_up(job->device->multiprocessors, groups);
+    return xg_gpu_max(xg_gpu_min(xg_gpu_max(good, needed), steps / least), 1);
 }
 
 static void cut(xg_gpu_job *job, int width, bool may_split)
@@ -43,15 +53,17 @@ static void cut(xg_gpu_job *job, int width, bool may_split)
     uint64_t high = job->device->group_size >> arguments->lane_shift, wide = pack << arguments->lane_shift;
     uint64_t steps =
         columns ? xg_gpu_divide_up(arguments->rows, high) : xg_gpu_divide_up(arguments->columns, wide);
-    if (may_split) {
-        uint64_t bundles = xg_gpu_divide_up(xg_gpu_slices(job), columns ? wide : high);
-        uint64_t least = xg_gpu_max(LEAST_STEPS, LEAST_PACKS / job->device->group_size);
-        if (columns)
-            least = xg_gpu_max(least, LEAST_ROWS / high);
-        uint64_t parts = xg_gpu_min(xg_gpu_divide_up(xg_gpu_enough_groups(job), bundles), steps / least);
-        steps = xg_gpu_divide_up(steps, xg_gpu_max(parts, 1));
-    }
+    uint64_t parts =
+        may_split ? choose_parts(job, steps, xg_gpu_divide_up(xg_gpu_slices(job), columns ? wide : high))
+                  : 1;
+    if (parts > 1)
+        steps = steps / parts / XG_GPU_BATCH * XG_GPU_BATCH;
     xg_gpu_cut(job, columns ? high * steps : high, columns ? wide : wide * steps);
+}
+
+static xg_status run(xg_gpu_job *job, int variant)
+{
+    return xg_gpu_run(job, "sum", variant, job->arguments.function == XG_GPU_ADD ? "sum" : "extreme");
 }
 
 /* Sums the partials over a nest of the call's kept axes and, in place of the others, one of the parts. */
@@ -82,7 +94,7 @@ static xg_status finish(const xg_gpu_job *first, xg_operand partials, const xg_o
     xg_gpu_bind(&job, TERMS, &partials);
     xg_gpu_bind(&job, OUT, &total);
     cut(&job, partials.width, false);
-    return xg_gpu_run(&job, "sum", partials.dtype, "sum");
+    return run(&job, partials.dtype);
 }
 
 static xg_status run_sum(xg_gpu_job *job, const xg_operand *out)
@@ -91,7 +103,7 @@ static xg_status run_sum(xg_gpu_job *job, const xg_operand *out)
     xg_gpu_bind(job, OUT, out);
     cut(job, out->width, true);
     if (job->arguments.parts == 1)
-        return xg_gpu_run(job, "sum", variant, "sum");
+        return run(job, variant);
 
     bool is_half = variant == XG_FLOAT16 || variant == XG_BFLOAT16;
     xg_operand partials = {.dtype = is_half ? XG_FLOAT32 : variant, .width = is_half ? 4 : out->width};
@@ -101,7 +113,7 @@ static xg_status run_sum(xg_gpu_job *job, const xg_operand *out)
         return status;
     job->buffers[XG_GPU_SCRATCH] = partials.data;
     job->arguments.stage = XG_GPU_SUMMARISE;
-    status = xg_gpu_run(job, "sum", variant, "sum");
+    status = run(job, variant);
     return status == XG_OK ? finish(job, partials, out) : status;
 }
 

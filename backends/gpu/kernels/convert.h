@@ -121,8 +121,8 @@ KERNEL(convert)
     int from_width = WIDTH_OF(source.operand->dtype), to_width = WIDTH_OF(target.operand->dtype);
     block b = stretch_of(&arguments);
     FOR_EACH(i, b.columns) {
-        GLOBAL const char *in = locate(source, b.first + i, from_width).address;
-        GLOBAL char *out = locate(target, b.first + i, to_width).address;
+        GLOBAL const char *in = locate(source, b.first + i, from_width);
+        GLOBAL char *out = locate(target, b.first + i, to_width);
         ROLLED
         for (int component = 0; component * to.width < to_width; component++) {
             uint64_t bits = 0;

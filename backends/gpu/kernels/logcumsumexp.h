@@ -13,7 +13,7 @@ INLINE void scan_runs(tile t, LOCAL const number *x, LOCAL pair *pairs, GLOBAL c
 {
     BARRIER();
     FOR_EACH(n, t.runs)
-        pairs[n] = summarise(EXPONENTIAL, run_of(t, n), x, false, x);
+        pairs[n] = summarise(EXPONENTIAL, scan_run(t, n), x, false, x);
     scan_pairs(t, pairs);
     save_scanned(t, XG_GPU_SUMMARISE, pairs, summaries);
 }
@@ -21,13 +21,13 @@ INLINE void scan_runs(tile t, LOCAL const number *x, LOCAL pair *pairs, GLOBAL c
 /* (x, out, unused, unused, summaries?) */
 KERNEL(logcumsumexp)
 {
-    SHARED number x[CELLS(TILE)];
+    SHARED number x[TILE_CELLS];
     SHARED pair pairs[RUNS];
     tile t = tile_of(&arguments);
     load_tile(t, x, OPERAND(0));
     scan_runs(t, x, pairs, buffer4);
     FOR_EACH(n, writes_results(t) ? t.runs : 0) {
-        run r = run_of(t, n);
+        run r = scan_run(t, n);
         pair total = prefix_of(t, n, pairs, buffer4);
         FOR_EACH_STEP(i, r) {
             pair before = total;
@@ -84,24 +84,24 @@ INLINE void walk_backward(run r, number later, bool exclusive, LOCAL const numbe
 /* (x, out_grad, x_grad, unused, summaries?, backward summaries?). The first stage is logcumsumexp's. */
 KERNEL(logcumsumexp_grad)
 {
-    SHARED number x[CELLS(TILE)], g[CELLS(TILE)];
+    SHARED number x[TILE_CELLS], g[TILE_CELLS];
     SHARED pair forward[RUNS], backward[RUNS];
     tile t = tile_of(&arguments);
     bool exclusive = has(&arguments, XG_GPU_EXCLUSIVE);
-    load_tiles(t, x, OPERAND(0), g, OPERAND(1));
+    load_tiles(t, x, OPERAND(0), true, g, OPERAND(1));
     scan_runs(t, x, forward, buffer4);
 
     /* Backward pairs are mirrored within each slice, so that the same scan serves. */
     uint32_t mirror = t.lanes - 1;
     FOR_EACH(n, t.runs)
         backward[n ^ mirror] =
-            walk_forward(run_of(t, n), prefix_of(t, n, forward, buffer4), exclusive, x, g);
+            walk_forward(scan_run(t, n), prefix_of(t, n, forward, buffer4), exclusive, x, g);
     scan_pairs(t, backward);
     save_scanned(t, XG_GPU_SUMMARISE_BACKWARD, backward, buffer5);
 
     FOR_EACH(n, writes_results(t) ? t.runs : 0)
-        walk_backward(reversed(run_of(t, n)), prefix_of(t, n ^ mirror, backward, buffer5).sum, exclusive, x,
-                      g);
+        walk_backward(reversed(scan_run(t, n)), prefix_of(t, n ^ mirror, backward, buffer5).sum, exclusive,
+                      x, g);
     BARRIER();
     store_tile(t, OPERAND(2), g);
 }

@@ -13,17 +13,19 @@ KERNEL(fill)
     block b = stretch_of(&arguments);
     uint64_t index = b.first + THREAD * PACK, end = b.first + b.columns;
 
-    if (x.data && mask.data && !value.data && is_dense(x, 0, WIDTH, PACK) && is_dense(mask, 0, 1, PACK) &&
-        is_dense(out, 0, WIDTH, PACK) && !out.operand->accumulate && !has(&arguments, XG_GPU_INVERT_MASK)) {
+    const uint64_t step = GROUP_SIZE * PACK;
+    if (!value.data && can_batch(x, mask, out)) {
         ROLLED
-        for (; index + PACK <= end; index += GROUP_SIZE * PACK) {
-            pack p = load_bytes(x.data + index * WIDTH, XG_GPU_PACK_BYTES);
-            pack ones = spread_mask(load_bytes(mask.data + index, PACK), false);
-            store_bytes(out.data + index * WIDTH, blend(ones, given, p), XG_GPU_PACK_BYTES);
+        for (; index + (BATCH - 1) * step + PACK <= end; index += BATCH * step) {
+            batch taken = load_batch(x, mask, index, step);
+            UNROLLED
+            for (int k = 0; k < BATCH; k++)
+                taken.data[k] = blend(spread_mask(taken.masks[k], false), given, taken.data[k]);
+            store_batch(out, index, step, taken);
         }
     }
     ROLLED
-    for (; index < end; index += GROUP_SIZE * PACK) {
+    for (; index < end; index += step) {
         piece part = piece_at(index, end, PACK);
         pack p = x.data ? load_data(x, part) : given;
         if (mask.data) {

@@ -14,6 +14,12 @@ INLINE number key_of(weighing w, number x)
     return w.p < 0 ? -fabs(x) : fabs(x);
 }
 
+/* Whether squares and reciprocals up to this size are safely within range. */
+INLINE bool is_moderate(number size)
+{
+    return size > 0x1p-40f && size < 0x1p40f;
+}
+
 INLINE pair summarise_norm(weighing w, run r, LOCAL const number *x)
 {
     pair p = no_terms(w);
@@ -22,8 +28,13 @@ INLINE pair summarise_norm(weighing w, run r, LOCAL const number *x)
             p.sum += w.p != 0 ? fabs(x[cell(i)]) : x[cell(i)] != 0 ? 1 : 0;
         return p;
     }
-    FOR_EACH_STEP(i, r)
+    number squares = 0;
+    FOR_EACH_STEP(i, r) {
         p.top = maximum(p.top, key_of(w, x[cell(i)]));
+        squares += x[cell(i)] * x[cell(i)];
+    }
+    if (w.kind == XG_GPU_WEIGH_SQUARE && is_moderate(p.top))
+        return pair_of(p.top, squares / (p.top * p.top));
     FOR_EACH_STEP(i, r)
         p.sum += weight(w, key_of(w, x[cell(i)]), p.top);
     return p;
@@ -55,7 +66,7 @@ INLINE number norm_of(weighing w, pair total)
 /* (x, out, unused, unused, summaries?) */
 KERNEL(p_norm)
 {
-    SHARED number x[CELLS(TILE)];
+    SHARED number x[TILE_CELLS];
     SHARED pair pairs[RUNS];
     tile t = tile_of(&arguments);
     weighing w = weighing_in(&arguments);
@@ -81,6 +92,12 @@ INLINE void differentiate(weighing w, number p_minus_1, run r, LOCAL number *x, 
 {
     number shift = w.kind == XG_GPU_WEIGH_POWER ? log2(sum) / w.p : 0;
     g = w.kind == XG_GPU_WEIGH_SQUARE ? g / sqrt(sum) : w.kind == XG_GPU_WEIGH_TIES ? g / sum : g;
+    if (w.kind == XG_GPU_WEIGH_SQUARE && is_moderate(edge) && is_moderate(fabs(g))) {
+        number scale = g / edge;
+        FOR_EACH_STEP(i, r)
+            x[cell(i)] *= scale;
+        return;
+    }
     FOR_EACH_STEP(i, r) {
         number value = x[cell(i)], size = fabs(value), slope = g;
         if (w.kind == XG_GPU_WEIGH_SQUARE) {
@@ -101,7 +118,7 @@ INLINE void differentiate(weighing w, number p_minus_1, run r, LOCAL number *x, 
  * norm: then a slice of any length has no summaries, and is applied at once. */
 KERNEL(p_norm_grad)
 {
-    SHARED number x[CELLS(TILE)];
+    SHARED number x[TILE_CELLS];
     SHARED pair pairs[RUNS];
     tile t = tile_of(&arguments);
     weighing w = weighing_in(&arguments);

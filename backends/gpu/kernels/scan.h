@@ -9,21 +9,21 @@
 /* (terms, keys?, sums, tops?, summaries?) */
 KERNEL(scan)
 {
-    SHARED number terms[CELLS(TILE)], keys[IS_FLOAT ? CELLS(TILE) : 1];
+    SHARED number terms[TILE_CELLS], keys[IS_FLOAT ? TILE_CELLS : 1];
     SHARED pair pairs[RUNS];
     tile t = tile_of(&arguments);
     if (IS_FLOAT)
-        load_tiles(t, terms, OPERAND(0), keys, OPERAND(1));
+        load_tiles(t, terms, OPERAND(0), true, keys, OPERAND(1));
     else
         load_tile(t, terms, OPERAND(0));
     BARRIER();
     FOR_EACH(n, t.runs)
-        pairs[n] = summarise(EXPONENTIAL, run_of(t, n), keys, true, terms);
+        pairs[n] = summarise(EXPONENTIAL, scan_run(t, n), keys, true, terms);
     scan_pairs(t, pairs);
     save_scanned(t, XG_GPU_SUMMARISE, pairs, buffer4);
 
     FOR_EACH(n, writes_results(t) ? t.runs : 0) {
-        run r = run_of(t, n);
+        run r = scan_run(t, n);
         pair total = prefix_of(t, n, pairs, buffer4);
         FOR_EACH_STEP(i, r) {
             pair before = total;

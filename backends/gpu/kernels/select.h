@@ -31,7 +31,7 @@ enum {
 typedef struct selection {
     uint32_t runs[CELLS(RUNS)]; /* a bit for each element, and above those the band's count before them */
     uint32_t bands[BANDS + 1];  /* the tile's count before each */
-    unit staged[CELLS(TILE * UNITS)];
+    unit staged[CELLS((TILE + PACK) * UNITS)];
     uint64_t sums[GROUP_SIZE];
 } selection;
 
@@ -114,21 +114,53 @@ INLINE picks picks_at(LOCAL const selection *s, uint32_t i)
     return p;
 }
 
-INLINE void stage(LOCAL selection *s, uint32_t rank, pack p, uint32_t j)
+/* From a piece of the packed side into local memory, and back. */
+INLINE void stage_piece(LOCAL selection *s, view packed, cutting c, piece part)
 {
+    pack p = load_data(packed, part);
     UNROLLED
-    for (uint32_t i = 0; i < UNITS; i++)
-        s->staged[cell(rank * UNITS + i)] = (unit)extract(p, j * UNITS + i, sizeof(unit)).words[0];
+    for (uint32_t i = 0; i < PACK * UNITS; i++)
+        if (i < part.count * UNITS)
+            s->staged[cell_after(item_of(c, part) * UNITS, i, part.direct)] =
+                (unit)extract(p, i, sizeof(unit)).words[0];
 }
 
-/* Sets element j of p, to zero unless it is wanted. The read is in bounds either way, and is made either
- * way so that no branch depends on the mask. */
-INLINE pack unstage(LOCAL const selection *s, uint32_t rank, pack p, uint32_t j, uint32_t wanted)
+INLINE void unstage_piece(LOCAL const selection *s, view packed, cutting c, piece part)
 {
+    pack p = pack_of(0, 0);
     UNROLLED
-    for (uint32_t i = 0; i < UNITS; i++) {
-        uint32_t bits = s->staged[cell(rank * UNITS + i)] & (0 - wanted);
-        p = insert(p, j * UNITS + i, pack_of(bits, 0), sizeof(unit));
+    for (uint32_t i = 0; i < PACK * UNITS; i++)
+        if (i < part.count * UNITS)
+            p = insert(p, i, pack_of(s->staged[cell_after(item_of(c, part) * UNITS, i, part.direct)], 0),
+                       sizeof(unit));
+    store_data(packed, part, p);
+}
+
+/* From a piece of the spread side into local memory, where the tile's first pick is item `skew`. */
+INLINE void compress_piece(LOCAL selection *s, view spread, cutting c, piece part, uint32_t skew)
+{
+    picks chosen = picks_at(s, item_of(c, part));
+    if (chosen.bits == 0)
+        return;
+    pack p = load_data(spread, part);
+    uint32_t at = (chosen.rank + skew) * UNITS;
+    UNROLLED
+    for (uint32_t i = 0; i < PACK * UNITS; i++)
+        if (chosen.bits >> i / UNITS & 1)
+            s->staged[cell(at++)] = (unit)extract(p, i, sizeof(unit)).words[0];
+}
+
+/* And back. A read is in bounds whether or not it is wanted, so no branch need depend on the mask. */
+INLINE pack expand_piece(LOCAL const selection *s, cutting c, piece part, uint32_t skew)
+{
+    picks chosen = picks_at(s, item_of(c, part));
+    pack p = pack_of(0, 0);
+    uint32_t at = (chosen.rank + skew) * UNITS;
+    UNROLLED
+    for (uint32_t i = 0; i < PACK * UNITS; i++) {
+        uint32_t wanted = chosen.bits >> i / UNITS & 1;
+        p = insert(p, i, pack_of(s->staged[cell(at)] & (0 - wanted), 0), sizeof(unit));
+        at += wanted;
     }
     return p;
 }
@@ -172,34 +204,24 @@ KERNEL(select_pack)
         report(OPERAND(3), total);
 
     uint64_t tail = total > b.first ? total : b.first;
-    uint32_t zeros = clipped(tail, lesser(b.first + b.columns, arguments.length), ~0u);
-    FOR_EACH(n, count_pieces(tail, zeros))
-        store_data(packed, nth_piece(tail, zeros, n), pack_of(0, 0));
+    cutting zeros = cut(tail, clipped(tail, lesser(b.first + b.columns, arguments.length), ~0u), false);
+    FOR_EACH(n, zeros.others)
+        store_data(packed, other_piece(zeros, n), pack_of(0, 0));
 
     ROLLED
     for (uint64_t first = b.first; first < end; first += TILE) {
         uint32_t selected = rank_tile(&s, OPERAND(1), first, end);
-        FOR_EACH(n, TILE / PACK) {
-            picks chosen = picks_at(&s, n * PACK);
-            if (chosen.bits) {
-                pack p = load_data(spread, piece_at(first + n * PACK, end, PACK));
-                UNROLLED
-                for (uint32_t j = 0; j < PACK; j++)
-                    if (chosen.bits >> j & 1)
-                        stage(&s, chosen.rank++, p, j);
-            }
-        }
+        cutting from = cut(first, clipped(first, end, TILE), is_dense(spread, WIDTH, PACK));
+        cutting to = cut(next, clipped(next, arguments.length, selected), is_dense(packed, WIDTH, PACK));
+        FOR_EACH(n, from.direct)
+            compress_piece(&s, spread, from, direct_piece(from, n), to.skew);
+        FOR_EACH(n, from.others)
+            compress_piece(&s, spread, from, other_piece(from, n), to.skew);
         BARRIER();
-        uint32_t count = clipped(next, arguments.length, selected);
-        FOR_EACH(n, count_pieces(next, count)) {
-            piece part = nth_piece(next, count, n);
-            pack p = pack_of(0, 0);
-            UNROLLED
-            for (uint32_t j = 0; j < PACK; j++)
-                if (j < part.count)
-                    p = unstage(&s, (uint32_t)(part.first - next) + j, p, j, 1);
-            store_data(packed, part, p);
-        }
+        FOR_EACH(n, to.direct)
+            unstage_piece(&s, packed, to, direct_piece(to, n));
+        FOR_EACH(n, to.others)
+            unstage_piece(&s, packed, to, other_piece(to, n));
         next += selected;
     }
 }
@@ -214,25 +236,23 @@ KERNEL(select_spread)
     ROLLED
     for (uint64_t first = b.first; first < end; first += TILE) {
         uint32_t selected = rank_tile(&s, OPERAND(1), first, end);
-        FOR_EACH(n, count_pieces(next, selected)) {
-            piece part = nth_piece(next, selected, n),
-                  held = piece_at(part.first, arguments.length, part.count);
-            pack p = held.count ? load_data(packed, held) : pack_of(0, 0);
-            UNROLLED
-            for (uint32_t j = 0; j < PACK; j++)
-                if (j < part.count)
-                    stage(&s, (uint32_t)(part.first - next) + j, p, j);
-        }
+        cutting from = cut(next, clipped(next, arguments.length, selected), is_dense(packed, WIDTH, PACK));
+        cutting to = cut(first, clipped(first, end, TILE),
+                         is_dense(spread, WIDTH, PACK) && !is(spread, XG_GPU_ACCUMULATE));
+        FOR_EACH(n, from.direct)
+            stage_piece(&s, packed, from, direct_piece(from, n));
+        FOR_EACH(n, from.others)
+            stage_piece(&s, packed, from, other_piece(from, n));
+        FOR_EACH(i, (selected - from.count) * UNITS) /* picks beyond the capacity */
+            s.staged[cell((from.skew + from.count) * UNITS + i)] = 0;
         BARRIER();
-        FOR_EACH(n, count_pieces(0, clipped(first, end, TILE))) {
-            picks chosen = picks_at(&s, n * PACK);
-            pack p = pack_of(0, 0);
-            UNROLLED
-            for (uint32_t j = 0; j < PACK; j++) {
-                p = unstage(&s, chosen.rank, p, j, chosen.bits >> j & 1);
-                chosen.rank += chosen.bits >> j & 1;
-            }
-            deliver(spread, piece_at(first + n * PACK, end, PACK), p, spread.operand->dtype);
+        FOR_EACH(n, to.direct) {
+            piece part = direct_piece(to, n);
+            store_data(spread, part, expand_piece(&s, to, part, from.skew));
+        }
+        FOR_EACH(n, to.others) {
+            piece part = other_piece(to, n);
+            deliver(spread, part, expand_piece(&s, to, part, from.skew), spread.operand->dtype);
         }
         BARRIER();
         next += selected;

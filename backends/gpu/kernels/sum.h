@@ -14,7 +14,7 @@ enum {
     TOTALS = PACK * COMPONENTS,
 
     /* Packs that are added up plainly, before their sum joins the compensated total. */
-    RUN = 16
+    RUN = 32
 };
 
 typedef struct totals {
@@ -26,16 +26,6 @@ typedef struct walk {
     uint64_t index, step, end;
     uint32_t most;
 } walk;
-
-/* Only the compute dtypes are asked for anything but a sum. */
-INLINE uint32_t function_of(const xg_gpu_arguments *arguments)
-{
-#if XG_VARIANT == XG_GPU_INT64 || XG_VARIANT == XG_GPU_FLOAT32 || XG_VARIANT == XG_GPU_FLOAT64
-    return arguments->function;
-#else
-    return XG_GPU_ADD;
-#endif
-}
 
 INLINE totals identities(uint32_t function)
 {
@@ -100,40 +90,38 @@ INLINE walk walk_of(const xg_gpu_arguments *arguments, block b)
     return w;
 }
 
-INLINE totals total_of_walk(walk w, view mask, view terms, view rest)
+INLINE totals total_of_walk(uint32_t function, walk w, view mask, view terms, view rest)
 {
     const pack zero = pack_of(0, 0);
-    uint32_t function = function_of(terms.nest);
-    bool dense = mask.data && w.most == PACK && w.step % PACK == 0 &&
-                 !has(terms.nest, XG_GPU_INVERT_MASK) && is_dense(mask, w.index, 1, PACK) &&
-                 is_dense(terms, w.index, WIDTH, PACK) &&
-                 (!rest.data || (is_dense(rest, w.index, WIDTH, PACK) && !rest.operand->accumulate));
+    bool batched = function == XG_GPU_ADD && can_batch(terms, mask, rest) && w.most == PACK &&
+                   (w.index | w.step) % PACK == 0;
     totals total = identities(function), excess = identities(XG_GPU_ADD);
     while (w.index < w.end) {
         totals run = identities(function);
         uint64_t end = lesser(w.end, w.index + RUN * w.step);
-        if (dense) {
-            ROLLED
-            for (; w.index + PACK <= end; w.index += w.step) {
-                pack p = load_bytes(terms.data + w.index * WIDTH, XG_GPU_PACK_BYTES);
-                pack ones = spread_mask(load_bytes(mask.data + w.index, PACK), false);
-                if (rest.data)
-                    store_bytes(rest.data + w.index * WIDTH, blend(ones, zero, p), XG_GPU_PACK_BYTES);
-                run = take(XG_GPU_ADD, run, blend(ones, p, zero), PACK);
+        ROLLED
+        for (; batched && w.index + (BATCH - 1) * w.step + PACK <= end; w.index += BATCH * w.step) {
+            batch b = load_batch(terms, mask, w.index, w.step);
+            UNROLLED
+            for (int k = 0; k < BATCH; k++) {
+                pack ones = spread_mask(b.masks[k], false);
+                run = take(function, run, blend(ones, b.data[k], zero), PACK);
+                b.data[k] = blend(ones, zero, b.data[k]);
             }
+            if (rest.data)
+                store_batch(rest, w.index, w.step, b);
         }
         ROLLED
         for (; w.index < end; w.index += w.step) {
             piece part = piece_at(w.index, end, w.most);
             pack p = load_data(terms, part);
-            if (mask.data) {
+            if (function == XG_GPU_ADD && mask.data) {
                 pack ones = load_mask(mask, part);
                 if (rest.data)
                     deliver(rest, part, blend(ones, zero, p), XG_VARIANT);
                 p = blend(ones, p, zero);
             }
-            run = function == XG_GPU_ADD ? take(XG_GPU_ADD, run, p, PACK)
-                                         : take(function, run, p, part.count);
+            run = take(function, run, p, function == XG_GPU_ADD ? PACK : part.count);
         }
         UNROLLED
         for (int j = 0; j < TOTALS; j++)
@@ -147,31 +135,22 @@ INLINE void finish(view out, uint64_t index, uint32_t component, number total)
 {
     int dtype = XG_VARIANT == XG_GPU_FLOAT32 ? out.operand->dtype : XG_VARIANT;
     int width = dtype == XG_VARIANT ? COMPONENT_WIDTH : 2;
-    GLOBAL char *address = locate(out, index, width * COMPONENTS).address + component * width;
-    if (out.operand->accumulate)
+    GLOBAL char *address = locate(out, index, width * COMPONENTS) + component * width;
+    if (is(out, XG_GPU_ACCUMULATE))
         total = combine(XG_GPU_ADD, total, widen(load_bytes(address, width), dtype));
     store_bytes(address, narrow(total, dtype), width);
 }
 
-/* (mask?, terms, rest?, out, partials?): out combines the terms where the mask is true or absent, and
- * rest gets the others. To summarise, it writes partials instead of out: a matrix with an element for
- * each part of each slice. */
-KERNEL(sum)
+/* Leaves in shared[j][thread] the totals of a column's first thread, or of a row's. In a row, all of a
+ * pack's elements are of one slice, and only the totals of one element's components are kept. */
+INLINE void combine_threads(uint32_t function, uint32_t lanes, bool columns, totals total,
+                            LOCAL number (*shared)[GROUP_SIZE])
 {
-    SHARED number shared[TOTALS][GROUP_SIZE];
-    uint32_t function = function_of(&arguments), lanes = 1u << arguments.lane_shift;
-    bool columns = has(&arguments, XG_GPU_COLUMNS);
-    block b = block_of(&arguments);
-    totals total = total_of_walk(walk_of(&arguments, b), OPERAND(0), OPERAND(1), OPERAND(2));
-
-    /* In a row, all of a pack's elements are of one slice. */
-    uint32_t kept = columns ? TOTALS : COMPONENTS;
     UNROLLED
     for (int j = TOTALS - 1; j >= 0; j--) {
+        shared[j][THREAD] = total.of[j];
         if (j >= COMPONENTS && !columns)
             total.of[j % COMPONENTS] = combine(function, total.of[j % COMPONENTS], total.of[j]);
-        else
-            shared[j][THREAD] = total.of[j];
     }
     BARRIER();
 
@@ -179,22 +158,55 @@ KERNEL(sum)
     ROLLED
     for (uint32_t apart = (columns ? GROUP_SIZE : lanes) / 2; apart >= nearest; apart /= 2) {
         if (rank < apart) {
-            ROLLED
-            for (uint32_t j = 0; j < kept; j++)
-                shared[j][THREAD] = combine(function, shared[j][THREAD], shared[j][THREAD + apart]);
+            UNROLLED
+            for (int j = 0; j < TOTALS; j++)
+                if (j < COMPONENTS || columns)
+                    shared[j][THREAD] = combine(function, shared[j][THREAD], shared[j][THREAD + apart]);
         }
         BARRIER();
     }
+}
+
+/* To summarise, writes partials instead of out: a matrix with an element for each part of each slice. */
+INLINE void reduce_block(uint32_t function, view mask, view terms, view rest, view out,
+                         GLOBAL number *partials, LOCAL number (*shared)[GROUP_SIZE])
+{
+    const xg_gpu_arguments *arguments = terms.nest;
+    uint32_t lanes = 1u << arguments->lane_shift;
+    bool columns = has(arguments, XG_GPU_COLUMNS);
+    block b = block_of(arguments);
+    combine_threads(function, lanes, columns,
+                    total_of_walk(function, walk_of(arguments, b), mask, terms, rest), shared);
 
     FOR_EACH(i, (uint32_t)(columns ? b.columns : b.rows) * COMPONENTS) {
         uint32_t slice = i / COMPONENTS, component = i % COMPONENTS;
         number result = columns ? shared[i % TOTALS][i / TOTALS] : shared[component][slice * lanes];
-        if (arguments.stage == XG_GPU_SUMMARISE) {
-            uint64_t partial = columns ? b.part * arguments.columns + b.column + slice
-                                       : (b.row + slice) * arguments.parts + b.part;
-            ((GLOBAL number *)buffer4)[partial * COMPONENTS + component] = result;
+        if (arguments->stage == XG_GPU_SUMMARISE) {
+            uint64_t partial = columns ? b.part * arguments->columns + b.column + slice
+                                       : (b.row + slice) * arguments->parts + b.part;
+            partials[partial * COMPONENTS + component] = result;
         } else {
-            finish(OPERAND(3), b.first + (columns ? slice : slice * arguments.columns), component, result);
+            finish(out, b.first + (columns ? slice : slice * arguments->columns), component, result);
         }
     }
 }
+
+/* (mask?, terms, rest?, out, partials?): out sums the terms where the mask is true or absent, and rest gets
+ * the others. */
+KERNEL(sum)
+{
+    SHARED number shared[TOTALS][GROUP_SIZE];
+    reduce_block(XG_GPU_ADD, OPERAND(0), OPERAND(1), OPERAND(2), OPERAND(3), (GLOBAL number *)buffer4,
+                 shared);
+}
+
+#if XG_VARIANT == XG_GPU_INT64 || XG_VARIANT == XG_GPU_FLOAT32 || XG_VARIANT == XG_GPU_FLOAT64
+/* (unused, terms, unused, out, partials?) */
+KERNEL(extreme)
+{
+    SHARED number shared[TOTALS][GROUP_SIZE];
+    uint32_t function = arguments.function == XG_GPU_MAXIMUM ? XG_GPU_MAXIMUM : XG_GPU_MINIMUM;
+    reduce_block(function, OPERAND(0), OPERAND(1), OPERAND(2), OPERAND(3), (GLOBAL number *)buffer4,
+                 shared);
+}
+#endif

@@ -13,11 +13,6 @@ typedef struct view {
     const xg_gpu_arguments *nest;
 } view;
 
-typedef struct place {
-    GLOBAL char *address;
-    uint64_t room; /* elements from here on that are strides[0] apart */
-} place;
-
 typedef struct block {
     uint64_t row, column; /* of its first element */
     uint64_t rows, columns;
@@ -47,42 +42,53 @@ INLINE view view_of(const xg_gpu_arguments *arguments, int number, GLOBAL char *
     return v;
 }
 
-INLINE uint32_t divide32(uint32_t n, const xg_gpu_divisor *divisor)
+INLINE bool is(view v, uint32_t trait)
 {
-    return (high_product32(n, (uint32_t)divisor->multiplier) + n) >> (uint32_t)divisor->shift;
+    return (v.operand->traits & trait) != 0;
 }
 
-INLINE uint64_t divide(const xg_gpu_arguments *arguments, uint64_t n, const xg_gpu_divisor *divisor)
+INLINE uint64_t divide(uint64_t n, const xg_gpu_divisor *divisor)
 {
-    if (has(arguments, XG_GPU_WIDE))
-        return (high_product64(n, divisor->multiplier) + n) >> (uint32_t)divisor->shift;
-    return divide32((uint32_t)n, divisor);
+    return high_product64(2 * n, divisor->multiplier) >> (uint32_t)divisor->shift;
 }
 
-INLINE place locate(view v, uint64_t index, int width)
+INLINE int64_t narrow_offset(view v, uint32_t index)
 {
-    int64_t offset = 0;
-    uint64_t room = ~(uint64_t)0;
-    uint32_t last = v.operand->linear ? 0 : v.nest->rank - 1;
-    ROLLED
-    for (uint32_t axis = 0; axis < last; axis++) {
-        const xg_gpu_divisor *extent = &v.nest->extents[axis];
-        uint64_t outer = divide(v.nest, index, extent);
-        uint64_t coordinate = index - outer * extent->value;
-        if (axis == 0)
-            room = extent->value - coordinate;
-        offset += (int64_t)coordinate * v.operand->strides[axis];
-        index = outer;
+    uint32_t offset = index * (uint32_t)v.operand->jumps[0];
+    UNROLLED
+    for (int i = 0; i < XG_GPU_TERMS; i++) {
+        const xg_gpu_term *term = &v.operand->terms[i];
+        offset += (high_product32(2 * index, term->multiplier) >> term->shift) * term->jump;
     }
-    place found = {v.data + (offset + (int64_t)index * v.operand->strides[last]) * width, room};
-    return found;
+    return (int)offset;
+}
+
+INLINE int64_t wide_offset(view v, uint64_t index)
+{
+    uint64_t offset = 0;
+    ROLLED
+    for (uint32_t axis = 0; axis < v.nest->rank; axis++)
+        offset += divide(index, &v.nest->periods[axis]) * (uint64_t)v.operand->jumps[axis];
+    return (int64_t)offset;
+}
+
+INLINE int64_t offset_of(view v, uint64_t index)
+{
+    if (is(v, XG_GPU_DENSE))
+        return (int64_t)index;
+    return is(v, XG_GPU_NARROW) ? narrow_offset(v, (uint32_t)index) : wide_offset(v, index);
+}
+
+INLINE GLOBAL char *locate(view v, uint64_t index, int width)
+{
+    return v.data + offset_of(v, index) * width;
 }
 
 INLINE block block_of(const xg_gpu_arguments *arguments)
 {
     uint64_t group = arguments->first_group + GROUP;
-    uint64_t down = divide(arguments, group, &arguments->blocks_across);
-    uint64_t across = group - down * arguments->blocks_across.value;
+    uint64_t down = divide(group, &arguments->by_blocks_across);
+    uint64_t across = group - down * arguments->blocks_across;
     block b;
     b.row = down * arguments->block_rows;
     b.column = across * arguments->block_columns;

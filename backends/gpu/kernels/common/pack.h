@@ -21,7 +21,16 @@ typedef struct pack {
 typedef struct piece {
     uint64_t first;
     uint32_t count;
+    bool direct; /* known, when compiling, to be a whole pack of a dense and aligned operand */
 } piece;
+
+/* Consecutive elements, cut into pieces at the multiples of PACK. Kernels take the direct pieces and the
+ * others in two loops, so that the first compiles to next to nothing. */
+typedef struct cutting {
+    uint64_t first;
+    uint32_t count, skew; /* skew is how far first is past such a multiple */
+    uint32_t direct, others;
+} cutting;
 
 INLINE pack pack_of(uint64_t low, uint64_t high)
 {
@@ -103,100 +112,126 @@ INLINE void store_bytes(GLOBAL char *address, pack p, int size)
 
 INLINE pack load_element(view v, uint64_t index, int width)
 {
-    return load_bytes(locate(v, index, width).address, width);
+    return load_bytes(locate(v, index, width), width);
 }
 
 INLINE void store_element(view v, uint64_t index, pack element, int width)
 {
-    store_bytes(locate(v, index, width).address, element, width);
+    store_bytes(locate(v, index, width), element, width);
 }
 
-/* Whether the pack at index, and every later one a whole number of packs on, moves in one access. */
-INLINE bool is_dense(view v, uint64_t index, int width, int capacity)
+/* Whether the pack at any multiple of its capacity is that many elements in, and aligned. */
+INLINE bool is_dense(view v, int width, int capacity)
 {
-    return v.operand->linear && v.operand->strides[0] == 1 &&
-           is_aligned(v.data + index * width, width * capacity);
+    return is(v, XG_GPU_DENSE) && is_aligned(v.data, width * capacity);
 }
 
-INLINE bool is_one_access(place at, int64_t step, int width, uint32_t capacity)
+INLINE bool is_repeated(view v)
 {
-    return capacity == 1 ||
-           (at.room >= capacity && step == width && is_aligned(at.address, width * capacity));
+    return v.operand->jumps[0] == 0;
 }
 
-/* What the piece leaves of the pack's capacity is zero. */
+/* Whether that pack is one access: elements side by side and aligned, or a repeated one. */
+INLINE bool is_regular(view v, int width, uint32_t capacity)
+{
+    return v.operand->grain >= capacity && (is_repeated(v) || is_aligned(v.data, width * capacity));
+}
+
+INLINE bool is_one_access(view v, piece part, int width, uint32_t capacity)
+{
+    bool regular = is_regular(v, width, capacity),
+         whole = ((part.count ^ capacity) | (uint32_t)part.first % capacity) == 0;
+    return capacity == 1 || (regular && whole);
+}
+
+/* Bytes beyond the capacity are unspecified. */
+INLINE pack load_regular(view v, int64_t offset, int width, uint32_t capacity)
+{
+    if (!is_repeated(v))
+        return load_bytes(v.data + offset * width, width * capacity);
+    pack element = load_bytes(v.data + offset * width, width), p;
+    element.words[0] *= width == 1 ? 0x01010101 : width == 2 ? 0x00010001 : 1;
+    UNROLLED
+    for (int i = 0; i < 4; i++)
+        p.words[i] = element.words[i * 4 % width / 4];
+    return p;
+}
+
+/* The piece may not be empty. What it leaves of the capacity is zero. */
 INLINE pack load_pack(view v, piece part, int width, uint32_t capacity)
 {
-    int64_t step = v.operand->strides[0] * width;
-    place at = locate(v, part.first, width);
     pack p = pack_of(0, 0);
-    if (part.count == capacity && at.room >= capacity) {
-        if (is_one_access(at, step, width, capacity))
-            return load_bytes(at.address, width * capacity);
-        if (step == 0) {
-            pack element = load_bytes(at.address, width);
-            UNROLLED
-            for (uint32_t j = 0; j < capacity; j++)
-                p = insert(p, j, element, width);
-            return p;
-        }
-    }
-    /* Loads that don't wait for each other, for packs of a few elements. */
-    if (capacity <= 8 && at.room >= capacity) {
+    if (is_one_access(v, part, width, capacity)) {
+        p = load_regular(v, offset_of(v, part.first), width, capacity);
+    } else if (is(v, XG_GPU_NARROW) && part.count == capacity) {
+        /* Unrolled, so that the loads don't wait for each other. */
         UNROLLED
-        for (uint32_t j = 0; j < capacity; j++, at.address += step)
-            if (j < part.count)
-                p = insert(p, j, load_bytes(at.address, width), width);
-        return p;
-    }
-    ROLLED
-    for (uint32_t j = 0; j < part.count; j++, at.address += step, at.room--) {
-        if (at.room == 0)
-            at = locate(v, part.first + j, width);
-        p = insert(p, j, load_bytes(at.address, width), width);
+        for (uint32_t j = 0; j < capacity; j++)
+            p = insert(p, j, load_bytes(v.data + narrow_offset(v, (uint32_t)part.first + j) * width, width),
+                       width);
+    } else {
+        ROLLED
+        for (uint32_t j = 0; j < part.count; j++)
+            p = insert(p, j, load_element(v, part.first + j, width), width);
     }
     return p;
 }
 
 INLINE pack load_data(view v, piece part)
 {
+    if (part.direct)
+        return load_bytes(v.data + part.first * WIDTH, XG_GPU_PACK_BYTES);
     return load_pack(v, part, WIDTH, PACK);
 }
 
 INLINE void store_data(view v, piece part, pack p)
 {
-    int64_t step = v.operand->strides[0] * WIDTH;
-    place at = locate(v, part.first, WIDTH);
-    if (part.count == PACK && is_one_access(at, step, WIDTH, PACK)) {
-        store_bytes(at.address, p, XG_GPU_PACK_BYTES);
-        return;
-    }
-    ROLLED
-    for (uint32_t j = 0; j < part.count; j++, at.address += step, at.room--) {
-        if (at.room == 0)
-            at = locate(v, part.first + j, WIDTH);
-        store_bytes(at.address, extract(p, j, WIDTH), WIDTH);
+    if (part.direct) {
+        store_bytes(v.data + part.first * WIDTH, p, XG_GPU_PACK_BYTES);
+    } else if (is_one_access(v, part, WIDTH, PACK)) {
+        store_bytes(locate(v, part.first, WIDTH), p, XG_GPU_PACK_BYTES);
+    } else {
+        ROLLED
+        for (uint32_t j = 0; j < part.count; j++)
+            store_element(v, part.first + j, extract(p, j, WIDTH), WIDTH);
     }
 }
 
 INLINE piece piece_at(uint64_t first, uint64_t end, uint32_t capacity)
 {
-    piece part = {first, clipped(first, end, capacity)};
+    piece part = {first, clipped(first, end, capacity), false};
     return part;
 }
 
-/* count elements from first on, cut at the multiples of PACK, which in a dense operand are aligned. */
-INLINE uint32_t count_pieces(uint64_t first, uint32_t count)
+INLINE cutting cut(uint64_t first, uint32_t count, bool dense)
 {
-    return count ? ((uint32_t)first % PACK + count + PACK - 1) / PACK : 0;
+    cutting c = {first, count, (uint32_t)first % PACK, 0, 0};
+    uint32_t ends = (c.skew + count) / PACK; /* of packs, within it */
+    if (dense && ends)
+        c.direct = c.skew ? ends - 1 : ends;
+    if (count)
+        c.others = (c.skew + count + PACK - 1) / PACK - c.direct;
+    return c;
 }
 
-INLINE piece nth_piece(uint64_t first, uint32_t count, uint32_t n)
+INLINE piece direct_piece(cutting c, uint32_t n)
 {
-    uint32_t next = (n + 1) * PACK - (uint32_t)first % PACK;
-    uint32_t start = n ? next - PACK : 0;
-    piece part = {first + start, (next < count ? next : count) - start};
+    piece part = {c.first + (PACK - c.skew) % PACK + n * PACK, PACK, true};
     return part;
+}
+
+INLINE piece other_piece(cutting c, uint32_t n)
+{
+    uint32_t next = (n == 0 && c.skew ? 1 : c.direct + n + 1) * PACK - c.skew;
+    uint32_t start = next < PACK ? 0 : next - PACK;
+    piece part = {c.first + start, (next < c.count ? next : c.count) - start, false};
+    return part;
+}
+
+/* Where a piece goes in an array that is skewed like its cutting, so that whole packs stay aligned. */
+INLINE uint32_t item_of(cutting c, piece part)
+{
+    return (uint32_t)(part.first - c.first) + c.skew;
 }
 
 /* Where item i of an array in local memory is kept. The gaps spread strided accesses over the banks. */
@@ -205,4 +240,10 @@ INLINE piece nth_piece(uint64_t first, uint32_t count, uint32_t n)
 INLINE uint32_t cell(uint32_t i)
 {
     return GROUP_SIZE == 1 ? i : CELLS(i);
+}
+
+/* Of item first + i. No gap splits an aligned pack, which saves finding each cell of one. */
+INLINE uint32_t cell_after(uint32_t first, uint32_t i, bool aligned)
+{
+    return aligned ? cell(first) + i : cell(first + i);
 }

@@ -2,6 +2,11 @@
 
 #define EXPONENTIAL weighing_of(XG_GPU_WEIGH_EXPONENTIAL)
 
+INLINE run scan_run(tile t, uint32_t index)
+{
+    return directed_run(t, index, has(t.arguments, XG_GPU_REVERSE));
+}
+
 /* Makes each pair the total of its slice's pairs up to itself, by Sklansky's tree, which works in place. */
 INLINE void scan_pairs(tile t, LOCAL pair *pairs)
 {

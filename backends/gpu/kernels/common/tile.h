@@ -4,7 +4,11 @@
  * computes there in runs of a few consecutive elements, each summed up as a pair, and combines a slice's
  * pairs as a tree. So the arithmetic is the same for any geometry, address and group size. */
 
-enum { TILE = TILE_BYTES / sizeof(number), RUNS = XG_GPU_PAIR_BYTES / (2 * sizeof(number)) };
+enum {
+    TILE = TILE_BYTES / sizeof(number),
+    TILE_CELLS = CELLS(TILE + PACK),
+    RUNS = XG_GPU_PAIR_BYTES / (2 * sizeof(number))
+};
 
 #define FOR_EACH_STEP(i, run)                                                                              \
     for (uint32_t i = (run).first, left = (run).count; left; left--, i += (run).step)
@@ -24,8 +28,8 @@ typedef struct tile {
     block area;
     uint64_t first_slice;
     uint32_t slices, length;
+    uint32_t skew;        /* the item that is its first element */
     uint32_t lanes, runs; /* runs in a slice, a power of two, and in all */
-    uint32_t pieces;      /* that it is loaded and stored in */
 } tile;
 
 /* Items first, first + step, ... of a tile, in the order of a scan. It may be empty. */
@@ -51,23 +55,27 @@ INLINE tile tile_of(const xg_gpu_arguments *arguments)
     t.length = (uint32_t)(columns ? t.area.rows : t.area.columns);
     t.lanes = 1u << arguments->lane_shift;
     t.runs = t.slices << arguments->lane_shift;
-    t.pieces =
-        columns ? t.length << arguments->column_shift : count_pieces(t.area.first, t.slices * t.length);
+    t.skew = columns ? 0 : (uint32_t)t.area.first % PACK;
     return t;
 }
 
-INLINE run run_of(tile t, uint32_t index)
+INLINE run directed_run(tile t, uint32_t index, bool reverse)
 {
     uint32_t most = (t.length + t.lanes - 1) >> t.arguments->lane_shift;
-    bool reverse = has(t.arguments, XG_GPU_REVERSE);
+
     run r;
     r.slice = index >> t.arguments->lane_shift;
     r.lane = index & (t.lanes - 1);
     uint32_t before = r.lane * most, left = before < t.length ? t.length - before : 0;
-    r.first = r.slice * t.length + (reverse ? left - 1 : before);
+    r.first = t.skew + r.slice * t.length + (reverse ? left - 1 : before);
     r.step = reverse ? ~0u : 1;
     r.count = left < most ? left : most;
     return r;
+}
+
+INLINE run run_of(tile t, uint32_t index)
+{
+    return directed_run(t, index, false);
 }
 
 INLINE run reversed(run r)
@@ -83,22 +91,28 @@ INLINE uint64_t element_of(tile t, uint32_t slice)
     return t.area.first + (has(t.arguments, XG_GPU_COLUMNS) ? slice : slice * t.arguments->columns);
 }
 
-/* A block of rows is whole rows or part of one, so its elements are consecutive. */
-INLINE transfer transfer_of(tile t, uint32_t n)
+/* A block of rows is whole rows or part of one, so its elements are consecutive. A block of columns has
+ * no direct pieces, and the others are numbered row by row. */
+INLINE cutting cut_tile(tile t, bool dense)
 {
-    transfer x;
-    if (has(t.arguments, XG_GPU_COLUMNS)) {
-        uint32_t row = n >> t.arguments->column_shift,
-                 column = (n - (row << t.arguments->column_shift)) * PACK;
-        x.part.first = t.area.first + row * t.arguments->columns + column;
-        x.part.count = clipped(column, t.slices, PACK);
-        x.first = column * t.length + row;
-        x.step = t.length;
-    } else {
-        x.part = nth_piece(t.area.first, t.slices * t.length, n);
-        x.first = (uint32_t)(x.part.first - t.area.first);
-        x.step = 1;
-    }
+    cutting columns = {t.area.first, 0, 0, 0, t.length << t.arguments->column_shift};
+    return has(t.arguments, XG_GPU_COLUMNS) ? columns : cut(t.area.first, t.slices * t.length, dense);
+}
+
+INLINE transfer row_transfer(cutting c, piece part)
+{
+    transfer x = {part, item_of(c, part), 1};
+    return x;
+}
+
+/* It may be empty. */
+INLINE transfer other_transfer(tile t, cutting c, uint32_t n)
+{
+    if (!has(t.arguments, XG_GPU_COLUMNS))
+        return row_transfer(c, other_piece(c, n));
+    uint32_t row = n >> t.arguments->column_shift, column = (n - (row << t.arguments->column_shift)) * PACK;
+    piece part = {c.first + row * t.arguments->columns + column, clipped(column, t.slices, PACK), false};
+    transfer x = {part, column * t.length + row, t.length};
     return x;
 }
 
@@ -107,26 +121,46 @@ INLINE void unpack(LOCAL number *items, transfer x, pack p)
     UNROLLED
     for (uint32_t j = 0; j < PACK; j++)
         if (j < x.part.count)
-            items[cell(x.first + j * x.step)] = widen(extract(p, j, WIDTH), XG_VARIANT);
+            items[cell_after(x.first, j * x.step, x.part.direct)] = widen(extract(p, j, WIDTH), XG_VARIANT);
+}
+
+INLINE void store_piece(transfer x, view v, LOCAL const number *items)
+{
+    pack p = pack_of(0, 0);
+    UNROLLED
+    for (uint32_t j = 0; j < PACK; j++)
+        if (j < x.part.count)
+            p = insert(p, j, narrow(items[cell_after(x.first, j * x.step, x.part.direct)], XG_VARIANT),
+                       WIDTH);
+    if (x.part.count)
+        store_data(v, x.part, p);
+}
+
+INLINE void load_piece(transfer x, LOCAL number *items, view v, bool both, LOCAL number *other_items,
+                       view other)
+{
+    if (x.part.count == 0)
+        return;
+    pack p = load_data(v, x.part), q = both ? load_data(other, x.part) : p;
+    unpack(items, x, p);
+    if (both)
+        unpack(other_items, x, q);
+}
+
+/* With `both`, loads a second operand too, in flight with the first. */
+INLINE void load_tiles(tile t, LOCAL number *items, view v, bool both, LOCAL number *other_items,
+                       view other)
+{
+    cutting c = cut_tile(t, is_dense(v, WIDTH, PACK) && is_dense(other, WIDTH, PACK));
+    FOR_EACH(n, c.direct)
+        load_piece(row_transfer(c, direct_piece(c, n)), items, v, both, other_items, other);
+    FOR_EACH(n, c.others)
+        load_piece(other_transfer(t, c, n), items, v, both, other_items, other);
 }
 
 INLINE void load_tile(tile t, LOCAL number *items, view v)
 {
-    FOR_EACH(n, t.pieces) {
-        transfer x = transfer_of(t, n);
-        unpack(items, x, load_data(v, x.part));
-    }
-}
-
-/* As two load_tile, but with both loads in flight together. */
-INLINE void load_tiles(tile t, LOCAL number *items, view v, LOCAL number *other_items, view other)
-{
-    FOR_EACH(n, t.pieces) {
-        transfer x = transfer_of(t, n);
-        pack p = load_data(v, x.part), q = load_data(other, x.part);
-        unpack(items, x, p);
-        unpack(other_items, x, q);
-    }
+    load_tiles(t, items, v, false, items, v);
 }
 
 INLINE bool writes_results(tile t)
@@ -137,15 +171,13 @@ INLINE bool writes_results(tile t)
 /* Does nothing in a stage that only summarises, or if the operand is absent. */
 INLINE void store_tile(tile t, view v, LOCAL const number *items)
 {
-    FOR_EACH(n, writes_results(t) && v.data ? t.pieces : 0) {
-        transfer x = transfer_of(t, n);
-        pack p = pack_of(0, 0);
-        UNROLLED
-        for (uint32_t j = 0; j < PACK; j++)
-            if (j < x.part.count)
-                p = insert(p, j, narrow(items[cell(x.first + j * x.step)], XG_VARIANT), WIDTH);
-        store_data(v, x.part, p);
-    }
+    if (!writes_results(t) || !v.data)
+        return;
+    cutting c = cut_tile(t, is_dense(v, WIDTH, PACK));
+    FOR_EACH(n, c.direct)
+        store_piece(row_transfer(c, direct_piece(c, n)), v, items);
+    FOR_EACH(n, c.others)
+        store_piece(other_transfer(t, c, n), v, items);
 }
 
 INLINE pair pair_of(number top, number sum)
