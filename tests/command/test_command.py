@@ -26,6 +26,8 @@ FAULTY_CELL = "conformance --device faulty --op masked_fill_grad --dtype float32
 def environment(**variables):
     """Without the user's choices, and without OpenCL devices, which other tests cover."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("CROSSGRAD_")}
+    for name in ("ASAN_OPTIONS", "TSAN_OPTIONS"):
+        kept[name] = "allocator_may_return_null=1:" + kept.get(name, "")
     return {**kept, "CROSSGRAD_BACKEND": "cpu", "OCL_ICD_VENDORS": os.devnull, **variables}
 
 

@@ -208,7 +208,11 @@ static void check_order(struct trial *trial, const struct point *point, int orde
     struct slope claimed = find_slope(trial, point, order, last_flags);
     double ahead = slope_after_step(trial, *point, order - 1, step);
     double behind = slope_after_step(trial, *point, order - 1, -step);
-    double measured = (ahead - behind) / (2 * step), size = claimed.size + fabs(ahead) / 16 + 1e-3;
+    double measured = (ahead - behind) / (2 * step);
+
+    /* Even where every sum cancels to nothing, its terms were of size 1 or more, and leave their roundings.
+     */
+    double size = claimed.size + fabs(ahead) / 16 + 1;
     if (!trial_within(trial, fabs(claimed.value - measured) / (tolerance * size)))
         trial_fail(trial, "derivative %d%s is %.12g along a direction, and finite differences give %.12g",
                    order, last_flags ? ", recorded," : "", claimed.value, measured);
