@@ -1,9 +1,18 @@
 /* Order: waiting, events, stream capture, and moving from one stream to another. */
 #include "backends/cuda/queue.h"
 
+#include <stdlib.h>
+
 /* Stands for a capture whose number the driver doesn't give: one that has failed, or, seen from the legacy
  * stream, that of a stream with which it synchronises. */
 #define UNKNOWN_CAPTURE UINT64_MAX
+
+/* An event, and the capture in which it was recorded, or 0. The driver answers a use on the wrong side of a
+ * capture by ending that capture, so those uses are refused here. */
+typedef struct marker {
+    CUevent event;
+    uint64_t capture;
+} marker;
 
 static xg_status get_capture(CUstream stream, uint64_t *capture, xg_error *error)
 {
@@ -77,27 +86,40 @@ static xg_status record(xg_queue *queue, unsigned flags, CUevent *event)
 
 xg_status xg_cuda_record_event(xg_queue *queue, void **event)
 {
-    CUevent made = NULL;
+    marker *made = malloc(sizeof *made);
+    if (!made)
+        return xg_gpu_no_host_memory(queue->error);
     xg_cuda_visit visit = xg_cuda_enter_stream(queue);
     if (!visit.status)
-        visit.status = record(queue, CU_EVENT_DEFAULT, &made);
+        visit.status = get_capture(queue->native_queue, &made->capture, queue->error);
     if (!visit.status)
+        visit.status = record(queue, CU_EVENT_DEFAULT, &made->event);
+    if (visit.status)
+        free(made);
+    else
         *event = made;
     return xg_cuda_leave(visit);
 }
 
 void xg_cuda_release_event(xg_queue *queue, void *event)
 {
+    marker *released = event;
     xg_cuda_visit visit = xg_cuda_enter_quietly(queue);
-    (void)xg_cuda.cuEventDestroy(event);
+    (void)xg_cuda.cuEventDestroy(released->event);
     xg_cuda_leave(visit);
+    free(released);
 }
 
 xg_status xg_cuda_poll_event(xg_queue *queue, void *event, bool wait, bool *reached)
 {
+    const marker *polled = event;
+    if (polled->capture)
+        return xg_fail(queue->error, XG_ERROR_INVALID_ARGUMENT,
+                       "the event was recorded during a capture, where it only orders the graph's work");
     xg_cuda_visit visit = xg_cuda_enter(queue->native_context, queue->error);
     if (!visit.status) {
-        CUresult result = wait ? xg_cuda.cuEventSynchronize(event) : xg_cuda.cuEventQuery(event);
+        CUresult result =
+            wait ? xg_cuda.cuEventSynchronize(polled->event) : xg_cuda.cuEventQuery(polled->event);
         *reached = result == CUDA_SUCCESS;
         if (result != CUDA_ERROR_NOT_READY)
             visit.status =
@@ -108,18 +130,26 @@ xg_status xg_cuda_poll_event(xg_queue *queue, void *event, bool wait, bool *reac
 
 xg_status xg_cuda_await_event(xg_queue *queue, void *event)
 {
+    const marker *awaited = event;
+    uint64_t capture = 0;
     xg_cuda_visit visit = xg_cuda_enter_stream(queue);
     if (!visit.status)
-        visit.status = XG_CUDA(queue->error, cuStreamWaitEvent, queue->native_queue, event, 0);
+        visit.status = get_capture(queue->native_queue, &capture, queue->error);
+    if (!visit.status && capture && capture != awaited->capture)
+        visit.status = xg_fail(queue->error, XG_ERROR_INVALID_ARGUMENT,
+                               "the stream is being captured, and the event is from outside that capture");
+    if (!visit.status)
+        visit.status = XG_CUDA(queue->error, cuStreamWaitEvent, queue->native_queue, awaited->event, 0);
     return xg_cuda_leave(visit);
 }
 
 xg_status xg_cuda_time_events(xg_queue *queue, void *start, void *end, double *seconds)
 {
+    const marker *from = start, *to = end;
     float milliseconds = 0;
     xg_cuda_visit visit = xg_cuda_enter(queue->native_context, queue->error);
     if (!visit.status)
-        visit.status = XG_CUDA(queue->error, cuEventElapsedTime, &milliseconds, start, end);
+        visit.status = XG_CUDA(queue->error, cuEventElapsedTime, &milliseconds, from->event, to->event);
     *seconds = 1e-3 * milliseconds;
     return xg_cuda_leave(visit);
 }

@@ -337,6 +337,54 @@ START_TEST(what_must_wait_is_refused_and_the_capture_survives)
 }
 END_TEST
 
+START_TEST(events_order_contexts_within_a_capture_and_never_across_its_edge)
+{
+    xg_context *context = open_on(stream, 0), *branch = open_on(other_stream, 0);
+    xg_event *start, *end;
+    bool reached;
+    assert_ok(xg_event_create(context, &start));
+    assert_ok(xg_event_create(branch, &end));
+    assert_ok(xg_event_record(end));
+
+    begin_capture(stream);
+    assert_fails(xg_context_wait_event(context, end), XG_ERROR_INVALID_ARGUMENT, "outside that capture");
+    assert_ok(xg_event_record(start));
+    assert_fails(xg_event_query(start, &reached), XG_ERROR_INVALID_ARGUMENT, "during a capture");
+    assert_fails(xg_event_synchronize(start), XG_ERROR_INVALID_ARGUMENT, "during a capture");
+    assert_ok(xg_context_wait_event(branch, start));
+    assert_ok(run_in_app_memory(branch, STEP_SELECT));
+    assert_ok(xg_event_record(end));
+    assert_ok(xg_context_wait_event(context, end));
+    CUgraphExec graph = end_capture(stream);
+
+    replay_and_check(graph, stream, STEP_SELECT, 1);
+    assert_cuda(cuGraphExecDestroy(graph));
+    xg_context_destroy(context);
+    xg_context_destroy(branch);
+}
+END_TEST
+
+START_TEST(asynchronous_copies_can_be_captured)
+{
+    xg_context *context = open_on(stream, 0);
+    xg_tensor on_host = host_sheet(pinned), memory = alloc_sheet(context);
+    begin_capture(stream);
+    assert_ok(xg_copy_async(context, &on_host, &memory));
+    assert_ok(run_step(context, STEP_SELECT, &memory));
+    assert_ok(xg_copy_async(context, &memory, &on_host));
+    xg_tensor_free(context, &memory);
+    CUgraphExec graph = end_capture(stream);
+
+    assert_ok(xg_memory_trim(context));
+    fill_sheet(pinned, 1);
+    assert_cuda(cuGraphLaunch(graph, stream));
+    assert_ok(xg_synchronize(context));
+    check_sheet(pinned, STEP_SELECT, 1);
+    assert_cuda(cuGraphExecDestroy(graph));
+    xg_context_destroy(context);
+}
+END_TEST
+
 START_TEST(another_context_can_come_and_go_during_a_capture)
 {
     xg_context *context = open_on(stream, 0);
@@ -410,6 +458,8 @@ int main(void)
     tcase_add_test(tests, a_graphs_scratch_is_never_handed_out_again);
     tcase_add_test(tests, a_replay_reports_a_wrong_length);
     tcase_add_test(tests, what_must_wait_is_refused_and_the_capture_survives);
+    tcase_add_test(tests, events_order_contexts_within_a_capture_and_never_across_its_edge);
+    tcase_add_test(tests, asynchronous_copies_can_be_captured);
     tcase_add_test(tests, another_context_can_come_and_go_during_a_capture);
     tcase_add_loop_test(tests, order_is_kept_across_a_move_into_a_capture, 0, 2);
     tcase_add_test(tests, a_context_can_move_between_branches_of_a_capture);

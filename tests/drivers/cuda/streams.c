@@ -48,11 +48,13 @@ struct CUstream_st {
     CUcontext context;
     position end;
     capture *capture;
+    bool unjoined; /* it has captured work that no other stream of the capture waits for */
 };
 
 struct CUevent_st {
     position place;
     uint64_t capture_id;
+    CUstream captured_on;
     bool timed, pending, polled;
     double time;
 };
@@ -212,6 +214,7 @@ CUresult submit(CUstream stream, const command *work)
         return CUDA_ERROR_INVALID_HANDLE;
     if (stream->capture && stream->capture->invalid)
         return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+    stream->unjoined = stream->capture;
     if (stream->capture)
         append(&stream->capture->graph->items, (item){.work = *work});
     else
@@ -284,6 +287,7 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags)
     if (stream->capture && stream->capture != joined)
         return invalidate(stream->capture, CUDA_ERROR_STREAM_CAPTURE_MERGE);
     stream->capture = joined;
+    resolve(event->captured_on)->unjoined = false;
     return CUDA_SUCCESS;
 }
 
@@ -309,6 +313,7 @@ CUresult cuEventRecord(CUevent event, CUstream stream)
     stream = resolve(stream);
     detach(event);
     event->capture_id = stream->capture ? stream->capture->id : 0;
+    event->captured_on = stream;
     event->pending = true;
     event->polled = false;
     if (!stream->capture)
@@ -374,9 +379,13 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph)
     capture *ended = resolve(stream)->capture;
     if (!ended || ended->origin != stream)
         return CUDA_ERROR_STREAM_CAPTURE_UNMATCHED;
-    for (CUstream each = streams; each; each = each->next)
-        if (each->capture == ended)
+    for (CUstream each = streams; each; each = each->next) {
+        if (each->capture == ended) {
+            ended->invalid |= each != stream && each->unjoined;
             each->capture = NULL;
+            each->unjoined = false;
+        }
+    }
     *graph = ended->invalid ? NULL : ended->graph;
     if (ended->invalid) {
         clear(&ended->graph->items);
