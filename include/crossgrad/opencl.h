@@ -65,8 +65,8 @@ static inline xg_status xg_opencl_get_device(xg_context *context, struct _cl_dev
     return status;
 }
 
-/* A row-major view from the start of the app's buffer; set its offset to start further in. Calls refuse
- * a buffer of another cl_context. */
+/* A row-major view from the start of the app's buffer; add to its offset and size to start further in.
+ * Calls refuse a buffer of another cl_context. */
 static inline xg_tensor xg_opencl_tensor(const xg_context *context, struct _cl_mem *buffer, xg_dtype dtype,
                                          int rank, const int64_t *shape)
 {
