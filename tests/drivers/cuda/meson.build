@@ -28,7 +28,7 @@ host_kernels = shared_library(
   cpp_args: ['-ffp-contract=off', '-fno-strict-aliasing', '-fno-exceptions', '-Wno-unknown-pragmas', '-g1'],
   dependencies: cuda_headers,
   link_whole: fibers,
-  override_options: ['optimization=1', 'warning_level=0', 'cpp_std=c++14'],
+  override_options: ['optimization=1', 'warning_level=0', 'cpp_std=c++17'],
 )
 
 options = library_options + {
