@@ -15,8 +15,7 @@ static xg_status check(xg_request *request, xg_error *error)
             return xg_fail(error, XG_ERROR_INVALID_ARGUMENT,
                            "%s %s is in host memory, and so must be row-major",
                            request->operation->parameters[i].name, XG_SHAPE_TEXT(request->tensors[i]));
-    return xg_check_broadcast(request->tensors[SOURCE], "source", request->tensors[TARGET], "target",
-                              error);
+    return xg_check_broadcast(request, SOURCE, TARGET, error);
 }
 
 static void copy(xg_frame *frame, xg_request *request)
@@ -113,10 +112,9 @@ xg_status xg_copy_between(xg_context *source_context, const xg_tensor *source, x
     if (!source_context || !target_context)
         return xg_refuse(__func__, "%s_context is NULL", source_context ? "target" : "source");
     xg_error error;
-    xg_span span;
-    xg_status status = xg_check_view(source, "source", &span, &error);
+    xg_status status = xg_check_view(source, "source", &error);
     if (status == XG_OK)
-        status = xg_check_view(target, "target", &span, &error);
+        status = xg_check_view(target, "target", &error);
     if (status == XG_OK && (status = choose_route(source_context, source, target_context, target)) != XG_OK)
         xg_fail(&error, status, "%s", xg_last_error());
     return xg_publish(__func__, status, &error);

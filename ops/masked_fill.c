@@ -1,7 +1,6 @@
 /* masked_fill: out = mask ? value : x. */
 #include "ops/operations.h"
 #include "ops/tape.h"
-#include "runtime/view.h"
 
 enum { X, MASK, VALUE, OUT };
 
@@ -56,11 +55,9 @@ enum { GRAD_MASK, OUT_GRAD, X_GRAD, VALUE_GRAD };
 
 static xg_status check_grad(xg_request *request, xg_error *error)
 {
-    xg_status status = XG_OK;
-    for (int i = GRAD_MASK; i <= VALUE_GRAD && status == XG_OK; i++)
-        if (i != OUT_GRAD && request->tensors[i])
-            status = xg_check_broadcast(request->tensors[i], request->operation->parameters[i].name,
-                                        request->tensors[OUT_GRAD], "out_grad", error);
+    xg_status status = xg_check_broadcast(request, GRAD_MASK, OUT_GRAD, error);
+    for (int i = X_GRAD; i <= VALUE_GRAD && status == XG_OK; i++)
+        status = xg_check_broadcast(request, i, OUT_GRAD, error);
     return status;
 }
 

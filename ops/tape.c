@@ -114,8 +114,7 @@ xg_value *xg_tape_input(xg_tape *tape, const xg_tensor *tensor)
     if (!s)
         return NULL;
     xg_frame *frame = s->frame;
-    xg_span span;
-    bool valid = xg_succeeds(frame, xg_check_view(tensor, "tensor", &span, xg_frame_error(frame))) &&
+    bool valid = xg_succeeds(frame, xg_check_view(tensor, "tensor", xg_frame_error(frame))) &&
                  xg_succeeds(frame, xg_check_place(frame->context, tensor, "tensor")) &&
                  xg_succeeds(frame, check_dtype(frame->context, tensor->dtype));
     return xg_step_end(tape, valid ? xg_borrow(s, tensor) : NULL);

@@ -3,73 +3,77 @@
 #include "runtime/staging.h"
 #include "runtime/view.h"
 
-static xg_status check_operand(xg_context *context, const xg_parameter *parameter, const xg_tensor *view,
-                               xg_span *span)
-{
-    xg_error *error = xg_context_error(context);
-    xg_status status = xg_check_view(view, parameter->name, span, error);
-    if (status == XG_OK && view->device)
-        status = xg_check_place(context, view, parameter->name);
-    if (status == XG_OK && xg_has_trait(parameter, XG_OUTPUT))
-        status = xg_check_writable(view, parameter->name, error);
-    if (status != XG_OK)
-        return status;
-    if (view->flags && !xg_has_trait(parameter, XG_GRADIENT))
-        return xg_fail(error, XG_ERROR_INVALID_ARGUMENT,
-                       "%s has XG_TENSOR_ACCUMULATE in its flags, which is only for a gradient output",
-                       parameter->name);
-    if (parameter->dtype && view->dtype != parameter->dtype)
-        return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "%s has dtype %s, and must be %s", parameter->name,
-                       xg_dtypes[view->dtype].name, xg_dtypes[parameter->dtype].name);
-    return XG_OK;
-}
+/* What is gathered from the operands, one by one, for the checks on them together. */
+typedef struct survey {
+    xg_span spans[XG_MOST_OPERANDS];
+    const xg_parameter *typed_by; /* the first data operand */
+    uint64_t device_dtypes;       /* those that the device has to handle */
+    int converted;                /* the operand that may have any dtype, or -1 */
+} survey;
 
-static bool converts(const xg_parameter *parameter, const xg_tensor *view)
+static xg_status check_dtype(xg_request *request, int index, survey *seen, xg_error *error)
 {
-    return xg_has_trait(parameter, XG_CONVERTED) ||
-           (xg_has_trait(parameter, XG_BY_VALUE) && xg_is_host_scalar(view));
-}
-
-static xg_status find_dtype(xg_request *request, xg_error *error)
-{
-    const char *typed_by = NULL;
-    request->dtype = 0;
-    for (int i = 0; i < XG_MOST_OPERANDS; i++) {
-        const xg_parameter *parameter = &request->operation->parameters[i];
-        const xg_tensor *view = request->tensors[i];
-        if (!view || parameter->dtype || view->dtype == request->dtype || converts(parameter, view))
-            continue;
-        if (typed_by)
-            return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "%s has dtype %s, but %s has %s",
-                           parameter->name, xg_dtypes[view->dtype].name, typed_by,
-                           xg_dtypes[request->dtype].name);
-        typed_by = parameter->name;
+    const xg_parameter *parameter = &request->operation->parameters[index];
+    const xg_tensor *view = request->tensors[index];
+    if (parameter->traits & (XG_CONVERTED | XG_BY_VALUE) && xg_is_host_scalar(view)) {
+        seen->converted = index; /* by the host, so the device never sees this dtype */
+        return XG_OK;
+    }
+    seen->device_dtypes |= XG_DTYPE_BIT(view->dtype);
+    if (parameter->dtype) {
+        if (view->dtype != parameter->dtype)
+            return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "%s has dtype %s, and must be %s",
+                           parameter->name, xg_dtypes[view->dtype].name, xg_dtypes[parameter->dtype].name);
+    } else if (xg_has_trait(parameter, XG_CONVERTED)) {
+        seen->converted = index;
+    } else if (!seen->typed_by) {
+        seen->typed_by = parameter;
         request->dtype = view->dtype;
+    } else if (view->dtype != request->dtype) {
+        return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "%s has dtype %s, but %s has %s", parameter->name,
+                       xg_dtypes[view->dtype].name, seen->typed_by->name, xg_dtypes[request->dtype].name);
     }
     return XG_OK;
 }
 
-static xg_status check_support(const xg_context *context, const xg_request *request)
+static xg_status check_operand(xg_context *context, xg_request *request, int index, survey *seen)
+{
+    const xg_parameter *parameter = &request->operation->parameters[index];
+    const xg_tensor *view = request->tensors[index];
+    xg_error *error = xg_context_error(context);
+    xg_view_fault fault = xg_measure_view(view, &seen->spans[index]);
+    if (fault)
+        return xg_explain_view(view, parameter->name, fault, error);
+    if (view->device && xg_check_place(context, view, parameter->name) != XG_OK)
+        return XG_ERROR_INVALID_ARGUMENT;
+    if (view->flags && !xg_has_trait(parameter, XG_GRADIENT))
+        return xg_fail(error, XG_ERROR_INVALID_ARGUMENT,
+                       "%s has XG_TENSOR_ACCUMULATE in its flags, which is only for a gradient output",
+                       parameter->name);
+    if (xg_has_trait(parameter, XG_OUTPUT)) {
+        if (seen->spans[index].repeats)
+            return xg_fail(error, XG_ERROR_INVALID_ARGUMENT,
+                           "%s %s is an output, but has a zero among its strides %s", parameter->name,
+                           XG_SHAPE_TEXT(view), xg_format_shape(view->rank, view->strides).text);
+        request->outputs |= 1U << index;
+    }
+    return check_dtype(request, index, seen, error);
+}
+
+static xg_status check_support(const xg_context *context, const xg_request *request, const survey *seen)
 {
     xg_error *error = xg_context_error(context);
     if (!xg_dtype_in(request->dtype, request->operation->dtypes))
         return xg_fail(error, XG_ERROR_UNSUPPORTED, "this op takes real floats, not %s",
                        xg_dtypes[request->dtype].name);
-    for (int i = 0; i < XG_MOST_OPERANDS; i++) {
-        const xg_parameter *parameter = &request->operation->parameters[i];
-        const xg_tensor *view = request->tensors[i];
-        if (!view)
-            continue;
-        bool converted = view->dtype != request->dtype && !parameter->dtype;
-        if (converted && xg_check_conversion(view->dtype, request->dtype, parameter->name, error) != XG_OK)
-            return XG_ERROR_UNSUPPORTED;
-        /* The host converts a scalar, so the device never sees its dtype. */
-        if (!xg_dtype_in(view->dtype, context->device->info.dtypes) &&
-            !(converted && xg_is_host_scalar(view)))
-            return xg_fail(error, XG_ERROR_UNSUPPORTED, "%s is %s, which %s does not have", parameter->name,
-                           xg_dtypes[view->dtype].name, context->device->id);
-    }
-    return XG_OK;
+    uint64_t lacking = seen->device_dtypes & ~context->device->info.dtypes;
+    if (lacking)
+        return xg_fail(error, XG_ERROR_UNSUPPORTED, "%s does not have %s", context->device->id,
+                       xg_dtypes[__builtin_ctzll(lacking)].name);
+    if (seen->converted < 0)
+        return XG_OK;
+    return xg_check_conversion(request->tensors[seen->converted]->dtype, request->dtype,
+                               request->operation->parameters[seen->converted].name, error);
 }
 
 static xg_status check_pair(const xg_request *request, const xg_span spans[], int output, int other,
@@ -77,7 +81,7 @@ static xg_status check_pair(const xg_request *request, const xg_span spans[], in
 {
     const xg_parameter *parameters = request->operation->parameters;
     const xg_tensor *a = request->tensors[output], *b = request->tensors[other];
-    if (spans[output].handle != spans[other].handle || xg_is_host(a->device) != xg_is_host(b->device))
+    if (xg_is_host(a->device) != xg_is_host(b->device) || (!xg_has_addresses(a) && a->data != b->data))
         return XG_OK;
     bool same_start = spans[output].first == spans[other].first;
     if (same_start && parameters[output].traits & parameters[other].traits & XG_MIRRORED &&
@@ -94,7 +98,7 @@ static xg_status check_pair(const xg_request *request, const xg_span spans[], in
 static xg_status check_overlap(const xg_request *request, const xg_span spans[], xg_error *error)
 {
     for (int output = 1; output < XG_MOST_OPERANDS; output++) {
-        if (!xg_has_trait(&request->operation->parameters[output], XG_OUTPUT))
+        if (!(request->outputs >> output & 1))
             continue;
         for (int other = 0; other < output; other++)
             if (spans[output].low < spans[other].high && spans[other].low < spans[output].high &&
@@ -106,19 +110,16 @@ static xg_status check_overlap(const xg_request *request, const xg_span spans[],
 
 xg_status xg_check_request(xg_context *context, xg_request *request)
 {
-    xg_error *error = xg_context_error(context);
-    xg_span spans[XG_MOST_OPERANDS] = {0};
-    xg_status status = XG_OK;
-    for (int i = 0; i < XG_MOST_OPERANDS && status == XG_OK; i++) {
+    survey seen = {.converted = -1};
+    for (int i = 0; i < XG_MOST_OPERANDS; i++) {
         const xg_parameter *parameter = &request->operation->parameters[i];
-        if (parameter->name && (request->tensors[i] || !xg_has_trait(parameter, XG_OPTIONAL)))
-            status = check_operand(context, parameter, request->tensors[i], &spans[i]);
+        bool left_out = !request->tensors[i] && (!parameter->name || xg_has_trait(parameter, XG_OPTIONAL));
+        if (!left_out && check_operand(context, request, i, &seen) != XG_OK)
+            return XG_ERROR_INVALID_ARGUMENT;
     }
-    if (status == XG_OK)
-        status = find_dtype(request, error);
-    if (status == XG_OK)
-        status = check_support(context, request);
+    xg_error *error = xg_context_error(context);
+    xg_status status = check_support(context, request, &seen);
     if (status == XG_OK)
         status = request->operation->check(request, error);
-    return status == XG_OK ? check_overlap(request, spans, error) : status;
+    return status == XG_OK ? check_overlap(request, seen.spans, error) : status;
 }

@@ -55,63 +55,65 @@ static const char *compute(xg_frame *frame, xg_request *request)
     return "none";
 }
 
-/* What stands in for operands that kernels can't reach. */
-typedef struct stand_ins {
-    xg_tensor views[XG_MOST_OPERANDS];
-    bool to_download[XG_MOST_OPERANDS];
-    xg_scalar constant;
-} stand_ins;
-
-static void stage(xg_frame *frame, xg_request *request, stand_ins *staged)
+static bool is_by_value(const xg_request *request, int index)
 {
+    return xg_has_trait(&request->operation->parameters[index], XG_BY_VALUE) &&
+           xg_is_host_scalar(request->tensors[index]);
+}
+
+/* The operands that kernels can't take as they are, as a bit for each. */
+static uint32_t operands_to_stage(const xg_frame *frame, const xg_request *request)
+{
+    uint32_t operands = 0;
+    for (int i = 0; i < XG_MOST_OPERANDS; i++)
+        if (request->tensors[i] &&
+            (is_by_value(request, i) || (xg_needs_staging(frame, request->tensors[i]) &&
+                                         !xg_has_trait(&request->operation->parameters[i], XG_UNSTAGED))))
+            operands |= 1U << i;
+    return operands;
+}
+
+static const char *compute_staged(xg_frame *frame, const xg_request *request, uint32_t operands)
+{
+    xg_request staged = *request;
+    xg_tensor stand_ins[XG_MOST_OPERANDS];
+    xg_scalar constant;
     for (int i = 0; i < XG_MOST_OPERANDS; i++) {
-        const xg_parameter *parameter = &request->operation->parameters[i];
-        const xg_tensor *view = request->tensors[i];
-        staged->to_download[i] = false;
-        if (!view || xg_has_trait(parameter, XG_UNSTAGED))
+        if (!(operands >> i & 1))
             continue;
-        if (xg_has_trait(parameter, XG_BY_VALUE) && xg_is_host_scalar(view)) {
-            staged->views[i] = xg_stage_constant(frame, view, request->dtype, &staged->constant);
-            request->tensors[i] = &staged->views[i];
-        } else if (xg_needs_staging(frame, view)) {
-            staged->views[i] = xg_stage_twin(frame, view);
-            staged->views[i].flags = view->flags;
-            staged->to_download[i] = xg_has_trait(parameter, XG_OUTPUT);
-            if (!staged->to_download[i] || view->flags & XG_TENSOR_ACCUMULATE)
-                xg_frame_copy(frame, view, &staged->views[i]);
-            request->tensors[i] = &staged->views[i];
+        const xg_tensor *view = request->tensors[i];
+        staged.tensors[i] = &stand_ins[i];
+        if (is_by_value(request, i)) {
+            stand_ins[i] = xg_stage_constant(frame, view, request->dtype, &constant);
+            continue;
         }
+        stand_ins[i] = xg_stage_twin(frame, view);
+        stand_ins[i].flags = view->flags;
+        if (!(request->outputs >> i & 1) || view->flags & XG_TENSOR_ACCUMULATE)
+            xg_frame_copy(frame, view, &stand_ins[i]);
     }
+    const char *kernel = compute(frame, &staged);
+    for (int i = 0; i < XG_MOST_OPERANDS; i++)
+        if ((operands & request->outputs) >> i & 1)
+            xg_frame_copy(frame, &stand_ins[i], request->tensors[i]);
+    return kernel;
 }
 
 static bool writes_host_memory(const xg_request *request)
 {
     for (int i = 0; i < XG_MOST_OPERANDS; i++)
-        if (request->tensors[i] && xg_has_trait(&request->operation->parameters[i], XG_OUTPUT) &&
-            xg_is_host(request->tensors[i]->device))
-            return true;
-    return false;
-}
-
-static bool has_output(const xg_request *request)
-{
-    for (int i = XG_MOST_OPERANDS - 1; i >= 0; i--)
-        if (request->tensors[i] && xg_has_trait(&request->operation->parameters[i], XG_OUTPUT))
+        if (request->outputs >> i & 1 && xg_is_host(request->tensors[i]->device))
             return true;
     return false;
 }
 
 static const char *run(xg_frame *frame, const xg_request *request)
 {
-    if (!has_output(request))
+    if (!request->outputs)
         return "none";
-    xg_request on_device = *request;
-    stand_ins staged;
-    stage(frame, &on_device, &staged);
-    const char *kernel = compute(frame, &on_device);
-    for (int i = 0; i < XG_MOST_OPERANDS; i++)
-        if (staged.to_download[i])
-            xg_frame_copy(frame, &staged.views[i], request->tensors[i]);
+    uint32_t to_stage = operands_to_stage(frame, request);
+    xg_request unstaged = *request;
+    const char *kernel = to_stage ? compute_staged(frame, request, to_stage) : compute(frame, &unstaged);
     if (frame->context->deferred.armed && !xg_failed(frame) && !frame->asynchronous &&
         writes_host_memory(request))
         frame->status = xg_deferred_collect(frame->context);

@@ -31,7 +31,10 @@ typedef struct xg_request {
     uint32_t flags;
     double p;
     bool asynchronous;
-    xg_dtype dtype; /* set by the dispatcher */
+
+    /* Set by the dispatcher. */
+    xg_dtype dtype;
+    uint32_t outputs; /* bit i for each output that is present */
 } xg_request;
 
 struct xg_operation {
@@ -60,7 +63,7 @@ xg_status xg_dispatch(xg_context *context, xg_request *request);
 /* The same for a caller that has the context's turn. A failure is not published. */
 xg_status xg_dispatch_in_turn(xg_context *context, xg_request *request);
 
-/* Checks the operands one by one and against each other, and sets the request's dtype. */
+/* Checks the operands one by one and against each other, and fills in the rest of the request. */
 xg_status xg_check_request(xg_context *context, xg_request *request);
 
 bool xg_can_run(const xg_context *context, const xg_operation *operation, xg_dtype dtype);

@@ -89,8 +89,7 @@ xg_status xg_tensor_from_dlpack(const void *dl_tensor, xg_tensor *tensor)
 
 static xg_status export_view(xg_tensor *view, void *target, xg_error *error)
 {
-    xg_span span;
-    xg_status status = xg_check_view(view, "tensor", &span, error);
+    xg_status status = xg_check_view(view, "tensor", error);
     if (status != XG_OK)
         return status;
     for (int i = 0; i < PLACE_COUNT; i++) {

@@ -25,37 +25,6 @@ void xg_plan_start(xg_plan *plan, xg_frame *frame, xg_op op, xg_dtype dtype, int
         plan->call.extents[axis] = shape[axis];
 }
 
-void xg_plan_bind_flat(xg_plan *plan, int index, const xg_tensor *view, int64_t stride)
-{
-    if (!view)
-        return;
-    xg_operand *operand = &plan->operands[index];
-    operand->data = view->data;
-    operand->offset = view->offset;
-    operand->dtype = view->dtype;
-    operand->width = (uint16_t)xg_dtypes[view->dtype].width;
-    operand->flags = (view->flags & XG_TENSOR_CONSTANT ? XG_OPERAND_CONSTANT : 0) |
-                     (view->flags & XG_TENSOR_ACCUMULATE ? XG_OPERAND_ACCUMULATE : 0);
-    operand->strides[0] = stride;
-}
-
-void xg_plan_bind(xg_plan *plan, int index, const xg_tensor *view)
-{
-    if (!view)
-        return;
-    xg_plan_bind_flat(plan, index, view, 0);
-    int64_t *strides = plan->operands[index].strides + (plan->call.rank - view->rank);
-    for (int axis = 0; axis < view->rank; axis++)
-        strides[axis] = view->shape[axis] == 1 ? 0 : view->strides[axis];
-}
-
-void xg_plan_sum_into(xg_plan *plan, const xg_tensor *output)
-{
-    for (int axis = 0; axis < plan->call.rank; axis++)
-        if (xg_aligned_extent(output, plan->call.rank, axis) != plan->call.extents[axis])
-            plan->call.along |= 1U << axis;
-}
-
 /* Positive if axis a belongs outside axis b, negative if inside, and 0 if no operand moves along both. */
 static int compare_axes(const xg_plan *plan, int leading, int a, int b)
 {
@@ -145,8 +114,15 @@ static int list_axes(const xg_call *call, int axes[XG_MAX_RANK])
     return count;
 }
 
+static bool is_simple(const xg_call *call)
+{
+    return call->rank == 1 && call->extents[0] > 1 && call->along <= 1;
+}
+
 void xg_plan_simplify(xg_plan *plan, int leading)
 {
+    if (is_simple(&plan->call))
+        return;
     int axes[XG_MAX_RANK], count = list_axes(&plan->call, axes);
     sort_axes(plan, leading, axes, count);
     rebuild_nest(plan, axes, count);
@@ -154,6 +130,8 @@ void xg_plan_simplify(xg_plan *plan, int leading)
 
 void xg_plan_simplify_in_order(xg_plan *plan)
 {
+    if (is_simple(&plan->call))
+        return;
     int axes[XG_MAX_RANK], count = list_axes(&plan->call, axes);
     rebuild_nest(plan, axes, count);
 }

@@ -15,16 +15,6 @@ bool xg_has_shape(const xg_tensor *tensor, int rank, const int64_t *extents)
     return tensor->rank == rank && memcmp(tensor->shape, extents, (size_t)rank * sizeof *extents) == 0;
 }
 
-bool xg_broadcasts_to(const xg_tensor *tensor, int rank, const int64_t *extents)
-{
-    if (tensor->rank > rank)
-        return false;
-    for (int axis = 0; axis < tensor->rank; axis++)
-        if (tensor->shape[axis] != 1 && tensor->shape[axis] != extents[rank - tensor->rank + axis])
-            return false;
-    return true;
-}
-
 bool xg_broadcast_with(xg_shape *shape, const xg_tensor *tensor)
 {
     xg_shape wider = {.rank = shape->rank > tensor->rank ? shape->rank : tensor->rank};

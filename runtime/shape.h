@@ -42,7 +42,16 @@ static inline uint64_t xg_magnitude(int64_t stride)
 }
 
 bool xg_has_shape(const xg_tensor *tensor, int rank, const int64_t *extents);
-bool xg_broadcasts_to(const xg_tensor *tensor, int rank, const int64_t *extents);
+
+static inline bool xg_broadcasts_to(const xg_tensor *tensor, int rank, const int64_t *extents)
+{
+    if (tensor->rank > rank)
+        return false;
+    for (int axis = 0; axis < tensor->rank; axis++)
+        if (tensor->shape[axis] != 1 && tensor->shape[axis] != extents[rank - tensor->rank + axis])
+            return false;
+    return true;
+}
 
 /* Widens a shape so that the tensor broadcasts to it too; false if no shape serves both. */
 bool xg_broadcast_with(xg_shape *shape, const xg_tensor *tensor);

@@ -43,8 +43,7 @@ int64_t xg_tensor_elements(const xg_tensor *tensor)
 
 static xg_status copy_checked(const xg_tensor *tensor, xg_tensor *view, xg_error *error)
 {
-    xg_span span;
-    xg_status status = xg_check_view(tensor, "tensor", &span, error);
+    xg_status status = xg_check_view(tensor, "tensor", error);
     *view = status == XG_OK ? *tensor : (xg_tensor){0};
     return status;
 }

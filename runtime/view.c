@@ -7,26 +7,19 @@
 #define INVALID(error, ...)                                                                                \
     (xg_fail(error, XG_ERROR_INVALID_ARGUMENT, __VA_ARGS__), XG_ERROR_INVALID_ARGUMENT)
 
-static inline xg_status check_extents(int rank, const int64_t *shape, const char *name, int64_t *count,
-                                      xg_error *error)
+xg_status xg_check_shape(int rank, const int64_t *shape, const char *name, xg_error *error)
 {
     if (rank < 0 || rank > XG_MAX_RANK)
         return INVALID(error, "%s has rank %d, outside 0 to %d", name, rank, XG_MAX_RANK);
+    if (rank > 0 && !shape)
+        return INVALID(error, "%s has rank %d, but its extents are NULL", name, rank);
     for (int axis = 0; axis < rank; axis++)
         if (shape[axis] < 0)
             return INVALID(error, "%s %s has a negative extent", name, xg_format_shape(rank, shape).text);
-    if ((*count = xg_product(rank, shape)) < 0)
+    if (xg_product(rank, shape) < 0)
         return INVALID(error, "%s %s has more elements than 64 bits can count", name,
                        xg_format_shape(rank, shape).text);
     return XG_OK;
-}
-
-xg_status xg_check_shape(int rank, const int64_t *shape, const char *name, xg_error *error)
-{
-    int64_t count;
-    if (rank > 0 && !shape)
-        return INVALID(error, "%s has rank %d, but its extents are NULL", name, rank);
-    return check_extents(rank, shape, name, &count, error);
 }
 
 xg_status xg_resolve_shape(const xg_tensor *view, int rank, const int64_t *shape, xg_shape *resolved,
@@ -77,64 +70,39 @@ xg_status xg_row_major(xg_dtype dtype, int rank, const int64_t *shape, xg_tensor
     return XG_OK;
 }
 
-/* The byte offsets from data of the lowest element and of the end of the highest; false on overflow. */
-static bool measure(const xg_tensor *view, int64_t *low, int64_t *high)
-{
-    int64_t width = xg_dtypes[view->dtype].width, below = 0, above = 1, length;
-    bool overflow = view->offset > INT64_MAX;
-    for (int axis = 0; axis < view->rank; axis++) {
-        int64_t reach;
-        overflow |= __builtin_mul_overflow(view->strides[axis], view->shape[axis] - 1, &reach);
-        overflow |= reach < 0 ? __builtin_add_overflow(below, reach, &below)
-                              : __builtin_add_overflow(above, reach, &above);
-    }
-    return !(overflow || __builtin_mul_overflow(below, width, &below) ||
-             __builtin_mul_overflow(above, width, &above) ||
-             __builtin_sub_overflow(above, below, &length) ||
-             __builtin_add_overflow(below, view->offset, low) ||
-             __builtin_add_overflow(above, view->offset, high));
-}
-
-static xg_status check_memory(const xg_tensor *view, const char *name, xg_span *span, xg_error *error)
-{
-    if (!view->data)
-        return INVALID(error, "%s %s has NULL data", name, XG_SHAPE_TEXT(view));
-    bool host = xg_is_host(view->device), addresses = host || view->device->info.addresses;
-    uint64_t base = addresses ? (uintptr_t)view->data : 0;
-    int64_t low, high;
-    *span = (xg_span){.handle = addresses ? NULL : view->data, .first = base + view->offset};
-    if (!measure(view, &low, &high) || __builtin_add_overflow(base, high, &span->high))
-        return INVALID(
-            error, "%s %s with strides %s and offset %" PRIu64 " reaches further than 64 bits can count",
-            name, XG_SHAPE_TEXT(view), xg_format_shape(view->rank, view->strides).text, view->offset);
-    if (__builtin_add_overflow(base, low, &span->low) ||
-        (view->size && (low < 0 || (uint64_t)high > view->size)))
-        return INVALID(error,
-                       "%s %s with strides %s reaches from byte %" PRId64 " to %" PRId64
-                       ", outside its memory of size %" PRIu64,
-                       name, XG_SHAPE_TEXT(view), xg_format_shape(view->rank, view->strides).text, low,
-                       high, view->size);
-    int alignment = xg_dtypes[host ? xg_dtypes[view->dtype].part : view->dtype].width;
-    if (span->first & (uint64_t)(alignment - 1))
-        return INVALID(error, "%s is not aligned to %d bytes, as %s needs (its offset is %" PRIu64 ")",
-                       name, alignment, xg_dtypes[view->dtype].name, view->offset);
-    return XG_OK;
-}
-
-xg_status xg_check_view(const xg_tensor *view, const char *name, xg_span *span, xg_error *error)
+xg_status xg_explain_view(const xg_tensor *view, const char *name, xg_view_fault fault, xg_error *error)
 {
     if (!view)
         return INVALID(error, "%s is NULL", name);
-    int64_t count;
     if (check_dtype(view->dtype, name, error) != XG_OK ||
-        check_extents(view->rank, view->shape, name, &count, error) != XG_OK)
+        xg_check_shape(view->rank, view->shape, name, error) != XG_OK)
         return XG_ERROR_INVALID_ARGUMENT;
-    if (view->flags & ~(uint64_t)XG_TENSOR_ACCUMULATE)
+    xg_shape_text shape = xg_format_shape(view->rank, view->shape),
+                  strides = xg_format_shape(view->rank, view->strides);
+    switch (fault) {
+    case XG_VIEW_MALFORMED:
         return INVALID(error, "%s has unknown flags 0x%" PRIx64, name, view->flags);
-    if (count)
-        return check_memory(view, name, span, error);
-    *span = (xg_span){0};
-    return XG_OK;
+    case XG_VIEW_WITHOUT_DATA:
+        return INVALID(error, "%s %s has NULL data", name, shape.text);
+    case XG_VIEW_MISALIGNED:
+        return INVALID(error, "%s is not aligned to %d bytes, as %s needs (its offset is %" PRIu64 ")",
+                       name, xg_alignment_of(view), xg_dtypes[view->dtype].name, view->offset);
+    case XG_VIEW_OVERFLOWS:
+        return INVALID(
+            error, "%s %s with strides %s and offset %" PRIu64 " reaches further than 64 bits can count",
+            name, shape.text, strides.text, view->offset);
+    default:
+        return INVALID(
+            error, "%s %s %s with strides %s and offset %" PRIu64 " leaves its memory, of size %" PRIu64,
+            name, xg_dtypes[view->dtype].name, shape.text, strides.text, view->offset, view->size);
+    }
+}
+
+xg_status xg_check_view(const xg_tensor *view, const char *name, xg_error *error)
+{
+    xg_span span;
+    xg_view_fault fault = xg_measure_view(view, &span);
+    return fault ? xg_explain_view(view, name, fault, error) : XG_OK;
 }
 
 xg_status xg_check_place(xg_context *context, const xg_tensor *view, const char *name)
@@ -151,22 +119,11 @@ xg_status xg_check_place(xg_context *context, const xg_tensor *view, const char 
     return XG_OK;
 }
 
-xg_status xg_check_writable(const xg_tensor *view, const char *name, xg_error *error)
+xg_status xg_explain_broadcast(const xg_tensor *view, const char *name, const xg_tensor *target,
+                               const char *target_name, xg_error *error)
 {
-    for (int axis = 0; axis < view->rank; axis++)
-        if (view->strides[axis] == 0 && view->shape[axis] > 1 && xg_count(view))
-            return INVALID(error, "%s %s is an output, but has stride 0 along axis %d", name,
-                           XG_SHAPE_TEXT(view), axis);
-    return XG_OK;
-}
-
-xg_status xg_check_broadcast(const xg_tensor *view, const char *name, const xg_tensor *target,
-                             const char *target_name, xg_error *error)
-{
-    if (!xg_broadcasts_to(view, target->rank, target->shape))
-        return INVALID(error, "%s %s does not broadcast to %s %s", name, XG_SHAPE_TEXT(view), target_name,
-                       XG_SHAPE_TEXT(target));
-    return XG_OK;
+    return INVALID(error, "%s %s does not broadcast to %s %s", name, XG_SHAPE_TEXT(view), target_name,
+                   XG_SHAPE_TEXT(target));
 }
 
 xg_status xg_check_axis(const xg_tensor *view, const char *name, int *axis, xg_error *error)

@@ -2,13 +2,7 @@
 #ifndef XG_RUNTIME_VIEW_H
 #define XG_RUNTIME_VIEW_H
 
-#include "runtime/shape.h"
-
-/* The bytes that a view reaches. Spans can be compared if they have the same handle. */
-typedef struct xg_span {
-    const void *handle;        /* NULL where the numbers are addresses; else they are offsets into it */
-    uint64_t first, low, high; /* element [0, ..., 0], and the range [low, high): empty if the view is */
-} xg_span;
+#include "runtime/span.h"
 
 /* A row-major view with its size set and no data. XG_ERROR_OUT_OF_MEMORY if its bytes overflow. */
 xg_status xg_row_major(xg_dtype dtype, int rank, const int64_t *shape, xg_tensor *view, xg_error *error);
@@ -21,16 +15,15 @@ xg_status xg_resolve_shape(const xg_tensor *view, int rank, const int64_t *shape
                            xg_error *error);
 
 /* Checks everything about a view that doesn't depend on its use. */
-xg_status xg_check_view(const xg_tensor *view, const char *name, xg_span *span, xg_error *error);
+xg_status xg_check_view(const xg_tensor *view, const char *name, xg_error *error);
+xg_status xg_explain_view(const xg_tensor *view, const char *name, xg_view_fault fault, xg_error *error);
 
 /* Checks that a context can reach a valid view's memory. */
 xg_status xg_check_place(xg_context *context, const xg_tensor *view, const char *name);
 
-/* Checks that a valid view can be written. */
-xg_status xg_check_writable(const xg_tensor *view, const char *name, xg_error *error);
-
-xg_status xg_check_broadcast(const xg_tensor *view, const char *name, const xg_tensor *target,
-                             const char *target_name, xg_error *error);
+/* Refuses a view for not broadcasting to another. */
+xg_status xg_explain_broadcast(const xg_tensor *view, const char *name, const xg_tensor *target,
+                               const char *target_name, xg_error *error);
 
 /* Checks an axis, and turns a negative one into its index. */
 xg_status xg_check_axis(const xg_tensor *view, const char *name, int *axis, xg_error *error);

@@ -112,7 +112,7 @@ START_TEST(a_device_without_doubles_says_so)
     double wide[] = {0.1};
     float narrow[1] = {0};
     xg_tensor source = VECTOR(wide, XG_FLOAT64), target = VECTOR(narrow, XG_FLOAT32);
-    assert_fails(xg_copy(context, &source, &target), XG_ERROR_UNSUPPORTED, "source is float64");
+    assert_fails(xg_copy(context, &source, &target), XG_ERROR_UNSUPPORTED, "mock:1 does not have float64");
     xg_tensor value = xg_host_tensor(wide, XG_FLOAT64, 0, NULL), mask = VECTOR((bool[]){true}, XG_BOOL);
     assert_ok(xg_masked_fill(context, &target, &mask, &value, &target));
     ck_assert_float_eq(narrow[0], 0.1F);
