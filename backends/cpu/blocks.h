@@ -38,6 +38,7 @@ static inline const void *reader_take(reader *r, int64_t count)
 typedef struct line_stream {
     char *end; /* of the last write */
     int64_t held;
+    lookahead ahead;
     _Alignas(LINE_BYTES) char line[LINE_BYTES];
 } line_stream;
 
@@ -45,6 +46,7 @@ static inline void stream_start(line_stream *stream)
 {
     stream->end = NULL;
     stream->held = 0;
+    look_nowhere(&stream->ahead);
 }
 
 void xg_cpu_stream(const xg_cpu_kernels *kernels, line_stream *stream, char *to, const char *from,
@@ -94,12 +96,22 @@ static inline void *writer_room(writer *w, int64_t count)
     return in_place ? cursor_address(&w->cursor) : w->buffer;
 }
 
+/* The same for a kernel that can stream by itself, which overlaps its work with the writing. */
+static inline destination writer_destination(writer *w, int64_t count)
+{
+    char *to = cursor_address(&w->cursor);
+    if (w->output->mode == STREAM && cursor_is_dense(&w->cursor, count) &&
+        ((uintptr_t)to | (uintptr_t)(count * w->output->layout.width)) % LINE_BYTES == 0)
+        return (destination){to, true};
+    return (destination){writer_room(w, count), false};
+}
+
 void xg_cpu_write(writer *w, const char *block, int64_t count);
 
 /* Takes the next block from that place or any other. */
 static inline void writer_put(writer *w, const void *block, int64_t count)
 {
-    if (w->output->mode == STORE && block == cursor_address(&w->cursor) &&
+    if (w->output->mode != ACCUMULATE && block == cursor_address(&w->cursor) &&
         cursor_is_dense(&w->cursor, count))
         cursor_skip(&w->cursor, count);
     else

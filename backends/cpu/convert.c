@@ -138,13 +138,25 @@ static void load_floats(double *to, const float *from, int64_t count)
     EACH(double, from[i]);
 }
 
+/* Between float32 and a 16-bit float. */
+static void convert_halves(const xg_cpu_kernels *kernels, void *to, xg_dtype to_dtype, const void *from,
+                           xg_dtype from_dtype, int64_t count)
+{
+    lookahead none;
+    look_nowhere(&none);
+    if (is_half(from_dtype))
+        kernels->widen(to, from, count, from_dtype, &none);
+    else
+        kernels->narrow(to, from, count, to_dtype, &none);
+}
+
 /* At most a batch, between two real dtypes. */
 static void convert_reals(const xg_cpu_kernels *kernels, void *to, xg_dtype to_dtype, const void *from,
                           xg_dtype from_dtype, int64_t count)
 {
     float floats[BATCH];
     if (is_half(from_dtype)) {
-        kernels->widen((char *)floats, from, count, from_dtype);
+        convert_halves(kernels, floats, XG_FLOAT32, from, from_dtype, count);
         from = floats;
     }
     void *result = is_half(to_dtype) ? floats : to;
@@ -160,7 +172,7 @@ static void convert_reals(const xg_cpu_kernels *kernels, void *to, xg_dtype to_d
         store_integers(result, to_dtype, integers, count);
     }
     if (is_half(to_dtype))
-        kernels->narrow(to, result, count, to_dtype);
+        convert_halves(kernels, to, to_dtype, result, XG_FLOAT32, count);
 }
 
 static void convert_to_complex(const xg_cpu_kernels *kernels, char *to, xg_dtype to_dtype, const void *from,
@@ -185,10 +197,9 @@ void xg_cpu_convert(const xg_cpu_kernels *kernels, void *to, xg_dtype to_dtype, 
 {
     if (to_dtype == from_dtype) {
         memmove(to, from, (size_t)(count * width_of(to_dtype)));
-    } else if (to_dtype == XG_FLOAT32 && is_half(from_dtype)) {
-        kernels->widen(to, from, count, from_dtype);
-    } else if (from_dtype == XG_FLOAT32 && is_half(to_dtype)) {
-        kernels->narrow(to, from, count, to_dtype);
+    } else if ((to_dtype == XG_FLOAT32 && is_half(from_dtype)) ||
+               (from_dtype == XG_FLOAT32 && is_half(to_dtype))) {
+        convert_halves(kernels, to, to_dtype, from, from_dtype, count);
     } else {
         if (is_complex(from_dtype))
             from_dtype = part_of(from_dtype), to_dtype = part_of(to_dtype), count *= 2;

@@ -138,6 +138,12 @@ static inline int64_t cursor_trim(const cursor *c, int64_t count)
     return c->layout->steps[0] == 0 && c->layout->extents[0] >= 32 ? smaller(count, c->left) : count;
 }
 
+/* Shortens a block to the end of a row of at least half its usual size, to save collecting it. */
+static inline int64_t cursor_trim_to_row(const cursor *c, int64_t count, int64_t block)
+{
+    return c->layout->extents[0] >= block / 2 ? smaller(count, c->left) : count;
+}
+
 /* Move the next elements to or from a dense buffer, and pass them. */
 void xg_cpu_collect(cursor *c, void *buffer, int64_t count);
 void xg_cpu_distribute(cursor *c, const void *buffer, int64_t count);

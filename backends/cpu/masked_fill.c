@@ -14,6 +14,7 @@ static void blend_chunk(void *argument, int64_t chunk, int runner)
     int width = job->out.layout.width;
     int64_t at = chunk * elements_in(CHUNK_BYTES, width);
     int64_t end = at + smaller(elements_in(CHUNK_BYTES, width), job->count - at);
+    int64_t block = elements_in(BLOCK_BYTES, width);
     reader mask, choices[2];
     writer out;
     reader_start(&mask, &job->mask, at);
@@ -21,17 +22,18 @@ static void blend_chunk(void *argument, int64_t chunk, int runner)
     reader_start(&choices[true], &job->choices[true], at);
     writer_start(&out, &job->out, at);
     for (int64_t count; at < end; at += count) {
-        count = cursor_trim(&mask.cursor, smaller(elements_in(BLOCK_BYTES, width), end - at));
+        count =
+            cursor_trim(&mask.cursor, cursor_trim_to_row(&mask.cursor, smaller(block, end - at), block));
         if (cursor_repeats(&mask.cursor, count)) {
             bool choice = *cursor_address(&mask.cursor) != 0;
             writer_put(&out, reader_take(&choices[choice], count), count);
             cursor_skip(&choices[!choice].cursor, count);
             cursor_skip(&mask.cursor, count);
         } else {
-            void *room = writer_room(&out, count);
+            destination room = writer_destination(&out, count);
             job->out.kernels->blend(room, reader_take(&mask, count), reader_take(&choices[true], count),
                                     reader_take(&choices[false], count), count, width);
-            writer_put(&out, room, count);
+            writer_put(&out, room.data, count);
         }
     }
     writer_finish(&out);

@@ -3,7 +3,7 @@
 #include "backends/cpu/blocks.h"
 #include "backends/cpu/matrix.h"
 
-enum { CHUNKS_ON_STACK = 64 };
+enum { CHUNKS_ON_STACK = 64, BLOCK_WORDS = BLOCK_BYTES / MASK_WORD };
 
 typedef struct select_job {
     const xg_cpu_kernels *kernels;
@@ -12,6 +12,7 @@ typedef struct select_job {
     int64_t count, length, block, chunk, chunks;
     int64_t *starts; /* for each chunk, and the end: how many elements are selected before it */
     int64_t few_starts[CHUNKS_ON_STACK + 1];
+    uint64_t *words; /* the mask as bits, if it is too large to read again; else NULL */
 } select_job;
 
 static int64_t chunk_end(const select_job *job, int64_t chunk)
@@ -39,11 +40,23 @@ static void count_chunk(void *argument, int64_t chunk, int runner)
         if (cursor_repeats(&mask.cursor, count)) {
             total += take_repeats(&mask, count) ? count : 0;
         } else {
+            uint64_t unkept[BLOCK_WORDS], *words = job->words ? job->words + at / MASK_WORD : unkept;
             count = smaller(count, BLOCK_BYTES);
-            total += job->kernels->count(reader_take(&mask, count), count);
+            total += job->kernels->mask_to_words(words, reader_take(&mask, count), count);
         }
     }
     job->starts[chunk + 1] = total;
+}
+
+static const uint64_t *take_words(const select_job *job, reader *mask, int64_t count, uint64_t *buffer)
+{
+    if (!job->words) {
+        job->kernels->mask_to_words(buffer, reader_take(mask, count), count);
+        return buffer;
+    }
+    const uint64_t *words = job->words + mask->cursor.position / MASK_WORD;
+    cursor_skip(&mask->cursor, count);
+    return words;
 }
 
 static void pack_chunk(void *argument, int64_t chunk, int runner)
@@ -56,27 +69,31 @@ static void pack_chunk(void *argument, int64_t chunk, int runner)
         return;
     reader mask, x;
     writer out;
+    uint64_t words[BLOCK_WORDS];
     reader_start(&mask, &job->mask, at);
     reader_start(&x, &job->in, at);
     writer_start(&out, &job->out, job->starts[chunk]);
     for (int64_t count; at < end && room > 0; at += count) {
-        count = cursor_trim(&mask.cursor, smaller(job->block, end - at));
-        const char *packed = out.buffer;
-        int64_t selected = count;
-        if (!cursor_repeats(&mask.cursor, count)) {
-            const char *spread = reader_take(&x, count);
-            if (count % MASK_WORD != 0)
-                spread = memmove(x.buffer, spread, (size_t)(count * job->in.width));
-            selected =
-                job->kernels->pack(out.buffer, spread, reader_take(&mask, count), count, job->in.width);
-        } else if (take_repeats(&mask, count)) {
-            packed = reader_take(&x, count);
-        } else {
+        count = cursor_trim(&mask.cursor, end - at);
+        if (cursor_repeats(&mask.cursor, count) && !*cursor_address(&mask.cursor)) {
+            cursor_skip(&mask.cursor, count);
             cursor_skip(&x.cursor, count);
             continue;
         }
+        count = smaller(count, job->block);
+        const char *block = reader_take(&x, count);
+        int64_t selected = count;
+        if (cursor_repeats(&mask.cursor, count)) {
+            selected = take_repeats(&mask, count) ? count : 0;
+        } else {
+            if (count % MASK_WORD != 0)
+                block = memmove(x.buffer, block, (size_t)(count * job->in.width));
+            selected = job->kernels->pack(out.buffer, block, take_words(job, &mask, count, words), count,
+                                          job->in.width);
+            block = out.buffer;
+        }
         selected = smaller(selected, room);
-        writer_put(&out, packed, selected);
+        writer_put(&out, block, selected);
         room -= selected;
     }
     writer_finish(&out);
@@ -125,6 +142,7 @@ static void unpack_chunk(void *argument, int64_t chunk, int runner)
     int64_t at = chunk * job->chunk, end = chunk_end(job, chunk), selected = job->starts[chunk];
     reader mask;
     window out_grad;
+    uint64_t words[BLOCK_WORDS];
     writer x_grad;
     reader_start(&mask, &job->mask, at);
     out_grad.available = -1;
@@ -133,10 +151,11 @@ static void unpack_chunk(void *argument, int64_t chunk, int runner)
         count = cursor_trim(&mask.cursor, smaller(job->block, end - at));
         const char *packed = window_at(job, &out_grad, selected);
         if (!cursor_repeats(&mask.cursor, count)) {
-            char *spread = count % MASK_WORD == 0 ? writer_room(&x_grad, count) : x_grad.buffer;
-            selected +=
-                job->kernels->unpack(spread, packed, reader_take(&mask, count), count, job->in.width);
-            writer_put(&x_grad, spread, count);
+            destination spread = count % MASK_WORD == 0 ? writer_destination(&x_grad, count)
+                                                        : (destination){x_grad.buffer, false};
+            selected += job->kernels->unpack(spread, packed, take_words(job, &mask, count, words), count,
+                                             job->in.width);
+            writer_put(&x_grad, spread.data, count);
         } else if (take_repeats(&mask, count)) {
             selected += count;
             writer_put(&x_grad, packed, count);
@@ -161,13 +180,18 @@ static xg_status count_mask(const xg_cpu *cpu, const xg_call *call, select_job *
     layout_of_operand(&job->mask, call, mask, &order);
     layout_of_operand(spread_layout, call, spread, &order);
 
+    /* For one-byte elements the bits would be too much beside the data. */
+    bool keeps_words = job->chunks > CHUNKS_ON_STACK && job->mask.rank == 1 && job->mask.steps[0] != 0 &&
+                       spread->data && spread->width > 1 && job->length > 0;
     void *starts = job->few_starts;
     if (job->chunks > CHUNKS_ON_STACK) {
-        xg_status status = call->scratch(call, (uint64_t)(job->chunks + 1) * sizeof *job->starts, &starts);
+        int64_t items = job->chunks + 1 + (keeps_words ? divide_up(job->count, MASK_WORD) : 0);
+        xg_status status = call->scratch(call, (uint64_t)items * sizeof *job->starts, &starts);
         if (status != XG_OK)
             return status;
     }
     job->starts = starts;
+    job->words = keeps_words ? (uint64_t *)starts + job->chunks + 1 : NULL;
     job->starts[0] = 0;
     run_chunks(cpu, job->chunks, count_chunk, job);
     for (int64_t chunk = 0; chunk < job->chunks; chunk++)

@@ -58,14 +58,14 @@ static inline bool split_block(const sum_job *job, splitter *s, void (*kernel)(c
     }
     xg_cpu_split split = {.mask = reader_take(&s->mask, count),
                           .terms = reader_take(&s->terms, count),
-                          .rest = has_rest ? writer_room(&s->rest, count) : NULL,
+                          .rest = has_rest ? writer_destination(&s->rest, count) : (destination){0},
                           .sums = sums,
                           .count = count,
                           .dtype = job->dtype,
                           .invert = job->invert};
     kernel(&split);
     if (has_rest)
-        writer_put(&s->rest, split.rest, count);
+        writer_put(&s->rest, split.rest.data, count);
     return true;
 }
 
@@ -80,9 +80,11 @@ static void fold_rows(const sum_job *job, char *sums, int64_t rows, int64_t colu
 static void sum_one_column(const sum_job *job, splitter *s, int64_t rows, char *sums)
 {
     int64_t block = elements_in(BLOCK_BYTES, job->terms.width), totals = 0;
-    for (int64_t done = 0; done < rows; done += block)
-        totals += split_block(job, s, job->kernels->split_to_total, sums + totals * job->sum_width,
-                              smaller(block, rows - done));
+    /* Blocks average at least half the usual size, so there is room for all their totals. */
+    for (int64_t done = 0, count; done < rows; done += count) {
+        count = cursor_trim_to_row(&s->mask.cursor, smaller(block, rows - done), block);
+        totals += split_block(job, s, job->kernels->split_to_total, sums + totals * job->sum_width, count);
+    }
     if (totals == 0)
         memset(sums, 0, (size_t)job->sum_width);
     fold_rows(job, sums, totals, 1);

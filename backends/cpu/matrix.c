@@ -2,16 +2,6 @@
 
 #include "backends/cpu/simd/piece.h"
 
-static matrix transposed(matrix m)
-{
-    return (matrix){m.data, m.step, m.row_step};
-}
-
-static matrix starting_at(matrix m, int64_t row, int64_t column)
-{
-    return (matrix){m.data + row * m.row_step + column * m.step, m.row_step, m.step};
-}
-
 INLINE void move_elements(matrix to, matrix from, int64_t rows, int64_t columns, int width)
 {
     for (int64_t row = 0; row < rows; row++)
@@ -27,6 +17,16 @@ INLINE void repeat(char *to, const char *element, int64_t bytes, int width)
     for (int64_t at = 0; at < bytes - PIECE_BYTES; at += PIECE_BYTES)
         memcpy(to + at, &pattern, PIECE_BYTES);
     memcpy(to + bytes - PIECE_BYTES, &pattern, PIECE_BYTES);
+}
+
+/* At least a piece's bytes, from the element at `from` downward. */
+INLINE void reverse(char *to, const char *from, int64_t bytes, int width)
+{
+    for (int64_t done = 0; done < bytes; done += PIECE_BYTES) {
+        int64_t at = smaller(done, bytes - PIECE_BYTES);
+        piece reversed = piece_reverse(piece_load(from + width - PIECE_BYTES - at, PIECE_BYTES), width);
+        memcpy(to + at, &reversed, PIECE_BYTES);
+    }
 }
 
 /* A square of a piece on each side, by zipping its upper rows with its lower until they are columns. */
@@ -74,6 +74,9 @@ INLINE void move_as(matrix to, matrix from, int64_t rows, int64_t columns, int w
     } else if (by_pieces && from.step == 0) {
         for (int64_t row = 0; row < rows; row++)
             repeat(to.data + row * to.row_step, from.data + row * from.row_step, bytes, width);
+    } else if (by_pieces && from.step == -width) {
+        for (int64_t row = 0; row < rows; row++)
+            reverse(to.data + row * to.row_step, from.data + row * from.row_step, bytes, width);
     } else if (by_pieces && from.row_step == width && rows * width >= PIECE_BYTES) {
         transpose(to, from, rows, columns, width);
     } else if (columns < smaller(rows, 8)) {
@@ -89,6 +92,10 @@ void xg_cpu_move_matrix(matrix to, matrix from, int64_t rows, int64_t columns, i
         int64_t former_rows = rows;
         to = transposed(to), from = transposed(from);
         rows = columns, columns = former_rows;
+    }
+    if (to.step == -width) {
+        to = starting_at(to, 0, columns - 1), from = starting_at(from, 0, columns - 1);
+        to.step = -to.step, from.step = -from.step;
     }
     WITH_WIDTH(width, move_as, to, from, rows, columns);
 }

@@ -15,6 +15,7 @@ library_sources += files(
   'share.c',
   'simd/orders.c',
   'slices.c',
+  'tile_io.c',
   'tiling.c',
 )
 

@@ -3,65 +3,87 @@
  * Slices that fit in a tile take one pass. Longer ones are summarized a segment at a time, the summaries
  * are joined, and a last pass writes the results. The tiles depend only on the shape, so the bits are the
  * same whether a thread does all of a panel or the threads share each pass. */
-#include "backends/cpu/tiling.h"
+#include "backends/cpu/tile_io.h"
 
 #include <math.h>
 
 typedef struct slices_job {
     tiling tiling;
-    const xg_cpu_slice_kernel *kernel;
+    const xg_cpu_tile_op *op;
     const xg_call *call;
     sliced in[2], out;
     layout norms, weights;
     int inputs;
     bool streams;
 
-    tile_pass last_summary; /* WHOLE if there is none */
-    tile_pass pass;         /* while the threads share one */
+    tile_pass last_summary;
+    tile_pass pass; /* while the threads share one */
     int64_t tiles_in_chunk;
-    char *summaries;
-    int64_t summary_bytes; /* for a panel */
+    char *arenas;          /* one for each runner, unless they fit on the stack */
+    char *summaries;       /* for each panel, or for each runner */
+    int64_t summary_bytes; /* of a panel */
 } slices_job;
 
-/* What one thread needs. The output shares a buffer with the input that it may mirror. */
-typedef struct workspace {
-    tile_buffer buffers[2], spare[2];
-    _Alignas(LINE_BYTES) char norms[MOST_PANEL_SLICES * sizeof(double)],
-        weights[MOST_PANEL_SLICES * sizeof(double)];
-    line_stream stream;
-} workspace;
+typedef struct worker {
+    const slices_job *job;
+    char *arena;
+    uintptr_t pace, ahead_from; /* the lookahead's step, and where it began this tile */
+    tile_io io;
+    _Alignas(LINE_BYTES) char norms[MOST_PANEL_SLICES * sizeof(double)];
+    _Alignas(LINE_BYTES) char weights[MOST_PANEL_SLICES * sizeof(double)];
+    _Alignas(LINE_BYTES) char small_arena[SMALL_ARENA_BYTES];
+} worker;
 
-static void load_for_slices(const tiling *t, const layout *l, const region *r, char *array, char *spare)
+static void worker_start(worker *w, const slices_job *job, int runner)
 {
-    cursor c;
-    cursor_start(&c, l, r->first_slice);
-    if (!cursor_is_dense(&c, r->slices))
-        xg_cpu_collect(&c, spare, r->slices);
-    else
-        spare = cursor_address(&c);
-    xg_cpu_convert(t->kernels, array, t->real_dtype, spare, t->dtype, r->slices);
-    memset(array + r->slices * t->real_width, 0, (size_t)((r->lanes - r->slices) * t->real_width));
+    w->job = job;
+    w->arena = job->arenas ? job->arenas + runner * job->tiling.arena_bytes : w->small_arena;
+    w->pace = LINE_BYTES / 2;
+    w->io.tiling = &job->tiling;
+    w->io.streams = job->streams;
+    stream_start(&w->io.stream);
 }
 
-static void store_for_slices(const tiling *t, const layout *l, const region *r, const char *array,
-                             char *spare)
+static void worker_finish(worker *w)
 {
-    cursor c;
-    cursor_start(&c, l, r->first_slice);
-    xg_cpu_convert(t->kernels, spare, t->dtype, array, t->real_dtype, r->slices);
-    xg_cpu_distribute(&c, spare, r->slices);
+    if (w->io.streams)
+        xg_cpu_finish_stream(w->job->tiling.kernels, &w->io.stream);
 }
 
-static xg_cpu_tile describe_tile(const slices_job *job, const region *r, int64_t segment, char *summaries)
+static void load_for_slices(worker *w, const layout *l, const region *r, char *array)
 {
-    return (xg_cpu_tile){.lengthwise = job->tiling.geometry == LONG_ROWS,
-                         .sequences = sequences_in(&job->tiling, r),
-                         .length = r->length,
-                         .summaries = summaries,
-                         .segment = segment,
-                         .segments = job->tiling.segments,
-                         .p = job->call->p,
-                         .exclusive = job->call->flags & XG_SCAN_EXCLUSIVE};
+    const tiling *t = &w->job->tiling;
+    cursor c;
+    cursor_start(&c, l, r->first_slice);
+    const char *block = cursor_is_dense(&c, r->slices) ? cursor_address(&c) : w->io.stored;
+    if (block == w->io.stored)
+        xg_cpu_collect(&c, w->io.stored, r->slices);
+    xg_cpu_convert(t->kernels, array, t->real_dtype, block, t->dtype, r->slices);
+    if (r->lanes > r->slices)
+        memset(array + r->slices * t->real_width, 0, (size_t)((r->lanes - r->slices) * t->real_width));
+}
+
+static void store_norms(worker *w, const region *r)
+{
+    const tiling *t = &w->job->tiling;
+    cursor c;
+    cursor_start(&c, &w->job->norms, r->first_slice);
+    char *block = cursor_is_dense(&c, r->slices) ? cursor_address(&c) : w->io.stored;
+    xg_cpu_convert(t->kernels, block, t->dtype, w->norms, t->real_dtype, r->slices);
+    if (block == w->io.stored)
+        xg_cpu_distribute(&c, block, r->slices);
+}
+
+static void describe_tile(xg_cpu_tile *tile, const slices_job *job, const region *r, char *summaries)
+{
+    tile->lengthwise = job->tiling.geometry == LONG_ROWS;
+    tile->sequences = r->sequences;
+    tile->length = r->length;
+    tile->pitch = r->pitch;
+    tile->summaries = summaries;
+    tile->segments = job->tiling.segments;
+    tile->p = job->call->p;
+    tile->exclusive = job->call->flags & XG_SCAN_EXCLUSIVE;
 }
 
 static int inputs_read(const slices_job *job, tile_pass pass)
@@ -71,44 +93,76 @@ static int inputs_read(const slices_job *job, tile_pass pass)
     return pass == SUMMARIZE && job->call->op == XG_OP_LOGCUMSUMEXP_GRAD ? 1 : job->inputs;
 }
 
-static void run_tile(const slices_job *job, workspace *w, int64_t panel, int64_t segment, tile_pass pass,
-                     char *summaries)
+/* Takes the inputs, while looking ahead to the memory that follows them if they are dense. */
+static void load_inputs(worker *w, xg_cpu_tile *tile, const region *r, int inputs)
 {
+    const tiling *t = &w->job->tiling;
+    const char *dense[2] = {NULL, NULL};
+    for (int i = 0; i < inputs; i++)
+        dense[i] = xg_cpu_dense_region(t, &w->job->in[i], r);
+
+    lookahead *ahead = &w->io.stream.ahead;
+    uintptr_t bytes = (uintptr_t)(r->slices * r->length * t->width);
+    if (dense[0])
+        *ahead = (lookahead){{(uintptr_t)dense[0] + bytes,
+                              (dense[1] ? (uintptr_t)dense[1] : (uintptr_t)dense[0] + LINE_BYTES) + bytes},
+                             w->pace};
+    else
+        look_nowhere(ahead);
+    w->ahead_from = ahead->addresses[0];
+
+    for (int i = 0; i < 2; i++) {
+        char *buffer = w->arena + (i < inputs ? i : 0) * t->buffer_bytes;
+        tile->in[i] = dense[i] && works_in_place(t) ? dense[i] : buffer;
+        if (i < inputs && tile->in[i] == buffer)
+            xg_cpu_load_tile(&w->io, buffer, &w->job->in[i], r);
+    }
+}
+
+/* So that the lookahead covers one tile in the time that a tile takes, whatever loops the op has. */
+static void adjust_pace(worker *w, int64_t tile_bytes)
+{
+    uintptr_t covered = w->io.stream.ahead.addresses[0] - w->ahead_from;
+    if (covered > 0)
+        w->pace = (w->pace * (uintptr_t)tile_bytes + covered - 1) / covered;
+}
+
+static void run_tile(worker *w, int64_t panel, int64_t segment, tile_pass pass, char *summaries)
+{
+    const slices_job *job = w->job;
     const tiling *t = &job->tiling;
     region r = region_of(t, panel, segment);
-    region next = segment + 1 < t->segments ? region_of(t, panel, segment + 1)
-                                            : region_of(t, smaller(panel + 1, t->panels - 1), 0);
-    xg_cpu_tile tile = describe_tile(job, &r, segment, summaries);
-    for (int i = 0; i < 2; i++) {
-        tile.spare[i] = w->spare[i].bytes;
-        tile.in[i] = w->buffers[i].bytes;
-        if (i < inputs_read(job, pass)) {
-            tile.in[i] = xg_cpu_load_tile(t, &job->in[i], &r, &w->buffers[i], w->spare);
-            tile.ahead[i] = xg_cpu_look_ahead(t, &job->in[i], &r, &next);
-        }
-    }
+    xg_cpu_tile tile;
+    describe_tile(&tile, job, &r, summaries);
+    tile.segment = segment;
+    tile.spare = w->arena + job->inputs * t->buffer_bytes;
+    tile.ahead = &w->io.stream.ahead;
+    load_inputs(w, &tile, &r, inputs_read(job, pass));
     tile.weights = w->weights;
     tile.norms = job->norms.data ? w->norms : NULL;
     if (job->weights.data)
-        load_for_slices(t, &job->weights, &r, w->weights, w->spare[0].bytes);
+        load_for_slices(w, &job->weights, &r, w->weights);
     if (job->weights.data && job->norms.data)
-        load_for_slices(t, &job->norms, &r, w->norms, w->spare[0].bytes);
+        load_for_slices(w, &job->norms, &r, w->norms);
 
-    bool is_last = pass == WHOLE || pass == FINISH, has_out = job->out.starts.data;
-    char *in_place = is_last && has_out && !job->streams ? xg_cpu_tile_in_place(t, &job->out, &r) : NULL;
-    tile.out = in_place ? in_place : w->buffers[1].bytes;
-    job->kernel->run(&tile, pass);
-    if (is_last && !has_out)
-        store_for_slices(t, &job->norms, &r, w->norms, w->spare[0].bytes);
-    else if (is_last && !in_place)
-        xg_cpu_store_tile(t, &job->out, &r, tile.out, w->spare, job->streams ? &w->stream : NULL);
+    bool is_last = pass == WHOLE || pass == FINISH, stores = is_last && job->out.starts.data;
+    char *in_place =
+        stores && !job->streams && works_in_place(t) ? xg_cpu_dense_region(t, &job->out, &r) : NULL;
+    tile.out = in_place ? in_place : w->arena + (job->inputs - 1) * t->buffer_bytes;
+    job->op->run(&tile, pass);
+    if (stores && !in_place)
+        xg_cpu_store_tile(&w->io, tile.out, &job->out, &r);
+    else if (is_last && !stores)
+        store_norms(w, &r);
+    adjust_pace(w, r.slices * r.length * t->width);
 }
 
 static void join_panel(const slices_job *job, int64_t panel, tile_pass pass, char *summaries)
 {
     region r = region_of(&job->tiling, panel, 0);
-    xg_cpu_tile tile = describe_tile(job, &r, 0, summaries);
-    job->kernel->join(&tile, pass);
+    xg_cpu_tile tile;
+    describe_tile(&tile, job, &r, summaries);
+    job->op->join(&tile, pass);
 }
 
 /* p_norm has one result for all of a slice's segments. */
@@ -117,35 +171,31 @@ static int64_t segments_in_pass(const slices_job *job, tile_pass pass)
     return inputs_read(job, pass) == 0 ? 1 : job->tiling.segments;
 }
 
-static void finish_chunk(const slices_job *job, workspace *w)
+static char *summaries_at(const slices_job *job, int64_t index)
 {
-    if (job->streams)
-        xg_cpu_finish_stream(job->tiling.kernels, &w->stream);
+    return job->summaries ? job->summaries + index * job->summary_bytes : NULL;
 }
 
 /* One pass over some tiles. */
 static void pass_chunk(void *argument, int64_t chunk, int runner)
 {
-    (void)runner;
     const slices_job *job = argument;
-    workspace w;
-    stream_start(&w.stream);
+    worker w;
+    worker_start(&w, job, runner);
     int64_t segments = segments_in_pass(job, job->pass), first = chunk * job->tiles_in_chunk;
     int64_t panel = first / segments, segment = first % segments;
     for (int64_t i = 0; i < job->tiles_in_chunk && panel < job->tiling.panels; i++) {
-        run_tile(job, &w, panel, segment, job->pass,
-                 job->summaries ? job->summaries + panel * job->summary_bytes : NULL);
+        run_tile(&w, panel, segment, job->pass, summaries_at(job, panel));
         if (++segment == segments)
             panel++, segment = 0;
     }
-    finish_chunk(job, &w);
+    worker_finish(&w);
 }
 
 static void join_chunk(void *argument, int64_t panel, int runner)
 {
     (void)runner;
-    const slices_job *job = argument;
-    join_panel(job, panel, job->pass, job->summaries + panel * job->summary_bytes);
+    join_panel(argument, panel, ((const slices_job *)argument)->pass, summaries_at(argument, panel));
 }
 
 static void share_pass(const xg_cpu *cpu, slices_job *job, tile_pass pass)
@@ -166,40 +216,42 @@ static int64_t panels_in_chunk(const slices_job *job)
 static void panels_chunk(void *argument, int64_t chunk, int runner)
 {
     const slices_job *job = argument;
-    workspace w;
-    stream_start(&w.stream);
-    char *summaries = job->summaries + runner * job->summary_bytes;
+    worker w;
+    worker_start(&w, job, runner);
+    char *summaries = summaries_at(job, runner);
     int64_t first = chunk * panels_in_chunk(job),
             end = smaller(first + panels_in_chunk(job), job->tiling.panels);
     for (int64_t panel = first; panel < end; panel++) {
         for (tile_pass pass = SUMMARIZE; pass <= job->last_summary; pass++) {
             for (int64_t segment = 0; segment < job->tiling.segments; segment++)
-                run_tile(job, &w, panel, segment, pass, summaries);
+                run_tile(&w, panel, segment, pass, summaries);
             join_panel(job, panel, pass, summaries);
         }
         for (int64_t segment = 0; segment < segments_in_pass(job, FINISH); segment++)
-            run_tile(job, &w, panel, segment, FINISH, summaries);
+            run_tile(&w, panel, segment, FINISH, summaries);
     }
-    finish_chunk(job, &w);
+    worker_finish(&w);
 }
 
-static xg_status run_segmented(const xg_cpu *cpu, slices_job *job)
+static xg_status get_scratch(const xg_call *call, int64_t bytes, char **memory)
+{
+    void *data = NULL;
+    xg_status status = call->scratch(call, (uint64_t)bytes, &data);
+    *memory = data;
+    return status;
+}
+
+static xg_status run_passes(const xg_cpu *cpu, slices_job *job)
 {
     const tiling *t = &job->tiling;
     int64_t chunks = divide_up(t->panels, panels_in_chunk(job));
-    bool by_panels = cpu->threads == 1 || chunks >= INT64_C(4) * cpu->threads ||
-                     t->panels * t->segments <= job->tiles_in_chunk;
-    region first = region_of(t, 0, 0);
-    job->summary_bytes =
-        t->segments * sequences_in(t, &first) * SUMMARY_VECTORS * cpu->kernels->vector_bytes;
-    void *summaries;
-    xg_status status = job->call->scratch(
-        job->call, (uint64_t)((by_panels ? runners_for(cpu, chunks) : t->panels) * job->summary_bytes),
-        &summaries);
+    bool by_panels = cpu->threads == 1 || chunks >= INT64_C(4) * cpu->threads;
+    job->summary_bytes = t->segments * t->panel_slices * SUMMARY_ELEMENTS * t->real_width;
+    xg_status status =
+        get_scratch(job->call, (by_panels ? runners_for(cpu, chunks) : t->panels) * job->summary_bytes,
+                    &job->summaries);
     if (status != XG_OK)
         return status;
-    job->summaries = summaries;
-
     if (by_panels) {
         run_chunks(cpu, chunks, panels_chunk, job);
         return XG_OK;
@@ -210,6 +262,7 @@ static xg_status run_segmented(const xg_cpu *cpu, slices_job *job)
     return XG_OK;
 }
 
+/* WHOLE if the op needs no summary. */
 static tile_pass last_summary_of(const xg_call *call)
 {
     if (call->op == XG_OP_P_NORM_GRAD && !isinf(call->p) &&
@@ -230,35 +283,48 @@ static void slice_operand(sliced *s, const xg_call *call, const xg_operand *oper
     }
 }
 
+static void lay_out_operands(slices_job *job, const xg_call *call, const axis_order *others)
+{
+    const xg_operand *operand = call->operands;
+    job->inputs = call->op == XG_OP_SOFTMAX_GRAD || call->op == XG_OP_LOGCUMSUMEXP_GRAD ? 2 : 1;
+    job->norms.data = job->weights.data = job->out.starts.data = NULL;
+    for (int i = 0; i < job->inputs; i++)
+        slice_operand(&job->in[i], call, operand++, others);
+    if (call->op == XG_OP_P_NORM || call->op == XG_OP_P_NORM_GRAD)
+        layout_of_operand(&job->norms, call, operand++, others);
+    if (call->op == XG_OP_P_NORM_GRAD)
+        layout_of_operand(&job->weights, call, operand++, others);
+    if (call->op != XG_OP_P_NORM)
+        slice_operand(&job->out, call, operand, others);
+}
+
 xg_status xg_cpu_slices(const xg_cpu *cpu, const xg_call *call)
 {
     slices_job job;
     tiling *t = &job.tiling;
     axis_order others = {0};
     int64_t slices = append_axes(&others, call, all_axes(call) & ~call->along);
-    xg_cpu_plan_tiles(t, cpu, call, __builtin_ctz(call->along), slices);
-    job.kernel = &cpu->kernels->slices[call->dtype == XG_FLOAT64][call->op - XG_OP_SOFTMAX];
+    lay_out_operands(&job, call, &others);
     job.call = call;
-    job.inputs = call->op == XG_OP_SOFTMAX_GRAD || call->op == XG_OP_LOGCUMSUMEXP_GRAD ? 2 : 1;
-    job.norms.data = job.weights.data = job.out.starts.data = NULL;
-
-    const xg_operand *operand = call->operands;
-    for (int i = 0; i < job.inputs; i++)
-        slice_operand(&job.in[i], call, operand++, &others);
-    if (call->op == XG_OP_P_NORM || call->op == XG_OP_P_NORM_GRAD)
-        layout_of_operand(&job.norms, call, operand++, &others);
-    if (call->op == XG_OP_P_NORM_GRAD)
-        layout_of_operand(&job.weights, call, operand++, &others);
-    if (call->op != XG_OP_P_NORM)
-        slice_operand(&job.out, call, operand, &others);
-
+    job.op = &cpu->kernels->tiles[call->dtype == XG_FLOAT64]->ops[call->op - XG_OP_SOFTMAX];
+    job.last_summary = last_summary_of(call);
+    bool revisits = job.last_summary != WHOLE && call->op != XG_OP_P_NORM;
+    xg_cpu_plan_tiles(t, cpu, call, slices, (tile_use){job.inputs, job.op->spare_sequences, revisits});
     job.streams = job.out.starts.data && job.out.starts.data != job.in[job.inputs - 1].starts.data &&
                   slices * t->length >= elements_in(cpu->stream_bytes, t->width);
-    job.last_summary = last_summary_of(call);
-    job.tiles_in_chunk = divide_up(CHUNK_BYTES, t->panel_slices * t->segment_length * t->real_width);
-    job.summaries = NULL;
+
+    /* The lookahead of a chunk's last tile is wasted, so large tiles go several to a chunk. */
+    int64_t tiles = t->panels * t->segments;
+    job.tiles_in_chunk = larger(divide_up(CHUNK_BYTES, t->panel_slices * t->segment_length * t->real_width),
+                                smaller(16, tiles / 8 / cpu->threads));
+    job.arenas = job.summaries = NULL;
+    if (t->arena_bytes > SMALL_ARENA_BYTES) {
+        xg_status status = get_scratch(call, runners_for(cpu, tiles) * t->arena_bytes, &job.arenas);
+        if (status != XG_OK)
+            return status;
+    }
     if (t->segments > 1 && job.last_summary != WHOLE)
-        return run_segmented(cpu, &job);
+        return run_passes(cpu, &job);
     share_pass(cpu, &job, WHOLE);
     return XG_OK;
 }

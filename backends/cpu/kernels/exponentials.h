@@ -2,39 +2,55 @@
 #ifndef XG_CPU_KERNELS_EXPONENTIALS_H
 #define XG_CPU_KERNELS_EXPONENTIALS_H
 
-#include "backends/cpu/kernels/sequence.h"
+#include "backends/cpu/kernels/summary.h"
 
 /* A reference is never below this, so that -inf always gives a term of 0. */
 #define LEAST_REFERENCE (-REAL_MAX)
 
-/* The same sum against another reference. It is unchanged if they are equal, even if infinite. */
-INLINE reals rebase(reals sum, reals from, reals to)
+/* The square root of the factor that takes a sum from one reference to another, which lets the product
+ * underflow gradually. It is 1 if they are equal, even if infinite. */
+INLINE reals root_of_rebase(reals from, reals to)
 {
-    return times_exponential(sum, only_if(from != to, from - to));
+    return exponential(only_if(from != to, from - to) * (real)0.5);
 }
 
-/* The reference is the largest element. With `keep`, the terms are left in the output. */
+INLINE reals rebase(reals sum, reals from, reals to)
+{
+    reals root = root_of_rebase(from, to);
+    return sum * root * root;
+}
+
+INLINE reals term_at(sequence s, step at, reals top, bool keep)
+{
+    reals term = exponential(get(s, s.in[0], at, -INFINITY) - top);
+    if (keep)
+        put(s, at, term);
+    return term;
+}
+
+/* The reference is the largest element. The sum is NaN if the slice holds +inf. With `keep`, the terms are
+ * left in the output. */
 INLINE summary sum_exponentials(sequence s, bool keep)
 {
-    reals top = splat(LEAST_REFERENCE);
-    for (int64_t i = 0; i < s.steps; i++)
-        top = extreme(get(s, s.in[0], i, -INFINITY), top, true);
-    top = slice_extreme(s, top, true);
-
+    reals tops[2] = {splat(LEAST_REFERENCE), splat(LEAST_REFERENCE)};
+    FOR_EACH_STEP(s, tops[at.slot % 2] = maximum(get(s, s.in[0], at, -INFINITY), tops[at.slot % 2]));
+    reals top = slice_maximum(s, maximum(tops[0], tops[1]));
     running_sum sum = {0};
-    for (int64_t i = 0; i < s.steps; i++) {
-        prefetch(s, 0, i);
-        reals term = exponential(get(s, s.in[0], i, -INFINITY) - top);
-        if (keep)
-            put(s, i, term);
-        add_term(&sum, term, i);
-    }
-    return (summary){top, choose(top == INFINITY, splat(1), total_of(s, sum))};
+    FOR_EACH_STEP(s, add_term(&sum, at, term_at(s, at, top, keep)));
+    return (summary){top, total_of(s, sum)};
 }
 
 INLINE void summarize_sequence(sequence s, bool keep)
 {
-    *own_summary(s) = sum_exponentials(s, keep);
+    summary own = sum_exponentials(s, keep);
+    /* Beside +inf, all that matters is whether there is a NaN. */
+    if (any(own.reference == INFINITY)) {
+        reals sum = splat(1);
+        for (int64_t i = 0; i < s.steps; i++)
+            sum = nan_if(is_nan(get(s, s.in[0], lone_step(s, i), 0)), sum);
+        own.sum = choose(own.reference == INFINITY, slice_total(s, sum), own.sum);
+    }
+    put_own_summary(s, own);
 }
 
 static void summarize_exponentials(const xg_cpu_tile *tile)

@@ -1,4 +1,3 @@
 #define REAL_BYTES 8
-#include "backends/cpu/kernels/slice_kernels.h"
-
-const xg_cpu_slice_kernels SLICE_KERNELS(64) = SLICE_KERNEL_LIST;
+#define KERNELS TILE_KERNELS(64)
+#include "backends/cpu/kernels/tile_kernels.h"

@@ -5,7 +5,7 @@
 #include "backends/cpu/kernels/packing.h"
 #include "backends/cpu/kernels/sums.h"
 
-extern const xg_cpu_slice_kernels SLICE_KERNELS(32), SLICE_KERNELS(64);
+extern const xg_cpu_tile_kernels TILE_KERNELS(32), TILE_KERNELS(64);
 
 const xg_cpu_kernels XG_ISA_KERNELS = {.name = XG_ISA_NAME,
                                        .vector_bytes = VECTOR_BYTES,
@@ -13,11 +13,12 @@ const xg_cpu_kernels XG_ISA_KERNELS = {.name = XG_ISA_NAME,
                                        .stream_fence = stream_fence,
                                        .widen = widen,
                                        .narrow = narrow,
+                                       .move_vectors = move_vectors,
                                        .add = add,
                                        .blend = blend,
                                        .split_to_total = split_to_total,
                                        .split_to_columns = split_to_columns,
-                                       .count = count_true,
+                                       .mask_to_words = mask_to_words,
                                        .pack = pack,
                                        .unpack = unpack,
-                                       .slices = {SLICE_KERNELS(32), SLICE_KERNELS(64)}};
+                                       .tiles = {&TILE_KERNELS(32), &TILE_KERNELS(64)}};

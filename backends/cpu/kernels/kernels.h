@@ -4,15 +4,23 @@
 #define XG_CPU_KERNELS_H
 
 #include "backends/cpu/kernels/tile.h"
+#include "backends/cpu/matrix.h"
 
 /* Packing works on this many elements at a time, and may touch the rest of the last such word. */
 enum { MASK_WORD = 64 };
+
+/* Where a kernel puts a block. One that streams is aligned to a line, and takes whole lines. */
+typedef struct destination {
+    char *data;
+    bool streams;
+} destination;
 
 /* One block of masked_fill_grad. */
 typedef struct xg_cpu_split {
     const uint8_t *mask;
     const char *terms;
-    char *rest; /* gets the terms that are not summed and zero for those that are; may be NULL or terms */
+    destination
+        rest;   /* gets the terms that are not summed and zero for those that are; may be NULL or terms */
     char *sums; /* in sum_dtype_of(dtype) */
     int64_t count;
     xg_dtype dtype;
@@ -24,30 +32,34 @@ typedef struct xg_cpu_kernels {
     int vector_bytes;
 
     /* Copies whole cache lines to an aligned address, past the caches. A fence makes them visible. */
-    void (*stream)(char *to, const char *from, int64_t lines);
+    void (*stream)(char *to, const char *from, int64_t lines, lookahead *ahead);
     void (*stream_fence)(void);
 
     /* Between a 16-bit float dtype and float32. */
-    void (*widen)(char *to, const char *from, int64_t count, xg_dtype dtype);
-    void (*narrow)(char *to, const char *from, int64_t count, xg_dtype dtype);
+    void (*widen)(char *to, const char *from, int64_t count, xg_dtype dtype, lookahead *ahead);
+    void (*narrow)(char *to, const char *from, int64_t count, xg_dtype dtype, lookahead *ahead);
+
+    /* A matrix whose elements are vectors. */
+    void (*move_vectors)(matrix to, matrix from, int64_t rows, int64_t columns);
 
     /* sums[i] += terms[i] */
     void (*add)(char *sums, const char *terms, int64_t count, xg_dtype dtype);
 
     /* out[i] = mask[i] ? if_true[i] : if_false[i] */
-    void (*blend)(char *out, const uint8_t *mask, const char *if_true, const char *if_false, int64_t count,
-                  int width);
+    void (*blend)(destination out, const uint8_t *mask, const char *if_true, const char *if_false,
+                  int64_t count, int width);
 
     /* The first sets sums[0] to the total of at most a block of terms; the second adds each to its own. */
     void (*split_to_total)(const xg_cpu_split *split);
     void (*split_to_columns)(const xg_cpu_split *split);
 
-    /* Each returns how many of the mask's elements are true. */
-    int64_t (*count)(const uint8_t *mask, int64_t count);
-    int64_t (*pack)(char *packed, const char *spread, const uint8_t *mask, int64_t count, int width);
-    int64_t (*unpack)(char *spread, const char *packed, const uint8_t *mask, int64_t count, int width);
+    /* Each returns how many of the mask's elements are true. A word's bits are clear past the count. */
+    int64_t (*mask_to_words)(uint64_t *words, const uint8_t *mask, int64_t count);
+    int64_t (*pack)(char *packed, const char *spread, const uint64_t *words, int64_t count, int width);
+    int64_t (*unpack)(destination spread, const char *packed, const uint64_t *words, int64_t count,
+                      int width);
 
-    const xg_cpu_slice_kernel *slices[2]; /* in float32 and in float64 */
+    const xg_cpu_tile_kernels *tiles[2]; /* in float32 and in float64 */
 } xg_cpu_kernels;
 
 extern const xg_cpu_kernels xg_cpu_avx512, xg_cpu_avx2, xg_cpu_neon, xg_cpu_portable;

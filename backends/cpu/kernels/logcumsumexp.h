@@ -1,103 +1,85 @@
 /* logcumsumexp and its gradient.
  *
  * The prefix is carried as a reference m and the sum s of exp(x - m). The reference trails the running
- * maximum, and moves only when that is more than LARGEST_LAG ahead. So most vectors cost one exp and a
- * plain prefix sum, and each move shrinks the errors of earlier ones to nothing.
+ * maximum, and moves only when that is more than LARGEST_LAG ahead. Between moves an element costs one exp
+ * and a plain prefix sum, and each move shrinks the errors of earlier ones to nothing.
  *
  * x_grad[i] is exp(x[i] - m[i]) * r[i], where r[i] sums exp(m[i] - m[j]) * g[j] / s[j] over j >= i: the
  * same kind of scan, run backward with -m for its reference. */
-#include "backends/cpu/kernels/exponentials.h"
+#include "backends/cpu/kernels/scan.h"
 
 #define LARGEST_LAG ((real)8)
 
-typedef struct carry {
-    reals reference;
-    running_sum sum;
-} carry;
-
-/* For each element of a vector, a sum and its reference. */
-typedef summary prefixes;
-
-INLINE summary carried(carry c)
+INLINE reals get_x(sequence s, step at)
 {
-    return (summary){c.reference, c.sum.settled + c.sum.recent};
+    return get(s, s.in[0], at, -INFINITY);
 }
 
-/* Takes in terms that are relative to the carry's reference, and returns their inclusive sums. */
-INLINE reals scan_plainly(sequence s, carry *c, reals terms, int64_t i, bool backward)
+/* +inf is always beyond it, because exp(inf - inf) needs care. */
+INLINE reals limit_for(reals reference)
 {
+    return minimum(reference + LARGEST_LAG, splat(REAL_MAX));
+}
+
+/* The first step from this one at which the reference has to move, or the end. */
+INLINE int64_t next_move(sequence s, int64_t index, reals reference)
+{
+    reals limit = limit_for(reference);
+    for (; index + BATCH <= s.whole_steps; index += BATCH) {
+        condition beyond = {0};
 #pragma GCC unroll 4
-    for (int distance = 1; distance < span_of(s); distance *= 2)
-        terms += slide(terms, splat(0), distance, backward);
-    reals sums = c->sum.settled + (c->sum.recent + terms);
-    add_term(&c->sum, final_lane(s, terms, backward), i);
-    return sums;
-}
-
-/* The same for terms with references of their own, which rise from the carry's in the scan's direction. */
-INLINE reals scan_rebasing(sequence s, carry *c, reals terms, reals references, int64_t i, bool backward)
-{
-    if (!s.lengthwise) {
-        reals root =
-            exponential(only_if(c->reference != references, c->reference - references) * (real)0.5);
-        *c = (carry){references, {c->sum.settled * root * root, c->sum.recent * root * root}};
-        return scan_plainly(s, c, terms, i, backward);
+        for (int slot = 0; slot < BATCH; slot++)
+            beyond |= get_x(s, (step){.index = index + slot, .whole = true}) > limit;
+        if (any(beyond))
+            break;
     }
-#pragma GCC unroll 4
-    for (int distance = 1; distance < LANES; distance *= 2)
-        terms += rebase(slide(terms, splat(0), distance, backward),
-                        slide(references, c->reference, distance, backward), references);
-    reals sums = terms + rebase(carried(*c).sum, c->reference, references);
-    *c = (carry){final_lane(s, references, backward), {.settled = final_lane(s, sums, backward)}};
-    return sums;
+    while (index < s.steps && !any(get_x(s, lone_step(s, index)) > limit))
+        index++;
+    return index;
 }
 
-/* Takes in a vector of x. Returns the prefixes that its outputs stand for, and sets exp(x - m). */
-INLINE prefixes scan_forward(sequence s, carry *c, reals x, int64_t i, bool exclusive, reals *terms)
+/* Takes in a vector at which the reference moves. Sets exp(x - m), and returns what its outputs stand for.
+ */
+static summary move_reference(bool lengthwise, bool exclusive, carry *c, reals x, reals *terms)
 {
     summary before = carried(*c);
-    prefixes result = {.reference = c->reference};
-    condition too_far = ~(x - c->reference <= LARGEST_LAG);
-    if (__builtin_expect(!any(too_far), true)) {
-        *terms = exponential(x - c->reference);
-        result.sum = scan_plainly(s, c, *terms, i, false);
-    } else {
-        reals top = choose(too_far, maximum(x, c->reference), c->reference);
+    reals top = choose(x > limit_for(c->reference), x, c->reference);
 #pragma GCC unroll 4
-        for (int distance = 1; distance < span_of(s); distance *= 2)
-            top = maximum(top, slide(top, c->reference, distance, false));
-        *terms = exponential(only_if(x != top, x - top));
-        result.sum = scan_rebasing(s, c, *terms, top, i, false);
-        result.reference = exclusive ? preceding(s, top, before.reference, false) : top;
-    }
-    if (exclusive)
-        result.sum = preceding(s, result.sum, before.sum, false);
-    return result;
+    for (int distance = 1; distance < LANES; distance *= 2)
+        top = lengthwise ? maximum(top, slide(top, c->reference, distance, false)) : top;
+    *terms = exponential(only_if(x != top, x - top));
+    reals sums = scan_rebasing(lengthwise, c, *terms, top, exclusive, false);
+    return (summary){exclusive ? preceding(lengthwise, top, before.reference, false) : top, sums};
 }
 
-/* An empty prefix can take any reference, and the first element's is likely to last. */
+/* An empty prefix can take any reference, and the first element is one that is likely to last. */
 INLINE carry carry_into(sequence s)
 {
     if (s.tile->segment == 0)
-        return (carry){.reference = maximum(final_lane(s, load(s.in[0]), true), splat(LEAST_REFERENCE))};
-    summary before = *summary_at(s.tile, s.index, s.tile->segment - 1, SUMMARIZE);
+        return (carry){.reference =
+                           maximum(final_lane(s.lengthwise, load(s.in[0]), true), splat(LEAST_REFERENCE))};
+    summary before = get_summary(s, s.tile->segment - 1, SUMMARIZE);
     return (carry){before.reference, {.settled = before.sum}};
 }
 
 INLINE void logcumsumexp_sequence(sequence s, bool exclusive)
 {
+    reals *sums = spare(s, 0);
     carry c = carry_into(s);
-    char *references = s.tile->spare[0], *sums = s.tile->spare[1];
-    for (int64_t i = 0; i < s.steps; i++) {
-        prefetch(s, 0, i);
-        reals terms;
-        prefixes prefix = scan_forward(s, &c, get(s, s.in[0], i, -INFINITY), i, exclusive, &terms);
-        store(references + i * VECTOR_BYTES, prefix.reference);
-        store(sums + i * VECTOR_BYTES, prefix.sum);
+    for (int64_t first = 0, end; first < s.steps; first = end + 1) {
+        end = next_move(s, first, c.reference);
+        FOR_STEPS(s, first, end, sums[at.index] = exponential(get_x(s, at) - c.reference));
+        FOR_STEPS(s, first, end,
+                  sums[at.index] = scan_plainly(s.lengthwise, &c, at, sums[at.index], exclusive, false));
+        FOR_STEPS(s, first, end, put(s, at, plus_logarithm(c.reference, sums[at.index])));
+        if (end < s.steps) {
+            carry moved = c;
+            summary prefix =
+                move_reference(s.lengthwise, exclusive, &moved, get_x(s, lone_step(s, end)), &sums[end]);
+            put(s, lone_step(s, end), plus_logarithm(prefix.reference, prefix.sum));
+            c = moved;
+        }
     }
-    /* Apart from the scan, so that the processor can overlap more steps of each. */
-    for (int64_t i = 0; i < s.steps; i++)
-        put(s, i, plus_logarithm(load(references + i * VECTOR_BYTES), load(sums + i * VECTOR_BYTES)));
 }
 
 static void logcumsumexp(const xg_cpu_tile *tile, tile_pass pass)
@@ -108,39 +90,84 @@ static void logcumsumexp(const xg_cpu_tile *tile, tile_pass pass)
         FOR_EACH_SEQUENCE(tile, logcumsumexp_sequence, tile->exclusive);
 }
 
+/* What the forward scan leaves for the backward one. */
+typedef struct trail {
+    reals *terms, *shares; /* exp(x - m) and g / s, for each step */
+    reals *references;     /* -m at each move */
+    reals *earlier;        /* -m before it */
+    int64_t *steps, moves;
+} trail;
+
+/* An output with nothing but -inf in it has no share to give. */
+INLINE reals share_of(sequence s, step at, reals sum)
+{
+    return only_if(sum != 0, get(s, s.in[1], at, 0) / sum);
+}
+
+/* Returns the last reference. */
+INLINE reals lay_trail(sequence s, trail *t, bool exclusive)
+{
+    carry c = carry_into(s);
+    for (int64_t first = 0, end; first < s.steps; first = end + 1) {
+        end = next_move(s, first, c.reference);
+        FOR_STEPS(s, first, end, t->terms[at.index] = exponential(get_x(s, at) - c.reference));
+        FOR_STEPS(s, first, end,
+                  t->shares[at.index] = share_of(
+                      s, at, scan_plainly(s.lengthwise, &c, at, t->terms[at.index], exclusive, false)));
+        if (end < s.steps) {
+            carry moved = c;
+            summary prefix = move_reference(s.lengthwise, exclusive, &moved, get_x(s, lone_step(s, end)),
+                                            &t->terms[end]);
+            t->shares[end] = share_of(s, lone_step(s, end), prefix.sum);
+            t->references[t->moves] = -prefix.reference;
+            t->earlier[t->moves] = -c.reference;
+            t->steps[t->moves++] = end;
+            c = moved;
+        }
+    }
+    return c.reference;
+}
+
+INLINE void put_gradient(sequence s, const trail *t, step at, reals r)
+{
+    put(s, at, only_if(get_x(s, at) != -INFINITY, t->terms[at.index] * r));
+}
+
+INLINE void step_back(sequence s, const trail *t, carry *c, step at, bool exclusive)
+{
+    put_gradient(s, t, at, scan_plainly(s.lengthwise, c, at, t->shares[at.index], exclusive, true));
+}
+
+static reals move_back(bool lengthwise, bool exclusive, carry *c, reals shares, reals references,
+                       reals earlier)
+{
+    reals r = scan_rebasing(lengthwise, c, shares, references, exclusive, true);
+    rebase_carry(c, earlier);
+    return r;
+}
+
 INLINE void logcumsumexp_grad_sequence(sequence s, tile_pass pass, bool exclusive)
 {
-    const xg_cpu_tile *tile = s.tile;
-    char *references = tile->spare[0], *shares = tile->spare[1];
-    carry c = carry_into(s);
-    for (int64_t i = 0; i < s.steps; i++) {
-        prefetch(s, 0, i);
-        reals terms, g = get(s, s.in[1], i, 0);
-        prefixes prefix = scan_forward(s, &c, get(s, s.in[0], i, -INFINITY), i, exclusive, &terms);
-        store(references + i * VECTOR_BYTES, -prefix.reference);
-        store(shares + i * VECTOR_BYTES, only_if(prefix.sum != 0, g / prefix.sum));
-        put(s, i, terms);
-    }
-
-    c = (carry){.reference = -c.reference};
-    int64_t segments_after = tile->segments - 1 - tile->segment;
+    trail t = {spare(s, 0), spare(s, 1), spare(s, 2), spare(s, 3), (int64_t *)spare(s, 4), 0};
+    carry c = {.reference = -lay_trail(s, &t, exclusive)};
+    int64_t segments_after = s.tile->segments - 1 - s.tile->segment;
     if (pass == FINISH && segments_after > 0) {
-        summary after = *summary_at(tile, s.index, segments_after - 1, SUMMARIZE_BACK);
+        summary after = get_summary(s, segments_after - 1, SUMMARIZE_BACK);
         c.sum.settled = rebase(after.sum, after.reference, c.reference);
     }
-    for (int64_t i = s.steps - 1; i >= 0; i--) {
-        prefetch(s, 1, s.steps - 1 - i);
-        reals after = carried(c).sum, own = load(references + i * VECTOR_BYTES);
-        reals share = load(shares + i * VECTOR_BYTES);
-        reals r = __builtin_expect(!any(own != c.reference), true)
-                      ? scan_plainly(s, &c, share, i, true)
-                      : scan_rebasing(s, &c, share, own, i, true);
-        if (exclusive)
-            r = preceding(s, r, after, true);
-        put(s, i, only_if(get(s, s.in[0], i, 0) != -INFINITY, get(s, s.out, i, 0) * r));
+    for (int64_t end = s.steps, first;; end = first - 1) {
+        first = t.moves > 0 ? t.steps[t.moves - 1] + 1 : 0;
+        FOR_STEPS(s, first, end, step_back(s, &t, &c, mirrored(s, at, first, end), exclusive));
+        if (t.moves-- == 0)
+            break;
+        carry moved = c;
+        reals r = move_back(s.lengthwise, exclusive, &moved, t.shares[first - 1], t.references[t.moves],
+                            t.earlier[t.moves]);
+        put_gradient(s, &t, lone_step(s, first - 1), r);
+        c = moved;
     }
     if (pass == SUMMARIZE_BACK)
-        *summary_at(tile, s.index, segments_after, SUMMARIZE_BACK) = carried(c);
+        put_summary(s, segments_after, SUMMARIZE_BACK, carried(c));
 }
 
 static void logcumsumexp_grad(const xg_cpu_tile *tile, tile_pass pass)

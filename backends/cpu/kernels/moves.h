@@ -2,11 +2,15 @@
  * takes over whole vectors and then once over the remainder. */
 #include "backends/cpu/kernels/partial.h"
 
-static void stream(char *to, const char *from, int64_t lines)
+static void stream(char *to, const char *from, int64_t lines, lookahead *shared)
 {
-    for (; lines > 0; lines--, to += LINE_BYTES, from += LINE_BYTES)
+    lookahead ahead = *shared;
+    for (; lines > 0; lines--, to += LINE_BYTES, from += LINE_BYTES) {
+        look_ahead(&ahead);
         for (int at = 0; at < LINE_BYTES; at += VECTOR_BYTES)
             vector_stream(to + at, vector_load(from + at));
+    }
+    *shared = ahead;
 }
 
 static void stream_fence(void)
@@ -31,44 +35,75 @@ INLINE void narrow_step(char *to, const char *from, int64_t bytes, xg_dtype dtyp
     store_bytes(to, vector_narrow((vector_f32)lower, (vector_f32)upper, dtype), bytes);
 }
 
-static void widen(char *to, const char *from, int64_t count, xg_dtype dtype)
+INLINE void convert_step(char *to, const char *from, int64_t at, int64_t bytes, xg_dtype dtype, bool widens)
 {
-    int64_t at = 0, end = 2 * count;
-    for (; at + VECTOR_BYTES <= end; at += VECTOR_BYTES)
-        widen_step(to + 2 * at, from + at, VECTOR_BYTES, dtype);
-    if (at < end)
-        widen_step(to + 2 * at, from + at, end - at, dtype);
+    if (widens)
+        widen_step(to + 2 * at, from + at, bytes, dtype);
+    else
+        narrow_step(to + at, from + 2 * at, bytes, dtype);
 }
 
-static void narrow(char *to, const char *from, int64_t count, xg_dtype dtype)
+INLINE void convert_as(char *to, const char *from, int64_t count, lookahead *shared, xg_dtype dtype,
+                       bool widens)
 {
-    int64_t at = 0, end = 2 * count;
-    for (; at + VECTOR_BYTES <= end; at += VECTOR_BYTES)
-        narrow_step(to + at, from + 2 * at, VECTOR_BYTES, dtype);
-    if (at < end)
-        narrow_step(to + at, from + 2 * at, end - at, dtype);
+    const int64_t end = 2 * count, batch = INT64_C(2) * VECTOR_BYTES;
+    lookahead ahead = *shared;
+    int64_t at = 0;
+    for (; at + batch <= end; at += batch) {
+        look_ahead(&ahead);
+        convert_step(to, from, at, VECTOR_BYTES, dtype, widens);
+        convert_step(to, from, at + VECTOR_BYTES, VECTOR_BYTES, dtype, widens);
+    }
+    *shared = ahead;
+    for (; at < end; at += VECTOR_BYTES)
+        convert_step(to, from, at, end - at, dtype, widens);
 }
 
-INLINE void blend_step(char *out, const uint8_t *mask, const char *if_true, const char *if_false,
-                       int64_t bytes, int width)
+static void widen(char *to, const char *from, int64_t count, xg_dtype dtype, lookahead *ahead)
+{
+    if (dtype == XG_FLOAT16)
+        convert_as(to, from, count, ahead, XG_FLOAT16, true);
+    else
+        convert_as(to, from, count, ahead, XG_BFLOAT16, true);
+}
+
+static void narrow(char *to, const char *from, int64_t count, xg_dtype dtype, lookahead *ahead)
+{
+    if (dtype == XG_FLOAT16)
+        convert_as(to, from, count, ahead, XG_FLOAT16, false);
+    else
+        convert_as(to, from, count, ahead, XG_BFLOAT16, false);
+}
+
+static void move_vectors(matrix to, matrix from, int64_t rows, int64_t columns)
+{
+    for (int64_t row = 0; row < rows; row++)
+#pragma GCC unroll 4
+        for (int64_t column = 0; column < columns; column++)
+            vector_store(starting_at(to, row, column).data,
+                         vector_load(starting_at(from, row, column).data));
+}
+
+INLINE vector blend_step(const uint8_t *mask, const char *if_true, const char *if_false, int64_t bytes,
+                         int width)
 {
     vector is_false = load_false_lanes(mask, bytes, width);
-    store_bytes(out, (load_bytes(if_false, bytes) & is_false) | (load_bytes(if_true, bytes) & ~is_false),
-                bytes);
+    return (load_bytes(if_false, bytes) & is_false) | (load_bytes(if_true, bytes) & ~is_false);
 }
 
-INLINE void blend_as(char *out, const uint8_t *mask, const char *if_true, const char *if_false,
+INLINE void blend_as(destination out, const uint8_t *mask, const char *if_true, const char *if_false,
                      int64_t count, int width)
 {
     int64_t at = 0, end = count * width;
     for (; at + VECTOR_BYTES <= end; at += VECTOR_BYTES, mask += VECTOR_BYTES / width)
-        blend_step(out + at, mask, if_true + at, if_false + at, VECTOR_BYTES, width);
+        deliver(out, at, blend_step(mask, if_true + at, if_false + at, VECTOR_BYTES, width), VECTOR_BYTES);
     if (at < end)
-        blend_step(out + at, mask, if_true + at, if_false + at, end - at, width);
+        store_bytes(out.data + at, blend_step(mask, if_true + at, if_false + at, end - at, width),
+                    end - at);
 }
 
-static void blend(char *out, const uint8_t *mask, const char *if_true, const char *if_false, int64_t count,
-                  int width)
+static void blend(destination out, const uint8_t *mask, const char *if_true, const char *if_false,
+                  int64_t count, int width)
 {
     WITH_WIDTH(width, blend_as, out, mask, if_true, if_false, count);
 }

@@ -3,7 +3,7 @@
  * A summary is a scale and the sum of (|x| / scale)^p. For p of 1, 2 or 3 the scale is 1 as long as that
  * sum is of a safe size. Otherwise it is the edge: the largest magnitude, or the smallest for negative p.
  * For infinite p the sum counts the ties, and for p = 0 the non-zeros. */
-#include "backends/cpu/kernels/sequence.h"
+#include "backends/cpu/kernels/summary.h"
 
 typedef enum { ORDER_0, ORDER_1, ORDER_2, ORDER_3, ORDER_INFINITE, ORDER_OTHER } order;
 
@@ -25,80 +25,92 @@ INLINE condition is_degenerate(reals edge)
     return ~((edge > 0) & (edge <= REAL_MAX));
 }
 
-/* (size / edge)^p, which is at most 1 even if rounding in the logarithms says otherwise. */
-INLINE reals power_of_ratio(reals size, logarithm edge, reals p)
+/* For the logarithm of a power of size / edge. That is at most 1, even if rounding says otherwise. */
+INLINE reals power_from(reals exponent)
 {
-    return exponential(minimum(splat(0), log_of_ratio(size, edge) * p));
+    return exponential(minimum(splat(0), exponent));
+}
+
+INLINE reals get_size(sequence s, step at, double padding)
+{
+    return absolute(get(s, s.in[0], at, padding));
+}
+
+INLINE void widen_edge(reals *edge, condition *has_nan, reals size, bool largest)
+{
+    *edge = largest ? maximum(size, *edge) : minimum(size, *edge);
+    *has_nan |= is_nan(size);
 }
 
 INLINE reals edge_of(sequence s, bool largest)
 {
     const double neutral = largest ? 0 : INFINITY;
-    reals edge = splat(neutral);
-    for (int64_t i = 0; i < s.steps; i++) {
-        prefetch(s, 0, i);
-        edge = extreme(absolute(get(s, s.in[0], i, neutral)), edge, largest);
-    }
-    return slice_extreme(s, edge, largest);
+    reals edges[2] = {splat(neutral), splat(neutral)};
+    condition has_nan = {0};
+    FOR_EACH_STEP(s, widen_edge(&edges[at.slot % 2], &has_nan, get_size(s, at, neutral), largest));
+    reals edge = largest ? slice_maximum(s, maximum(edges[0], edges[1]))
+                         : slice_minimum(s, minimum(edges[0], edges[1]));
+    return nan_if(is_nan(slice_total(s, (reals)has_nan)), edge);
 }
 
-INLINE reals find_edge(sequence s)
+/* The loops that several orders share are out of line, and take the tile and the sequence's index. */
+static reals find_edge(const xg_cpu_tile *tile, int64_t index)
 {
-    return s.tile->p > 0 ? edge_of(s, true) : edge_of(s, false);
+    sequence s = sequence_of(tile, index, tile->lengthwise);
+    return tile->p > 0 ? edge_of(s, true) : edge_of(s, false);
 }
 
-INLINE summary count_ties(sequence s, reals edge)
+/* Leaves (log(|x| / scale) - shift) * factor in the spare sequence. */
+static void take_logarithms(const xg_cpu_tile *tile, int64_t index, reals scale, reals shift, reals factor)
 {
-    running_sum ties = {0};
-    for (int64_t i = 0; i < s.steps; i++) {
-        prefetch(s, 0, i);
-        add_term(&ties, only_if(absolute(get(s, s.in[0], i, NAN)) == edge, splat(1)), i);
-    }
-    return (summary){edge, total_of(s, ties)};
+    sequence s = sequence_of(tile, index, tile->lengthwise);
+    const double neutral = tile->p > 0 ? 0 : INFINITY;
+    logarithm log_scale = logarithm_of(scale);
+    reals *exponents = spare(s, 0);
+    FOR_EACH_STEP(s, exponents[at.index] =
+                         (log_of_ratio(get_size(s, at, neutral), log_scale) - shift) * factor);
 }
 
-INLINE summary sum_scaled_powers(sequence s)
+static summary sum_scaled_powers(const xg_cpu_tile *tile, int64_t index)
 {
-    reals edge = find_edge(s), p = splat(bounded(s.tile->p));
+    sequence s = sequence_of(tile, index, tile->lengthwise);
+    reals edge = find_edge(tile, index), *exponents = spare(s, 0);
     if (!any(~is_degenerate(edge)))
         return (summary){edge, splat(1)};
-    const double neutral = s.tile->p > 0 ? 0 : INFINITY;
-    logarithm log_edge = logarithm_of(edge);
+    take_logarithms(tile, index, edge, splat(0), splat(bounded(tile->p)));
     running_sum sum = {0};
-    for (int64_t i = 0; i < s.steps; i++)
-        add_term(&sum, power_of_ratio(absolute(get(s, s.in[0], i, neutral)), log_edge, p), i);
+    FOR_EACH_STEP(s, add_term(&sum, at, power_from(exponents[at.index])));
     return (summary){edge, choose(is_degenerate(edge), splat(1), total_of(s, sum))};
 }
 
-/* Out of line, because five orders use it and three of them rarely. */
-static summary scaled_summary(const xg_cpu_tile *tile, int64_t index)
+INLINE reals small_power(reals x, order o)
 {
-    return tile->lengthwise ? sum_scaled_powers(sequence_of(tile, index, true))
-                            : sum_scaled_powers(sequence_of(tile, index, false));
+    return o == ORDER_0   ? only_if(x != 0, splat(1))
+           : o == ORDER_1 ? absolute(x)
+           : o == ORDER_2 ? x * x
+                          : absolute(x) * x * x;
 }
 
-INLINE summary summarize_powers(sequence s, order o)
+INLINE summary sum_powers(sequence s, order o)
 {
     if (o == ORDER_OTHER)
-        return scaled_summary(s.tile, s.index);
+        return sum_scaled_powers(s.tile, s.index);
     running_sum sum = {0};
-    for (int64_t i = 0; i < s.steps; i++) {
-        prefetch(s, 0, i);
-        reals x = get(s, s.in[0], i, 0);
-        add_term(&sum,
-                 o == ORDER_0   ? only_if(x != 0, splat(1))
-                 : o == ORDER_1 ? absolute(x)
-                 : o == ORDER_2 ? x * x
-                                : absolute(x) * x * x,
-                 i);
-    }
+    FOR_EACH_STEP(s, add_term(&sum, at, small_power(get(s, s.in[0], at, 0), o)));
     summary plain = {splat(1), total_of(s, sum)};
     /* Within this range no term that underflowed can matter, and sums of such sums can't overflow. */
     condition safe = (plain.sum > (real)0x1p-60) & (plain.sum < (real)0x1p60);
     if (o == ORDER_0 || __builtin_expect(!any(~safe), true))
         return plain;
-    summary scaled = scaled_summary(s.tile, s.index);
+    summary scaled = sum_scaled_powers(s.tile, s.index);
     return (summary){choose(safe, plain.reference, scaled.reference), choose(safe, plain.sum, scaled.sum)};
+}
+
+INLINE summary count_ties(sequence s, reals edge)
+{
+    running_sum ties = {0};
+    FOR_EACH_STEP(s, add_term(&ties, at, only_if(get_size(s, at, NAN) == edge, splat(1))));
+    return (summary){edge, total_of(s, ties)};
 }
 
 /* The sum of powers against another scale, or the ties against another edge. */
@@ -106,8 +118,9 @@ static reals rescale(summary part, reals scale, double p)
 {
     if (!any(part.reference != scale))
         return part.sum;
-    reals factor =
-        isinf(p) ? splat(0) : power_of_ratio(part.reference, logarithm_of(scale), splat(bounded(p)));
+    reals factor = isinf(p)
+                       ? splat(0)
+                       : power_from(log_of_ratio(part.reference, logarithm_of(scale)) * (real)bounded(p));
     return part.sum * choose((part.reference == scale) | is_degenerate(scale),
                              only_if(part.reference == scale, splat(1)), factor);
 }
@@ -150,20 +163,18 @@ INLINE reals norm_of(summary all, order o, double p)
                   times_exponential(times_exponential(all.reference, half), half));
 }
 
-INLINE void p_norm_sequence(sequence s, tile_pass pass, order o)
-{
-    summary all = pass == FINISH        ? joined_summary(s)
-                  : o == ORDER_INFINITE ? (summary){.reference = find_edge(s)}
-                                        : summarize_powers(s, o);
-    if (pass == SUMMARIZE)
-        *own_summary(s) = all;
-    else
-        put_for_slice(s, s.tile->norms, norm_of(all, o, s.tile->p));
-}
-
 INLINE void p_norm_as(const xg_cpu_tile *tile, tile_pass pass, order o)
 {
-    FOR_EACH_SEQUENCE(tile, p_norm_sequence, pass, o);
+    for (int64_t index = 0; index < tile->sequences; index++) {
+        sequence s = sequence_of(tile, index, tile->lengthwise);
+        summary all = pass == FINISH        ? joined_summary(s)
+                      : o == ORDER_INFINITE ? (summary){.reference = find_edge(tile, index)}
+                                            : sum_powers(s, o);
+        if (pass == SUMMARIZE)
+            put_own_summary(s, all);
+        else
+            put_for_slice(s.lengthwise, tile->norms, index, norm_of(all, o, tile->p));
+    }
 }
 
 #define WITH_ORDER(o, function, ...)                                                                       \
@@ -184,49 +195,63 @@ static void p_norm(const xg_cpu_tile *tile, tile_pass pass)
 INLINE summary summary_for_gradient(sequence s, tile_pass pass, order o)
 {
     const char *norms = s.tile->norms;
-    if (o == ORDER_INFINITE)
-        return pass == FINISH ? joined_summary(s)
-                              : count_ties(s, norms ? get_for_slice(s, norms) : find_edge(s));
-    if (norms || o <= ORDER_1)
-        return (summary){norms ? get_for_slice(s, norms) : splat(1), splat(1)};
-    return pass == FINISH ? joined_summary(s) : summarize_powers(s, o);
+    reals given = norms ? get_for_slice(s.lengthwise, norms, s.index) : splat(1);
+    if (o != ORDER_INFINITE && (norms || o <= ORDER_1))
+        return (summary){given, splat(1)};
+    if (pass == FINISH)
+        return joined_summary(s);
+    return o == ORDER_INFINITE ? count_ties(s, norms ? given : find_edge(s.tile, s.index))
+                               : sum_powers(s, o);
 }
 
-INLINE void p_norm_grad_sequence(sequence s, tile_pass pass, order o)
+/* What a slice's elements share. x / norm is x * lift * reciprocal, where lift is a power of two that
+ * keeps the reciprocal normal. */
+typedef struct gradient_factors {
+    reals g, scale, lift, reciprocal;
+} gradient_factors;
+
+INLINE gradient_factors prepare_gradient(sequence s, summary all, order o)
 {
-    summary all = summary_for_gradient(s, pass, o);
-    if (pass == SUMMARIZE) {
-        *own_summary(s) = all;
-        return;
-    }
-    reals scale = all.reference, g = get_for_slice(s, s.tile->weights);
-    condition has_norm = scale != 0;
+    reals scale = all.reference,
+          g = only_if(scale != 0, get_for_slice(s.lengthwise, s.tile->weights, s.index));
+    gradient_factors f = {.g = o == ORDER_INFINITE ? g / all.sum : g, .scale = scale};
+    if (o == ORDER_OTHER)
+        take_logarithms(s.tile, s.index, choose(scale == 0, splat(1), scale),
+                        log_of_root(all.sum, s.tile->p), splat(bounded(s.tile->p - 1)));
+    f.lift = choose(scale < (real)0x1p-60, splat(0x1p64),
+                    choose(scale > (real)0x1p60, splat(0x1p-64), splat(1)));
+    f.lift = only_if(scale != 0, f.lift);
+    f.reciprocal =
+        only_if(scale != 0, 1 / (scale * f.lift * (s.tile->norms ? splat(1) : small_root(all.sum, o))));
+    return f;
+}
 
-    /* x / norm is x * lift * reciprocal, where lift is a power of two that keeps the reciprocal normal. */
-    reals lift = choose(scale < (real)0x1p-60, splat(0x1p64),
-                        choose(scale > (real)0x1p60, splat(0x1p-64), splat(1)));
-    reals reciprocal = 1 / (scale * lift * small_root(all.sum, o));
-    logarithm log_scale = logarithm_of(scale);
-    reals log_root = log_of_root(all.sum, s.tile->p), exponent = splat(bounded(s.tile->p - 1));
-
-    for (int64_t i = 0; i < s.steps; i++) {
-        prefetch(s, 0, i);
-        reals x = get(s, s.in[0], i, 0), size = absolute(x), ratio = size * lift * reciprocal;
-        reals slope = o == ORDER_2          ? g * ratio
-                      : o == ORDER_3        ? g * ratio * ratio
-                      : o == ORDER_INFINITE ? only_if(size == scale, g / all.sum)
-                      : o == ORDER_OTHER
-                          ? times_exponential(g, (log_of_ratio(size, log_scale) - log_root) * exponent)
-                          : g;
-        put(s, i,
-            o == ORDER_0 ? splat(0)
-                         : nan_if(is_nan(x), only_if(has_norm & (x != 0), times_sign(slope, x))));
-    }
+INLINE reals gradient_at(sequence s, step at, gradient_factors f, const reals *exponents, order o)
+{
+    reals x = get(s, s.in[0], at, 0), ratio = x * f.lift * f.reciprocal;
+    if (o == ORDER_0)
+        return splat(0);
+    if (o == ORDER_2 || o == ORDER_3)
+        return only_if(x != 0, o == ORDER_2 ? f.g * ratio : f.g * ratio * absolute(ratio));
+    reals slope = o == ORDER_INFINITE ? only_if(absolute(x) == f.scale, f.g)
+                  : o == ORDER_OTHER  ? times_exponential(f.g, exponents[at.index])
+                                      : f.g;
+    return nan_if(is_nan(x), only_if(x != 0, times_sign(slope, x)));
 }
 
 INLINE void p_norm_grad_as(const xg_cpu_tile *tile, tile_pass pass, order o)
 {
-    FOR_EACH_SEQUENCE(tile, p_norm_grad_sequence, pass, o);
+    for (int64_t index = 0; index < tile->sequences; index++) {
+        sequence s = sequence_of(tile, index, tile->lengthwise);
+        summary all = summary_for_gradient(s, pass, o);
+        if (pass == SUMMARIZE) {
+            put_own_summary(s, all);
+            continue;
+        }
+        gradient_factors f = prepare_gradient(s, all, o);
+        const reals *exponents = spare(s, 0);
+        FOR_EACH_STEP(s, put(s, at, gradient_at(s, at, f, exponents, o)));
+    }
 }
 
 static void p_norm_grad(const xg_cpu_tile *tile, tile_pass pass)

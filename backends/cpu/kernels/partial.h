@@ -2,6 +2,7 @@
 #ifndef XG_CPU_KERNELS_PARTIAL_H
 #define XG_CPU_KERNELS_PARTIAL_H
 
+#include "backends/cpu/kernels/kernels.h"
 #include "backends/cpu/simd/vector.h"
 
 /* Copies fewer than twice `size` bytes, and at least `size`, as two moves that overlap. */
@@ -47,6 +48,14 @@ INLINE void store_bytes(void *to, vector value, int64_t bytes)
         vector_store(to, value);
     else
         store_few(to, value, bytes);
+}
+
+INLINE void deliver(destination to, int64_t offset, vector value, int64_t bytes)
+{
+    if (to.streams)
+        vector_stream(to.data + offset, value);
+    else
+        store_bytes(to.data + offset, value, bytes);
 }
 
 /* As vector_false_lanes, reading the mask only for the first `bytes` of the result. */

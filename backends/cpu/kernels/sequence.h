@@ -10,172 +10,176 @@
  * fresh lanes count. */
 typedef struct sequence {
     const xg_cpu_tile *tile;
-    bool lengthwise; /* a constant */
+    bool lengthwise;
     int64_t index, steps, whole_steps;
-    int64_t step, last; /* bytes between vectors, and to the last */
+    int64_t last; /* bytes to that vector */
     condition fresh;
     const char *in[2];
     char *out;
-    uintptr_t ahead[2], ahead_step[2];
 } sequence;
 
 INLINE sequence sequence_of(const xg_cpu_tile *tile, int64_t index, bool lengthwise)
 {
-    sequence s = {.tile = tile, .lengthwise = lengthwise, .index = index};
-    int64_t length = tile->length, offset = lengthwise ? index * length * REAL_BYTES : index * VECTOR_BYTES;
-    s.whole_steps = lengthwise ? (int64_t)((uint64_t)length / LANES) : length;
-    s.steps = lengthwise ? (int64_t)((uint64_t)(length + LANES - 1) / LANES) : length;
-    s.step = lengthwise ? VECTOR_BYTES : tile->sequences * VECTOR_BYTES;
-    s.last = length * REAL_BYTES - VECTOR_BYTES;
-    s.fresh = lanes_from(s.steps * LANES - length);
-    s.out = tile->out + offset;
-    for (int i = 0; i < 2; i++) {
-        s.in[i] = tile->in[i] + offset;
-        s.ahead[i] = tile->ahead[i].address + (uintptr_t)index * tile->ahead[i].sequence_step;
-        s.ahead_step[i] = tile->ahead[i].step;
-    }
-    return s;
+    uint64_t length = (uint64_t)tile->length;
+    int64_t offset = index * tile->pitch;
+    return (sequence){.tile = tile,
+                      .lengthwise = lengthwise,
+                      .index = index,
+                      .steps = (int64_t)(lengthwise ? (length + LANES - 1) / LANES : length),
+                      .whole_steps = (int64_t)(lengthwise ? length / LANES : length),
+                      .last = (tile->length - LANES) * REAL_BYTES,
+                      .fresh = lanes_from((int64_t)(-length % LANES)),
+                      .in = {tile->in[0] + offset, tile->in[1] + offset},
+                      .out = tile->out + offset};
 }
 
-/* Calls function(&sequence, ...) for each sequence, in a copy of the code for each way of using lanes. */
-#define FOR_EACH_SEQUENCE(tile, function, ...)                                                             \
+/* Calls function(sequence, ...) for each sequence, in a copy of the code for each way of using lanes.
+ * They share a copy of the tile, which the compiler knows that no store can change. */
+#define FOR_EACH_SEQUENCE(shared_tile, function, ...)                                                      \
     do {                                                                                                   \
-        for (int64_t index = 0; (tile)->lengthwise && index < (tile)->sequences; index++)                  \
-            function(sequence_of(tile, index, true), __VA_ARGS__);                                         \
-        for (int64_t index = 0; !(tile)->lengthwise && index < (tile)->sequences; index++)                 \
-            function(sequence_of(tile, index, false), __VA_ARGS__);                                        \
+        const xg_cpu_tile own = *(shared_tile);                                                            \
+        for (int64_t index = 0; own.lengthwise && index < own.sequences; index++)                          \
+            function(sequence_of(&own, index, true), __VA_ARGS__);                                         \
+        for (int64_t index = 0; !own.lengthwise && index < own.sequences; index++)                         \
+            function(sequence_of(&own, index, false), __VA_ARGS__);                                        \
     } while (0)
 
-/* `data` is one of the sequence's arrays. Lanes that don't count get the padding. */
-INLINE reals get(sequence s, const char *data, int64_t i, double padding)
+/* Steps go in batches where they can. Within one, all but the index is a constant. */
+enum { BATCH = 4 };
+
+typedef struct step {
+    int64_t index;
+    bool whole, batched;
+    int slot; /* in the batch, or 0 */
+} step;
+
+INLINE step lone_step(sequence s, int64_t index)
 {
-    if (!s.lengthwise || __builtin_expect(i < s.whole_steps, true))
-        return load(data + i * s.step);
-    return choose(s.fresh, load(data + s.last), splat(padding));
+    return (step){.index = index, .whole = !s.lengthwise || index < s.whole_steps};
 }
 
-INLINE void put(sequence s, int64_t i, reals value)
+/* Runs a statement with `at` as each step from first to end. Keep the statement's chain of dependent
+ * operations short, by using several loops: the processor then overlaps many more steps. */
+#define FOR_STEPS(s, first, end, statement)                                                                \
+    do {                                                                                                   \
+        int64_t next = (first), whole_end = smaller(end, (s).whole_steps);                                 \
+        if (next + BATCH <= whole_end) {                                                                   \
+            lookahead ahead = *(s).tile->ahead;                                                            \
+            for (; next + BATCH <= whole_end; next += BATCH) {                                             \
+                look_ahead(&ahead);                                                                        \
+                _Pragma("GCC unroll 4") for (int slot = 0; slot < BATCH; slot++)                           \
+                {                                                                                          \
+                    const step at = {next + slot, true, true, slot};                                       \
+                    statement;                                                                             \
+                }                                                                                          \
+            }                                                                                              \
+            *(s).tile->ahead = ahead;                                                                      \
+        }                                                                                                  \
+        _Pragma("GCC unroll 1") for (; next < (end); next++)                                               \
+        {                                                                                                  \
+            const step at = lone_step(s, next);                                                            \
+            statement;                                                                                     \
+        }                                                                                                  \
+    } while (0)
+
+#define FOR_EACH_STEP(s, statement) FOR_STEPS(s, 0, (s).steps, statement)
+
+/* The step as far from the end as `at` is from the first. */
+INLINE step mirrored(sequence s, step at, int64_t first, int64_t end)
 {
-    if (!s.lengthwise || __builtin_expect(i < s.whole_steps, true))
-        store(s.out + i * s.step, value);
+    at.index = end - 1 - (at.index - first);
+    at.whole = at.slot > 0 || lone_step(s, at.index).whole;
+    return at;
+}
+
+/* `data` is one of the sequence's inputs, or its output. Lanes that don't count get the padding. */
+INLINE reals get(sequence s, const char *data, step at, double padding)
+{
+    return at.whole ? load(data + at.index * VECTOR_BYTES)
+                    : choose(s.fresh, load(data + s.last), splat(padding));
+}
+
+INLINE void put(sequence s, step at, reals value)
+{
+    if (at.whole)
+        store(s.out + at.index * VECTOR_BYTES, value);
     else
         store(s.out + s.last, choose(s.fresh, value, load(s.out + s.last)));
 }
 
-INLINE void prefetch(sequence s, int input, int64_t i)
+/* A vector for each step. */
+INLINE reals *spare(sequence s, int which)
 {
-    __builtin_prefetch((const void *)(s.ahead[input] + (uintptr_t)i * s.ahead_step[input]), 0, 2);
+    return (reals *)s.tile->spare + which * s.steps;
 }
 
-/* In an array with an element for each slice. */
-INLINE reals get_for_slice(sequence s, const char *array)
+/* In an array with an element for each slice, at a sequence's index. */
+INLINE reals get_for_slice(bool lengthwise, const char *array, int64_t index)
 {
-    return s.lengthwise ? splat(((const real *)array)[s.index]) : load(array + s.index * VECTOR_BYTES);
+    return lengthwise ? splat(((const real *)array)[index]) : load(array + index * VECTOR_BYTES);
 }
 
-INLINE void put_for_slice(sequence s, char *array, reals value)
+INLINE void put_for_slice(bool lengthwise, char *array, int64_t index, reals value)
 {
-    if (s.lengthwise)
-        ((real *)array)[s.index] = value[0];
+    if (lengthwise)
+        ((real *)array)[index] = value[0];
     else
-        store(array + s.index * VECTOR_BYTES, value);
+        store(array + index * VECTOR_BYTES, value);
 }
 
-/* The lanes of a vector that belong to the same slice. */
-INLINE int span_of(sequence s)
-{
-    return s.lengthwise ? LANES : 1;
-}
-
-/* These give each lane the result for its slice. */
-INLINE reals slice_extreme(sequence s, reals x, bool largest)
+/* These give each lane the result for its slice. The first two take no NaN. */
+INLINE reals slice_maximum(sequence s, reals x)
 {
 #pragma GCC unroll 4
-    for (int distance = 1; distance < span_of(s); distance *= 2)
-        x = extreme(x, swap_lanes(x, distance), largest);
+    for (int distance = 1; distance < LANES; distance *= 2)
+        x = s.lengthwise ? maximum(x, swap_lanes(x, distance)) : x;
     return x;
+}
+
+INLINE reals slice_minimum(sequence s, reals x)
+{
+    return -slice_maximum(s, -x);
 }
 
 INLINE reals slice_total(sequence s, reals x)
 {
 #pragma GCC unroll 4
-    for (int distance = 1; distance < span_of(s); distance *= 2)
-        x += swap_lanes(x, distance);
+    for (int distance = 1; distance < LANES; distance *= 2)
+        x = s.lengthwise ? x + swap_lanes(x, distance) : x;
     return x;
 }
 
-INLINE reals final_lane(sequence s, reals x, bool backward)
-{
-    return s.lengthwise ? repeat_lane(x, backward ? 0 : LANES - 1) : x;
-}
-
-/* For each element, the one before it, where `before` precedes the whole vector. */
-INLINE reals preceding(sequence s, reals x, reals before, bool backward)
-{
-    return s.lengthwise ? slide(x, before, 1, backward) : before;
-}
-
-/* A sum of any length. Terms gather in `recent`, which every few steps is moved into `settled`, all but
+/* A sum of any length. Terms gather in `recent`, which every so often is moved into `settled`, all but
  * what that addition rounds away. */
 typedef struct running_sum {
-    reals settled, recent;
+    reals settled, recent, batch;
 } running_sum;
 
-INLINE void add_term(running_sum *sum, reals term, int64_t i)
+INLINE void settle(running_sum *sum)
 {
-    enum { RUN_LENGTH = 16 };
-    sum->recent += term;
-    if (__builtin_expect((i + 1) % RUN_LENGTH == 0, false)) {
-        reals next = sum->settled + sum->recent;
-        sum->recent = only_if(absolute(next) <= REAL_MAX, sum->recent - (next - sum->settled));
-        sum->settled = next;
-    }
+    reals next = sum->settled + sum->recent;
+    sum->recent = only_if(absolute(next) <= REAL_MAX, sum->recent - (next - sum->settled));
+    sum->settled = next;
+}
+
+/* Whether a step ends one batch in so many, which is a power of two. */
+INLINE bool ends_run(step at, int64_t batches)
+{
+    return at.slot == BATCH - 1 && __builtin_expect((~at.index & (batches - 1) * BATCH) == 0, false);
+}
+
+INLINE void add_term(running_sum *sum, step at, reals term)
+{
+    sum->batch = at.slot == 0 ? term : sum->batch + term;
+    if (!at.batched || at.slot == BATCH - 1)
+        sum->recent += sum->batch;
+    if (ends_run(at, 16))
+        settle(sum);
 }
 
 INLINE reals total_of(sequence s, running_sum sum)
 {
     return slice_total(s, sum.settled + sum.recent);
-}
-
-/* What a segment contributes: a sum, relative to a reference whose meaning is the op's. */
-typedef struct summary {
-    reals reference, sum;
-} summary;
-
-/* Those of the backward pass are numbered from the last segment, so that both are joined alike. */
-INLINE summary *summary_at(const xg_cpu_tile *tile, int64_t index, int64_t segment, tile_pass pass)
-{
-    return (summary *)tile->summaries + (segment * tile->sequences + index) * (SUMMARY_VECTORS / 2) +
-           (pass == SUMMARIZE_BACK);
-}
-
-INLINE summary *own_summary(sequence s)
-{
-    return summary_at(s.tile, s.index, s.tile->segment, SUMMARIZE);
-}
-
-INLINE summary joined_summary(sequence s)
-{
-    return *summary_at(s.tile, s.index, s.tile->segments - 1, SUMMARIZE);
-}
-
-typedef summary summary_merger(const xg_cpu_tile *tile, summary earlier, summary later);
-
-/* Brent and Kung's scan: twice as many merges as segments, in a tree that is logarithmically deep. */
-static void join(const xg_cpu_tile *tile, tile_pass pass, summary_merger *merge)
-{
-    int levels = 64 - __builtin_clzll((uint64_t)tile->segments);
-    for (int round = 0; round < 2 * levels; round++) {
-        bool rising = round < levels;
-        int64_t distance = INT64_C(1) << (rising ? round : 2 * levels - 1 - round);
-        for (int64_t segment = (rising ? 2 : 3) * distance - 1; segment < tile->segments;
-             segment += 2 * distance) {
-            for (int64_t index = 0; index < tile->sequences; index++) {
-                summary *later = summary_at(tile, index, segment, pass);
-                *later = merge(tile, *summary_at(tile, index, segment - distance, pass), *later);
-            }
-        }
-    }
 }
 
 #endif

@@ -1,36 +1,32 @@
 /* What the kernels of softmax, logcumsumexp and p_norm work on: a tile of float32 or float64 that fits
  * in a core's cache.
  *
- * A tile holds sequences of vectors. Lengthwise, a sequence is one slice, and the tile is a dense array of
- * slices, each at least a vector long. Crosswise, each lane of a sequence is a slice of its own, and the
- * tile is a dense array of positions. Slices that are too long for a tile are cut into segments. */
+ * A tile holds dense sequences of vectors. Lengthwise, a sequence is one slice, at least a vector long.
+ * Crosswise, each lane of a sequence is a slice of its own. Slices that are too long for a tile are cut
+ * into segments. */
 #ifndef XG_CPU_KERNELS_TILE_H
 #define XG_CPU_KERNELS_TILE_H
 
-#include "backends/cpu/common.h"
+#include "backends/cpu/kernels/lookahead.h"
 
 typedef enum {
-    WHOLE,          /* the tile has whole slices */
+    WHOLE,          /* the tile has whole slices, or its op needs no summary */
     SUMMARIZE,      /* sum up one segment */
     SUMMARIZE_BACK, /* the same for a scan in the other direction, given the joined first summaries */
     FINISH          /* write one segment's results, given all joined summaries */
 } tile_pass;
 
-/* For each segment and sequence: two vectors from each summarizing pass. */
-enum { SUMMARY_VECTORS = 4 };
-
-/* Where to prefetch the next tile's input: an address for each vector of this tile. */
-typedef struct lookahead {
-    uintptr_t address, sequence_step, step;
-} lookahead;
+/* For each segment of each slice: two from each summarizing pass. */
+enum { SUMMARY_ELEMENTS = 4 };
 
 typedef struct xg_cpu_tile {
     const char *in[2];
-    char *out;      /* may be the input that it mirrors */
-    char *spare[2]; /* room for a sequence each */
-    lookahead ahead[2];
+    char *out; /* may be the last input */
     bool lengthwise;
     int64_t sequences, length;
+    int64_t pitch; /* bytes from one sequence to the next */
+    char *spare;   /* room for as many sequences as the kernel asks for */
+    lookahead *ahead;
 
     /* An element for each slice: p_norm's out_grad, and its out, which is NULL if it is absent. */
     const char *weights;
@@ -43,18 +39,27 @@ typedef struct xg_cpu_tile {
     bool exclusive;
 } xg_cpu_tile;
 
-typedef struct xg_cpu_slice_kernel {
+typedef struct xg_cpu_tile_op {
     void (*run)(const xg_cpu_tile *tile, tile_pass pass);
     /* Combines each of that pass's summaries with all those before it. */
     void (*join)(const xg_cpu_tile *tile, tile_pass pass);
-} xg_cpu_slice_kernel;
+    int spare_sequences;
+} xg_cpu_tile_op;
 
-/* By op, from XG_OP_SOFTMAX. */
-typedef xg_cpu_slice_kernel xg_cpu_slice_kernels[XG_OP_P_NORM_GRAD - XG_OP_SOFTMAX + 1];
+typedef struct xg_cpu_tile_kernels {
+    xg_cpu_tile_op ops[XG_OP_P_NORM_GRAD - XG_OP_SOFTMAX + 1]; /* from XG_OP_SOFTMAX */
+
+    /* Between dense rows and crosswise sequences. Both sides are taken in order, and rows of less than 16
+     * bytes as if they had 16, so each side needs room to spare after its end. */
+    void (*rows_to_lanes)(char *tile, int64_t pitch, const char *rows, int64_t length, int64_t sequences,
+                          lookahead *ahead);
+    void (*lanes_to_rows)(char *rows, const char *tile, int64_t pitch, int64_t length, int64_t sequences,
+                          lookahead *ahead);
+} xg_cpu_tile_kernels;
 
 /* The name of that table in the instruction set being compiled. */
 #define PASTE(a, b) a##b
 #define SUFFIXED(a, b) PASTE(a, b)
-#define SLICE_KERNELS(bits) SUFFIXED(XG_ISA_KERNELS, _float##bits)
+#define TILE_KERNELS(bits) SUFFIXED(XG_ISA_KERNELS, _float##bits)
 
 #endif

@@ -1,6 +1,6 @@
 /* AVX2, with FMA, F16C and BMI2. */
 #define VECTOR_BYTES 32
-#include "backends/cpu/simd/interface.h"
+#include "backends/cpu/simd/shuffle_packing.h"
 
 #include <immintrin.h>
 
@@ -36,28 +36,49 @@ INLINE uint64_t mask_bits(const uint8_t *mask)
     return ~((uint64_t)upper << 32 | lower);
 }
 
-INLINE int pack_group_size(int width)
+INLINE piece piece_shuffle(piece bytes, piece order)
 {
-    return width < 4 ? 8 : VECTOR_BYTES / width;
+    return (piece)_mm_shuffle_epi8((__m128i)bytes, (__m128i)order);
 }
 
-/* Bytes can't be shuffled across the middle of a vector, but units of four can. */
-INLINE void pack_group(pack_direction direction, void *to, const void *from, unsigned bits, int width)
+/* Bytes can't be shuffled across the middle of a vector, but words can. */
+INLINE __m256i word_order(pack_direction direction, uint64_t bits, int width)
+{
+    return _mm256_cvtepi8_epi32((__m128i)*order_for(direction, (unsigned)bits, width / 4));
+}
+
+INLINE void vector_pack(char *to, const char *from, uint64_t bits, int width)
 {
     if (width < 4) {
-        __m128i order = (__m128i)*order_for(direction, bits, width);
-        __m128i result = _mm_shuffle_epi8((__m128i)piece_load(from, 8 * width), order);
-        memcpy(to, &result, 8 * (size_t)width);
-    } else {
-        __m256i order = _mm256_cvtepi8_epi32((__m128i)*order_for(direction, bits, width / 4));
-        __m256i result = _mm256_permutevar8x32_epi32(_mm256_loadu_si256(from), order);
-        _mm256_storeu_si256(to, _mm256_andnot_si256(_mm256_srai_epi32(order, 31), result));
+        pack_by_shuffles(to, from, bits, width);
+        return;
     }
+    __m256i lanes = _mm256_loadu_si256((const void *)from);
+    _mm256_storeu_si256((void *)to, _mm256_permutevar8x32_epi32(lanes, word_order(PACK, bits, width)));
+}
+
+INLINE vector vector_unpack(const char *from, uint64_t bits, int width)
+{
+    if (width < 4)
+        return unpack_by_shuffles(from, bits, width);
+    __m256i order = word_order(UNPACK, bits, width);
+    __m256i lanes = _mm256_permutevar8x32_epi32(_mm256_loadu_si256((const void *)from), order);
+    return (vector)_mm256_andnot_si256(_mm256_srai_epi32(order, 31), lanes);
+}
+
+INLINE vector vector_join(const piece pieces[PIECES])
+{
+    return (vector)_mm256_set_m128i((__m128i)pieces[1], (__m128i)pieces[0]);
 }
 
 INLINE __m128i half_of(vector value, bool upper)
 {
     return upper ? _mm256_extracti128_si256((__m256i)value, 1) : _mm256_castsi256_si128((__m256i)value);
+}
+
+INLINE piece vector_piece(vector value, int index)
+{
+    return (piece)half_of(value, index);
 }
 
 INLINE vector vector_widen_u16(vector value, bool upper)

@@ -1,6 +1,6 @@
 /* AVX-512 F, BW, DQ and VL: what every processor since Skylake and Zen 4 has, if it has any. */
 #define VECTOR_BYTES 64
-#include "backends/cpu/simd/interface.h"
+#include "backends/cpu/simd/shuffle_packing.h"
 
 #include <immintrin.h>
 
@@ -37,32 +37,35 @@ INLINE uint64_t mask_bits(const uint8_t *mask)
     return _mm512_test_epi8_mask(bytes, bytes);
 }
 
-INLINE int pack_group_size(int width)
+INLINE piece piece_shuffle(piece bytes, piece order)
 {
-    return width < 4 ? 16 : VECTOR_BYTES / width;
+    return (piece)_mm_shuffle_epi8((__m128i)bytes, (__m128i)order);
 }
 
-/* In registers: on Zen 4 the forms that store are many times slower. */
-INLINE __m512i pack_32(pack_direction direction, __m512i lanes, unsigned bits)
+/* A bit for each word of lanes that are at least that wide. Narrower ones would need VBMI2. */
+INLINE __mmask16 word_bits(uint64_t bits, int width)
 {
-    return direction == PACK ? _mm512_maskz_compress_epi32((__mmask16)bits, lanes)
-                             : _mm512_maskz_expand_epi32((__mmask16)bits, lanes);
+    unsigned own = (unsigned)bits;
+    return (__mmask16)(width == 4   ? own
+                       : width == 8 ? _pdep_u32(own, 0x5555) * 0x3
+                                    : _pdep_u32(own, 0x1111) * 0xf);
 }
 
-/* Narrow elements are widened on the way, and wide ones take a bit for every four bytes. */
-INLINE void pack_group(pack_direction direction, void *to, const void *from, unsigned bits, int width)
+/* In a register, because on Zen 4 the form that stores is many times slower. */
+INLINE void vector_pack(char *to, const char *from, uint64_t bits, int width)
 {
-    if (width == 1) {
-        __m512i lanes = _mm512_cvtepu8_epi32(_mm_loadu_si128(from));
-        _mm_storeu_si128(to, _mm512_cvtepi32_epi8(pack_32(direction, lanes, bits)));
-    } else if (width == 2) {
-        __m512i lanes = _mm512_cvtepu16_epi32(_mm256_loadu_si256(from));
-        _mm256_storeu_si256(to, _mm512_cvtepi32_epi16(pack_32(direction, lanes, bits)));
-    } else {
-        if (width > 4)
-            bits = width == 8 ? _pdep_u32(bits, 0x5555) * 0x3 : _pdep_u32(bits, 0x1111) * 0xf;
-        _mm512_storeu_si512(to, pack_32(direction, _mm512_loadu_si512(from), bits));
-    }
+    if (width < 4)
+        pack_by_shuffles(to, from, bits, width);
+    else
+        _mm512_storeu_si512(to,
+                            _mm512_maskz_compress_epi32(word_bits(bits, width), _mm512_loadu_si512(from)));
+}
+
+INLINE vector vector_unpack(const char *from, uint64_t bits, int width)
+{
+    if (width < 4)
+        return unpack_by_shuffles(from, bits, width);
+    return (vector)_mm512_maskz_expand_epi32(word_bits(bits, width), _mm512_loadu_si512(from));
 }
 
 INLINE __m256i half_of(vector value, bool upper)
@@ -73,6 +76,18 @@ INLINE __m256i half_of(vector value, bool upper)
 INLINE vector join_halves(__m256i lower, __m256i upper)
 {
     return (vector)_mm512_inserti64x4(_mm512_castsi256_si512(lower), upper, 1);
+}
+
+INLINE vector vector_join(const piece pieces[PIECES])
+{
+    return join_halves(_mm256_set_m128i((__m128i)pieces[1], (__m128i)pieces[0]),
+                       _mm256_set_m128i((__m128i)pieces[3], (__m128i)pieces[2]));
+}
+
+INLINE piece vector_piece(vector value, int index)
+{
+    __m256i half = half_of(value, index / 2);
+    return (piece)(index % 2 ? _mm256_extracti128_si256(half, 1) : _mm256_castsi256_si128(half));
 }
 
 INLINE vector vector_widen_u16(vector value, bool upper)

@@ -13,11 +13,11 @@ enum { FRACTION_BITS = BY_TYPE(23, 52), EXPONENT_BIAS = BY_TYPE(127, 1023) };
 #define LN2_HIGH BY_TYPE(0x1.62e4p-1, 0x1.62e42feep-1)
 #define LN2_LOW BY_TYPE(1.42860682030941723212e-6, 1.90821492927058770002e-10)
 
-/* The logarithm of the smallest normal number, rounded up, and the most that exponential() takes. */
-#define LEAST_EXPONENT BY_TYPE(-87.33654F, -708.3964185322641)
-#define MOST_EXPONENT BY_TYPE(88.0F, 709.0)
+/* At the first, the power of two has an exponent field of 0, and so is 0. */
+#define LEAST_EXPONENT BY_TYPE(-88, -709)
+#define MOST_EXPONENT BY_TYPE(88, 709)
 
-/* For x up to MOST_EXPONENT, or NaN. Gives 0 in place of a subnormal number, and exactly 1 at 0. */
+/* For x up to MOST_EXPONENT, or NaN. Gives exactly 1 at 0, and 0 in place of most subnormal numbers. */
 INLINE reals exponential(reals x)
 {
     static const double factorials[] = {1,    1,     2,      6,       24,       120,      720,
@@ -25,6 +25,7 @@ INLINE reals exponential(reals x)
     enum { DEGREE = BY_TYPE(6, 12) };
 
     /* x = k ln 2 + r with |r| <= ln 2 / 2, where the series is off by a unit in the last place. */
+    x = maximum(splat(LEAST_EXPONENT), x);
     reals biased = multiply_add(x, splat(M_LOG2E), splat(ROUNDER + EXPONENT_BIAS));
     reals k = biased - splat(ROUNDER + EXPONENT_BIAS);
     reals r = multiply_add(k, splat(-LN2_LOW), multiply_add(k, splat(-LN2_HIGH), x));
@@ -32,10 +33,7 @@ INLINE reals exponential(reals x)
 #pragma GCC unroll 12
     for (int i = DEGREE - 1; i >= 0; i--)
         series = multiply_add(series, r, splat(1 / factorials[i]));
-
-    /* The power is cleared first, because a subnormal product is slow on some processors. */
-    condition kept = ~(x < LEAST_EXPONENT);
-    return only_if(kept, series * only_if(kept, (reals)((real_bits)biased << FRACTION_BITS)));
+    return series * (reals)((real_bits)biased << FRACTION_BITS);
 }
 
 /* value * exp(x), for any x. It underflows gradually, and overflows only if the result does. */

@@ -5,7 +5,9 @@
 #ifndef XG_CPU_SIMD_INTERFACE_H
 #define XG_CPU_SIMD_INTERFACE_H
 
-#include "backends/cpu/simd/orders.h"
+#include "backends/cpu/simd/piece.h"
+
+enum { PIECES = VECTOR_BYTES / PIECE_BYTES, WORDS = VECTOR_BYTES / 4 };
 
 typedef uint32_t vector __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint8_t vector_u8 __attribute__((vector_size(VECTOR_BYTES)));
@@ -25,10 +27,13 @@ INLINE vector vector_false_lanes(const uint8_t *mask, int width);
 /* A bit for each of 64 mask bytes, set unless the byte is zero. */
 INLINE uint64_t mask_bits(const uint8_t *mask);
 
-/* Packs or unpacks a group of elements, which has a bit for each, and leaves zeros elsewhere. Both sides
- * must have room for the whole group. Its size divides 64. */
-INLINE int pack_group_size(int width);
-INLINE void pack_group(pack_direction direction, void *to, const void *from, unsigned bits, int width);
+/* Given a bit for each lane, the first writes the lanes whose bits are set side by side, and the second
+ * reads them back with zeros between. Either may touch a whole vector on the packed side. */
+INLINE void vector_pack(char *to, const char *from, uint64_t bits, int width);
+INLINE vector vector_unpack(const char *from, uint64_t bits, int width);
+
+INLINE vector vector_join(const piece pieces[PIECES]);
+INLINE piece vector_piece(vector value, int index);
 
 /* The lower or the upper half of the 16-bit lanes, in 32 bits each, and back. Integers must fit; floats
  * round to nearest even. */

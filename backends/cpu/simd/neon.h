@@ -1,6 +1,6 @@
 /* AArch64's Advanced SIMD. */
 #define VECTOR_BYTES 16
-#include "backends/cpu/simd/interface.h"
+#include "backends/cpu/simd/shuffle_packing.h"
 
 #include <arm_neon.h>
 
@@ -34,17 +34,30 @@ INLINE uint64_t mask_bits(const uint8_t *mask)
     return vgetq_lane_u64(vreinterpretq_u64_u8(vpaddq_u8(fours, fours)), 0);
 }
 
-INLINE int pack_group_size(int width)
+INLINE piece piece_shuffle(piece bytes, piece order)
 {
-    return order_elements(width);
+    return (piece)vqtbl1q_u8((uint8x16_t)bytes, (uint8x16_t)order);
 }
 
-INLINE void pack_group(pack_direction direction, void *to, const void *from, unsigned bits, int width)
+INLINE void vector_pack(char *to, const char *from, uint64_t bits, int width)
 {
-    int bytes = pack_group_size(width) * width;
-    uint8x16_t order = (uint8x16_t)*order_for(direction, bits, width);
-    uint8x16_t result = vqtbl1q_u8((uint8x16_t)piece_load(from, bytes), order);
-    memcpy(to, &result, (size_t)bytes);
+    pack_by_shuffles(to, from, bits, width);
+}
+
+INLINE vector vector_unpack(const char *from, uint64_t bits, int width)
+{
+    return unpack_by_shuffles(from, bits, width);
+}
+
+INLINE vector vector_join(const piece pieces[PIECES])
+{
+    return (vector)pieces[0];
+}
+
+INLINE piece vector_piece(vector value, int index)
+{
+    (void)index;
+    return (piece)value;
 }
 
 INLINE vector vector_widen_u16(vector value, bool upper)

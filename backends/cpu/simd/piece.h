@@ -31,6 +31,20 @@ INLINE piece piece_zip_high(piece a, piece b, int width)
                         : PICK_BYTES(a, b, 8, 9, 10, 11, 12, 13, 14, 15, 24, 25, 26, 27, 28, 29, 30, 31);
 }
 
+/* The elements in the opposite order. */
+INLINE piece piece_reverse(piece a, int width)
+{
+    typedef uint16_t pairs __attribute__((vector_size(PIECE_BYTES)));
+    typedef uint32_t words __attribute__((vector_size(PIECE_BYTES)));
+    if (width == 8)
+        a = PICK_BYTES(a, a, 8, 9, 10, 11, 12, 13, 14, 15, 0, 1, 2, 3, 4, 5, 6, 7);
+    if (width <= 4)
+        a = PICK_BYTES(a, a, 12, 13, 14, 15, 8, 9, 10, 11, 4, 5, 6, 7, 0, 1, 2, 3);
+    if (width <= 2)
+        a = (piece)((words)a << 16 | (words)a >> 16);
+    return width == 1 ? (piece)((pairs)a << 8 | (pairs)a >> 8) : a;
+}
+
 /* The first `bytes` from memory, then zeros. Going through integers keeps a short load in registers. */
 INLINE piece piece_load(const void *from, int bytes)
 {

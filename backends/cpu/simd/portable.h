@@ -30,20 +30,37 @@ INLINE uint64_t mask_bits(const uint8_t *mask)
     return bits;
 }
 
-INLINE int pack_group_size(int width)
+INLINE void vector_pack(char *to, const char *from, uint64_t bits, int width)
 {
-    (void)width;
-    return 1;
+    for (int at = 0; at < VECTOR_BYTES; at += width, bits >>= 1) {
+        memcpy(to, from + at, (size_t)width);
+        to += (bits & 1) * (uint64_t)width;
+    }
 }
 
-INLINE void pack_group(pack_direction direction, void *to, const void *from, unsigned bits, int width)
+INLINE vector vector_unpack(const char *from, uint64_t bits, int width)
 {
-    (void)direction;
-    uint64_t element[2] = {0};
-    memcpy(element, from, (size_t)width);
-    element[0] &= -(uint64_t)bits;
-    element[1] &= -(uint64_t)bits;
-    memcpy(to, element, (size_t)width);
+    uint64_t halves[2] = {0};
+#pragma GCC unroll 16
+    for (int at = 0; at < VECTOR_BYTES; at += width, bits >>= 1) {
+        uint64_t element[2] = {0}, keep = -(bits & 1);
+        memcpy(element, from, (size_t)width);
+        halves[at / 8] |= (element[0] & keep) << at % 8 * 8;
+        halves[1] |= element[1] & keep;
+        from += (uint64_t)width & keep;
+    }
+    return (vector)(vector_u64){halves[0], halves[1]};
+}
+
+INLINE vector vector_join(const piece pieces[PIECES])
+{
+    return (vector)pieces[0];
+}
+
+INLINE piece vector_piece(vector value, int index)
+{
+    (void)index;
+    return (piece)value;
 }
 
 INLINE bool vector_any(vector condition)

@@ -24,7 +24,7 @@ typedef real reals __attribute__((vector_size(VECTOR_BYTES)));
 /* The result of comparing reals. */
 typedef real_integer condition __attribute__((vector_size(VECTOR_BYTES)));
 
-enum { LANES = VECTOR_BYTES / REAL_BYTES };
+enum { LANES = VECTOR_BYTES / REAL_BYTES, PIECE_LANES = PIECE_BYTES / REAL_BYTES };
 
 #define REAL_MAX BY_TYPE(FLT_MAX, DBL_MAX)
 #define REAL_MIN BY_TYPE(FLT_MIN, DBL_MIN)
@@ -127,6 +127,28 @@ INLINE reals repeat_lane(reals x, int lane)
     const unsigned words = REAL_BYTES / 4;
     return (reals)vector_pick((vector)x, (vector)x,
                               (vector_word_numbers() & (words - 1)) + (unsigned)lane * words);
+}
+
+/* The same within each piece, filling with zeros. */
+INLINE reals slide_in_pieces(reals x, int distance, bool backward)
+{
+    unsigned words = (unsigned)distance * (REAL_BYTES / 4);
+    vector own = vector_word_numbers(), source = backward ? own + words : own - words;
+    vector outside = (vector)((source ^ own) > 3);
+    return (reals)vector_pick((vector)x, (vector){0},
+                              (source & ~3U & ~outside) + (source & 3) + (((own & ~3U) + WORDS) & outside));
+}
+
+INLINE reals repeat_lane_in_pieces(reals x, int lane)
+{
+    const unsigned words = REAL_BYTES / 4;
+    return (reals)vector_pick((vector)x, (vector)x,
+                              (vector_word_numbers() & (~3U | (words - 1))) + (unsigned)lane * words);
+}
+
+INLINE condition lanes_with_bit(int bit)
+{
+    return (condition)((vector_word_numbers() & (unsigned)bit * (REAL_BYTES / 4)) != 0);
 }
 
 INLINE condition lanes_from(int64_t first)

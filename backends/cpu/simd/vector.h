@@ -4,9 +4,6 @@
 
 #include XG_ISA_HEADER
 
-/* A vector's 32-bit lanes. */
-enum { WORDS = VECTOR_BYTES / 4 };
-
 /* No load or store needs alignment. */
 INLINE vector vector_load(const void *from)
 {
@@ -20,7 +17,7 @@ INLINE void vector_store(void *to, vector value)
     memcpy(to, &value, sizeof value);
 }
 
-/* 0, 1, 2, ... */
+/* The numbers of the 32-bit words: 0, 1, 2, ... */
 INLINE vector vector_word_numbers(void)
 {
     static const uint32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
@@ -39,6 +36,23 @@ INLINE vector vector_pick(vector a, vector b, vector numbers)
 #else
     return __builtin_shuffle(a, b, numbers);
 #endif
+}
+
+/* How many of a vector's bits are set. Where there are 16 at most, the processor may have no instruction.
+ */
+INLINE int64_t vector_count_bits(uint64_t bits)
+{
+#ifndef __POPCNT__
+    if (VECTOR_BYTES == 16) {
+        const uint64_t by_nibble = UINT64_C(0x4332322132212110);
+        int64_t count = 0;
+#pragma GCC unroll 4
+        for (int shift = 0; shift < 16; shift += 4)
+            count += (int64_t)(by_nibble >> 4 * (bits >> shift & 15) & 15);
+        return count;
+    }
+#endif
+    return __builtin_popcountll(bits);
 }
 
 /* Swaps neighbouring groups of so many bytes. */
