@@ -125,7 +125,10 @@ static double share_of_bound(xg_dtype dtype, wide value, wide exact, wide scale)
         return (value > 0) == (exact > 0) && fabsl(exact) + bound > stored_format(dtype)->greatest
                    ? 0
                    : INFINITY;
-    return (double)(fabsl(value - exact) / bound);
+
+    /* Flushing to zero is excused outright, or it would pass for an error at the very bound. */
+    wide excused = working_format(dtype)->least_normal;
+    return (double)((fabsl(value - exact) - excused) / (bound - excused));
 }
 
 static struct list_text position_text(const struct shape *shape, int64_t element)
