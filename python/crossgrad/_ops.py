@@ -1,5 +1,6 @@
 """The ops. docs/ops.md has their formulas, and docs/python.md what `out` and `context` do."""
 
+import operator
 from collections.abc import Sequence
 from types import EllipsisType
 from typing import Any
@@ -27,7 +28,7 @@ def _broadcast(first: Shape, second: Shape) -> Shape:
 def _reduced(shape: Shape, axis: int | None, keepdims: bool) -> Shape:
     if axis is None or not shape:
         return (1,) * len(shape) if keepdims else ()
-    axis %= len(shape)
+    axis = operator.index(axis) % len(shape)
     return shape[:axis] + ((1,) if keepdims else ()) + shape[axis + 1 :]
 
 

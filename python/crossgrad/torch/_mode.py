@@ -94,10 +94,20 @@ _ROUTES: dict[object, Callable[..., Tensor]] = {
 _KEYWORDS = frozenset({"mask", "value", "dim", "dtype", "ord", "p", "keepdim", "eps", "_stacklevel"})
 
 
+def _route_for(func: object) -> Callable[..., Tensor] | None:
+    if not torch.compiler.is_compiling():
+        return _ROUTES.get(func)
+    # The compiler's guard for a dictionary lookup fails on methods that are written in Python.
+    for known, route in _ROUTES.items():
+        if known is func:
+            return route
+    return None
+
+
 class _Routing(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        route = _ROUTES.get(func)
+        route = _route_for(func)
         if route is not None and args and all(kind in (Tensor, torch.nn.Parameter) for kind in types):
             given = {name: value for name, value in kwargs.items() if name != "out" or value is not None}
             if all(name in _KEYWORDS for name in given):

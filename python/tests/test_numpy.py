@@ -1,0 +1,233 @@
+"""The ops on NumPy arrays. The library's own suite holds the kernels to their bounds; this is the binding."""
+
+import pickle
+import tracemalloc
+
+import ml_dtypes
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import crossgrad as cg
+
+FLOATS = {"float16": 2e-3, ml_dtypes.bfloat16: 2e-2, "float32": 1e-5, "float64": 1e-13}
+DTYPES = [*FLOATS, "bool", "int8", "uint8", "int16", "int32", "int64", "complex64", "complex128"]
+LAYOUTS = {
+    "dense": lambda a: a,
+    "reversed": lambda a: a[::-1, :, ::-1].copy()[::-1, :, ::-1],
+    "transposed": np.asfortranarray,
+    "gaps": lambda a: np.repeat(a, 2, axis=-1)[..., 1::2],
+    "repeated": lambda a: np.broadcast_to(a[:1], a.shape),
+}
+SHAPE = (3, 4, 5)
+
+
+def draw(seed, dtype="float32", shape=SHAPE):
+    return np.random.default_rng(seed).uniform(0 if dtype == "uint8" else -3, 3, shape).astype(dtype)
+
+
+def same(actual, wanted):
+    assert type(actual) is np.ndarray
+    assert (actual.dtype, actual.shape) == (wanted.dtype, wanted.shape)
+    assert actual.tobytes() == wanted.tobytes()
+
+
+def close(actual, wanted, dtype):
+    assert (actual.dtype, actual.shape) == (np.dtype(dtype), wanted.shape)
+    assert_allclose(actual.astype(float), wanted, rtol=FLOATS[dtype], atol=FLOATS[dtype])
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_masked_ops_move_every_dtype_in_every_layout(dtype, layout):
+    x, value, mask = map(LAYOUTS[layout], (draw(0, dtype), draw(1, dtype), draw(2) > 0))
+    zero = np.zeros_like(x)
+    same(cg.masked_fill(x, mask, value), np.where(mask, value, x))
+    x_grad, value_grad = cg.masked_fill_grad(mask, x, value_shape=SHAPE)
+    same(x_grad, np.where(mask, zero, x))
+    same(value_grad, np.where(mask, x, zero))
+    same(cg.masked_select(x, mask), x[mask])
+    same(cg.masked_select_grad(mask, x[mask]), np.where(mask, x, zero))
+
+
+def test_masked_ops_broadcast(context):
+    x, mask, value, g = draw(0, shape=(3, 1, 5)), draw(1, shape=(4, 1)) > 0, draw(2, shape=5), draw(3)
+    full = np.broadcast_to(mask, SHAPE)
+    same(cg.masked_fill(x, mask, value, context=context), np.where(mask, value, x))
+    x_grad, value_grad = cg.masked_fill_grad(mask, g, x.shape, value.shape, context=context)
+    close(x_grad, (g * ~mask).sum(1, keepdims=True), "float32")
+    close(value_grad, (g * mask).sum((0, 1)), "float32")
+    same(cg.masked_select(x, mask, context=context), np.broadcast_to(x, SHAPE)[full])
+    x_grad = cg.masked_select_grad(mask, g[full], x.shape, context=context)
+    close(x_grad, (g * mask).sum(1, keepdims=True), "float32")
+
+
+@pytest.mark.parametrize(
+    ("dtype", "value"),
+    [
+        ("float32", -np.inf),
+        ("int64", 2**62 + 1),
+        ("bool", True),
+        ("complex64", 1j),
+        ("float32", np.int8(-3)),
+    ],
+)
+def test_a_number_as_value(dtype, value):
+    same(cg.masked_fill(np.zeros(2, dtype), np.array([True, False]), value), np.array([value, 0], dtype))
+
+
+def test_gradients_that_are_not_asked_for_are_none():
+    mask, g = draw(0) > 0, draw(1)
+    assert cg.masked_fill_grad(mask, g)[1] is None
+    x_grad, value_grad = cg.masked_fill_grad(mask, g, None, ())
+    assert x_grad is None
+    close(value_grad, g[mask].sum(), "float32")
+
+
+def test_count_makes_out_a_capacity(context):
+    x, mask, count = np.arange(1.0, 5, dtype="float32"), np.array([1, 0, 1, 1], bool), np.array(-1)
+    out = cg.masked_select(x, mask, out=np.ones(5, "float32"), count=count, context=context)
+    assert (out.tolist(), count) == ([1, 3, 4, 0, 0], 3)
+    count[...] = -1
+    assert cg.masked_select_grad(mask, x[:2], count=count, context=context).tolist() == [1, 0, 2, 0]
+    assert count == 3
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("axis", [0, -1, None])
+def test_softmax(axis, dtype, context):
+    x, g = LAYOUTS["reversed"](draw(0, dtype)), draw(1, dtype)
+    y = cg.softmax(x, axis, context=context)
+    powers = np.exp(x.astype(float))
+    close(y, powers / powers.sum(axis, keepdims=True), dtype)
+    x_grad = cg.softmax_grad(y, g, axis, context=context)
+    y, g = y.astype(float), g.astype(float)
+    close(x_grad, y * (g - (y * g).sum(axis, keepdims=True)), dtype)
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("exclusive", [False, True])
+def test_logcumsumexp(exclusive, reverse, context):
+    x, g = draw(0, shape=(6, 3)), draw(1, shape=(6, 3))
+    included = np.tri(6, k=-exclusive).T if reverse else np.tri(6, k=-exclusive)
+    sums = included @ np.exp(x)
+    options = {"exclusive": exclusive, "reverse": reverse, "context": context}
+    close(np.exp(cg.logcumsumexp(x, 0, **options)), sums, "float32")
+    wanted = np.exp(x) * (included.T @ (g / np.where(sums, sums, 1)))
+    close(cg.logcumsumexp_grad(x, g, 0, **options), wanted, "float32")
+
+
+@pytest.mark.parametrize("keepdims", [False, True])
+@pytest.mark.parametrize("axis", [0, -2, 2, None])
+def test_p_norm(axis, keepdims, context):
+    x = draw(0)
+    norm = cg.p_norm(x, 3, axis, keepdims=keepdims, context=context)
+    close(norm, (abs(x) ** 3).sum(axis, keepdims=keepdims) ** (1 / 3), "float32")
+    wanted = 2 * x * abs(x) / (abs(x) ** 3).sum(axis, keepdims=True) ** (2 / 3)
+    g = np.full_like(norm, 2)
+    close(cg.p_norm_grad(x, g, 3, axis, context=context), wanted, "float32")
+    close(cg.p_norm_grad(x, g, 3, axis, result=norm * 2, context=context), wanted / 4, "float32")
+
+
+def test_copy_converts_and_broadcasts():
+    x = draw(0)
+    same(cg.copy(x, "bfloat16"), x.astype(ml_dtypes.bfloat16))
+    same(cg.copy(x[0], out=np.empty(SHAPE, "int32")), np.broadcast_to(x[0], SHAPE).astype("int32"))
+
+
+def test_scalars_and_empty_arrays():
+    same(cg.softmax(np.float32(3)), np.array(1, "float32"))
+    same(cg.p_norm(np.array(-2.0), axis=0), np.array(2.0))
+    same(cg.p_norm(np.empty((2, 0)), axis=1), np.zeros(2))
+    same(cg.masked_fill(np.ones((2, 1, 3)), np.empty((2, 0, 3), bool), 1), np.empty((2, 0, 3)))
+    same(cg.masked_select(np.ones(3), np.False_), np.empty(0))
+
+
+X, MASK = draw(0), draw(1) > 0
+CALLS = {
+    "copy": lambda **out: cg.copy(X, **out),
+    "masked_fill": lambda **out: cg.masked_fill(X, MASK, 1, **out),
+    "masked_fill_grad": lambda out=None: cg.masked_fill_grad(MASK, X, out=(out, None))[0],
+    "value_grad": lambda out=None: cg.masked_fill_grad(MASK, X, None, (5,), out=(None, out))[1],
+    "masked_select": lambda **out: cg.masked_select(X, MASK, **out),
+    "masked_select_grad": lambda **out: cg.masked_select_grad(MASK, X[MASK], **out),
+    "softmax": lambda **out: cg.softmax(X, **out),
+    "softmax_grad": lambda **out: cg.softmax_grad(X, X, **out),
+    "logcumsumexp": lambda **out: cg.logcumsumexp(X, **out),
+    "logcumsumexp_grad": lambda **out: cg.logcumsumexp_grad(X, X, **out),
+    "p_norm": lambda **out: cg.p_norm(X, 2, 1, **out),
+    "p_norm_grad": lambda **out: cg.p_norm_grad(X, np.float32(1), **out),
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_out_is_written_and_returned_and_its_gaps_are_left(name):
+    wanted = CALLS[name]()
+    pairs = np.full((*wanted.shape, 2), 7, "float32")
+    out = pairs[..., 0]
+    assert CALLS[name](out=out) is out
+    close(out, wanted, "float32")
+    assert_array_equal(pairs[..., 1], 7)
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_read_only_out_is_refused(name):
+    out = np.zeros_like(CALLS[name]())
+    out.flags.writeable = False
+    with pytest.raises(cg.InvalidArgumentError, match=r"out(\[.\])? is read-only"):
+        CALLS[name](out=out)
+    assert not out.any()
+
+
+def test_strided_operands_are_not_copied():
+    x = np.ones((1024, 2048), "float32")[::-1, ::2].T
+    tracemalloc.start()
+    cg.softmax(x, out=x)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < x.nbytes / 100
+    assert_array_equal(x, 1 / 1024)
+
+
+def swapped(dtype):
+    return np.ones(3, np.dtype(dtype).newbyteorder())
+
+
+REFUSALS = [
+    (lambda: cg.softmax(swapped("float32")), cg.UnsupportedError, "x has dtype >f4.*native byte order"),
+    (lambda: cg.softmax(np.ones(3), out=swapped("float64")), cg.UnsupportedError, "out has dtype >f8"),
+    (lambda: cg.softmax(swapped(ml_dtypes.bfloat16)), cg.UnsupportedError, "native byte order"),
+    (lambda: cg.softmax(np.zeros(13, "u1")[1:].view("f4")), cg.InvalidArgumentError, "x .*aligned"),
+    (lambda: cg.softmax(np.zeros(3, "f4,u1")["f0"]), cg.InvalidArgumentError, "stride of 5 bytes"),
+    (lambda: cg.copy(np.ones(3, "uint16")), cg.UnsupportedError, "source has dtype uint16"),
+    (lambda: cg.copy(np.zeros(3, "V2")), cg.UnsupportedError, "V2"),
+    (lambda: cg.copy(np.ones(3, object)), cg.UnsupportedError, "object"),
+    (lambda: cg.copy(np.ones(3, np.longdouble)), cg.UnsupportedError, "float128"),
+    (lambda: cg.softmax(np.ones(3, int)), cg.UnsupportedError, "xg_softmax: .*real floats, not int64"),
+    (lambda: cg.softmax(np.ones((1,) * 13)), cg.InvalidArgumentError, "rank 13"),
+    (lambda: cg.softmax(X, 3), cg.InvalidArgumentError, "axis 3"),
+    (lambda: cg.p_norm(X, 2, -4), cg.InvalidArgumentError, "axis -4"),
+    (lambda: cg.softmax(X, -(2**31)), cg.InvalidArgumentError, "axis -2147483648"),
+    (lambda: cg.softmax(X, 2**64), cg.InvalidArgumentError, "axis 18446744073709551616"),
+    (lambda: cg.softmax(X, 1.0), TypeError, "integer"),
+    (lambda: cg.p_norm(X, 2, (0, 1)), TypeError, "integer"),
+    (lambda: cg.p_norm(X, np.nan), cg.InvalidArgumentError, "NaN"),
+    (lambda: cg.softmax([1.0]), TypeError, "not list"),
+    (lambda: cg.softmax(X, context="cpu"), TypeError, "crossgrad.Context, not 'cpu'"),
+    (lambda: cg.array(X, context="cpu"), TypeError, "crossgrad.Context, not 'cpu'"),
+    (lambda: cg.p_norm(X, out=np.float32(0)), cg.InvalidArgumentError, "read-only"),
+    (lambda: cg.masked_fill(X, X, 0), cg.InvalidArgumentError, "mask has dtype float32"),
+    (lambda: cg.masked_fill(X, MASK.T, 0), cg.InvalidArgumentError, r"xg_masked_fill: .*\[5, 4, 3\]"),
+    (lambda: cg.masked_fill_grad(MASK, X, out=X[:2]), TypeError, "pair"),
+    (lambda: cg.masked_select_grad(MASK, X, (5,), out=X), cg.InvalidArgumentError, r"x_shape is \(5,\)"),
+    (lambda: cg.masked_select_grad(MASK, X), cg.InvalidArgumentError, "out_grad has 60"),
+    (lambda: cg.copy(X[:2], out=X[1:]), cg.InvalidArgumentError, "overlaps"),
+]
+
+
+@pytest.mark.parametrize(("call", "kind", "words"), REFUSALS, ids=[words for *_, words in REFUSALS])
+def test_refusals_name_their_cause(call, kind, words):
+    cg.softmax(np.ones(1, ml_dtypes.bfloat16))  # Its look-alikes must not pass for a dtype already seen.
+    with pytest.raises(kind, match=words) as caught:
+        call()
+    assert type(pickle.loads(pickle.dumps(caught.value))) is caught.type
