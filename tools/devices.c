@@ -4,6 +4,7 @@
 #include "tools/json.h"
 
 #include <stdio.h>
+#include <string.h>
 
 enum { JSON };
 
@@ -25,7 +26,10 @@ const xg_device *nth_device(int index)
 static const char *absence(const char *backend)
 {
     int count;
-    return xg_device_count(backend, &count) == XG_OK ? NULL : xg_last_error();
+    if (xg_device_count(backend, &count) == XG_OK)
+        return NULL;
+    const char *message = xg_last_error(), *function = "xg_device_count: ";
+    return strncmp(message, function, strlen(function)) == 0 ? message + strlen(function) : message;
 }
 
 static void print_text(const xg_device *selected)

@@ -1,11 +1,11 @@
 test(
   'conformance on the example plugin',
   command,
-  args: ['conformance', '--quick'],
+  args: 'conformance',
   env: {'CROSSGRAD_PLUGINS': example_plugin.full_path(), 'CROSSGRAD_BACKEND': 'example'},
   depends: example_plugin,
   suite: 'conformance',
-  timeout: 300,
+  timeout: 900,
 )
 
 plugin_headers = crossgrad_dep.partial_dependency(includes: true)

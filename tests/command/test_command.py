@@ -1,4 +1,4 @@
-"""The crossgrad command as a user meets it: options, exit statuses and reports, and the faults it must find.
+"""The crossgrad command as a user meets it: options, statuses and reports, and the faults it must find.
 
 Usage: test_command.py CROSSGRAD EXAMPLE_PLUGIN FAULTY_PLUGIN [unittest's arguments]
 """
@@ -55,7 +55,7 @@ class Options(CommandTest):
             self.assertIn("--json", self.crossgrad(f"{name} --help").stdout)
 
     def test_the_manual_has_every_option(self):
-        manual = (Path(__file__).parents[2] / "docs" / "command.md").read_text()
+        manual = (Path(__file__).resolve().parents[2] / "docs" / "command.md").read_text()
         for name in ("devices", "conformance", "bench"):
             for line in self.crossgrad(f"{name} --help").stdout.splitlines()[3:]:
                 self.assertIn("`" + line.split()[0], manual)
