@@ -77,7 +77,7 @@ static xg_status open_queue(xg_queue *queue, int index, const xg_context_options
     if (!cpu)
         return xg_fail(queue->error, XG_ERROR_OUT_OF_MEMORY, "no host memory for a cpu queue");
     *cpu = (xg_cpu){.kernels = kernels,
-                    .stream_bytes = streaming_threshold(),
+                    .large_bytes = streaming_threshold(),
                     .threads = options->threads,
                     .parallel_for = options->parallel_for ? options->parallel_for : xg_cpu_pool_run,
                     .parallel_for_user = options->parallel_for_user};

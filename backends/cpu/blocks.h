@@ -68,7 +68,7 @@ static inline void output_prepare(output *o, const xg_cpu *cpu, const xg_operand
                                   const layout *mirror)
 {
     const layout *l = &o->layout;
-    bool streams = count >= elements_in(cpu->stream_bytes, l->width) && l->steps[0] == l->width &&
+    bool streams = count >= elements_in(cpu->large_bytes, l->width) && l->steps[0] == l->width &&
                    l->extents[0] * l->width >= BLOCK_BYTES / 2 && !(mirror && mirror->data == l->data);
     o->mode = operand->flags & XG_OPERAND_ACCUMULATE ? ACCUMULATE : streams ? STREAM : STORE;
     o->dtype = operand->dtype;

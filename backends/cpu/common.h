@@ -6,7 +6,11 @@
 #include <string.h>
 
 /* For a function that is meant to be specialised by its constant arguments. */
+#ifdef __NO_INLINE__
+#define INLINE static inline
+#else
 #define INLINE static inline __attribute__((always_inline))
+#endif
 
 /* Calls function(..., width) with the width of an element as a constant. */
 #define WITH_WIDTH(width, function, ...)                                                                   \

@@ -6,7 +6,7 @@
 
 typedef struct xg_cpu {
     const xg_cpu_kernels *kernels;
-    int64_t stream_bytes; /* an output of this size is written past the caches */
+    int64_t large_bytes; /* an operand of this size won't stay in the cache, so is written past it */
     int threads;
     xg_parallel_for *parallel_for;
     void *parallel_for_user;

@@ -181,10 +181,11 @@ static xg_status count_mask(const xg_cpu *cpu, const xg_call *call, select_job *
     layout_of_operand(spread_layout, call, spread, &order);
 
     /* For one-byte elements the bits would be too much beside the data. */
-    bool keeps_words = job->chunks > CHUNKS_ON_STACK && job->mask.rank == 1 && job->mask.steps[0] != 0 &&
-                       spread->data && spread->width > 1 && job->length > 0;
+    bool keeps_words = job->count >= elements_in(cpu->large_bytes, width_of(call->dtype)) &&
+                       job->length > 0 && job->mask.rank == 1 && job->mask.steps[0] != 0 &&
+                       width_of(call->dtype) > 1;
     void *starts = job->few_starts;
-    if (job->chunks > CHUNKS_ON_STACK) {
+    if (keeps_words || job->chunks > CHUNKS_ON_STACK) {
         int64_t items = job->chunks + 1 + (keeps_words ? divide_up(job->count, MASK_WORD) : 0);
         xg_status status = call->scratch(call, (uint64_t)items * sizeof *job->starts, &starts);
         if (status != XG_OK)

@@ -215,10 +215,36 @@ static void plan_units(sum_job *job, int64_t groups)
     job->units_in_chunk = divide_up(CHUNK_BYTES, job->part_rows * job->strip_columns * width);
 }
 
+/* One dense block with one total is the commonest small call, and needs none of the above. */
+static bool sum_at_once(const xg_cpu *cpu, const xg_call *call, const xg_operand *mask,
+                        const xg_operand *out_grad, const xg_operand *x_grad, const xg_operand *value_grad)
+{
+    if (call->rank > 1 || !call->along || call->extents[0] > elements_in(BLOCK_BYTES, out_grad->width) ||
+        mask->strides[0] != 1 || out_grad->strides[0] != 1 || (x_grad->data && x_grad->strides[0] != 1) ||
+        ((x_grad->flags | value_grad->flags) & XG_OPERAND_ACCUMULATE))
+        return false;
+    float wide;
+    xg_dtype dtype = out_grad->dtype;
+    cpu->kernels->split_to_total(
+        &(xg_cpu_split){.mask = (const uint8_t *)address_of(mask),
+                        .terms = address_of(out_grad),
+                        .rest = {address_of(x_grad), false},
+                        .sums = is_half(dtype) ? (char *)&wide : address_of(value_grad),
+                        .count = call->extents[0],
+                        .dtype = dtype,
+                        .invert = call->flags & XG_CALL_INVERT_MASK});
+    if (is_half(dtype))
+        xg_cpu_convert(cpu->kernels, address_of(value_grad), dtype, &wide, XG_FLOAT32, 1);
+    return true;
+}
+
 xg_status xg_cpu_sum_masked(const xg_cpu *cpu, const xg_call *call, const xg_operand *mask,
                             const xg_operand *out_grad, const xg_operand *x_grad,
                             const xg_operand *value_grad)
 {
+    if (sum_at_once(cpu, call, mask, out_grad, x_grad, value_grad))
+        return XG_OK;
+
     sum_job job;
     job.kernels = cpu->kernels;
     job.dtype = out_grad->dtype;

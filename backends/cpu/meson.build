@@ -31,10 +31,11 @@ elif host_machine.cpu_family() == 'aarch64'
   cpu_isas += {'neon': []}
 endif
 
+cpu_kernel_sources = files('kernels/float32.c', 'kernels/float64.c', 'kernels/kernels.c')
 foreach isa, flags : cpu_isas
   library_parts += static_library(
     'cpu_' + isa,
-    files('kernels/float32.c', 'kernels/float64.c', 'kernels/kernels.c'),
+    cpu_kernel_sources,
     kwargs: library_options,
     c_args: flags + [
       '-DXG_ISA_HEADER="backends/cpu/simd/@0@.h"'.format(isa),

@@ -311,7 +311,7 @@ xg_status xg_cpu_slices(const xg_cpu *cpu, const xg_call *call)
     bool revisits = job.last_summary != WHOLE && call->op != XG_OP_P_NORM;
     xg_cpu_plan_tiles(t, cpu, call, slices, (tile_use){job.inputs, job.op->spare_sequences, revisits});
     job.streams = job.out.starts.data && job.out.starts.data != job.in[job.inputs - 1].starts.data &&
-                  slices * t->length >= elements_in(cpu->stream_bytes, t->width);
+                  slices * t->length >= elements_in(cpu->large_bytes, t->width);
 
     /* The lookahead of a chunk's last tile is wasted, so large tiles go several to a chunk. */
     int64_t tiles = t->panels * t->segments;
