@@ -14,6 +14,7 @@ unit_dep = declare_dependency(
 )
 
 unit_tests = ['cache', 'dispatch', 'events', 'plugins', 'settings', 'tape', 'views']
+unit_tests += ['cpu_numerics', 'cpu_pool', 'cpu_same_bits']
 if cc.has_header('dlpack/dlpack.h')
   unit_tests += 'dlpack'
 else

@@ -1,0 +1,134 @@
+/* The kernels' own exp, log and 16-bit conversions, held to much tighter bounds than the ops promise. */
+#include "tests/unit/cpu_support.h"
+
+#include <float.h>
+#include <math.h>
+
+enum { POINTS = 20000 };
+
+static const struct precision {
+    xg_dtype dtype;
+    double unit;         /* the most relative error of one rounding */
+    double least_normal; /* its logarithm, rounded up */
+} PRECISIONS[] = {{XG_FLOAT32, FLT_EPSILON / 2, -87}, {XG_FLOAT64, DBL_EPSILON / 2, -708}};
+
+typedef xg_status pair_op(xg_context *context, const xg_tensor *pairs, const xg_tensor *out);
+
+static double inputs[POINTS][2], outputs[POINTS][2];
+
+/* Rounds the inputs to the dtype, and computes the outputs in it. */
+static void evaluate(xg_context *context, xg_dtype dtype, pair_op *op)
+{
+    xg_tensor in = xg_host_tensor(inputs, XG_FLOAT64, SHAPE(POINTS, 2));
+    xg_tensor out = xg_host_tensor(outputs, XG_FLOAT64, SHAPE(POINTS, 2)), pairs;
+    assert_ok(xg_tensor_alloc(context, dtype, SHAPE(POINTS, 2), &pairs));
+    assert_ok(xg_copy(context, &in, &pairs));
+    assert_ok(xg_copy(context, &pairs, &in));
+    assert_ok(op(context, &pairs, &pairs));
+    assert_ok(xg_copy(context, &pairs, &out));
+    xg_tensor_free(context, &pairs);
+}
+
+static xg_status softmax(xg_context *context, const xg_tensor *pairs, const xg_tensor *out)
+{
+    return xg_softmax(context, pairs, 1, out);
+}
+
+static xg_status scan(xg_context *context, const xg_tensor *pairs, const xg_tensor *out)
+{
+    return xg_logcumsumexp(context, pairs, 1, 0, out);
+}
+
+/* Below -40, softmax of [0, x] divides by exactly 1, and leaves exp(x) bare. */
+START_TEST(exp_is_within_five_roundings_down_to_underflow)
+{
+    xg_context *context = open_isa(_i, 1, XG_KERNELS_FUSED);
+    for (int p = 0; context && p < COUNT_OF(PRECISIONS); p++) {
+        for (int i = 0; i < POINTS; i++)
+            inputs[i][0] = 0, inputs[i][1] = -40 + (PRECISIONS[p].least_normal + 40) * i / POINTS;
+        evaluate(context, PRECISIONS[p].dtype, softmax);
+        long double worst = 0;
+        for (int i = 0; i < POINTS; i++) {
+            long double error = fabsl(outputs[i][1] / expl(inputs[i][1]) - 1);
+            worst = error <= worst ? worst : isnan(error) ? INFINITY : error;
+        }
+        ck_assert_double_le((double)(worst / PRECISIONS[p].unit), 5);
+    }
+    xg_context_destroy(context);
+}
+END_TEST
+
+/* The scan of [0, x] takes the logarithm of every sum from 1 to about 3000. */
+START_TEST(log_of_one_plus_exp_is_within_five_roundings)
+{
+    xg_context *context = open_isa(_i, 1, XG_KERNELS_FUSED);
+    for (int p = 0; context && p < COUNT_OF(PRECISIONS); p++) {
+        for (int i = 0; i < POINTS; i++)
+            inputs[i][0] = 0, inputs[i][1] = -8 + 16.0 * i / POINTS;
+        evaluate(context, PRECISIONS[p].dtype, scan);
+        long double worst = 0;
+        for (int i = 0; i < POINTS; i++) {
+            long double exact = log1pl(expl(inputs[i][1])),
+                        error = fabsl(outputs[i][1] - exact) / fmaxl(1, exact);
+            worst = error <= worst ? worst : isnan(error) ? INFINITY : error;
+        }
+        ck_assert_double_le((double)(worst / PRECISIONS[p].unit), 5);
+    }
+    xg_context_destroy(context);
+}
+END_TEST
+
+enum { MAGNITUDES = 1 << 15 };
+
+static const struct half_format {
+    xg_dtype dtype;
+    int fraction_bits, bias, infinity;
+} HALVES[] = {{XG_FLOAT16, 10, 15, 0x7c00}, {XG_BFLOAT16, 7, 127, 0x7f80}};
+
+/* Infinity counts as the power of two that it stands in for. */
+static double magnitude_of(const struct half_format *format, int bits)
+{
+    int one = 1 << format->fraction_bits, exponent = bits / one;
+    return ldexp(exponent ? one + bits % one : bits,
+                 (exponent ? exponent : 1) - format->bias - format->fraction_bits);
+}
+
+/* Every finite value, the tie above it, and the nearest float32 on either side of that, with both signs. */
+START_TEST(every_half_converts_exactly_and_rounds_to_even)
+{
+    static float wide[MAGNITUDES][4];
+    static uint16_t narrow[MAGNITUDES][4];
+    xg_context *context = open_isa(_i, 1, XG_KERNELS_FUSED);
+    for (int round = 0; context && round < 2 * COUNT_OF(HALVES); round++) {
+        const struct half_format *format = &HALVES[round / 2];
+        float sign = round % 2 ? -1 : 1;
+        for (int bits = 0; bits < format->infinity; bits++) {
+            float tie = (float)((magnitude_of(format, bits) + magnitude_of(format, bits + 1)) / 2);
+            wide[bits][0] = sign * (float)magnitude_of(format, bits);
+            wide[bits][1] = sign * nextafterf(tie, 0);
+            wide[bits][2] = sign * tie;
+            wide[bits][3] = sign * nextafterf(tie, INFINITY);
+        }
+        xg_tensor floats = xg_host_tensor(wide, XG_FLOAT32, SHAPE(format->infinity, 4));
+        xg_tensor halves = xg_host_tensor(narrow, format->dtype, SHAPE(format->infinity, 4));
+        assert_ok(xg_copy(context, &floats, &halves));
+        assert_ok(xg_copy(context, &halves, &floats));
+        int wrong = 0;
+        for (int bits = 0; bits < format->infinity; bits++) {
+            int own = bits + round % 2 * MAGNITUDES, expected[4] = {own, own, own + bits % 2, own + 1};
+            for (int i = 0; i < 4; i++)
+                wrong += narrow[bits][i] != expected[i];
+            wrong += wide[bits][1] != sign * magnitude_of(format, bits);
+        }
+        ck_assert_int_eq(wrong, 0);
+    }
+    xg_context_destroy(context);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, exp_is_within_five_roundings_down_to_underflow, 0, COUNT_OF(ISAS));
+    tcase_add_loop_test(tests, log_of_one_plus_exp_is_within_five_roundings, 0, COUNT_OF(ISAS));
+    tcase_add_loop_test(tests, every_half_converts_exactly_and_rounds_to_even, 0, COUNT_OF(ISAS));
+}

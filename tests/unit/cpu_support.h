@@ -1,0 +1,25 @@
+/* Loop tests run once for each of these instruction sets. */
+#ifndef TESTS_UNIT_CPU_SUPPORT_H
+#define TESTS_UNIT_CPU_SUPPORT_H
+
+#include "tests/unit/support.h"
+
+#include <stdio.h>
+
+static const char *const ISAS[] = {"portable", "avx2", "avx512", "neon"};
+
+/* NULL, after saying why the test is skipped, if the processor lacks the set. */
+static inline xg_context *open_isa(int isa, int threads, xg_kernel_choice kernels)
+{
+    xg_context_options options = {sizeof options, "cpu", .cpu_isa = ISAS[isa], .threads = threads,
+                                  .kernels = kernels};
+    xg_context *context;
+    xg_status status = xg_context_create(&options, &context);
+    if (status == XG_ERROR_UNAVAILABLE)
+        printf("skipped: %s\n", xg_last_error());
+    else
+        assert_ok(status);
+    return context;
+}
+
+#endif
