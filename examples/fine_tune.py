@@ -49,7 +49,7 @@ def load_model(name):
 
 
 def load_batch(name):
-    """The padded tokens, which of them are words rather than padding or markers, and which had a capital."""
+    """The tokens, which are not padding, which are not markers either, and which had a capital."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     lowered = [sentence.lower() for sentence in SENTENCES]
     tokens = tokenizer(lowered, padding=True, return_offsets_mapping=True, return_tensors="pt")

@@ -67,7 +67,8 @@ class Array(_native.View):
             raise BufferError(f"an Array on {self.device} can't reach the host without a copy")
         exported = self
         if to_host or copy:
-            exported = Array._allocate(self.context, self.shape, self._dtype_name, to_host)
+            on_host = to_host or self.device == HOST
+            exported = Array._allocate(self.context, self.shape, self._dtype_name, on_host)
             _native.copy(self.context, self, exported)
         if stream != _DLPACK_NO_WAIT:
             self.context.synchronize()

@@ -123,9 +123,11 @@ def test_a_foreign_array_chooses_its_device_and_takes_out(context):
     assert cg.softmax(out).array.device == context.device
 
 
-def test_without_a_library_the_result_is_an_array():
+def test_without_a_library_the_result_is_an_array(context):
     orphan = type("Orphan", (), {**vars(Foreign), "__module__": "no_such_library"})
-    assert isinstance(cg.softmax(orphan(X)), cg.Array)
+    result = cg.copy(orphan(X), context=context)
+    assert (type(result), result.device) == (cg.Array, "cpu")
+    assert_array_equal(np.from_dlpack(result, copy=True), X)
 
 
 @pytest.mark.parametrize("kind", [np.asarray, Foreign, Unversioned])

@@ -108,7 +108,10 @@ def test_a_plugin(root, tmp_path):
     subprocess.run(
         ["cc", "-shared", "-fPIC", "-I", root / "include", *sources, "-lm", "-o", plugin], check=True
     )
-    code = "y = cg.softmax(cg.array(np.ones(4, 'f'))); print(y.device, np.asarray(y)[0], np.from_dlpack(y, device='cpu')[0])"
+    code = """
+y = cg.softmax(cg.array(np.ones(4, "float32")))
+print(y.device, np.asarray(y)[0], np.from_dlpack(y, device="cpu")[0])
+"""
     assert run_python(code, CROSSGRAD_PLUGINS=str(plugin)).stdout == "example:0 0.25 0.25\n"
 
 

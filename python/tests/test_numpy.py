@@ -1,4 +1,4 @@
-"""The ops on NumPy arrays. The library's own suite holds the kernels to their bounds; this is the binding."""
+"""The ops on NumPy arrays. This tests the binding; the C suite holds the kernels to their bounds."""
 
 import pickle
 import tracemalloc

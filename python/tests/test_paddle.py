@@ -10,7 +10,8 @@ import crossgrad as cg
 paddle = pytest.importorskip("paddle", reason="needs the paddlepaddle package")
 paddle.set_device("cpu")
 
-DTYPES = "bool int8 uint8 int16 int32 int64 float16 bfloat16 float32 float64 complex64 complex128".split()
+INEXACT = ["float16", "bfloat16", "float32", "float64", "complex64", "complex128"]
+DTYPES = ["bool", "int8", "uint8", "int16", "int32", "int64", *INEXACT]
 CASES = {
     "rows": ((50, 3), (50, 3), 0.5),
     "four axes": ((6, 8, 9, 18), (6, 8, 9, 18), 0.5),

@@ -8,8 +8,9 @@ import pytest
 
 import crossgrad as cg
 
-torch = pytest.importorskip("torch", reason="needs PyTorch")
+pytest.importorskip("torch", reason="needs PyTorch")
 
+import torch
 from torch.autograd import forward_ad, grad, gradcheck, gradgradcheck
 from torch.testing import assert_close
 

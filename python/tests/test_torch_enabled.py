@@ -6,10 +6,12 @@ import pytest
 
 import crossgrad as cg
 
-torch = pytest.importorskip("torch", reason="needs PyTorch")
+pytest.importorskip("torch", reason="needs PyTorch")
 
+import torch
 from torch.nn import functional
 from torch.testing import assert_close
+from torch.testing._internal.two_tensor import TwoTensor
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.checkpoint import checkpoint
 
@@ -129,12 +131,21 @@ def test_other_kinds_of_tensor_and_of_derivative_are_left_to_pytorch():
     assert_close(actual, results())
 
 
+def test_a_wrapper_subclass_is_left_to_pytorch():
+    pair = TwoTensor(draw().detach(), draw().detach())
+    with Watch() as watch, xg.enabled():
+        pair.softmax(0)
+    assert watch.calls == []
+
+
 def test_pytorchs_own_errors_remain():
     with xg.enabled():
         with pytest.raises(IndexError, match="mask"):
             draw()[MASK[:1]]
         with pytest.raises(IndexError, match="too many"):
             draw()[MASK, :, :]
+        with pytest.raises(RuntimeError, match="empty"):
+            torch.linalg.vector_norm(torch.empty(0), torch.inf)
         with pytest.raises(RuntimeError, match="bool"):
             draw().masked_fill(MASK.float(), 0)
 
@@ -156,7 +167,7 @@ def test_under_compile(inside):
     def model(x):
         with xg.enabled() if inside else contextlib.nullcontext():
             x = functional.softmax(x.masked_fill(MASK, 0), -1).logcumsumexp(0)
-            return x[MASK].sum() + x.norm(3) + x[:, 0]
+            return x[MASK].softmax(-1).norm() + x.norm(3) + x[:, 0]
 
     graphs = []
 

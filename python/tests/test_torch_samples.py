@@ -2,9 +2,10 @@
 
 import pytest
 
-torch = pytest.importorskip("torch", reason="needs PyTorch")
+pytest.importorskip("torch", reason="needs PyTorch")
 pytest.importorskip("expecttest", reason="PyTorch's sample inputs need the expecttest package")
 
+import torch
 from torch.testing import assert_close
 from torch.testing._internal.common_methods_invocations import op_db
 

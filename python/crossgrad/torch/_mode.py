@@ -4,6 +4,7 @@ PyTorch has checked a call's signature by the time that it gets here. A route ra
 hand the call back.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -28,6 +29,11 @@ def _need(covered: bool) -> None:
         raise UnsupportedError("this call is left to PyTorch")
 
 
+def _is_subclass(argument: object) -> bool:
+    """Such a tensor, a sharded one for instance, has rules of its own, and none for crossgrad's ops."""
+    return isinstance(argument, Tensor) and type(argument) not in (Tensor, torch.nn.Parameter)
+
+
 def _functional_softmax(x: Tensor, dim: Any = None, _stacklevel: int = 3, dtype: Any = None) -> Tensor:
     _need(dim is not None)
     return softmax(x, dim, dtype)
@@ -36,8 +42,8 @@ def _functional_softmax(x: Tensor, dim: Any = None, _stacklevel: int = 3, dtype:
 def _vector_norm(
     x: Tensor, ord: Any = 2, dim: Any = None, keepdim: bool = False, dtype: Any = None
 ) -> Tensor:
-    # An empty tensor is PyTorch's, which refuses norms that crossgrad defines.
-    _need(isinstance(ord, (int, float)) and x.is_floating_point() and x.numel() != 0)
+    _need(isinstance(ord, (int, float)) and x.is_floating_point())
+    _need(0 <= ord < math.inf or x.numel() != 0)  # Let PyTorch raise its error.
     return vector_norm(x, ord, dim, keepdim, dtype=dtype)
 
 
@@ -67,7 +73,8 @@ def _index(x: Tensor, index: Any) -> Tensor:
     if rest and rest[-1] is Ellipsis:
         rest.pop()
     _need(isinstance(mask, Tensor) and mask.dtype == torch.bool and all(map(_is_whole, rest)))
-    _need(not x.is_nested and 0 < mask.dim() <= x.dim() - len(rest) and mask.shape == x.shape[: mask.dim()])
+    _need(not _is_subclass(mask) and not x.is_nested)
+    _need(0 < mask.dim() <= x.dim() - len(rest) and mask.shape == x.shape[: mask.dim()])
     return select_rows(x, mask)
 
 
@@ -104,17 +111,22 @@ def _route_for(func: object) -> Callable[..., Tensor] | None:
     return None
 
 
+def _is_plain_call(args: tuple[object, ...], kwargs: dict[str, object]) -> bool:
+    known = all(name in _KEYWORDS for name in kwargs)
+    return known and len(args) > 0 and not any(map(_is_subclass, [*args, *kwargs.values()]))
+
+
 class _Routing(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         route = _route_for(func)
-        if route is not None and args and all(kind in (Tensor, torch.nn.Parameter) for kind in types):
+        if route is not None:
             given = {name: value for name, value in kwargs.items() if name != "out" or value is not None}
-            if all(name in _KEYWORDS for name in given):
-                try:
-                    return route(*args, **given)
-                except UnsupportedError:
-                    pass
+            try:
+                _need(_is_plain_call(args, given))
+                return route(*args, **given)
+            except UnsupportedError:
+                pass
         return func(*args, **kwargs)
 
 

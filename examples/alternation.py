@@ -1,7 +1,7 @@
 """Measures whether crossgrad's threads and PyTorch's get in each other's way.
 
-Each row times a PyTorch op alone, a crossgrad op alone, and the two in turn. The last column is the time in
-turn over the sum of the times alone, and is 1 if alternating costs nothing.
+It times a PyTorch op alone, a crossgrad op alone, and the two in turn, on rows of 1024 float32. The last
+column is the time in turn over the sum of the times alone, and is 1 if alternating costs nothing.
 """
 
 import statistics
@@ -45,9 +45,7 @@ def measure(rows):
 
 
 if __name__ == "__main__":
-    print(
-        f"PyTorch {torch.__version__} on {torch.get_num_threads()} threads; microseconds for rows of 1024 float32"
-    )
+    print(f"PyTorch {torch.__version__} on {torch.get_num_threads()} threads, in microseconds")
     print(f"{'rows':>5} {'':38} {'mul':>8} {'softmax':>8} {'in turn':>8} {'ratio':>6}")
     for rows in (256, 2048):
         measure(rows)
