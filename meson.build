@@ -58,15 +58,15 @@ crossgrad_dep = declare_dependency(link_with: libcrossgrad.get_shared_lib(), inc
 install_subdir('include/crossgrad', install_dir: get_option('includedir'))
 
 subdir('tools/package')
+
+# A project that embeds this one needs only the library, and a wheel only that and the command.
+if meson.is_subproject()
+  subdir_done()
+endif
 subdir('tests/conformance')
 subdir('tools')
-
 if get_option('python')
   subdir('python')
-endif
-
-# A wheel, or a project that embeds this one, has no use for the rest.
-if get_option('python') or meson.is_subproject()
   subdir_done()
 endif
 subdir('examples')

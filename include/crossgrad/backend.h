@@ -50,9 +50,9 @@ typedef struct xg_device_info {
 /* One context's side of a backend. The runtime owns it; open fills in what applies. */
 typedef struct xg_queue {
     size_t struct_size;
-    xg_error *error; /* for any failure on this queue */
-    void *state;     /* the backend's own */
-    const char *variant;
+    xg_error *error;     /* for any failure on this queue */
+    void *state;         /* the backend's own */
+    const char *variant; /* for xg_context_variant, or NULL */
     void *native_queue, *native_context, *native_device;
 } xg_queue;
 
@@ -74,14 +74,15 @@ typedef struct xg_operand {
     int64_t strides[XG_MAX_RANK];
 } xg_operand;
 
-/* The primitives. With XG_OP_COPY they are all that a backend must have. Operands are listed in order.
+/* The primitives. With XG_OP_COPY they are all that a backend must have. Operands are listed in order,
+ * and one that is absent (?) keeps its place. No output overlaps an input, but for a copy onto itself.
  *
  * COPY (source, target), every dtype: converts as xg_copy does. The call's dtype is the target's.
  *
  * MAP (a, b?, c?, out): out = function(a, b). In the compute dtypes, of which int64 needs no DIVIDE, POW,
  * EXP or LOG and wraps; floats follow C's functions to a few units in the last place. The sign of NaN is
- * NaN. LESS and EQUAL write bools. SELECT comes in every dtype, and moves bits: out = b ? c : a, with b a
- * bool.
+ * NaN. LESS and EQUAL write bools; the call's dtype is that of a. SELECT comes in every dtype, so register
+ * MAP for all; it moves bits: out = b ? c : a, with b a bool.
  *
  * REDUCE (a, out), compute dtypes: ADD, MAXIMUM or MINIMUM over the axes in `along`, where out has stride
  * 0. NaN propagates. Add floats as a tree: one running sum misses the library's error bound.
