@@ -25,10 +25,11 @@
 #define ROLLED
 #endif
 
+/* Unless it is told that two groups at a time will do, ptxas spills registers to make room for more. */
 #define KERNEL_SYMBOL(name, variant) name##_##variant
 #define KERNEL_OF(name, variant) KERNEL_SYMBOL(name, variant)
 #define KERNEL(name)                                                                                       \
-    extern "C" __global__ void __launch_bounds__(GROUP_SIZE) KERNEL_OF(name, XG_VARIANT)(                  \
+    extern "C" __global__ void __launch_bounds__(GROUP_SIZE, 2) KERNEL_OF(name, XG_VARIANT)(               \
         char *buffer0, char *buffer1, char *buffer2, char *buffer3, char *buffer4, char *buffer5,          \
         const __grid_constant__ xg_gpu_arguments arguments)
 

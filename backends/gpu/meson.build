@@ -21,7 +21,7 @@ gpu_families = {
 
 # All that a family may include.
 gpu_kernel_files = files('arguments.h')
-foreach name : ['fold', 'mask', 'nest', 'number', 'pack', 'prefix', 'tile']
+foreach name : ['batch', 'fold', 'mask', 'nest', 'number', 'pack', 'prefix', 'tile']
   gpu_kernel_files += files(f'kernels/common/@name@.h')
 endforeach
 foreach family, variants : gpu_families

@@ -3,6 +3,7 @@
 #include "backends/gpu/kernels/common/pack.h"
 #include "backends/gpu/kernels/common/number.h"
 #include "backends/gpu/kernels/common/mask.h"
+#include "backends/gpu/kernels/common/batch.h"
 
 /* (x?, mask?, value?, out): out = mask ? value : x. An absent mask is false, and an absent x or value is
  * the constant, so this is also copy, and masked_fill's x_grad. */
@@ -14,14 +15,16 @@ KERNEL(fill)
     uint64_t index = b.first + THREAD * PACK, end = b.first + b.columns;
 
     const uint64_t step = GROUP_SIZE * PACK;
-    if (!value.data && can_batch(x, mask, out)) {
+    if (can_batch(x, mask, out) && can_load_batches(value, WIDTH)) {
         ROLLED
-        for (; index + (BATCH - 1) * step + PACK <= end; index += BATCH * step) {
-            batch taken = load_batch(x, mask, index, step);
+        for (; batch_fits(index, step, end); index += BATCH * step) {
+            batch data = load_batch(x, index, step, WIDTH, given);
+            batch masks = load_batch(mask, index, step, 1, pack_of(0, 0));
+            batch values = load_batch(value, index, step, WIDTH, given);
             UNROLLED
             for (int k = 0; k < BATCH; k++)
-                taken.data[k] = blend(spread_mask(taken.masks[k], false), given, taken.data[k]);
-            store_batch(out, index, step, taken);
+                data.of[k] = blend(spread_mask(masks.of[k], false), values.of[k], data.of[k]);
+            store_batch(out, index, step, data);
         }
     }
     ROLLED

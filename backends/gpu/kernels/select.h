@@ -200,7 +200,7 @@ KERNEL(select_pack)
     block b = stretch_of(&arguments);
     uint64_t end = end_of(&arguments, b), next = sum_of_counts(s.sums, buffer4, 0, b.part);
     uint64_t total = next + sum_of_counts(s.sums, buffer4, b.part, arguments.parts);
-    if (b.part == 0 && THREAD == 0)
+    if (THREAD == 0 && b.part == 0)
         report(OPERAND(3), total);
 
     uint64_t tail = total > b.first ? total : b.first;
@@ -257,6 +257,6 @@ KERNEL(select_spread)
         BARRIER();
         next += selected;
     }
-    if (b.part + 1 == arguments.parts && THREAD == 0)
+    if (THREAD == 0 && b.part + 1 == arguments.parts)
         report(OPERAND(3), next);
 }

@@ -7,6 +7,7 @@
 #include "backends/gpu/kernels/common/pack.h"
 #include "backends/gpu/kernels/common/number.h"
 #include "backends/gpu/kernels/common/mask.h"
+#include "backends/gpu/kernels/common/batch.h"
 
 enum {
     COMPONENTS = XG_VARIANT >= XG_GPU_COMPLEX64 ? 2 : 1, /* of an element */
@@ -100,16 +101,17 @@ INLINE totals total_of_walk(uint32_t function, walk w, view mask, view terms, vi
         totals run = identities(function);
         uint64_t end = lesser(w.end, w.index + RUN * w.step);
         ROLLED
-        for (; batched && w.index + (BATCH - 1) * w.step + PACK <= end; w.index += BATCH * w.step) {
-            batch b = load_batch(terms, mask, w.index, w.step);
+        for (; batched && batch_fits(w.index, w.step, end); w.index += BATCH * w.step) {
+            batch data = load_batch(terms, w.index, w.step, WIDTH, zero);
+            batch masks = load_batch(mask, w.index, w.step, 1, pack_of(~(uint64_t)0, ~(uint64_t)0));
             UNROLLED
             for (int k = 0; k < BATCH; k++) {
-                pack ones = spread_mask(b.masks[k], false);
-                run = take(function, run, blend(ones, b.data[k], zero), PACK);
-                b.data[k] = blend(ones, zero, b.data[k]);
+                pack ones = spread_mask(masks.of[k], false);
+                run = take(function, run, blend(ones, data.of[k], zero), PACK);
+                data.of[k] = blend(ones, zero, data.of[k]);
             }
             if (rest.data)
-                store_batch(rest, w.index, w.step, b);
+                store_batch(rest, w.index, w.step, data);
         }
         ROLLED
         for (; w.index < end; w.index += w.step) {

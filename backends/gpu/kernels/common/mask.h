@@ -48,47 +48,6 @@ INLINE pack blend(pack ones, pack if_true, pack if_false)
     return ones;
 }
 
-/* Dense data is taken a batch of packs at a time, `step` apart, so that their loads are in flight together.
- */
-enum { BATCH = XG_GPU_BATCH };
-
-typedef struct batch {
-    pack data[BATCH], masks[BATCH];
-} batch;
-
-/* For packs at multiples of PACK. out may be absent. */
-INLINE bool can_batch(view data, view mask, view out)
-{
-    bool mask_fits = is(mask, XG_GPU_DENSE | XG_GPU_NARROW) && is_regular(mask, 1, PACK);
-    bool out_fits = !out.data || (is_dense(out, WIDTH, PACK) && !is(out, XG_GPU_ACCUMULATE));
-    return is_dense(data, WIDTH, PACK) && mask_fits && out_fits && !has(mask.nest, XG_GPU_INVERT_MASK);
-}
-
-INLINE batch load_batch(view data, view mask, uint64_t index, uint64_t step)
-{
-    batch b;
-    UNROLLED
-    for (int k = 0; k < BATCH; k++)
-        b.data[k] = load_bytes(data.data + index * WIDTH + k * step * WIDTH, XG_GPU_PACK_BYTES);
-    if (is(mask, XG_GPU_DENSE)) {
-        UNROLLED
-        for (int k = 0; k < BATCH; k++)
-            b.masks[k] = load_bytes(mask.data + index + k * step, PACK);
-    } else {
-        UNROLLED
-        for (int k = 0; k < BATCH; k++)
-            b.masks[k] = load_regular(mask, narrow_offset(mask, (uint32_t)(index + k * step)), 1, PACK);
-    }
-    return b;
-}
-
-INLINE void store_batch(view out, uint64_t index, uint64_t step, batch b)
-{
-    UNROLLED
-    for (int k = 0; k < BATCH; k++)
-        store_bytes(out.data + index * WIDTH + k * step * WIDTH, b.data[k], XG_GPU_PACK_BYTES);
-}
-
 INLINE uint32_t add_floats(uint32_t a, uint32_t b, int dtype)
 {
     return float_bits(float_value(a, dtype) + float_value(b, dtype), dtype);

@@ -97,7 +97,11 @@ INLINE pack load_bytes(GLOBAL const char *address, int size)
 INLINE void store_bytes(GLOBAL char *address, pack p, int size)
 {
     if (size == 16) {
-        quad q = {p.words[0], p.words[1], p.words[2], p.words[3]};
+        quad q;
+        q.x = p.words[0];
+        q.y = p.words[1];
+        q.z = p.words[2];
+        q.w = p.words[3];
         *(GLOBAL quad *)address = q;
     } else if (size == 8) {
         *(GLOBAL uint64_t *)address = low_bits(p);
@@ -160,20 +164,23 @@ INLINE pack load_regular(view v, int64_t offset, int width, uint32_t capacity)
 /* The piece may not be empty. What it leaves of the capacity is zero. */
 INLINE pack load_pack(view v, piece part, int width, uint32_t capacity)
 {
+    if (is_one_access(v, part, width, capacity))
+        return load_regular(v, offset_of(v, part.first), width, capacity);
     pack p = pack_of(0, 0);
-    if (is_one_access(v, part, width, capacity)) {
-        p = load_regular(v, offset_of(v, part.first), width, capacity);
-    } else if (is(v, XG_GPU_NARROW) && part.count == capacity) {
-        /* Unrolled, so that the loads don't wait for each other. */
+#if GROUP_SIZE > 1
+    /* Unrolled, or a GPU's loads would wait for each other. */
+    if (is(v, XG_GPU_NARROW) && part.count == capacity) {
         UNROLLED
-        for (uint32_t j = 0; j < capacity; j++)
-            p = insert(p, j, load_bytes(v.data + narrow_offset(v, (uint32_t)part.first + j) * width, width),
-                       width);
-    } else {
-        ROLLED
-        for (uint32_t j = 0; j < part.count; j++)
-            p = insert(p, j, load_element(v, part.first + j, width), width);
+        for (uint32_t j = 0; j < capacity; j++) {
+            int64_t offset = narrow_offset(v, (uint32_t)part.first + j);
+            p = insert(p, j, load_bytes(v.data + offset * width, width), width);
+        }
+        return p;
     }
+#endif
+    ROLLED
+    for (uint32_t j = 0; j < part.count; j++)
+        p = insert(p, j, load_element(v, part.first + j, width), width);
     return p;
 }
 

@@ -1,0 +1,51 @@
+/* Batches: a few packs of one thread, `step` apart, whose loads are in flight together. They serve the
+ * common layouts, where every pack at a multiple of PACK is one access and is found without a loop. */
+
+enum { BATCH = XG_GPU_BATCH };
+
+typedef struct batch {
+    pack of[BATCH];
+} batch;
+
+INLINE bool can_load_batches(view v, int width)
+{
+    return !v.data || (is(v, XG_GPU_DENSE | XG_GPU_NARROW) && is_regular(v, width, PACK));
+}
+
+INLINE bool can_batch(view data, view mask, view out)
+{
+    bool can_store = !out.data || (is_dense(out, WIDTH, PACK) && !is(out, XG_GPU_ACCUMULATE));
+    return can_load_batches(data, WIDTH) && can_load_batches(mask, 1) && can_store &&
+           !has(mask.nest, XG_GPU_INVERT_MASK);
+}
+
+INLINE bool batch_fits(uint64_t index, uint64_t step, uint64_t end)
+{
+    return index + (BATCH - 1) * step + PACK <= end;
+}
+
+INLINE batch load_batch(view v, uint64_t index, uint64_t step, int width, pack if_absent)
+{
+    batch b;
+    if (is(v, XG_GPU_DENSE)) {
+        UNROLLED
+        for (int k = 0; k < BATCH; k++)
+            b.of[k] = load_bytes(v.data + index * width + k * step * width, width * PACK);
+    } else if (v.data) {
+        UNROLLED
+        for (int k = 0; k < BATCH; k++)
+            b.of[k] = load_regular(v, narrow_offset(v, (uint32_t)(index + k * step)), width, PACK);
+    } else {
+        UNROLLED
+        for (int k = 0; k < BATCH; k++)
+            b.of[k] = if_absent;
+    }
+    return b;
+}
+
+INLINE void store_batch(view out, uint64_t index, uint64_t step, batch b)
+{
+    UNROLLED
+    for (int k = 0; k < BATCH; k++)
+        store_bytes(out.data + index * WIDTH + k * step * WIDTH, b.of[k], XG_GPU_PACK_BYTES);
+}
