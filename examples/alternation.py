@@ -12,7 +12,7 @@ import torch
 import crossgrad
 import crossgrad.torch
 
-ROUNDS, SECONDS = 5, 0.05
+ROUNDS, SECONDS = 5, 0.1
 SPIN_SECONDS = 0.25  # LLVM's OpenMP workers spin for 0.2 s after their last task.
 
 
