@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-/* A test build sets this to 1, so that small tensors take the path of those with over 2^31 elements, and
- * small grids that of those that take several launches. */
+/* A test build sets this to 1, so that small tensors take the paths of huge ones: 64-bit division, and
+ * grids of several launches. */
 #ifndef XG_GPU_FORCE_WIDE
 #define XG_GPU_FORCE_WIDE 0
 #endif
@@ -26,6 +26,7 @@ static xg_gpu_divisor divisor_of(uint64_t value, int bits)
     __extension__ typedef unsigned __int128 uint128;
     uint32_t shift = xg_gpu_log2_up(value);
     uint128 power = (uint128)1 << (bits - 1 + shift);
+    /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): no extent of a nest is 0 */
     return (xg_gpu_divisor){(uint64_t)((power + value - 1) / value), shift};
 }
 

@@ -21,7 +21,7 @@ gpu_families = {
 
 # All that a family may include.
 gpu_kernel_files = files('arguments.h')
-foreach name : ['batch', 'fold', 'mask', 'nest', 'number', 'pack', 'prefix', 'tile']
+foreach name : ['batch', 'cutting', 'fold', 'mask', 'nest', 'number', 'pack', 'pair', 'prefix', 'tile']
   gpu_kernel_files += files(f'kernels/common/@name@.h')
 endforeach
 foreach family, variants : gpu_families

@@ -6,13 +6,14 @@ enum { SPREAD, MASK, PACKED, COUNT };
 /* A block is a multiple of every variant's tile, and small enough to be counted in 32 bits. */
 enum { BLOCK_MULTIPLE = 4096, LARGEST_BLOCK = 1 << 30 };
 
-/* Every group reads the others' counts. With at most sqrt(n) / 4 groups, that is a quarter of a byte for
+/* Every group reads the others' counts. With about sqrt(n) / 4 groups, that is a quarter of a byte for
  * each element. */
 static void cut(xg_gpu_job *job)
 {
     uint64_t n = job->arguments.columns;
-    uint64_t groups = xg_gpu_min(xg_gpu_enough_groups(job), UINT64_C(1) << xg_gpu_log2_up(n / 16) / 2);
-    uint64_t block = xg_gpu_divide_up(xg_gpu_divide_up(n, groups), BLOCK_MULTIPLE) * BLOCK_MULTIPLE;
+    uint64_t least =
+        xg_gpu_max(xg_gpu_divide_up(n, xg_gpu_enough_groups(job)), n >> xg_gpu_log2_up(n / 16) / 2);
+    uint64_t block = xg_gpu_divide_up(least, BLOCK_MULTIPLE) * BLOCK_MULTIPLE;
     xg_gpu_cut(job, 1, xg_gpu_min(block, LARGEST_BLOCK));
 }
 

@@ -11,6 +11,9 @@ enum {
     LEAST_STEPS = XG_GPU_BATCH,
     LEAST_PACKS = 1024,
 
+    /* What a thread takes of a slice that is too short for a whole group. */
+    SHORT_STEPS = 2 * XG_GPU_BATCH,
+
     /* Rows for each partial sum of a column, which bounds the scratch memory. */
     LEAST_ROWS = 64,
 
@@ -23,11 +26,10 @@ enum {
 static uint32_t choose_lanes(const xg_gpu_job *job, uint64_t packs_across)
 {
     uint32_t group = xg_gpu_log2_up(job->device->group_size), all = xg_gpu_log2_up(packs_across);
-    uint32_t wanted = xg_gpu_log2_up(xg_gpu_divide_up(packs_across, 2 * (uint64_t)XG_GPU_BATCH));
-    if (xg_gpu_has_columns(job)) {
-        uint32_t down = xg_gpu_log2_up(xg_gpu_divide_up(job->arguments.rows, 2 * (uint64_t)XG_GPU_BATCH));
-        wanted = down < group ? group - down : 0;
-    }
+    bool columns = xg_gpu_has_columns(job);
+    uint32_t along =
+        xg_gpu_log2_up(xg_gpu_divide_up(columns ? job->arguments.rows : packs_across, SHORT_STEPS));
+    uint32_t wanted = !columns ? along : along < group ? group - along : 0;
     return (uint32_t)xg_gpu_min(xg_gpu_max(wanted, LINE_SHIFT), xg_gpu_min(all, group));
 }
 
@@ -51,11 +53,10 @@ static void cut(xg_gpu_job *job, int width, bool may_split)
     /* What the group covers in one step. */
     bool columns = xg_gpu_has_columns(job);
     uint64_t high = job->device->group_size >> arguments->lane_shift, wide = pack << arguments->lane_shift;
-    uint64_t steps =
-        columns ? xg_gpu_divide_up(arguments->rows, high) : xg_gpu_divide_up(arguments->columns, wide);
-    uint64_t parts =
-        may_split ? choose_parts(job, steps, xg_gpu_divide_up(xg_gpu_slices(job), columns ? wide : high))
-                  : 1;
+    uint64_t down = xg_gpu_divide_up(arguments->rows, high),
+             across = xg_gpu_divide_up(arguments->columns, wide);
+    uint64_t steps = columns ? down : across;
+    uint64_t parts = may_split ? choose_parts(job, steps, columns ? across : down) : 1;
     if (parts > 1)
         steps = steps / parts / XG_GPU_BATCH * XG_GPU_BATCH;
     xg_gpu_cut(job, columns ? high * steps : high, columns ? wide : wide * steps);

@@ -1,6 +1,5 @@
 /* Conversions between any two dtypes, in one variant. They are done in integers, and so round once on
  * every device, whatever it lacks: 16-bit floats, doubles or subnormals. */
-#include "backends/gpu/kernels/common/nest.h"
 #include "backends/gpu/kernels/common/pack.h"
 
 typedef struct format {

@@ -3,10 +3,6 @@
  * The prefix that ends at j is the pair (m[j], s[j]): its greatest x, and the sum of exp(x - m[j]). The
  * gradient is exp(x[i] - m[i]) * r[i], where r[i] sums exp(m[i] - m[j]) * g[j] / s[j] over the prefixes j
  * that include i. That is a second scan, backward, of the terms g / s with the keys -m. */
-#include "backends/gpu/kernels/common/nest.h"
-#include "backends/gpu/kernels/common/pack.h"
-#include "backends/gpu/kernels/common/number.h"
-#include "backends/gpu/kernels/common/tile.h"
 #include "backends/gpu/kernels/common/prefix.h"
 
 INLINE void scan_runs(tile t, LOCAL const number *x, LOCAL pair *pairs, GLOBAL char *summaries)

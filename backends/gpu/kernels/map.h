@@ -1,6 +1,4 @@
 /* The elementwise primitive. One variant for each compute dtype. */
-#include "backends/gpu/kernels/common/nest.h"
-#include "backends/gpu/kernels/common/pack.h"
 #include "backends/gpu/kernels/common/number.h"
 
 INLINE number evaluate(uint32_t function, number a, number b)

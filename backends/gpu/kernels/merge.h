@@ -1,8 +1,4 @@
 /* Combines the summaries of a long slice's parts. One variant for each float that is computed in. */
-#include "backends/gpu/kernels/common/nest.h"
-#include "backends/gpu/kernels/common/pack.h"
-#include "backends/gpu/kernels/common/number.h"
-#include "backends/gpu/kernels/common/tile.h"
 #include "backends/gpu/kernels/common/fold.h"
 
 /* (sums, tops, unused, unused, summaries) */

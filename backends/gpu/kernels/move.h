@@ -1,8 +1,4 @@
 /* Kernels that move elements without looking at them. One variant for each width. */
-#include "backends/gpu/kernels/common/nest.h"
-#include "backends/gpu/kernels/common/pack.h"
-#include "backends/gpu/kernels/common/number.h"
-#include "backends/gpu/kernels/common/mask.h"
 #include "backends/gpu/kernels/common/batch.h"
 
 /* (x?, mask?, value?, out): out = mask ? value : x. An absent mask is false, and an absent x or value is

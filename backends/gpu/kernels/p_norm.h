@@ -3,10 +3,6 @@
  * A slice is summed up as its edge, the greatest magnitude or for negative p the least, and the sum of
  * (|x| / edge)^p, which is from 1 to the length and so never leaves the range. The keys are |x|, negated
  * for negative p. Where p is 0 or 1 the terms are weighed equally, and the sum is the norm. */
-#include "backends/gpu/kernels/common/nest.h"
-#include "backends/gpu/kernels/common/pack.h"
-#include "backends/gpu/kernels/common/number.h"
-#include "backends/gpu/kernels/common/tile.h"
 #include "backends/gpu/kernels/common/fold.h"
 
 INLINE number key_of(weighing w, number x)

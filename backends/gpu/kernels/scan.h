@@ -1,9 +1,5 @@
 /* The scan primitive, which also scans the summaries of a long slice's parts. One variant for each
  * compute dtype. */
-#include "backends/gpu/kernels/common/nest.h"
-#include "backends/gpu/kernels/common/pack.h"
-#include "backends/gpu/kernels/common/number.h"
-#include "backends/gpu/kernels/common/tile.h"
 #include "backends/gpu/kernels/common/prefix.h"
 
 /* (terms, keys?, sums, tops?, summaries?) */

@@ -5,10 +5,8 @@
  * so that both the spread side and the packed side move in whole packs.
  *
  * Operands are (spread, mask, packed, count, counts). The matrix is one row, as long as the longer side. */
-#include "backends/gpu/kernels/common/nest.h"
-#include "backends/gpu/kernels/common/pack.h"
-#include "backends/gpu/kernels/common/number.h"
 #include "backends/gpu/kernels/common/mask.h"
+#include "backends/gpu/kernels/common/cutting.h"
 
 /* Elements are staged as one or more of these. */
 #if WIDTH == 1

@@ -1,8 +1,4 @@
 /* softmax and its gradient. One variant for each float dtype. */
-#include "backends/gpu/kernels/common/nest.h"
-#include "backends/gpu/kernels/common/pack.h"
-#include "backends/gpu/kernels/common/number.h"
-#include "backends/gpu/kernels/common/tile.h"
 #include "backends/gpu/kernels/common/fold.h"
 
 /* (x, out, unused, unused, summaries?) */

@@ -3,10 +3,6 @@
  *
  * A thread walks along its slice a pack at a time, with a total for each component of the pack. The
  * group then combines its threads' totals as a tree. */
-#include "backends/gpu/kernels/common/nest.h"
-#include "backends/gpu/kernels/common/pack.h"
-#include "backends/gpu/kernels/common/number.h"
-#include "backends/gpu/kernels/common/mask.h"
 #include "backends/gpu/kernels/common/batch.h"
 
 enum {

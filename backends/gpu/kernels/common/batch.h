@@ -1,5 +1,6 @@
 /* Batches: a few packs of one thread, `step` apart, whose loads are in flight together. They serve the
  * common layouts, where every pack at a multiple of PACK is one access and is found without a loop. */
+#include "backends/gpu/kernels/common/mask.h"
 
 enum { BATCH = XG_GPU_BATCH };
 

@@ -1,4 +1,5 @@
 /* Combining all of a slice's pairs into one. */
+#include "backends/gpu/kernels/common/pair.h"
 
 INLINE number constant_of(const xg_gpu_arguments *arguments, int i)
 {

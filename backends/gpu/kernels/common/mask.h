@@ -1,4 +1,5 @@
 /* Masks, and adding to what an output holds. */
+#include "backends/gpu/kernels/common/number.h"
 
 /* The top bit of each byte that is not zero. */
 INLINE uint32_t true_bytes(uint32_t word)

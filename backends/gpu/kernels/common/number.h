@@ -1,4 +1,5 @@
 /* From bits to numbers and back. */
+#include "backends/gpu/kernels/common/pack.h"
 
 /* A real number of this variant as it is computed with, or one component of a complex one. */
 #if XG_VARIANT == XG_GPU_FLOAT64 || XG_VARIANT == XG_GPU_COMPLEX128

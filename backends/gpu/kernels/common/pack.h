@@ -1,6 +1,7 @@
 /* Packs: up to 16 bytes of consecutive elements of the nest, in registers. A pack moves in one access
  * where strides and address allow, and holds the same elements where they don't, so no result depends on
- * an address. Every `width`, `size` and `capacity` is a constant once these are inlined. */
+ * an address. Where speed matters, `width`, `size` and `capacity` are constants once these are inlined. */
+#include "backends/gpu/kernels/common/nest.h"
 
 #define WIDTH_OF(dtype)                                                                                    \
     ((dtype) <= XG_GPU_UINT8                                                              ? 1              \
@@ -23,14 +24,6 @@ typedef struct piece {
     uint32_t count;
     bool direct; /* known, when compiling, to be a whole pack of a dense and aligned operand */
 } piece;
-
-/* Consecutive elements, cut into pieces at the multiples of PACK. Kernels take the direct pieces and the
- * others in two loops, so that the first compiles to next to nothing. */
-typedef struct cutting {
-    uint64_t first;
-    uint32_t count, skew; /* skew is how far first is past such a multiple */
-    uint32_t direct, others;
-} cutting;
 
 INLINE pack pack_of(uint64_t low, uint64_t high)
 {
@@ -143,9 +136,8 @@ INLINE bool is_regular(view v, int width, uint32_t capacity)
 
 INLINE bool is_one_access(view v, piece part, int width, uint32_t capacity)
 {
-    bool regular = is_regular(v, width, capacity),
-         whole = ((part.count ^ capacity) | (uint32_t)part.first % capacity) == 0;
-    return capacity == 1 || (regular && whole);
+    bool whole = part.count == capacity && (uint32_t)part.first % capacity == 0;
+    return capacity == 1 || (whole && is_regular(v, width, capacity));
 }
 
 /* Bytes beyond the capacity are unspecified. */
@@ -208,49 +200,4 @@ INLINE piece piece_at(uint64_t first, uint64_t end, uint32_t capacity)
 {
     piece part = {first, clipped(first, end, capacity), false};
     return part;
-}
-
-INLINE cutting cut(uint64_t first, uint32_t count, bool dense)
-{
-    cutting c = {first, count, (uint32_t)first % PACK, 0, 0};
-    uint32_t ends = (c.skew + count) / PACK; /* of packs, within it */
-    if (dense && ends)
-        c.direct = c.skew ? ends - 1 : ends;
-    if (count)
-        c.others = (c.skew + count + PACK - 1) / PACK - c.direct;
-    return c;
-}
-
-INLINE piece direct_piece(cutting c, uint32_t n)
-{
-    piece part = {c.first + (PACK - c.skew) % PACK + n * PACK, PACK, true};
-    return part;
-}
-
-INLINE piece other_piece(cutting c, uint32_t n)
-{
-    uint32_t next = (n == 0 && c.skew ? 1 : c.direct + n + 1) * PACK - c.skew;
-    uint32_t start = next < PACK ? 0 : next - PACK;
-    piece part = {c.first + start, (next < c.count ? next : c.count) - start, false};
-    return part;
-}
-
-/* Where a piece goes in an array that is skewed like its cutting, so that whole packs stay aligned. */
-INLINE uint32_t item_of(cutting c, piece part)
-{
-    return (uint32_t)(part.first - c.first) + c.skew;
-}
-
-/* Where item i of an array in local memory is kept. The gaps spread strided accesses over the banks. */
-#define CELLS(count) ((count) + (count) / 32)
-
-INLINE uint32_t cell(uint32_t i)
-{
-    return GROUP_SIZE == 1 ? i : CELLS(i);
-}
-
-/* Of item first + i. No gap splits an aligned pack, which saves finding each cell of one. */
-INLINE uint32_t cell_after(uint32_t first, uint32_t i, bool aligned)
-{
-    return aligned ? cell(first) + i : cell(first + i);
 }

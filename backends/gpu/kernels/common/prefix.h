@@ -1,4 +1,5 @@
 /* Scanning a slice's pairs, whose terms are weighed exponentially. */
+#include "backends/gpu/kernels/common/pair.h"
 
 #define EXPONENTIAL weighing_of(XG_GPU_WEIGH_EXPONENTIAL)
 

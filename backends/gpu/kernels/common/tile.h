@@ -3,6 +3,8 @@
  * A group loads its block into local memory, slice after slice, in whatever order suits the memory. It
  * computes there in runs of a few consecutive elements, each summed up as a pair, and combines a slice's
  * pairs as a tree. So the arithmetic is the same for any geometry, address and group size. */
+#include "backends/gpu/kernels/common/number.h"
+#include "backends/gpu/kernels/common/cutting.h"
 
 enum {
     TILE = TILE_BYTES / sizeof(number),
@@ -12,16 +14,6 @@ enum {
 
 #define FOR_EACH_STEP(i, run)                                                                              \
     for (uint32_t i = (run).first, left = (run).count; left; left--, i += (run).step)
-
-/* The greatest of some keys, and the sum of their terms, each weighed by its key against that top. */
-typedef struct pair {
-    number top, sum;
-} pair;
-
-typedef struct weighing {
-    uint32_t kind; /* XG_GPU_WEIGH_* */
-    number p;
-} weighing;
 
 typedef struct tile {
     const xg_gpu_arguments *arguments;
@@ -62,7 +54,6 @@ INLINE tile tile_of(const xg_gpu_arguments *arguments)
 INLINE run directed_run(tile t, uint32_t index, bool reverse)
 {
     uint32_t most = (t.length + t.lanes - 1) >> t.arguments->lane_shift;
-
     run r;
     r.slice = index >> t.arguments->lane_shift;
     r.lane = index & (t.lanes - 1);
@@ -178,99 +169,4 @@ INLINE void store_tile(tile t, view v, LOCAL const number *items)
         store_piece(row_transfer(c, direct_piece(c, n)), v, items);
     FOR_EACH(n, c.others)
         store_piece(other_transfer(t, c, n), v, items);
-}
-
-INLINE pair pair_of(number top, number sum)
-{
-    pair p = {top, sum};
-    return p;
-}
-
-INLINE weighing weighing_of(uint32_t kind)
-{
-    weighing w = {kind, 0};
-    return w;
-}
-
-#if IS_FLOAT
-/* log2(a / b) for a and b of one sign, even where the quotient is out of range. */
-INLINE number log2_of_ratio(number a, number b)
-{
-    number ratio = a / b, far = (number)0x1p120f;
-    if (IS_DOUBLE)
-        far = ldexp(far, 880);
-    return ratio > 1 / far && ratio < far ? log2(ratio) : log2(fabs(a)) - log2(fabs(b));
-}
-
-/* For a key up to top. Equal keys weigh 1, even infinite ones. */
-INLINE number weight(weighing w, number key, number top)
-{
-    if (w.kind == XG_GPU_WEIGH_EQUALLY)
-        return 1;
-    if (w.kind == XG_GPU_WEIGH_EXPONENTIAL)
-        return exp(key == top ? 0 : key - top);
-    if (key == top)
-        return 1;
-    if (w.kind == XG_GPU_WEIGH_SQUARE)
-        return (key / top) * (key / top);
-
-    /* A division may be inexact enough to put the ratio on the wrong side of 1. */
-    return w.kind == XG_GPU_WEIGH_POWER ? exp2(fmin(w.p * log2_of_ratio(key, top), (number)0)) : 0;
-}
-
-INLINE pair no_terms(weighing w)
-{
-    return pair_of(w.p > 0 ? 0 : -INFINITY, 0);
-}
-
-INLINE pair join(weighing w, pair a, pair b)
-{
-    number top = maximum(a.top, b.top);
-    bool rises = a.top < b.top;
-    number scaled = (rises ? a.sum : b.sum) * weight(w, rises ? a.top : b.top, top);
-    return pair_of(top, scaled + (rises ? b.sum : a.sum));
-}
-
-INLINE number top_of(run r, LOCAL const number *keys, number top)
-{
-    FOR_EACH_STEP(i, r)
-        top = maximum(top, keys[cell(i)]);
-    return top;
-}
-
-/* Every term is 1 unless has_terms. */
-INLINE pair summarise(weighing w, run r, LOCAL const number *keys, bool has_terms,
-                      LOCAL const number *terms)
-{
-    pair p = pair_of(top_of(r, keys, no_terms(w).top), 0);
-    FOR_EACH_STEP(i, r)
-        p.sum += (has_terms ? terms[cell(i)] : 1) * weight(w, keys[cell(i)], p.top);
-    return p;
-}
-#else
-/* Integers have no keys. */
-INLINE pair no_terms(weighing w)
-{
-    return pair_of(0, 0);
-}
-
-INLINE pair join(weighing w, pair a, pair b)
-{
-    return pair_of(0, a.sum + b.sum);
-}
-
-INLINE pair summarise(weighing w, run r, LOCAL const number *keys, bool has_terms,
-                      LOCAL const number *terms)
-{
-    pair p = no_terms(w);
-    FOR_EACH_STEP(i, r)
-        p.sum += terms[cell(i)];
-    return p;
-}
-#endif
-
-/* Summaries in device memory are [slice][part] pairs. */
-INLINE void save_summary(tile t, GLOBAL char *summaries, uint32_t slice, pair p)
-{
-    ((GLOBAL pair *)summaries)[(t.first_slice + slice) * t.arguments->parts + t.area.part] = p;
 }
