@@ -16,3 +16,5 @@ command = executable(
   install: true,
   kwargs: command_install,
 )
+
+subdir('peers')

@@ -1,0 +1,111 @@
+"""One row of the results: everyone warms up, is checked against crossgrad, and is timed in turns."""
+
+import dataclasses
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from peers.cases import OUT_OF_CACHE, Case
+from peers.contestants import Call, Contestant
+from peers.inputs import Inputs, necessary_bytes
+from peers.results import COPY, Row
+from peers.timing import Copier, Timer, batch_of, take_turns
+
+# Room for the peers' rounding. How accurate crossgrad is, the conformance suite checks far more tightly.
+TOLERANCES = {
+    "bfloat16": 3e-2,
+    "float16": 4e-3,
+    "float32": 1e-4,
+    "complex64": 1e-4,
+    "float64": 1e-10,
+    "int64": 0,
+}
+CHUNK = 1 << 18
+
+
+def _distance(ours: Tensor, theirs: Tensor) -> float:
+    """The 2-norm of the difference over that of ours. It goes by chunks, which stay in the cache."""
+    if ours.numel() != theirs.numel():
+        return math.inf
+    error = total = 0.0
+    wide = torch.promote_types(ours.dtype, torch.float32)
+    for a, b in zip(ours.reshape(-1).split(CHUNK), theirs.reshape(-1).split(CHUNK), strict=True):
+        a = a.to(wide)
+        difference = a - b.to(wide)
+        error += float(torch.vdot(difference, difference).real)
+        total += float(torch.vdot(a, a).real)
+    if error == 0:
+        return 0
+    return math.sqrt(error / total) if total and math.isfinite(error / total) else math.inf
+
+
+def _difference(ours: Sequence[Any], theirs: Sequence[Any]) -> float:
+    return max(
+        _distance(torch.from_dlpack(a), torch.from_dlpack(b)) for a, b in zip(ours, theirs, strict=True)
+    )
+
+
+def _prepare(contestant: Contestant, case: Case, inputs: Inputs, gradient: bool) -> Call:
+    return (contestant.gradient if gradient else contestant.forward)(case, inputs)
+
+
+def _in_double(inputs: Inputs) -> Inputs:
+    wide = torch.promote_types(inputs.x.dtype, torch.float64)
+    return dataclasses.replace(
+        inputs, x=inputs.x.to(wide), value=inputs.value.to(wide), out_grad=inputs.out_grad.to(wide)
+    )
+
+
+def _reason(error: Exception) -> str:
+    first_line = str(error).strip().partition("\n")[0]
+    return re.split(r"(?<=\w\w)\.\s", first_line)[0][:120] or type(error).__name__
+
+
+@dataclass
+class Contest:
+    ours: list[Contestant]  # crossgrad, then any other build of it
+    peers: list[Contestant]
+    referee: Contestant
+    copier: Copier
+    seconds: float
+
+    def run(self, case: Case, inputs: Inputs, gradient: bool, outrun: list[str]) -> Row:
+        row = Row(
+            case.workload.name, case.dtype, case.size, gradient, necessary_bytes(case, inputs, gradient)
+        )
+        calls = {each: _prepare(each, case, inputs, gradient) for each in self.ours}
+        for call in calls.values():
+            call()
+        expected = calls[self.ours[0]]()
+        row.outrun = outrun
+        peers = [peer for peer in self.peers if peer.name not in outrun]
+        for peer in peers:
+            try:
+                call = _prepare(peer, case, inputs, gradient)
+                results = call()
+            except Exception as error:
+                row.unable[peer.name] = _reason(error)
+                continue
+            calls[peer] = call
+            if (difference := _difference(expected, results)) > TOLERANCES[case.dtype]:
+                row.disagrees[peer.name] = difference
+            del results
+        if len(row.unable) + len(row.disagrees) == len(peers) > 0:
+            exact = _prepare(self.referee, case, _in_double(inputs), gradient)()
+            row.wrong = _difference(expected, exact) > TOLERANCES[case.dtype]
+            del exact
+        del expected
+
+        timers = {each: Timer(batch_of(call, each.wait)) for each, call in calls.items()}
+        copies = [Timer(way) for way in self.copier.batches(row.bytes)] if case.size == OUT_OF_CACHE else []
+        rivals = [timers[peer] for peer in peers if peer in timers]
+        take_turns([timers[each] for each in self.ours] + copies, rivals, self.seconds)
+        row.seconds = {each.name: timer.best for each, timer in timers.items()}
+        if copies:
+            row.seconds[COPY] = min(timer.best for timer in copies)
+        return row

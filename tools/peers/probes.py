@@ -1,0 +1,40 @@
+"""The measurements that are made from C, by the programs in this folder."""
+
+import re
+import subprocess
+from pathlib import Path
+
+from peers.cases import OUT_OF_CACHE, SIZE_BYTES
+
+CALLS = 100
+GROWTH_ROWS = SIZE_BYTES[OUT_OF_CACHE] // 4000
+
+
+def small_call(probes: Path) -> dict[str, float]:
+    """What each further call adds, under valgrind."""
+
+    def each_call(pattern: str, *options: str) -> float:
+        totals = []
+        for calls in (1, 1 + CALLS):
+            command = ["valgrind", *options, str(probes / "small_call"), str(calls)]
+            log = subprocess.run(command, check=True, stderr=subprocess.PIPE, text=True).stderr
+            totals.append(int(re.findall(pattern, log)[0].replace(",", "")))
+        return (totals[1] - totals[0]) / CALLS
+
+    profile = f"--callgrind-out-file={probes / 'small_call.callgrind'}"
+    return {
+        "instructions": each_call(r"Collected : (\d+)", "--tool=callgrind", profile),
+        "allocations": each_call(r"total heap usage: ([\d,]+) allocs"),
+    }
+
+
+def growth(probes: Path) -> dict[str, dict[str, list[float]]]:
+    """Seconds and bytes of scratch memory for each call, at the usual size and at ten times that."""
+    calls: dict[str, dict[str, list[float]]] = {}
+    for rows in (GROWTH_ROWS, 10 * GROWTH_ROWS):
+        for line in subprocess.check_output([probes / "growth", str(rows)], text=True).splitlines():
+            name, seconds, scratch = line.split("\t")
+            call = calls.setdefault(name, {"seconds": [], "scratch": []})
+            call["seconds"].append(float(seconds))
+            call["scratch"].append(float(scratch))
+    return calls

@@ -1,0 +1,140 @@
+"""The results as Markdown."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from peers.cases import IN_CACHE, OUT_OF_CACHE, TINY
+from peers.chart import chart
+from peers.results import COPY, OURS, PEERS, Results, Row
+from peers.scorecard import scores
+
+
+def _table(heads: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in [heads, ["---"] * len(heads), *lines])
+
+
+def _duration(seconds: float) -> str:
+    scale, unit = (1e6, "µs") if seconds < 1e-3 else (1e3, "ms")
+    return f"{_number(seconds * scale)} {unit}"
+
+
+def _number(value: float | None) -> str:
+    return "" if value is None else f"{value:.{2 if value < 2 else 1 if value < 20 else 0}f}"
+
+
+def _time_of(row: Row, contestant: str) -> str:
+    if contestant not in row.seconds:
+        return "unable" if contestant in row.unable else "outrun" if contestant in row.outrun else ""
+    doubt = contestant in row.disagrees or (contestant == OURS and row.wrong)
+    return _duration(row.seconds[contestant]) + " ≠" * doubt
+
+
+def _lead(row: Row | None) -> str:
+    if not row or not row.fastest_peer:
+        return ""
+    return f"{_number(row.lead)} {row.fastest_peer[0].upper() if row.fastest_peer != 'pytorch' else 'E'}"
+
+
+def progress_line(row: Row) -> str:
+    times = (f"{name} {time}" for name in (OURS, COPY, *PEERS) if (time := _time_of(row, name)))
+    return f"{row.label}: {', '.join(times)}"
+
+
+def _scorecard(results: Results) -> str:
+    verdicts = {True: "holds", False: "**missed**", None: ""}
+    lines = ((each.measure, each.target, each.figure, verdicts[each.holds]) for each in scores(results))
+    return _table(("Measure", "Target", "Measured", "Verdict"), lines)
+
+
+def _summary(results: Results) -> str:
+    found = {(row.workload, row.dtype, row.gradient, row.size): row for row in results.rows}
+
+    def lines() -> Iterator[list[str]]:
+        for workload, dtype in dict.fromkeys((row.workload, row.dtype) for row in results.rows):
+            large = found.get((workload, dtype, True, OUT_OF_CACHE))
+            cells = [
+                workload,
+                dtype,
+                *((_time_of(large, OURS), _number(large.share)) if large else ("", "")),
+            ]
+            for gradient in (True, False):
+                cells += [
+                    _lead(found.get((workload, dtype, gradient, size)))
+                    for size in (OUT_OF_CACHE, IN_CACHE, TINY)
+                ]
+            yield cells
+
+    heads = (
+        "Case",
+        "Dtype",
+        "Time",
+        "Share",
+        "Gradient: memory",
+        "cache",
+        "tiny",
+        "Forward: memory",
+        "cache",
+        "tiny",
+    )
+    return (
+        "Time and share of copy speed are the gradient's, out of cache. The other columns are crossgrad's speed\n"
+        "over that of the fastest peer: PyTorch eager (E), torch.compile (C), JAX (J) or PaddlePaddle (P).\n\n"
+    ) + _table(heads, lines())
+
+
+def _growth(results: Results) -> str:
+    lines = (
+        (name, *map(_duration, call["seconds"]), *(f"{size / 1024:,.0f} KiB" for size in call["scratch"]))
+        for name, call in (results.growth or {}).items()
+    )
+    return _table(("Call", "Time, 256 MiB", "Ten times", "Scratch, 256 MiB", "Ten times"), lines)
+
+
+def _misses(results: Results) -> str:
+    lines = (
+        (row.label, score.target, _number(row.share), _lead(row), f"`{row.case.command(row.gradient)}`")
+        for score in scores(results)
+        for row in score.misses
+    )
+    return _table(("Row", "Target", "Share", "Times the fastest peer", "From C"), lines)
+
+
+def _exceptions(results: Results) -> str:
+    reasons = Counter((peer, reason) for row in results.rows for peer, reason in row.unable.items())
+    lines = [
+        (PEERS[peer], f"unable in {count} rows", reason)
+        for (peer, reason), count in sorted(reasons.items())
+    ]
+    for row in results.rows:
+        lines += [
+            (PEERS[peer], f"differs by {error:.1e}", row.label) for peer, error in row.disagrees.items()
+        ]
+    return _table(("Peer", "What", "Detail"), lines)
+
+
+def _times(results: Results) -> str:
+    lines = (
+        (row.label, str(list(row.case.shape)), *(_time_of(row, name) for name in (OURS, COPY, *PEERS)))
+        for row in results.rows
+    )
+    return _table(("Row", "Shape", OURS, COPY, *PEERS.values()), lines)
+
+
+def write(results: Results, folder: Path) -> str:
+    """Writes results.md and chart.svg, and returns the part worth printing."""
+    verdict = _scorecard(results)
+    verdict += "".join(f"\n**crossgrad is wrong** in {row.label}\n" for row in results.rows if row.wrong)
+    sections = {
+        "Setting": _table(list(results.setting), [list(results.setting.values())]),
+        "Scorecard": verdict,
+        "Summary": "![Chart](chart.svg)\n\n" + _summary(results),
+        "Growth": _growth(results),
+        "Rows that miss a target": _misses(results),
+        "Peers that are unable, or disagree": _exceptions(results),
+        "All times": _times(results),
+    }
+    text = "".join(f"\n## {title}\n\n{body}" for title, body in sections.items())
+    (folder / "results.md").write_text(f"# ./dev bench on {results.device}\n{text}", "utf-8")
+    (folder / "chart.svg").write_text(chart(results), "utf-8")
+    return verdict

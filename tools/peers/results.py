@@ -1,0 +1,72 @@
+"""What a run found, as it is kept in results.json."""
+
+import dataclasses
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from peers.cases import WORKLOADS, Case
+
+OURS, OTHER_ISA, COPY = "crossgrad", "other-isa", "copy"
+PEERS = {"pytorch": "PyTorch", "compile": "torch.compile", "jax": "JAX", "paddle": "PaddlePaddle"}
+
+
+@dataclass
+class Row:
+    """One op in one case. The dictionaries are by contestant."""
+
+    workload: str
+    dtype: str
+    size: str
+    gradient: bool
+    bytes: int
+    seconds: dict[str, float] = field(default_factory=dict)
+    unable: dict[str, str] = field(default_factory=dict)  # why it has no time
+    outrun: list[str] = field(default_factory=list)  # left out for being far behind in cache
+    disagrees: dict[str, float] = field(default_factory=dict)  # by how much, with crossgrad
+    wrong: bool = False  # crossgrad agrees with no peer, nor with PyTorch in double precision
+
+    @property
+    def case(self) -> Case:
+        return Case(WORKLOADS[self.workload], self.dtype, self.size)
+
+    @property
+    def label(self) -> str:
+        return f"{self.workload} {self.dtype} {'gradient' if self.gradient else 'forward'} ({self.size})"
+
+    @property
+    def fastest_peer(self) -> str | None:
+        return min(
+            (peer for peer in PEERS if peer in self.seconds), key=self.seconds.__getitem__, default=None
+        )
+
+    def against(self, contestant: str | None) -> float | None:
+        """crossgrad's speed over the contestant's."""
+        return self.seconds[contestant] / self.seconds[OURS] if contestant in self.seconds else None
+
+    @property
+    def share(self) -> float | None:
+        return self.against(COPY)
+
+    @property
+    def lead(self) -> float | None:
+        return self.against(self.fastest_peer)
+
+
+@dataclass
+class Results:
+    device: str
+    setting: dict[str, str]  # the hardware and the versions, for people
+    isas: list[str] | None = None  # crossgrad's instruction set and the other one, if two were compared
+    rows: list[Row] = field(default_factory=list)
+    small_call: dict[str, float] | None = None  # instructions and allocations
+    growth: dict[str, dict[str, list[float]]] | None = None  # by call: seconds and scratch, at both sizes
+
+    def save(self, path: Path) -> None:
+        path.write_text(json.dumps(dataclasses.asdict(self), indent=1) + "\n")
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        members = json.loads(path.read_text())
+        return cls(**members | {"rows": [Row(**row) for row in members["rows"]]})

@@ -1,0 +1,101 @@
+"""A whole run on one device."""
+
+import contextlib
+import ctypes
+import gc
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from importlib import import_module, metadata
+from pathlib import Path
+
+import torch
+
+import crossgrad
+from peers.cases import IN_CACHE, OUT_OF_CACHE, Case
+from peers.contest import Contest
+from peers.contestants import Contestant
+from peers.contestants.ours import Crossgrad
+from peers.contestants.pytorch import Compiled, Eager
+from peers.inputs import make_inputs
+from peers.report import progress_line
+from peers.results import OTHER_ISA, OURS, PEERS, Results
+from peers.timing import Copier
+
+OUTRUN_FACTOR, OUTRUN_SECONDS = 5, 0.003
+
+
+def devices() -> list[str]:
+    return ["cpu", "cuda:0"] if torch.cuda.is_available() else ["cpu"]
+
+
+def _make_room_for_paddle() -> None:
+    """It brings an OpenMP and an MKL of its own. Beside PyTorch's, the one hangs and the other exits."""
+    with contextlib.suppress(OSError):
+        ctypes.CDLL("libiomp5.so")  # under conda, another name for PyTorch's OpenMP
+    for file in metadata.files("paddlepaddle") or ():
+        if file.name == "libmklml_intel.so":
+            ctypes.CDLL(str(file.locate()), os.RTLD_DEEPBIND)
+
+
+def _peers(names: list[str], device: str, threads: int) -> Iterator[Contestant]:
+    """On a GPU only PyTorch takes part: the others are installed for the cpu."""
+    yield from (kind(device, threads) for kind in (Eager, Compiled) if kind.name in names)
+    if "jax" in names and device == "cpu":
+        yield import_module("peers.contestants.xla").Jax(device, threads)
+    if "paddle" in names and device == "cpu":
+        _make_room_for_paddle()
+        yield import_module("peers.contestants.paddlepaddle").Paddle(device, threads)
+
+
+def _describe(device: str) -> dict[str, str]:
+    command = [sys.executable, "-m", "crossgrad", "bench", "--json", "--op", "copy", "--shape", "1"]
+    report = subprocess.check_output([*command, "--seconds", "0.01", "--device", device])
+    description: dict[str, str] = json.loads(report)["device"]
+    return description
+
+
+def set_up(
+    device: str, threads: int, peers: list[str], other_isa: str | None, probes: Path, seconds: float
+) -> tuple[Contest, Results]:
+    torch.set_grad_enabled(False)
+    ours: list[Contestant] = [Crossgrad(OURS, device, threads)]
+    rivals = list(_peers(peers, device, threads))
+    about = _describe(device)
+    setting = {"Device": about["name"], "crossgrad": f"{crossgrad.__version__} {about['variant']}".strip()}
+    results = Results(device, setting | {PEERS[peer.name]: peer.version for peer in rivals})
+    if device == "cpu":
+        results.setting["Threads"] = str(threads)
+        if other_isa := other_isa or ("avx2" if about["variant"] == "avx512" else None):
+            ours.append(Crossgrad(OTHER_ISA, device, threads, other_isa))
+            results.isas = [about["variant"], other_isa]
+    gc.freeze()  # so that collecting after each row doesn't walk the peers' modules
+    return Contest(ours, rivals, Eager(device, threads), Copier(probes, device, threads), seconds), results
+
+
+def _outrun(case: Case, gradient: bool, results: Results) -> list[str]:
+    """The peers that would take long out of cache, having been far behind another peer in it."""
+    wanted = (Case(case.workload, case.dtype, IN_CACHE), gradient)
+    row = next((row for row in results.rows if (row.case, row.gradient) == wanted), None)
+    if case.size != OUT_OF_CACHE or not row or not row.fastest_peer:
+        return []
+    limit = max(OUTRUN_SECONDS, OUTRUN_FACTOR * row.seconds[row.fastest_peer])
+    has_target = Eager.name if case.workload.op == "masked_select" else None
+    return [peer for peer in PEERS if row.seconds.get(peer, 0) > limit and peer != has_target]
+
+
+def measure(
+    contest: Contest, plan: dict[Case, list[bool]], prune: bool, results: Results, path: Path
+) -> None:
+    """The plan says for each case which of forward (False) and gradient (True) to run."""
+    for case, directions in plan.items():
+        inputs = make_inputs(case, results.device)
+        for gradient in directions:
+            outrun = _outrun(case, gradient, results) if prune else []
+            results.rows.append(contest.run(case, inputs, gradient, outrun))
+            print(progress_line(results.rows[-1]), file=sys.stderr)
+            gc.collect()
+            gc.freeze()
+        results.save(path)

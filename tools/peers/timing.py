@@ -1,0 +1,105 @@
+"""Timing in turns, and the copies that set the limit."""
+
+import ctypes
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+# Runs something so many times over, and gives the seconds for all of them.
+Batch = Callable[[int], float]
+
+BATCH_SECONDS = 0.002
+ROUNDS = 5
+
+
+def settle() -> None:
+    """Waits until the threads of whoever ran last have stopped spinning."""
+    for _ in range(1000):
+        start, used = time.perf_counter(), time.process_time()
+        time.sleep(0.001)
+        if time.process_time() - used < (time.perf_counter() - start) / 4:
+            return
+    raise RuntimeError("threads of this process keep running between calls")
+
+
+def batch_of(call: Callable[[], object], wait: Callable[[], None]) -> Batch:
+    def batch(repeats: int) -> float:
+        start = time.perf_counter()
+        for _ in range(repeats):
+            call()
+        wait()
+        return time.perf_counter() - start
+
+    return batch
+
+
+@dataclass(eq=False)
+class Timer:
+    batch: Batch
+    best: float = math.inf
+    spent: float = 0
+
+    def take_turn(self) -> None:
+        """A short call runs once to wake its threads and fill the cache, and then as a batch."""
+        settle()
+        seconds = self.batch(1)
+        self.spent += seconds
+        self.best = min(self.best, seconds)
+        if self.best < BATCH_SECONDS:
+            repeats = math.ceil(BATCH_SECONDS / self.best)
+            self.best = min(self.best, self.batch(repeats) / repeats)
+
+
+def take_turns(timers: list[Timer], rivals: list[Timer], seconds: float) -> None:
+    """Each stops early once it has had its seconds; of the rivals, one far behind has a quarter of them."""
+    for _ in range(ROUNDS):
+        leader = min((rival.best for rival in rivals), default=math.inf)
+        for timer in timers + rivals:
+            behind = timer in rivals and timer.best > 2 * leader
+            if timer.spent < (seconds / 4 if behind else seconds):
+                timer.take_turn()
+
+
+class HostCopy(ctypes.Structure):
+    """As in tools/bench/host_copy.h."""
+
+    _fields_ = (
+        ("target", ctypes.c_void_p),
+        ("source", ctypes.c_void_p),
+        ("size", ctypes.c_size_t),
+        ("threads", ctypes.c_int),
+        ("streaming", ctypes.c_bool),
+    )
+
+
+class Copier:
+    def __init__(self, probes: Path, device: str, threads: int) -> None:
+        self.device, self.threads = device, threads
+        self.buffers = torch.empty(2, 0)
+        self.time_host_copy = ctypes.CDLL(str(probes / "libhost_copy.so")).time_host_copy
+        self.time_host_copy.argtypes = [ctypes.POINTER(HostCopy), ctypes.c_int64]
+        self.time_host_copy.restype = ctypes.c_double
+
+    def batches(self, moved: int) -> list[Batch]:
+        """The ways to move so many bytes, half of them read and half written."""
+        size = moved // 2
+        if size > self.buffers.shape[1]:
+            self.buffers = torch.ones(2, size + -size % 4096, dtype=torch.uint8, device=self.device)
+        target, source = self.buffers[:, :size]
+        if self.device != "cpu":
+            return [batch_of(lambda: target.copy_(source), torch.cuda.synchronize)]
+        ways = (HostCopy(target.data_ptr(), source.data_ptr(), size, self.threads, each) for each in (0, 1))
+        return [self._on_host(way) for way in ways]
+
+    def _on_host(self, copy: HostCopy) -> Batch:
+        def batch(repeats: int) -> float:
+            seconds: float = self.time_host_copy(copy, repeats)
+            if seconds < 0:
+                raise RuntimeError(f"can't start {self.threads} threads")
+            return seconds
+
+        return batch
