@@ -48,3 +48,9 @@ def backend(request, monkeypatch):
         request.getfixturevalue("opencl")
     monkeypatch.setenv("CROSSGRAD_BACKEND", request.param)
     return request.param
+
+
+@pytest.fixture
+def whole_graphs(monkeypatch):
+    """Older versions of PyTorch must be asked to compile through masked_select, theirs or ours."""
+    monkeypatch.setattr("torch._dynamo.config.capture_dynamic_output_shape_ops", True)

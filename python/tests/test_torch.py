@@ -205,12 +205,14 @@ def test_autocast():
     assert_close(grad(ours.sum(), inputs), grad(theirs.sum(), inputs), rtol=0.05, atol=0.05)
 
 
+@pytest.mark.usefixtures("whole_graphs")
 def test_compile():
     compiled = torch.compile(lambda *inputs: block(xg, *inputs), fullgraph=True)
     inputs = draw(2, 3, 4), draw()
     assert_close(with_gradients(compiled, *inputs), with_gradients(lambda *a: block(torch, *a), *inputs))
 
 
+@pytest.mark.usefixtures("whole_graphs")
 def test_compile_with_dynamic_shapes():
     compiled = torch.compile(lambda *a: block(xg, *a), backend="aot_eager", fullgraph=True, dynamic=True)
     for length in (5, 6):

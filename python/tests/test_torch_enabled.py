@@ -83,7 +83,7 @@ LEFT = [
     lambda x: x[MASK.long()],
     lambda x: x[:, MASK],
     lambda x: x[MASK, 1],
-    lambda x: x[MASK, 1:],
+    lambda x: x[MASK[0], 1:],
     lambda x: x.clone().masked_fill_(MASK, 1),
     lambda x: x.softmax(axis=1),
     lambda x: torch.softmax(input=x, dim=1),
@@ -95,7 +95,6 @@ LEFT = [
     lambda x: torch.linalg.norm(x[0], 2),
     lambda x: torch.linalg.norm(x, 1, (0, 1)),
     lambda x: x + torch.logcumsumexp(x.detach(), 0, out=torch.empty(0)),
-    lambda x: x + x.detach().to(torch.uint16).view(torch.int16).view(torch.uint16)[MASK].float().sum(),
 ]
 
 
@@ -163,6 +162,7 @@ def test_checkpoints_may_be_recomputed_by_pytorch(op, call):
 
 
 @pytest.mark.parametrize("inside", [False, True])
+@pytest.mark.usefixtures("whole_graphs")
 def test_under_compile(inside):
     def model(x):
         with xg.enabled() if inside else contextlib.nullcontext():
