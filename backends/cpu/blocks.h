@@ -106,6 +106,15 @@ static inline destination writer_destination(writer *w, int64_t count)
     return (destination){writer_room(w, count), false};
 }
 
+/* Has the next put, if it streams from a buffer, prefetch the dense block that a reader will take next. */
+static inline void writer_look_ahead(writer *w, const reader *r)
+{
+    if (w->output->mode == STREAM && r->cursor.layout->steps[0] == w->output->layout.width) {
+        uintptr_t next = (uintptr_t)cursor_address(&r->cursor);
+        w->stream.ahead = (lookahead){{next, next}, LINE_BYTES};
+    }
+}
+
 void xg_cpu_write(writer *w, const char *block, int64_t count);
 
 /* Takes the next block from that place or any other. */

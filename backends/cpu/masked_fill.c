@@ -5,6 +5,7 @@ typedef struct blend_job {
     layout mask, choices[2]; /* for false and for true */
     output out;
     int64_t count;
+    bool invert; /* x is the choice for true */
 } blend_job;
 
 static void blend_chunk(void *argument, int64_t chunk, int runner)
@@ -33,6 +34,7 @@ static void blend_chunk(void *argument, int64_t chunk, int runner)
             destination room = writer_destination(&out, count);
             job->out.kernels->blend(room, reader_take(&mask, count), reader_take(&choices[true], count),
                                     reader_take(&choices[false], count), count, width);
+            writer_look_ahead(&out, &choices[job->invert]);
             writer_put(&out, room.data, count);
         }
     }
@@ -45,6 +47,7 @@ static xg_status fill(const xg_cpu *cpu, const xg_call *call, const xg_operand *
 {
     blend_job job;
     axis_order order = {0};
+    job.invert = invert;
     job.count = append_axes(&order, call, all_axes(call));
     layout_of_operand(&job.mask, call, mask, &order);
     layout_of_operand(&job.choices[invert], call, x, &order);

@@ -27,7 +27,8 @@ typedef struct slices_job {
 typedef struct worker {
     const slices_job *job;
     char *arena;
-    uintptr_t pace, ahead_from; /* the lookahead's step, and where it began this tile */
+    int64_t pace;         /* the lookahead's step */
+    uintptr_t ahead_from; /* where it began this tile */
     tile_io io;
     _Alignas(LINE_BYTES) char norms[MOST_PANEL_SLICES * sizeof(double)];
     _Alignas(LINE_BYTES) char weights[MOST_PANEL_SLICES * sizeof(double)];
@@ -93,38 +94,49 @@ static int inputs_read(const slices_job *job, tile_pass pass)
     return pass == SUMMARIZE && job->call->op == XG_OP_LOGCUMSUMEXP_GRAD ? 1 : job->inputs;
 }
 
-/* Takes the inputs, while looking ahead to the memory that follows them if they are dense. */
-static void load_inputs(worker *w, xg_cpu_tile *tile, const region *r, int inputs)
+/* Aims at the memory that follows the tile's inputs, if they are dense. One input takes both addresses. */
+static void aim_lookahead(worker *w, const char *const dense[2], int64_t tile_bytes)
 {
-    const tiling *t = &w->job->tiling;
-    const char *dense[2] = {NULL, NULL};
-    for (int i = 0; i < inputs; i++)
-        dense[i] = xg_cpu_dense_region(t, &w->job->in[i], r);
-
     lookahead *ahead = &w->io.stream.ahead;
-    uintptr_t bytes = (uintptr_t)(r->slices * r->length * t->width);
+    uintptr_t first = (uintptr_t)dense[0], second = dense[1] ? (uintptr_t)dense[1] : first + LINE_BYTES;
+    /* A step that skipped lines would only mislead the processor's own prefetcher. */
+    w->pace = smaller(w->pace, dense[1] ? LINE_BYTES : 2 * LINE_BYTES);
     if (dense[0])
-        *ahead = (lookahead){{(uintptr_t)dense[0] + bytes,
-                              (dense[1] ? (uintptr_t)dense[1] : (uintptr_t)dense[0] + LINE_BYTES) + bytes},
-                             w->pace};
+        *ahead = (lookahead){{first + (uintptr_t)tile_bytes, second + (uintptr_t)tile_bytes},
+                             (uintptr_t)w->pace};
     else
         look_nowhere(ahead);
     w->ahead_from = ahead->addresses[0];
-
-    for (int i = 0; i < 2; i++) {
-        char *buffer = w->arena + (i < inputs ? i : 0) * t->buffer_bytes;
-        tile->in[i] = dense[i] && works_in_place(t) ? dense[i] : buffer;
-        if (i < inputs && tile->in[i] == buffer)
-            xg_cpu_load_tile(&w->io, buffer, &w->job->in[i], r);
-    }
 }
 
 /* So that the lookahead covers one tile in the time that a tile takes, whatever loops the op has. */
 static void adjust_pace(worker *w, int64_t tile_bytes)
 {
-    uintptr_t covered = w->io.stream.ahead.addresses[0] - w->ahead_from;
+    int64_t covered = (int64_t)(w->io.stream.ahead.addresses[0] - w->ahead_from);
     if (covered > 0)
-        w->pace = (w->pace * (uintptr_t)tile_bytes + covered - 1) / covered;
+        w->pace = divide_up(w->pace * tile_bytes, covered);
+}
+
+static void load_inputs(worker *w, xg_cpu_tile *tile, const region *r, int inputs)
+{
+    const slices_job *job = w->job;
+    const tiling *t = &job->tiling;
+    const char *dense[2] = {NULL, NULL};
+    for (int i = 0; i < inputs; i++)
+        dense[i] = dense_region(t, &job->in[i], r);
+    aim_lookahead(w, dense, r->slices * r->length * t->width);
+    for (int i = 0; i < 2; i++) {
+        char *buffer = w->arena + (i < inputs ? i : 0) * t->buffer_bytes;
+        tile->in[i] = dense[i] && works_in_place(t) ? dense[i] : buffer;
+        if (i < inputs && tile->in[i] == buffer)
+            xg_cpu_load_tile(&w->io, buffer, &job->in[i], r);
+    }
+    tile->weights = w->weights;
+    tile->norms = job->norms.data ? w->norms : NULL;
+    if (job->weights.data)
+        load_for_slices(w, &job->weights, r, w->weights);
+    if (job->weights.data && job->norms.data)
+        load_for_slices(w, &job->norms, r, w->norms);
 }
 
 static void run_tile(worker *w, int64_t panel, int64_t segment, tile_pass pass, char *summaries)
@@ -138,19 +150,14 @@ static void run_tile(worker *w, int64_t panel, int64_t segment, tile_pass pass, 
     tile.spare = w->arena + job->inputs * t->buffer_bytes;
     tile.ahead = &w->io.stream.ahead;
     load_inputs(w, &tile, &r, inputs_read(job, pass));
-    tile.weights = w->weights;
-    tile.norms = job->norms.data ? w->norms : NULL;
-    if (job->weights.data)
-        load_for_slices(w, &job->weights, &r, w->weights);
-    if (job->weights.data && job->norms.data)
-        load_for_slices(w, &job->norms, &r, w->norms);
 
     bool is_last = pass == WHOLE || pass == FINISH, stores = is_last && job->out.starts.data;
-    char *in_place =
-        stores && !job->streams && works_in_place(t) ? xg_cpu_dense_region(t, &job->out, &r) : NULL;
-    tile.out = in_place ? in_place : w->arena + (job->inputs - 1) * t->buffer_bytes;
+    char *memory = stores && works_in_place(t) ? dense_region(t, &job->out, &r) : NULL;
+    bool aligned = ((uintptr_t)memory | (uintptr_t)r.pitch) % (uintptr_t)t->kernels->vector_bytes == 0;
+    tile.out = memory && !job->streams ? memory : w->arena + (job->inputs - 1) * t->buffer_bytes;
+    tile.streamed = job->streams && aligned ? memory : NULL;
     job->op->run(&tile, pass);
-    if (stores && !in_place)
+    if (stores && tile.out != memory && !tile.streamed)
         xg_cpu_store_tile(&w->io, tile.out, &job->out, &r);
     else if (is_last && !stores)
         store_norms(w, &r);
@@ -281,6 +288,9 @@ static void slice_operand(sliced *s, const xg_call *call, const xg_operand *oper
         s->starts.data += (call->extents[axis] - 1) * s->step;
         s->step = -s->step;
     }
+    const layout *l = &s->starts;
+    s->is_gapless = s->step == l->width && l->rank == 1 &&
+                    (l->extents[0] == 1 || l->steps[0] == call->extents[axis] * l->width);
 }
 
 static void lay_out_operands(slices_job *job, const xg_call *call, const axis_order *others)

@@ -33,25 +33,29 @@ char *xg_cpu_dense_region(const tiling *t, const sliced *operand, const region *
     return same ? memory.data : NULL;
 }
 
-/* The processor can't foresee a short run that is far from the last, so each asks for a later one. */
-static void collect_columns(matrix block, matrix memory, int64_t bytes, int64_t positions,
-                            int64_t positions_left)
+/* The processor can't foresee a short run that is far from the last, so each asks for one that is some way
+ * down its columns, or else for its neighbour in the next panel. */
+static int64_t bytes_ahead(const tiling *t, const region *slab, int64_t step)
 {
-    int64_t distance = divide_up(BLOCK_BYTES, bytes);
-    for (int64_t i = 0; i < positions; i++, block.data += block.step) {
-        const char *run = memory.data + i * memory.step;
-        for (int64_t at = 0; i + distance < positions_left && at < bytes; at += LINE_BYTES)
-            __builtin_prefetch(run + distance * memory.step + at);
-        memcpy(block.data, run, (size_t)bytes);
-    }
+    int64_t run = slab->slices * t->width;
+    return run * t->segment_length <= 4 * SLAB_BYTES && t->segments == 1
+               ? run
+               : divide_up(2 * BLOCK_BYTES, run) * step;
 }
 
 static void collect(const tiling *t, matrix block, matrix memory, int64_t slices, const region *slab)
 {
-    if (t->geometry == COLUMNS && memory.row_step == t->width)
-        collect_columns(block, memory, slices * t->width, slab->length, t->length - slab->start);
-    else
+    if (t->geometry != COLUMNS || memory.row_step != t->width) {
         xg_cpu_move_matrix(block, memory, slices, slab->length, t->width);
+        return;
+    }
+    int64_t bytes = slices * t->width, ahead = bytes_ahead(t, slab, memory.step);
+    for (int64_t i = 0; i < slab->length; i++, block.data += block.step) {
+        const char *run = memory.data + i * memory.step;
+        for (int64_t at = 0; at < bytes; at += LINE_BYTES)
+            prefetch(run + at, ahead);
+        memcpy(block.data, run, (size_t)bytes);
+    }
 }
 
 static void distribute(tile_io *io, matrix block, matrix memory, int64_t slices, const region *slab)
@@ -136,7 +140,7 @@ static void load_slab(tile_io *io, char *tile, const sliced *operand, const regi
     const tiling *t = io->tiling;
     bool widens = t->dtype != t->real_dtype;
     char *wide = t->geometry == LONG_ROWS ? tile : io->widened;
-    const char *block = xg_cpu_dense_region(t, operand, slab);
+    const char *block = dense_region(t, operand, slab);
     if (!block) {
         char *collected = widens ? io->stored : wide;
         /* Lanes without a slice get zeros, so that stale data can't send a kernel down a slow path. */
@@ -151,7 +155,7 @@ static void load_slab(tile_io *io, char *tile, const sliced *operand, const regi
     }
     if (t->geometry == COLUMNS)
         t->kernels->move_vectors(vectors_of_tile(t, tile, slab), vectors_of_block(t, block, slab),
-                                 slab->length, slab->sequences);
+                                 slab->length, slab->sequences, 0);
     else if (t->geometry == SHORT_ROWS)
         load_short_rows(io, tile, block, slab);
     else if (block != tile)
@@ -162,12 +166,12 @@ static void store_slab(tile_io *io, const char *tile, const sliced *operand, con
 {
     const tiling *t = io->tiling;
     bool narrows = t->dtype != t->real_dtype;
-    char *memory = xg_cpu_dense_region(t, operand, slab), *in_place = io->streams ? NULL : memory;
+    char *memory = dense_region(t, operand, slab), *in_place = io->streams ? NULL : memory;
     char *wide = in_place && !narrows ? in_place : io->widened;
     const char *block = t->geometry == LONG_ROWS ? tile : wide;
     if (t->geometry == COLUMNS)
         t->kernels->move_vectors(vectors_of_block(t, wide, slab), vectors_of_tile(t, tile, slab),
-                                 slab->length, slab->sequences);
+                                 slab->length, slab->sequences, 0);
     else if (t->geometry == SHORT_ROWS)
         store_short_rows(io, tile, wide, slab);
     if (narrows) {
@@ -181,8 +185,29 @@ static void store_slab(tile_io *io, const char *tile, const sliced *operand, con
         transfer(io, operand, slab, block, false);
 }
 
+/* Columns that need no widening and no padding can go between memory and the tile in one step. */
+static bool move_columns_directly(tile_io *io, char *tile, const sliced *operand, const region *r,
+                                  bool loads)
+{
+    const tiling *t = io->tiling;
+    if (t->geometry != COLUMNS || t->dtype != t->real_dtype || r->lanes > r->slices ||
+        (io->streams && !loads))
+        return false;
+    cursor start;
+    cursor_start(&start, &operand->starts, r->first_slice);
+    if (!cursor_is_dense(&start, r->slices))
+        return false;
+    matrix memory = {memory_matrix(operand, r, &start).data, operand->step, t->kernels->vector_bytes};
+    matrix vectors = vectors_of_tile(t, tile, r);
+    t->kernels->move_vectors(loads ? vectors : memory, loads ? memory : vectors, r->length, r->sequences,
+                             loads ? bytes_ahead(t, r, operand->step) : 0);
+    return true;
+}
+
 static void move_tile(tile_io *io, char *tile, const sliced *operand, const region *r, bool loads)
 {
+    if (move_columns_directly(io, tile, operand, r, loads))
+        return;
     const tiling *t = io->tiling;
     int64_t capacity = elements_in(SLAB_BYTES, t->real_width);
     int64_t positions = r->lanes * r->length <= capacity ? r->length : capacity / r->lanes;

@@ -24,7 +24,7 @@ INLINE reals term_at(sequence s, step at, reals top, bool keep)
 {
     reals term = exponential(get(s, s.in[0], at, -INFINITY) - top);
     if (keep)
-        put(s, at, term);
+        put_draft(s, at, term);
     return term;
 }
 
@@ -33,7 +33,7 @@ INLINE reals term_at(sequence s, step at, reals top, bool keep)
 INLINE summary sum_exponentials(sequence s, bool keep)
 {
     reals tops[2] = {splat(LEAST_REFERENCE), splat(LEAST_REFERENCE)};
-    FOR_EACH_STEP(s, tops[at.slot % 2] = maximum(get(s, s.in[0], at, -INFINITY), tops[at.slot % 2]));
+    SKIM_EACH_STEP(s, tops[at.slot % 2] = maximum(get(s, s.in[0], at, -INFINITY), tops[at.slot % 2]));
     reals top = slice_maximum(s, maximum(tops[0], tops[1]));
     running_sum sum = {0};
     FOR_EACH_STEP(s, add_term(&sum, at, term_at(s, at, top, keep)));

@@ -39,8 +39,8 @@ typedef struct xg_cpu_kernels {
     void (*widen)(char *to, const char *from, int64_t count, xg_dtype dtype, lookahead *ahead);
     void (*narrow)(char *to, const char *from, int64_t count, xg_dtype dtype, lookahead *ahead);
 
-    /* A matrix whose elements are vectors. */
-    void (*move_vectors)(matrix to, matrix from, int64_t rows, int64_t columns);
+    /* A matrix whose elements are vectors. Each load also prefetches so many bytes further on. */
+    void (*move_vectors)(matrix to, matrix from, int64_t rows, int64_t columns, int64_t ahead);
 
     /* sums[i] += terms[i] */
     void (*add)(char *sums, const char *terms, int64_t count, xg_dtype dtype);

@@ -56,10 +56,10 @@ static summary move_reference(bool lengthwise, bool exclusive, carry *c, reals x
 INLINE carry carry_into(sequence s)
 {
     if (s.tile->segment == 0)
-        return (carry){.reference =
-                           maximum(final_lane(s.lengthwise, load(s.in[0]), true), splat(LEAST_REFERENCE))};
+        return carry_of(maximum(final_lane(s.lengthwise, load(s.in[0]), true), splat(LEAST_REFERENCE)),
+                        splat(0));
     summary before = get_summary(s, s.tile->segment - 1, SUMMARIZE);
-    return (carry){before.reference, {.settled = before.sum}};
+    return carry_of(before.reference, before.sum);
 }
 
 INLINE void logcumsumexp_sequence(sequence s, bool exclusive)
@@ -149,7 +149,7 @@ static reals move_back(bool lengthwise, bool exclusive, carry *c, reals shares, 
 INLINE void logcumsumexp_grad_sequence(sequence s, tile_pass pass, bool exclusive)
 {
     trail t = {spare(s, 0), spare(s, 1), spare(s, 2), spare(s, 3), (int64_t *)spare(s, 4), 0};
-    carry c = {.reference = -lay_trail(s, &t, exclusive)};
+    carry c = carry_of(-lay_trail(s, &t, exclusive), splat(0));
     int64_t segments_after = s.tile->segments - 1 - s.tile->segment;
     if (pass == FINISH && segments_after > 0) {
         summary after = get_summary(s, segments_after - 1, SUMMARIZE_BACK);

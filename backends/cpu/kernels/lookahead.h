@@ -5,6 +5,12 @@
 
 #include "backends/cpu/common.h"
 
+/* The sum may point anywhere. */
+INLINE void prefetch(const void *address, int64_t offset)
+{
+    __builtin_prefetch((const void *)((uintptr_t)address + (uintptr_t)offset));
+}
+
 /* Integers, because they may point anywhere. */
 typedef struct lookahead {
     uintptr_t addresses[2], step;

@@ -75,13 +75,16 @@ static void narrow(char *to, const char *from, int64_t count, xg_dtype dtype, lo
         convert_as(to, from, count, ahead, XG_BFLOAT16, false);
 }
 
-static void move_vectors(matrix to, matrix from, int64_t rows, int64_t columns)
+static void move_vectors(matrix to, matrix from, int64_t rows, int64_t columns, int64_t ahead)
 {
-    for (int64_t row = 0; row < rows; row++)
+    for (int64_t row = 0; row < rows; row++) {
 #pragma GCC unroll 4
-        for (int64_t column = 0; column < columns; column++)
-            vector_store(starting_at(to, row, column).data,
-                         vector_load(starting_at(from, row, column).data));
+        for (int64_t column = 0; column < columns; column++) {
+            const char *source = starting_at(from, row, column).data;
+            prefetch(source, ahead);
+            vector_store(starting_at(to, row, column).data, vector_load(source));
+        }
+    }
 }
 
 INLINE vector blend_step(const uint8_t *mask, const char *if_true, const char *if_false, int64_t bytes,

@@ -47,7 +47,7 @@ INLINE reals edge_of(sequence s, bool largest)
     const double neutral = largest ? 0 : INFINITY;
     reals edges[2] = {splat(neutral), splat(neutral)};
     condition has_nan = {0};
-    FOR_EACH_STEP(s, widen_edge(&edges[at.slot % 2], &has_nan, get_size(s, at, neutral), largest));
+    SKIM_EACH_STEP(s, widen_edge(&edges[at.slot % 2], &has_nan, get_size(s, at, neutral), largest));
     reals edge = largest ? slice_maximum(s, maximum(edges[0], edges[1]))
                          : slice_minimum(s, minimum(edges[0], edges[1]));
     return nan_if(is_nan(slice_total(s, (reals)has_nan)), edge);
@@ -96,7 +96,7 @@ INLINE summary sum_powers(sequence s, order o)
     if (o == ORDER_OTHER)
         return sum_scaled_powers(s.tile, s.index);
     running_sum sum = {0};
-    FOR_EACH_STEP(s, add_term(&sum, at, small_power(get(s, s.in[0], at, 0), o)));
+    SKIM_EACH_STEP(s, add_term(&sum, at, small_power(get(s, s.in[0], at, 0), o)));
     summary plain = {splat(1), total_of(s, sum)};
     /* Within this range no term that underflowed can matter, and sums of such sums can't overflow. */
     condition safe = (plain.sum > (real)0x1p-60) & (plain.sum < (real)0x1p60);
@@ -109,7 +109,7 @@ INLINE summary sum_powers(sequence s, order o)
 INLINE summary count_ties(sequence s, reals edge)
 {
     running_sum ties = {0};
-    FOR_EACH_STEP(s, add_term(&ties, at, only_if(get_size(s, at, NAN) == edge, splat(1))));
+    SKIM_EACH_STEP(s, add_term(&ties, at, only_if(get_size(s, at, NAN) == edge, splat(1))));
     return (summary){edge, total_of(s, ties)};
 }
 

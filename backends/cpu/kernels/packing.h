@@ -15,12 +15,15 @@ static int64_t mask_to_words(uint64_t *words, const uint8_t *mask, int64_t count
     return total;
 }
 
-/* The bits of a word's next vector. */
-INLINE uint64_t take_bits(uint64_t *word, int width)
+/* The bits of the vector that is so many bytes into a word's elements. Loading them is less work than
+ * shifting them. */
+INLINE uint64_t bits_at(const uint64_t *word, int at, int width)
 {
-    const int lanes = VECTOR_BYTES / width;
-    uint64_t bits = *word & UINT64_MAX >> (MASK_WORD - lanes);
-    *word >>= lanes % MASK_WORD;
+    const int lanes = VECTOR_BYTES / width, first = at / width;
+    if (lanes < 8)
+        return *word >> first & ((1U << lanes) - 1);
+    uint64_t bits = 0;
+    memcpy(&bits, (const char *)word + first / 8, (size_t)lanes / 8);
     return bits;
 }
 
@@ -28,13 +31,10 @@ INLINE int64_t pack_as(char *packed, const char *spread, const uint64_t *words, 
 {
     char *to = packed;
     for (; count > 0; count -= MASK_WORD, spread += (int64_t)MASK_WORD * width) {
-        uint64_t word = *words++;
-        /* Spares a sparse selection the reading of much of its input. */
-        if (word == 0)
-            continue;
+        const uint64_t *word = words++;
 #pragma GCC unroll 8
         for (int at = 0; at < MASK_WORD * width; at += VECTOR_BYTES) {
-            uint64_t bits = take_bits(&word, width);
+            uint64_t bits = bits_at(word, at, width);
             vector_pack(to, spread + at, bits, width);
             to += vector_count_bits(bits) * width;
         }
@@ -44,7 +44,11 @@ INLINE int64_t pack_as(char *packed, const char *spread, const uint64_t *words, 
 
 static int64_t pack(char *packed, const char *spread, const uint64_t *words, int64_t count, int width)
 {
-    return WITH_WIDTH(width, pack_as, packed, spread, words, count);
+    /* Skipping less than a block would cost more in mispredictions than it saves in reading. */
+    uint64_t any = 0;
+    for (int64_t i = 0; i * MASK_WORD < count; i++)
+        any |= words[i];
+    return any == 0 ? 0 : WITH_WIDTH(width, pack_as, packed, spread, words, count);
 }
 
 INLINE int64_t unpack_as(destination spread, const char *packed, const uint64_t *words, int64_t count,
@@ -52,10 +56,10 @@ INLINE int64_t unpack_as(destination spread, const char *packed, const uint64_t 
 {
     const char *from = packed;
     for (; count > 0; count -= MASK_WORD, spread.data += (int64_t)MASK_WORD * width) {
-        uint64_t word = *words++;
+        const uint64_t *word = words++;
 #pragma GCC unroll 8
         for (int at = 0; at < MASK_WORD * width; at += VECTOR_BYTES) {
-            uint64_t bits = take_bits(&word, width);
+            uint64_t bits = bits_at(word, at, width);
             deliver(spread, at, vector_unpack(from, bits, width), VECTOR_BYTES);
             from += vector_count_bits(bits) * width;
         }
@@ -66,5 +70,7 @@ INLINE int64_t unpack_as(destination spread, const char *packed, const uint64_t 
 static int64_t unpack(destination spread, const char *packed, const uint64_t *words, int64_t count,
                       int width)
 {
-    return WITH_WIDTH(width, unpack_as, spread, packed, words, count);
+    return spread.streams
+               ? WITH_WIDTH(width, unpack_as, ((destination){spread.data, true}), packed, words, count)
+               : WITH_WIDTH(width, unpack_as, ((destination){spread.data, false}), packed, words, count);
 }

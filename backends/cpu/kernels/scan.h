@@ -10,6 +10,11 @@ typedef struct carry {
     running_sum sum;
 } carry;
 
+INLINE carry carry_of(reals reference, reals sum)
+{
+    return (carry){reference, {sum, splat(0), splat(0)}};
+}
+
 INLINE summary carried(carry c)
 {
     return (summary){c.reference, c.sum.settled + c.sum.recent};
@@ -18,8 +23,9 @@ INLINE summary carried(carry c)
 INLINE void rebase_carry(carry *c, reals reference)
 {
     reals root = root_of_rebase(c->reference, reference);
-    *c = (carry){reference,
-                 {.settled = c->sum.settled * root * root, .recent = c->sum.recent * root * root}};
+    c->reference = reference;
+    c->sum.settled = c->sum.settled * root * root;
+    c->sum.recent = c->sum.recent * root * root;
 }
 
 INLINE reals final_lane(bool lengthwise, reals x, bool backward)
@@ -44,7 +50,7 @@ INLINE reals sum_along_lanes(reals x, bool backward, reals *total)
 #pragma GCC unroll 2
     for (int distance = PIECE_LANES; distance < LANES; distance *= 2) {
         reals other = swap_lanes(*total, distance);
-        x += only_if(backward ? ~lanes_with_bit(distance) : lanes_with_bit(distance), other);
+        x += only_if(lanes_with_bit(distance, !backward), other);
         *total += other;
     }
     return x;
@@ -58,7 +64,7 @@ INLINE reals scan_plainly(bool lengthwise, carry *c, step at, reals terms, bool 
     c->sum.recent += total;
     if (ends_run(at, 4))
         settle(&c->sum);
-    return exclusive ? preceding(lengthwise, sums, before, backward) : sums;
+    return __builtin_expect(exclusive, false) ? preceding(lengthwise, sums, before, backward) : sums;
 }
 
 /* The same for terms with references of their own, which rise from the carry's along the scan. A sum is
@@ -73,7 +79,7 @@ INLINE reals scan_rebasing(bool lengthwise, carry *c, reals terms, reals referen
             terms += rebase(slide(terms, splat(0), distance, backward),
                             slide(references, c->reference, distance, backward), references);
         sums = terms + rebase(before, c->reference, references);
-        *c = (carry){final_lane(true, references, backward), {.settled = final_lane(true, sums, backward)}};
+        *c = carry_of(final_lane(true, references, backward), final_lane(true, sums, backward));
     } else {
         rebase_carry(c, references);
         c->sum.recent += terms;

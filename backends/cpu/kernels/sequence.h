@@ -15,7 +15,7 @@ typedef struct sequence {
     int64_t last; /* bytes to that vector */
     condition fresh;
     const char *in[2];
-    char *out;
+    char *out, *streamed;
 } sequence;
 
 INLINE sequence sequence_of(const xg_cpu_tile *tile, int64_t index, bool lengthwise)
@@ -30,7 +30,8 @@ INLINE sequence sequence_of(const xg_cpu_tile *tile, int64_t index, bool lengthw
                       .last = (tile->length - LANES) * REAL_BYTES,
                       .fresh = lanes_from((int64_t)(-length % LANES)),
                       .in = {tile->in[0] + offset, tile->in[1] + offset},
-                      .out = tile->out + offset};
+                      .out = tile->out + offset,
+                      .streamed = lengthwise && tile->streamed ? tile->streamed + offset : NULL};
 }
 
 /* Calls function(sequence, ...) for each sequence, in a copy of the code for each way of using lanes.
@@ -58,22 +59,22 @@ INLINE step lone_step(sequence s, int64_t index)
     return (step){.index = index, .whole = !s.lengthwise || index < s.whole_steps};
 }
 
-/* Runs a statement with `at` as each step from first to end. Keep the statement's chain of dependent
- * operations short, by using several loops: the processor then overlaps many more steps. */
-#define FOR_STEPS(s, first, end, statement)                                                                \
+#define STEP_THROUGH(s, first, end, looks_ahead, statement)                                                \
     do {                                                                                                   \
         int64_t next = (first), whole_end = smaller(end, (s).whole_steps);                                 \
         if (next + BATCH <= whole_end) {                                                                   \
             lookahead ahead = *(s).tile->ahead;                                                            \
             for (; next + BATCH <= whole_end; next += BATCH) {                                             \
-                look_ahead(&ahead);                                                                        \
+                if (looks_ahead)                                                                           \
+                    look_ahead(&ahead);                                                                    \
                 _Pragma("GCC unroll 4") for (int slot = 0; slot < BATCH; slot++)                           \
                 {                                                                                          \
                     const step at = {next + slot, true, true, slot};                                       \
                     statement;                                                                             \
                 }                                                                                          \
             }                                                                                              \
-            *(s).tile->ahead = ahead;                                                                      \
+            if (looks_ahead)                                                                               \
+                *(s).tile->ahead = ahead;                                                                  \
         }                                                                                                  \
         _Pragma("GCC unroll 1") for (; next < (end); next++)                                               \
         {                                                                                                  \
@@ -82,13 +83,19 @@ INLINE step lone_step(sequence s, int64_t index)
         }                                                                                                  \
     } while (0)
 
+/* These run a statement with `at` as each step in turn. Keep its chain of dependent operations short, by
+ * using several loops: the processor then overlaps many more steps. */
+#define FOR_STEPS(s, first, end, statement) STEP_THROUGH(s, first, end, true, statement)
 #define FOR_EACH_STEP(s, statement) FOR_STEPS(s, 0, (s).steps, statement)
+
+/* For a loop that does little but load. It would prefetch faster than memory answers, and lose by it. */
+#define SKIM_EACH_STEP(s, statement) STEP_THROUGH(s, 0, (s).steps, false, statement)
 
 /* The step as far from the end as `at` is from the first. */
 INLINE step mirrored(sequence s, step at, int64_t first, int64_t end)
 {
     at.index = end - 1 - (at.index - first);
-    at.whole = at.slot > 0 || lone_step(s, at.index).whole;
+    at.whole = at.slot > 0 || __builtin_expect(lone_step(s, at.index).whole, true);
     return at;
 }
 
@@ -99,12 +106,21 @@ INLINE reals get(sequence s, const char *data, step at, double padding)
                     : choose(s.fresh, load(data + s.last), splat(padding));
 }
 
-INLINE void put(sequence s, step at, reals value)
+/* A value that will be read back. */
+INLINE void put_draft(sequence s, step at, reals value)
 {
     if (at.whole)
         store(s.out + at.index * VECTOR_BYTES, value);
     else
         store(s.out + s.last, choose(s.fresh, value, load(s.out + s.last)));
+}
+
+INLINE void put(sequence s, step at, reals value)
+{
+    if (s.streamed)
+        vector_stream(s.streamed + at.index * VECTOR_BYTES, (vector)value);
+    else
+        put_draft(s, at, value);
 }
 
 /* A vector for each step. */

@@ -23,7 +23,7 @@ static void softmax(const xg_cpu_tile *tile, tile_pass pass)
 INLINE reals dot_product(sequence s)
 {
     running_sum sum = {0};
-    FOR_EACH_STEP(s, add_term(&sum, at, get(s, s.in[0], at, 0) * get(s, s.in[1], at, 0)));
+    SKIM_EACH_STEP(s, add_term(&sum, at, get(s, s.in[0], at, 0) * get(s, s.in[1], at, 0)));
     return total_of(s, sum);
 }
 

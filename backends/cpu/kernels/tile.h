@@ -21,7 +21,8 @@ enum { SUMMARY_ELEMENTS = 4 };
 
 typedef struct xg_cpu_tile {
     const char *in[2];
-    char *out; /* may be the last input */
+    char *out;      /* may be the last input */
+    char *streamed; /* if not NULL, results go past the caches to here instead, in whole aligned vectors */
     bool lengthwise;
     int64_t sequences, length;
     int64_t pitch; /* bytes from one sequence to the next */

@@ -20,20 +20,39 @@ enum { FRACTION_BITS = BY_TYPE(23, 52), EXPONENT_BIAS = BY_TYPE(127, 1023) };
 /* For x up to MOST_EXPONENT, or NaN. Gives exactly 1 at 0, and 0 in place of most subnormal numbers. */
 INLINE reals exponential(reals x)
 {
-    static const double factorials[] = {1,    1,     2,      6,       24,       120,      720,
-                                        5040, 40320, 362880, 3628800, 39916800, 479001600};
-    enum { DEGREE = BY_TYPE(6, 12) };
+#if REAL_BYTES == 4
+    /* The quintic through 1 with the least relative error. */
+    static const double series[] = {1, 0.999999702, 0.499991506, 0.166676357, 0.0418979302, 0.00829031505};
+#else
+    static const double series[] = {1,
+                                    1,
+                                    1.0 / 2,
+                                    1.0 / 6,
+                                    1.0 / 24,
+                                    1.0 / 120,
+                                    1.0 / 720,
+                                    1.0 / 5040,
+                                    1.0 / 40320,
+                                    1.0 / 362880,
+                                    1.0 / 3628800,
+                                    1.0 / 39916800,
+                                    1.0 / 479001600,
+                                    1.0 / 6227020800};
+#endif
+    enum { TERMS = sizeof series / sizeof *series };
 
-    /* x = k ln 2 + r with |r| <= ln 2 / 2, where the series is off by a unit in the last place. */
+    /* x = k ln 2 + r with |r| <= ln 2 / 2, where the series is off by about a unit in the last place. */
     x = maximum(splat(LEAST_EXPONENT), x);
     reals biased = multiply_add(x, splat(M_LOG2E), splat(ROUNDER + EXPONENT_BIAS));
     reals k = biased - splat(ROUNDER + EXPONENT_BIAS);
     reals r = multiply_add(k, splat(-LN2_LOW), multiply_add(k, splat(-LN2_HIGH), x));
-    reals series = splat(1 / factorials[DEGREE]);
-#pragma GCC unroll 12
-    for (int i = DEGREE - 1; i >= 0; i--)
-        series = multiply_add(series, r, splat(1 / factorials[i]));
-    return series * (reals)((real_bits)biased << FRACTION_BITS);
+
+    /* Terms go in pairs, which halves the chain of dependent operations. */
+    reals square = r * r, sum = multiply_add(r, splat(series[TERMS - 1]), splat(series[TERMS - 2]));
+#pragma GCC unroll 8
+    for (int i = TERMS - 4; i >= 0; i -= 2)
+        sum = multiply_add(sum, square, multiply_add(r, splat(series[i + 1]), splat(series[i])));
+    return sum * (reals)((real_bits)biased << FRACTION_BITS);
 }
 
 /* value * exp(x), for any x. It underflows gradually, and overflows only if the result does. */

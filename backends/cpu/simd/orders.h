@@ -22,7 +22,8 @@ static inline int order_elements(int span)
  * set to the front; UNPACK sends them back. */
 INLINE const piece *order_for(pack_direction direction, unsigned bits, int span)
 {
-    return &xg_cpu_orders[direction][__builtin_ctz((unsigned)span)][bits];
+    const char *table = (const char *)xg_cpu_orders[direction][__builtin_ctz((unsigned)span)];
+    return (const piece *)(table + (size_t)bits * PIECE_BYTES);
 }
 
 #endif

@@ -146,9 +146,11 @@ INLINE reals repeat_lane_in_pieces(reals x, int lane)
                               (vector_word_numbers() & (~3U | (words - 1))) + (unsigned)lane * words);
 }
 
-INLINE condition lanes_with_bit(int bit)
+/* The lanes whose number has this bit set, or clear. */
+INLINE condition lanes_with_bit(int bit, bool set)
 {
-    return (condition)((vector_word_numbers() & (unsigned)bit * (REAL_BYTES / 4)) != 0);
+    vector own = vector_word_numbers() / ((unsigned)bit * (REAL_BYTES / 4)) & 1;
+    return (condition)(set ? -own : own - 1);
 }
 
 INLINE condition lanes_from(int64_t first)

@@ -72,19 +72,30 @@ INLINE vector_f32 vector_widen(vector value, bool upper, xg_dtype dtype)
                                : (vector_f32)(vector_widen_u16(value, upper) << 16);
 }
 
+INLINE vector nan_lanes(vector_f32 value)
+{
+    return (vector)(value != value); /* NOLINT(misc-redundant-expression) */
+}
+
+/* Rounding could carry a NaN into infinity, or into the sign. */
+INLINE vector_f32 make_nans_exact(vector_f32 value)
+{
+    return (vector_f32)vector_choose(nan_lanes(value), ((vector)value | 0x400000) & 0xffff0000,
+                                     (vector)value);
+}
+
 INLINE vector round_to_bfloat16(vector_f32 value)
 {
-    vector bits = (vector)value;
-    vector rounded = bits + 0x7fff + (bits >> 16 & 1);
-    /* Rounding would turn some NaNs into infinities. */
-    vector is_nan = (vector)(value != value); /* NOLINT(misc-redundant-expression) */
-    return vector_choose(is_nan, bits | 0x400000, rounded) >> 16;
+    return ((vector)value + 0x7fff + ((vector)value >> 16 & 1)) >> 16;
 }
 
 INLINE vector vector_narrow(vector_f32 lower, vector_f32 upper, xg_dtype dtype)
 {
-    return dtype == XG_FLOAT16 ? vector_narrow_f16(lower, upper)
-                               : vector_narrow_u16(round_to_bfloat16(lower), round_to_bfloat16(upper));
+    if (dtype == XG_FLOAT16)
+        return vector_narrow_f16(lower, upper);
+    if (__builtin_expect(vector_any(nan_lanes(lower + upper)), false))
+        lower = make_nans_exact(lower), upper = make_nans_exact(upper);
+    return vector_narrow_u16(round_to_bfloat16(lower), round_to_bfloat16(upper));
 }
 
 #endif
