@@ -27,14 +27,13 @@ typedef struct dl_versioned {
 } dl_versioned;
 
 enum { DL_MAJOR = 1, DL_READ_ONLY = 1, DL_COPIED = 2 };
-static const char UNVERSIONED[] = "dltensor", VERSIONED[] = "dltensor_versioned";
 
 static const dl_tensor *open_capsule(PyObject *capsule, const char *name, bool *read_only)
 {
     *read_only = false;
-    if (PyCapsule_IsValid(capsule, UNVERSIONED))
-        return PyCapsule_GetPointer(capsule, UNVERSIONED);
-    const dl_versioned *managed = PyCapsule_GetPointer(capsule, VERSIONED);
+    if (PyCapsule_IsValid(capsule, XG_PYTHON_UNVERSIONED))
+        return PyCapsule_GetPointer(capsule, XG_PYTHON_UNVERSIONED);
+    const dl_versioned *managed = PyCapsule_GetPointer(capsule, XG_PYTHON_VERSIONED);
     if (!managed)
         return NULL;
     if (managed->major != DL_MAJOR) {
@@ -82,10 +81,10 @@ static void delete_versioned(dl_versioned *managed)
 /* A consumer that takes the tensor renames the capsule. */
 static void delete_unless_taken(PyObject *capsule)
 {
-    if (PyCapsule_IsValid(capsule, UNVERSIONED))
-        delete_unversioned(PyCapsule_GetPointer(capsule, UNVERSIONED));
-    else if (PyCapsule_IsValid(capsule, VERSIONED))
-        delete_versioned(PyCapsule_GetPointer(capsule, VERSIONED));
+    if (PyCapsule_IsValid(capsule, XG_PYTHON_UNVERSIONED))
+        delete_unversioned(PyCapsule_GetPointer(capsule, XG_PYTHON_UNVERSIONED));
+    else if (PyCapsule_IsValid(capsule, XG_PYTHON_VERSIONED))
+        delete_versioned(PyCapsule_GetPointer(capsule, XG_PYTHON_VERSIONED));
 }
 
 PyObject *xg_python_export(PyObject *view, PyObject *arguments)
@@ -108,7 +107,8 @@ PyObject *xg_python_export(PyObject *view, PyObject *arguments)
         *(dl_versioned *)managed = (dl_versioned){DL_MAJOR, 0, view, delete_versioned, flags, tensor};
     else
         *(dl_unversioned *)managed = (dl_unversioned){tensor, view, delete_unversioned};
-    PyObject *capsule = PyCapsule_New(managed, versioned ? VERSIONED : UNVERSIONED, delete_unless_taken);
+    PyObject *capsule = PyCapsule_New(managed, versioned ? XG_PYTHON_VERSIONED : XG_PYTHON_UNVERSIONED,
+                                      delete_unless_taken);
     if (capsule)
         Py_INCREF(view);
     else

@@ -47,6 +47,10 @@ bool xg_python_describe(PyObject *object, const char *name, xg_python_operand *o
 /* Takes a NumPy dtype or its name. */
 xg_dtype xg_python_dtype(PyObject *dtype, const char *name);
 
+/* The names of DLPack's capsules, before version 1 and since. */
+#define XG_PYTHON_UNVERSIONED "dltensor"
+#define XG_PYTHON_VERSIONED "dltensor_versioned"
+
 /* The capsule is left unconsumed, so its own destructor lets the memory go. */
 bool xg_python_read_capsule(PyObject *capsule, const char *name, xg_python_operand *operand);
 

@@ -76,6 +76,8 @@ static PyObject *borrow(PyObject *type, PyObject *arguments)
     xg_python_view *view = new_view(type, context);
     if (view) {
         view->operand = operand;
+        /* Such a capsule can't say whether it may be written, and JAX's may not. */
+        view->operand.read_only |= PyCapsule_IsValid(lender, XG_PYTHON_UNVERSIONED);
         view->lender = Py_NewRef(lender);
     }
     return (PyObject *)view;

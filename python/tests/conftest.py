@@ -51,6 +51,7 @@ def backend(request, monkeypatch):
 
 
 @pytest.fixture
-def whole_graphs(monkeypatch):
+def whole_graphs():
     """Older versions of PyTorch must be asked to compile through masked_select, theirs or ours."""
-    monkeypatch.setattr("torch._dynamo.config.capture_dynamic_output_shape_ops", True)
+    with pytest.importorskip("torch._dynamo").config.patch(capture_dynamic_output_shape_ops=True):
+        yield

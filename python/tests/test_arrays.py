@@ -130,13 +130,11 @@ def test_without_a_library_the_result_is_an_array(context):
     assert_array_equal(np.from_dlpack(result, copy=True), X)
 
 
-@pytest.mark.parametrize("kind", [np.asarray, Foreign, Unversioned])
-def test_sharing_goes_both_ways_and_keeps_the_owner_alive(kind):
+@pytest.mark.parametrize(("inward", "outward"), [(Foreign, Unversioned), (Unversioned, Foreign)])
+def test_sharing_goes_both_ways_and_keeps_the_owner_alive(inward, outward):
     source = X.copy()[:, ::-2]
     alive, address = weakref.ref(source), source.ctypes.data
-    shared = np.from_dlpack(
-        kind(cg.from_dlpack(kind(source))) if kind is not np.asarray else cg.from_dlpack(source)
-    )
+    shared = np.from_dlpack(outward(cg.from_dlpack(inward(source))))
     del source
     gc.collect()
     assert alive() is not None
@@ -149,7 +147,7 @@ def test_sharing_goes_both_ways_and_keeps_the_owner_alive(kind):
 def test_read_only_memory_stays_so():
     source = np.broadcast_to(X, X.shape)
     array = cg.from_dlpack(Foreign(source))
-    for out in (array, Foreign(source)):
+    for out in (array, Foreign(source), Unversioned(X.copy())):
         with pytest.raises(cg.InvalidArgumentError, match="out is read-only"):
             cg.softmax(X, out=out)
     assert not np.from_dlpack(array).flags.writeable

@@ -112,3 +112,5 @@ def test_tensors_come_back_in_kind():
     result = cg.softmax(paddle.ones([2, 4]))
     assert isinstance(result, paddle.Tensor)
     assert_array_equal(result.numpy(), np.full((2, 4), 0.25))
+    assert cg.softmax(result, 0, out=result) is result
+    assert_array_equal(result.numpy(), np.full((2, 4), 0.5))
