@@ -1,20 +1,12 @@
 # The GPU backends. The suites `cuda`, `cuda-runtime` and `opencl` use the machine's own drivers, and
-# `stand-ins` the simulated ones; what takes minutes is in `slow`.
+# `stand-ins` the simulated ones; what takes minutes is in `slow`. Those also in `simulation` spend their
+# time inside simulated kernels, and reach no host code that the others don't.
 
 with_device = executable('with_device', 'with_device.c', dependencies: crossgrad_dep)
-workload = declare_dependency(
-  link_with: static_library(
-    'workload',
-    'workload.c',
-    include_directories: root_include,
-    dependencies: [crossgrad_dep, check],
-  ),
-  include_directories: root_include,
-  dependencies: [crossgrad_dep, check, libdl, libm, threads],
-)
-test_queues = executable('test_queues', 'test_queues.c', dependencies: workload)
-test_faults = executable('test_faults', 'test_faults.c', dependencies: workload)
-test_wild = executable('test_wild', 'test_wild.c', dependencies: workload, export_dynamic: true)
+sheet = declare_dependency(link_with: static_library('sheet', 'sheet.c', dependencies: unit_dep), dependencies: unit_dep)
+test_queues = executable('test_queues', 'test_queues.c', dependencies: sheet)
+test_faults = executable('test_faults', 'test_faults.c', dependencies: sheet)
+test_wild = executable('test_wild', 'test_wild.c', dependencies: sheet)
 
 stand_ins = {}
 skips = {}
@@ -38,13 +30,13 @@ endif
 cuda_programs = {'queues': [test_queues, 'cuda']}
 opencl_programs = {'queues': [test_queues, 'opencl']}
 if cuda_library.found()
-  test_cuda = executable('test_cuda', 'test_cuda.c', dependencies: [workload, cuda_library])
+  test_cuda = executable('test_cuda', 'test_cuda.c', dependencies: [sheet, cuda_library])
   cuda_programs += {'app': [test_cuda], 'graph example': [cuda_example]}
 else
   skips += {'cuda, app': 'it needs the CUDA backend and the stub of libcuda in the toolkit'}
 endif
 if opencl_library.found()
-  test_opencl = executable('test_opencl', 'test_opencl.c', dependencies: [workload, opencl_library])
+  test_opencl = executable('test_opencl', 'test_opencl.c', dependencies: [sheet, opencl_library])
   opencl_programs += {'app': [test_opencl], 'queue example': [opencl_example]}
 else
   skips += {'opencl, app': 'it needs the OpenCL backend and libOpenCL.so'}
@@ -52,6 +44,7 @@ endif
 
 # Most of the time goes to PoCL's compiler, while its cache is cold.
 usual = {'suite': 'stand-ins', 'timeout': 300}
+simulation = usual + {'suite': ['stand-ins', 'simulation']}
 slow = {'suite': 'slow', 'timeout': 1800}
 
 foreach backend, programs : {'cuda': cuda_programs, 'opencl': opencl_programs}
@@ -87,19 +80,16 @@ if 'cuda' in stand_ins
   conformance = [command, 'conformance', '--device']
   wide = ['CROSSGRAD_PLUGINS=' + wide_plugin.full_path(), conformance, 'wide']
   foreach name, program : cuda_programs + {
-    'conformance': [conformance, 'cuda'],
+    'conformance': [conformance, 'cuda', '--quick'],
     'conformance of the rules': ['CROSSGRAD_KERNELS=composite', conformance, 'cuda', '--quick'],
     'conformance with 64-bit indices': [wide, '--quick'],
     'heterogeneous example': ['FAKE_CUDA_DEVICES=2', heterogeneous_example],
   }
     test(f'cuda stand-in, @name@', with_device, args: ['cuda', 'env', program], kwargs: on_stand_in + usual)
   endforeach
-  test(
-    'cuda stand-in, longer conformance with 64-bit indices',
-    with_device,
-    args: ['cuda', 'env', wide],
-    kwargs: on_stand_in + slow,
-  )
+  name = 'cuda stand-in, longer conformance'
+  test(name, with_device, args: ['cuda', conformance, 'cuda'], kwargs: on_stand_in + simulation)
+  test(f'@name@ with 64-bit indices', with_device, args: ['cuda', 'env', wide], kwargs: on_stand_in + slow)
 else
   test('heterogeneous example', heterogeneous_example, suite: 'opencl', timeout: 300)
 endif
@@ -118,17 +108,17 @@ if 'opencl' in stand_ins
     'no fp64': ['FAKE_OPENCL_NO_FP64=1', ['--dtype', 'float32,float64', '--op', 'copy,masked_fill_grad,p_norm']],
   }
     run = ['opencl', 'env', device[0], quick]
-    test(f'opencl stand-in, @name@', with_device, args: [run, device[1]], kwargs: on_stand_in + usual)
+    test(f'opencl stand-in, @name@', with_device, args: [run, device[1]], kwargs: on_stand_in + simulation)
     test(f'opencl stand-in, @name@, all kernels', with_device, args: run, kwargs: on_stand_in + slow)
   endforeach
 endif
 if have_opencl
   oclgrind = find_program('oclgrind.sh')
   sample = ['--dtype', 'float32', '--op', 'masked_fill_grad,masked_select_grad']
-  test('oclgrind', oclgrind, args: ['8', quick, sample], kwargs: usual)
+  test('oclgrind', oclgrind, args: ['8', quick, sample], kwargs: simulation)
   test('oclgrind, all ops', oclgrind, args: ['8', quick, '--dtype', 'uint8,float16,float32,complex128'], kwargs: slow)
 endif
 
 foreach name, reason : skips
-  test(name, find_program('sh'), args: ['-c', f'echo "skipped, since @reason@"; exit 77'], kwargs: usual)
+  test(name, skip, args: reason, kwargs: usual)
 endforeach

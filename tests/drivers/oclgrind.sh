@@ -2,7 +2,7 @@
 # oclgrind.sh GROUP_LIMIT COMMAND...: runs the command on Oclgrind, and fails on any race, stray access or
 # misuse of the API. Oclgrind reports those on stderr and leaves the exit status alone.
 if ! command -v oclgrind >/dev/null; then
-    echo "skipped, since oclgrind is not installed"
+    echo "skipped: oclgrind is not installed"
     exit 77
 fi
 limit=$1

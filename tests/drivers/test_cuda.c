@@ -1,5 +1,5 @@
 /* An app that uses the CUDA driver API itself. Runs on any libcuda.so.1. */
-#include "tests/drivers/workload.h"
+#include "tests/drivers/sheet.h"
 
 #include <crossgrad/cuda.h>
 #include <cuda.h>
@@ -119,7 +119,7 @@ END_TEST
 
 START_TEST(the_app_can_use_a_contexts_own_stream_and_memory)
 {
-    xg_context *context = open_context((xg_context_options){.device = "cuda:0"});
+    xg_context *context = open_device("cuda:0");
     CUstream own;
     CUcontext native;
     CUdevice native_device;
@@ -145,7 +145,7 @@ START_TEST(the_current_context_is_left_alone)
     assert_cuda(cuCtxPopCurrent(&popped));
     CUcontext apps = _i ? create_current_context() : NULL;
 
-    xg_context *context = open_context((xg_context_options){.device = "cuda"});
+    xg_context *context = open_device("cuda");
     ck_assert_ptr_eq(current_context(), apps);
     check_context_works(context);
     xg_event *event;
@@ -179,7 +179,7 @@ START_TEST(a_stream_may_live_in_a_cuda_context_of_the_apps)
     ck_assert_ptr_eq(found, apps);
     check_context_works(context);
     check_context_works(in_primary);
-    assert_fails(xg_cuda_set_stream(context, stream), XG_ERROR_INVALID_ARGUMENT, "another CUDA context");
+    assert_refused(xg_cuda_set_stream(context, stream), "another CUDA context");
     check_context_works(context);
 
     xg_context_destroy(context);
@@ -207,7 +207,7 @@ START_TEST(a_host_pointer_is_no_device_memory)
     xg_context *context = open_on(stream, 0);
     sheet *data = new_sheet(1);
     xg_tensor memory = device_sheet(context, data);
-    assert_fails(run_step(context, STEP_FILL, &memory), XG_ERROR_INVALID_ARGUMENT, "xg_masked_fill: x");
+    assert_refused(run_step(context, STEP_FILL, &memory), "xg_masked_fill: x");
     check_context_works(context);
     xg_context_destroy(context);
     free(data);
@@ -311,7 +311,7 @@ START_TEST(a_replay_reports_a_wrong_length)
     ((uint8_t *)bytes.data)[1] = 1;
     assert_ok(xg_copy(context, &bytes, &mask));
     assert_cuda(cuGraphLaunch(graph, stream));
-    assert_fails(xg_synchronize(context), XG_ERROR_INVALID_ARGUMENT, "xg_masked_select");
+    assert_refused(xg_synchronize(context), "xg_masked_select");
     assert_ok(xg_synchronize(context));
     assert_cuda(cuGraphExecDestroy(graph));
     xg_context_destroy(context);
@@ -324,10 +324,10 @@ START_TEST(what_must_wait_is_refused_and_the_capture_survives)
     sheet *data = new_sheet(1);
     xg_tensor on_host = host_sheet(data);
     begin_capture(stream);
-    assert_fails(run_step(context, STEP_FILL, &on_host), XG_ERROR_INVALID_ARGUMENT, "captur");
-    assert_fails(xg_synchronize(context), XG_ERROR_INVALID_ARGUMENT, "captur");
-    assert_fails(xg_memory_trim(context), XG_ERROR_INVALID_ARGUMENT, "captur");
-    assert_fails(xg_cuda_context_create(NULL, stream, &second), XG_ERROR_INVALID_ARGUMENT, "captur");
+    assert_refused(run_step(context, STEP_FILL, &on_host), "captur");
+    assert_refused(xg_synchronize(context), "captur");
+    assert_refused(xg_memory_trim(context), "captur");
+    assert_refused(xg_cuda_context_create(NULL, stream, &second), "captur");
     assert_ok(run_in_app_memory(context, STEP_FILL));
     CUgraphExec graph = end_capture(stream);
     replay_and_check(graph, stream, STEP_FILL, 2);
@@ -347,15 +347,15 @@ START_TEST(events_order_contexts_within_a_capture_and_never_across_its_edge)
     assert_ok(xg_event_record(end));
 
     begin_capture(stream);
-    assert_fails(xg_context_wait_event(context, end), XG_ERROR_INVALID_ARGUMENT, "outside that capture");
+    assert_refused(xg_context_wait_event(context, end), "outside that capture");
     assert_ok(xg_event_record(start));
-    assert_fails(xg_event_query(start, &reached), XG_ERROR_INVALID_ARGUMENT, "captur");
+    assert_refused(xg_event_query(start, &reached), "captur");
     assert_ok(xg_context_wait_event(branch, start));
     assert_ok(run_in_app_memory(branch, STEP_SELECT));
     assert_ok(xg_event_record(end));
     assert_ok(xg_context_wait_event(context, end));
     CUgraphExec graph = end_capture(stream);
-    assert_fails(xg_event_synchronize(start), XG_ERROR_INVALID_ARGUMENT, "during a capture");
+    assert_refused(xg_event_synchronize(start), "during a capture");
 
     replay_and_check(graph, stream, STEP_SELECT, 1);
     assert_cuda(cuGraphExecDestroy(graph));
@@ -390,7 +390,7 @@ START_TEST(another_context_can_come_and_go_during_a_capture)
     xg_context *context = open_on(stream, 0);
     begin_capture(stream);
     assert_ok(run_in_app_memory(context, STEP_FILL));
-    xg_context *other = open_context((xg_context_options){.device = "cuda"});
+    xg_context *other = open_device("cuda");
     check_context_works(other);
     xg_context_destroy(other);
     CUgraphExec graph = end_capture(stream);
@@ -443,9 +443,8 @@ START_TEST(a_context_can_move_between_branches_of_a_capture)
 }
 END_TEST
 
-int main(void)
+void add_tests(TCase *tests)
 {
-    TCase *tests = tcase_create("app");
     tcase_add_checked_fixture(tests, start_app, end_app);
     tcase_add_loop_test(tests, work_goes_on_the_apps_stream, 0, 4);
     tcase_add_test(tests, the_app_can_use_a_contexts_own_stream_and_memory);
@@ -463,5 +462,4 @@ int main(void)
     tcase_add_test(tests, another_context_can_come_and_go_during_a_capture);
     tcase_add_loop_test(tests, order_is_kept_across_a_move_into_a_capture, 0, 2);
     tcase_add_test(tests, a_context_can_move_between_branches_of_a_capture);
-    return run_tests("cuda", tests);
 }

@@ -1,7 +1,7 @@
 /* A driver that fails. The arguments are the backend, the path of its stand-in, and optionally
  * "thorough", to sweep every composite rule and not just one. */
 #include "tests/drivers/controls.h"
-#include "tests/drivers/workload.h"
+#include "tests/drivers/sheet.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -25,7 +25,7 @@ static void load_stand_in(void)
     setenv("FAKE_CUDA_DEVICES", "2", 1);
 }
 
-static xg_context *open_device(xg_kernel_choice kernels)
+static xg_context *open_with(xg_kernel_choice kernels)
 {
     return open_context((xg_context_options){.device = backend, .kernels = kernels});
 }
@@ -83,7 +83,7 @@ START_TEST(listing_devices)
     } while (disarm(status) && status != XG_OK);
     ck_assert_int_gt(call, 5);
     ck_assert_int_gt(count, 0);
-    xg_context *context = open_device(0);
+    xg_context *context = open_device(backend);
     check_context_works(context);
     xg_context_destroy(context);
 }
@@ -110,7 +110,7 @@ static xg_status create_context(long failing_call, bool *reached)
 
 static xg_status create_on_app_queue(long failing_call, bool *reached)
 {
-    xg_context *lender = open_device(0);
+    xg_context *lender = open_device(backend);
     void *queue;
     assert_ok(xg_context_native(lender, XG_NATIVE_QUEUE, &queue));
     xg_status status = create_first_device(failing_call, reached, &queue);
@@ -144,11 +144,11 @@ static bool staged;
 /* Each run has a new context, so that finding kernels and allocating scratch fail too. */
 static xg_status run_op(long failing_call, bool *reached)
 {
-    xg_context *context = open_device(kernels);
+    xg_context *context = open_with(kernels);
     sheet *data = new_sheet(1);
     xg_tensor on_host = host_sheet(data), memory = staged ? on_host : alloc_sheet(context);
     if (!staged)
-        upload(context, &memory, 1);
+        upload_sheet(context, &memory, 1);
 
     controls->countdown = failing_call;
     xg_status status = run_step(context, step, &memory);
@@ -156,16 +156,14 @@ static xg_status run_op(long failing_call, bool *reached)
         status = xg_synchronize(context);
     *reached = disarm(status);
     if (status != XG_OK) {
-        upload(context, &memory, 1);
+        upload_sheet(context, &memory, 1);
         assert_ok(run_step(context, step, &memory));
     }
     download_and_check(context, &memory, step, 1);
 
-    xg_memory_stats stats = {.struct_size = sizeof stats};
     if (!staged)
         xg_tensor_free(context, &memory);
-    assert_ok(xg_memory_get_stats(context, &stats));
-    ck_assert_uint_eq(stats.in_use, 0);
+    ck_assert_uint_eq(stats_of(context).in_use, 0);
     xg_context_destroy(context);
     free(data);
     return status;
@@ -211,9 +209,9 @@ static xg_status pass_data_around(xg_context *from, xg_context *to, const xg_ten
 
 static xg_status use_two_contexts(long failing_call, bool *reached)
 {
-    xg_context *from = open_device(0), *to = open_device(0);
+    xg_context *from = open_device(backend), *to = open_device(backend);
     xg_tensor source = alloc_sheet(from), target = alloc_sheet(to);
-    upload(from, &source, 1);
+    upload_sheet(from, &source, 1);
     assert_ok(run_step(from, STEP_COPY, &source));
     controls->countdown = failing_call;
     xg_status status = pass_data_around(from, to, &source, &target);
@@ -236,7 +234,7 @@ START_TEST(destroying_a_context)
 {
     long objects = 0;
     for (long call = 0, left = 0; left == 0; call++) {
-        xg_context *context = open_device(0);
+        xg_context *context = open_device(backend);
         xg_tensor memory = alloc_sheet(context), pinned;
         assert_ok(xg_tensor_alloc_pinned(context, XG_UINT8, 1, memory.shape, &pinned));
         assert_ok(xg_copy_async(context, &memory, &pinned));
@@ -253,10 +251,10 @@ END_TEST
 START_TEST(a_lost_device_harms_no_other_and_can_be_opened_again)
 {
     const char *fault = is_cuda() ? "FAKE_CUDA_FAULT" : "FAKE_OPENCL_FAULT";
-    xg_context *context = open_device(0);
-    xg_context *other = open_context((xg_context_options){.device = is_cuda() ? "cuda:1" : "cpu"});
+    xg_context *context = open_device(backend);
+    xg_context *other = open_device(is_cuda() ? "cuda:1" : "cpu");
     xg_tensor memory = alloc_sheet(context);
-    upload(context, &memory, 1);
+    upload_sheet(context, &memory, 1);
     assert_ok(run_step(context, STEP_FILL, &memory));
 
     setenv(fault, "lost", 1);
@@ -271,7 +269,7 @@ START_TEST(a_lost_device_harms_no_other_and_can_be_opened_again)
     ck_assert_int_eq(controls->objects, 0);
 
     unsetenv(fault);
-    context = open_device(0);
+    context = open_device(backend);
     check_context_works(context);
     xg_context_destroy(context);
 }
@@ -279,9 +277,9 @@ END_TEST
 
 START_TEST(a_warmed_up_op_neither_allocates_nor_waits)
 {
-    xg_context *context = open_device(_i);
+    xg_context *context = open_with(_i);
     xg_tensor memory = alloc_sheet(context);
-    upload(context, &memory, 1);
+    upload_sheet(context, &memory, 1);
     long waits = controls->waits;
     for (step = 0; step < step_count; step++) {
         assert_ok(run_step(context, step, &memory));
@@ -296,7 +294,7 @@ END_TEST
 
 START_TEST(a_stream_or_memory_of_another_cuda_device_is_told_apart)
 {
-    xg_context *first = open_device(0), *second = open_context((xg_context_options){.device = "cuda:1"});
+    xg_context *first = open_device(backend), *second = open_device("cuda:1");
     void *stream;
     assert_ok(xg_context_native(second, XG_NATIVE_QUEUE, &stream));
     xg_context_options options = {sizeof options, .device = "cuda", .native_queue = &stream};
@@ -307,7 +305,7 @@ START_TEST(a_stream_or_memory_of_another_cuda_device_is_told_apart)
     assert_fails(xg_context_create(&options, &borrower), XG_ERROR_UNAVAILABLE, "another device's");
 
     xg_tensor mislabelled = device_sheet(first, alloc_sheet(second).data);
-    assert_fails(run_step(first, STEP_FILL, &mislabelled), XG_ERROR_INVALID_ARGUMENT, "xg_masked_fill: x");
+    assert_refused(run_step(first, STEP_FILL, &mislabelled), "xg_masked_fill: x");
     xg_context_destroy(first);
     xg_context_destroy(second);
 }
@@ -315,26 +313,23 @@ END_TEST
 
 START_TEST(a_later_opencl_build_carries_its_log_and_is_tried_again)
 {
-    xg_context *context = open_device(0);
+    xg_context *context = open_device(backend);
     xg_tensor memory = alloc_sheet(context);
     setenv("FAKE_OPENCL_FAULT", "build", 1);
     assert_fails(run_step(context, STEP_SELECT, &memory), XG_ERROR_DEVICE, "words from the compiler");
     unsetenv("FAKE_OPENCL_FAULT");
-    upload(context, &memory, 1);
+    upload_sheet(context, &memory, 1);
     assert_ok(run_step(context, STEP_SELECT, &memory));
     download_and_check(context, &memory, STEP_SELECT, 1);
     xg_context_destroy(context);
 }
 END_TEST
 
-int main(int argc, char **argv)
+void add_tests(TCase *tests)
 {
-    if (argc < 3)
-        return EXIT_FAILURE;
-    backend = argv[1];
-    stand_in = argv[2];
-    thorough = argc > 3;
-    TCase *tests = tcase_create(backend);
+    backend = test_arguments[1];
+    stand_in = test_arguments[2];
+    thorough = test_arguments[3] != NULL;
     tcase_add_checked_fixture(tests, load_stand_in, NULL);
     tcase_add_loop_test(tests, listing_devices, 0, 2);
     tcase_add_test(tests, creating_the_first_context);
@@ -348,5 +343,4 @@ int main(int argc, char **argv)
                         XG_KERNELS_COMPOSITE + 1);
     tcase_add_test(tests, is_cuda() ? a_stream_or_memory_of_another_cuda_device_is_told_apart
                                     : a_later_opencl_build_carries_its_log_and_is_tried_again);
-    return run_tests("faults", tests);
 }

@@ -1,5 +1,5 @@
 /* An app that uses OpenCL itself, on the first OpenCL device. */
-#include "tests/drivers/workload.h"
+#include "tests/drivers/sheet.h"
 
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
@@ -32,7 +32,7 @@ static cl_mem create_buffer(cl_context context, size_t size)
 
 static void start_app(void)
 {
-    xg_context *context = open_context((xg_context_options){.device = "opencl"});
+    xg_context *context = open_device("opencl");
     assert_ok(xg_opencl_get_device(context, &device));
     xg_context_destroy(context);
     app_context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
@@ -145,7 +145,7 @@ END_TEST
 
 START_TEST(the_app_can_use_a_contexts_own_queue_and_memory)
 {
-    xg_context *context = open_context((xg_context_options){.device = "opencl"});
+    xg_context *context = open_device("opencl");
     cl_context native;
     cl_command_queue own;
     assert_ok(xg_opencl_get_context(context, &native));
@@ -168,11 +168,10 @@ START_TEST(a_queue_that_is_null_or_out_of_order_is_refused)
 {
     xg_context *context = open_on(queue), *refused;
     cl_command_queue unordered = create_queue(app_context, device, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
-    assert_fails(xg_opencl_context_create(NULL, unordered, &refused), XG_ERROR_INVALID_ARGUMENT,
-                 "out-of-order");
-    assert_fails(xg_opencl_set_queue(context, unordered), XG_ERROR_INVALID_ARGUMENT, "out-of-order");
-    assert_fails(xg_opencl_context_create(NULL, NULL, &refused), XG_ERROR_INVALID_ARGUMENT, "NULL");
-    assert_fails(xg_opencl_set_queue(context, NULL), XG_ERROR_INVALID_ARGUMENT, "NULL");
+    assert_refused(xg_opencl_context_create(NULL, unordered, &refused), "out-of-order");
+    assert_refused(xg_opencl_set_queue(context, unordered), "out-of-order");
+    assert_refused(xg_opencl_context_create(NULL, NULL, &refused), "NULL");
+    assert_refused(xg_opencl_set_queue(context, NULL), "NULL");
     check_context_works(context);
     assert_cl(clReleaseCommandQueue(unordered));
     xg_context_destroy(context);
@@ -181,13 +180,13 @@ END_TEST
 
 START_TEST(two_cl_contexts_share_nothing_but_copies_and_events)
 {
-    xg_context *apps = open_on(queue), *own = open_context((xg_context_options){.device = "opencl"});
+    xg_context *apps = open_on(queue), *own = open_device("opencl");
     xg_tensor theirs = device_sheet(apps, buffer), ours = alloc_sheet(own);
-    assert_fails(run_step(own, STEP_FILL, &theirs), XG_ERROR_INVALID_ARGUMENT, "xg_masked_fill: x");
-    assert_fails(run_step(apps, STEP_FILL, &ours), XG_ERROR_INVALID_ARGUMENT, "xg_masked_fill: x");
-    assert_fails(xg_opencl_set_queue(own, queue), XG_ERROR_INVALID_ARGUMENT, "another cl_context");
+    assert_refused(run_step(own, STEP_FILL, &theirs), "xg_masked_fill: x");
+    assert_refused(run_step(apps, STEP_FILL, &ours), "xg_masked_fill: x");
+    assert_refused(xg_opencl_set_queue(own, queue), "another cl_context");
 
-    upload(apps, &theirs, 1);
+    upload_sheet(apps, &theirs, 1);
     assert_ok(run_step(apps, STEP_FILL_GRAD, &theirs));
     xg_event *done;
     bool reached;
@@ -249,9 +248,8 @@ START_TEST(the_apps_allocator_gets_the_queue)
 }
 END_TEST
 
-int main(void)
+void add_tests(TCase *tests)
 {
-    TCase *tests = tcase_create("app");
     tcase_add_checked_fixture(tests, start_app, end_app);
     tcase_add_test(tests, work_goes_on_the_apps_queue_without_a_wait);
     tcase_add_test(tests, a_new_queue_follows_the_old_one_without_a_wait);
@@ -261,5 +259,4 @@ int main(void)
     tcase_add_test(tests, two_cl_contexts_share_nothing_but_copies_and_events);
     tcase_add_test(tests, timing_needs_a_queue_that_profiles);
     tcase_add_test(tests, the_apps_allocator_gets_the_queue);
-    return run_tests("opencl", tests);
 }

@@ -1,16 +1,11 @@
 /* What holds for the queue of any accelerator, through the public API alone. The argument names the
  * backend. */
-#include "tests/drivers/workload.h"
+#include "tests/drivers/sheet.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 
 static const char *backend;
-
-static xg_context *open_device(void)
-{
-    return open_context((xg_context_options){.device = backend});
-}
 
 static xg_event *record_new_event(xg_context *context)
 {
@@ -30,7 +25,7 @@ static xg_tensor alloc_pinned_sheet(xg_context *context, unsigned seed)
 
 START_TEST(an_event_says_when_an_asynchronous_copy_has_arrived)
 {
-    xg_context *context = open_device();
+    xg_context *context = open_device(backend);
     xg_tensor memory = alloc_sheet(context);
     xg_tensor there = alloc_pinned_sheet(context, 1), back = alloc_pinned_sheet(context, 2);
 
@@ -57,9 +52,9 @@ END_TEST
 
 START_TEST(an_event_orders_two_contexts_that_share_a_tensor)
 {
-    xg_context *producer = open_device(), *consumer = open_device();
+    xg_context *producer = open_device(backend), *consumer = open_device(backend);
     xg_tensor memory = alloc_sheet(producer);
-    upload(producer, &memory, 1);
+    upload_sheet(producer, &memory, 1);
     assert_ok(run_step(producer, STEP_FILL_GRAD, &memory));
     xg_event *done = record_new_event(producer);
     assert_ok(xg_context_wait_event(consumer, done));
@@ -73,9 +68,9 @@ END_TEST
 
 START_TEST(a_cpu_context_can_wait_for_an_event)
 {
-    xg_context *context = open_device(), *cpu = open_context((xg_context_options){.device = "cpu"});
+    xg_context *context = open_device(backend), *cpu = open_device("cpu");
     xg_tensor memory = alloc_sheet(context), back = alloc_pinned_sheet(context, 2);
-    upload(context, &memory, 1);
+    upload_sheet(context, &memory, 1);
     assert_ok(run_step(context, STEP_FILL, &memory));
     assert_ok(xg_copy_async(context, &memory, &back));
     assert_ok(xg_context_wait_event(cpu, record_new_event(context)));
@@ -89,16 +84,16 @@ END_TEST
 START_TEST(a_copy_between_contexts_keeps_the_order_of_both)
 {
     const char *devices[][2] = {{backend, backend}, {backend, "cpu"}, {"cpu", backend}};
-    xg_context *from = open_context((xg_context_options){.device = devices[_i][0]});
-    xg_context *to = open_context((xg_context_options){.device = devices[_i][1]});
+    xg_context *from = open_device(devices[_i][0]);
+    xg_context *to = open_device(devices[_i][1]);
     xg_tensor source = alloc_sheet(from), target = alloc_sheet(to);
-    upload(from, &source, 1);
-    upload(to, &target, 2);
+    upload_sheet(from, &source, 1);
+    upload_sheet(to, &target, 2);
 
     assert_ok(run_step(from, STEP_FILL_GRAD, &source));
     assert_ok(run_step(to, STEP_COPY, &target));
     assert_ok(xg_copy_between(from, &source, to, &target));
-    upload(from, &source, 3);
+    upload_sheet(from, &source, 3);
     download_and_check(to, &target, STEP_FILL_GRAD, 1);
     xg_context_destroy(from);
     xg_context_destroy(to);
@@ -107,15 +102,15 @@ END_TEST
 
 START_TEST(memory_that_one_context_frees_stays_out_of_the_hands_of_another)
 {
-    xg_context *first = open_device(), *second = open_device();
+    xg_context *first = open_device(backend), *second = open_device(backend);
     xg_tensor freed = alloc_sheet(first), kept = alloc_sheet(first);
-    upload(first, &freed, 1);
+    upload_sheet(first, &freed, 1);
     assert_ok(run_step(first, STEP_FILL, &freed));
     assert_ok(xg_copy(first, &freed, &kept));
     xg_tensor_free(first, &freed);
 
     xg_tensor other = alloc_sheet(second);
-    upload(second, &other, 2);
+    upload_sheet(second, &other, 2);
     download_and_check(first, &kept, STEP_FILL, 1);
     xg_context_destroy(first);
     xg_context_destroy(second);
@@ -124,7 +119,7 @@ END_TEST
 
 START_TEST(an_allocation_beyond_the_device_leaves_the_context_usable)
 {
-    xg_context *context = open_device();
+    xg_context *context = open_device(backend);
     xg_tensor tensor;
     assert_fails(xg_tensor_alloc(context, XG_UINT8, 1, (int64_t[]){INT64_C(1) << 50}, &tensor),
                  XG_ERROR_OUT_OF_MEMORY, "out of memory");
@@ -159,7 +154,7 @@ START_TEST(threads_with_small_stacks_work_at_once)
 {
     enum { WORKERS = 4 };
     worker workers[WORKERS];
-    xg_context *shared = _i ? open_device() : NULL;
+    xg_context *shared = _i ? open_device(backend) : NULL;
     pthread_attr_t attributes;
     ck_assert_int_eq(pthread_attr_init(&attributes), 0);
     ck_assert_int_eq(pthread_attr_setstacksize(&attributes, 128 << 10), 0);
@@ -178,12 +173,9 @@ START_TEST(threads_with_small_stacks_work_at_once)
 }
 END_TEST
 
-int main(int argc, char **argv)
+void add_tests(TCase *tests)
 {
-    if (argc != 2)
-        return EXIT_FAILURE;
-    backend = argv[1];
-    TCase *tests = tcase_create(backend);
+    backend = test_arguments[1];
     tcase_add_loop_test(tests, threads_with_small_stacks_work_at_once, 0, 2);
     tcase_add_test(tests, an_event_says_when_an_asynchronous_copy_has_arrived);
     tcase_add_test(tests, an_event_orders_two_contexts_that_share_a_tensor);
@@ -191,5 +183,4 @@ int main(int argc, char **argv)
     tcase_add_loop_test(tests, a_copy_between_contexts_keeps_the_order_of_both, 0, 3);
     tcase_add_test(tests, memory_that_one_context_frees_stays_out_of_the_hands_of_another);
     tcase_add_test(tests, an_allocation_beyond_the_device_leaves_the_context_usable);
-    return run_tests("queues", tests);
 }

@@ -1,6 +1,6 @@
 /* Drivers as they are found in the wild. The arguments are the backend, the path of its stand-in, and the
  * path of one that lacks a function. */
-#include "tests/drivers/workload.h"
+#include "tests/drivers/sheet.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -52,7 +52,7 @@ static const wild_driver *drivers;
 static library_kind library;
 static int drivers_opened;
 
-/* Comes before the C library's, so that the machine's own drivers play no part. */
+/* Takes the place of the C library's, so that the machine's own drivers play no part. */
 void *dlopen(const char *file, int mode)
 {
     if (file && (strcmp(file, "libcuda.so.1") == 0 || strcmp(file, "libOpenCL.so.1") == 0)) {
@@ -74,7 +74,7 @@ static void install(const wild_driver *driver)
 
 static const char *automatic_choice(void)
 {
-    xg_context *context = open_context((xg_context_options){.device = "auto"});
+    xg_context *context = open_device("auto");
     const char *choice = xg_device_backend(xg_context_device(context));
     xg_context_destroy(context);
     return choice;
@@ -89,7 +89,7 @@ END_TEST
 
 START_TEST(cpu_loads_no_driver)
 {
-    xg_context *context = open_context((xg_context_options){.device = "cpu"});
+    xg_context *context = open_device("cpu");
     check_context_works(context);
     xg_context_destroy(context);
     ck_assert_int_eq(drivers_opened, 0);
@@ -124,7 +124,7 @@ START_TEST(opencl_groups_are_the_largest_power_of_two_that_fits)
 {
     const char *limits[][2] = {{"1", "groups of 1"}, {"12", "groups of 8"}, {"1024", "groups of 256"}};
     setenv("FAKE_OPENCL_GROUP_LIMIT", limits[_i][0], 1);
-    xg_context *context = open_context((xg_context_options){.device = "opencl"});
+    xg_context *context = open_device("opencl");
     ck_assert_str_eq(xg_context_variant(context), limits[_i][1]);
     xg_context_destroy(context);
 }
@@ -133,7 +133,7 @@ END_TEST
 START_TEST(opencl_without_fp64_lacks_only_the_double_dtypes)
 {
     setenv("FAKE_OPENCL_NO_FP64", "1", 1);
-    xg_context *context = open_context((xg_context_options){.device = "opencl"});
+    xg_context *context = open_device("opencl");
     for (xg_dtype dtype = XG_BOOL; dtype <= XG_COMPLEX128; dtype++)
         ck_assert_int_eq(xg_supports(context, XG_OP_MASKED_FILL_GRAD, dtype),
                          dtype != XG_FLOAT64 && dtype != XG_COMPLEX128);
@@ -141,13 +141,11 @@ START_TEST(opencl_without_fp64_lacks_only_the_double_dtypes)
 }
 END_TEST
 
-int main(int argc, char **argv)
+void add_tests(TCase *tests)
 {
-    if (argc != 4)
-        return EXIT_FAILURE;
-    backend = argv[1];
-    paths[WHOLE] = argv[2];
-    paths[LACKING] = argv[3];
+    backend = test_arguments[1];
+    paths[WHOLE] = test_arguments[2];
+    paths[LACKING] = test_arguments[3];
     bool cuda = strcmp(backend, "cuda") == 0;
     driver_name = cuda ? "libcuda.so.1" : "libOpenCL.so.1";
     drivers = cuda ? cuda_drivers : opencl_drivers;
@@ -155,7 +153,6 @@ int main(int argc, char **argv)
     while (drivers[count].reason)
         count++;
 
-    TCase *tests = tcase_create(backend);
     tcase_add_test(tests, auto_takes_a_sound_driver);
     tcase_add_test(tests, cpu_loads_no_driver);
     tcase_add_loop_test(tests, asking_for_it_gives_the_reason_and_the_remedy, 0, count);
@@ -164,5 +161,4 @@ int main(int argc, char **argv)
         tcase_add_loop_test(tests, opencl_groups_are_the_largest_power_of_two_that_fits, 0, 3);
         tcase_add_test(tests, opencl_without_fp64_lacks_only_the_double_dtypes);
     }
-    return run_tests("wild drivers", tests);
 }

@@ -12,7 +12,7 @@ int main(int argc, char **argv)
         return 2;
     int count;
     if (xg_device_count(argv[1], &count) != XG_OK) {
-        printf("skipped, since there is no %s device: %s\n", argv[1], xg_last_error());
+        printf("skipped: there is no %s device: %s\n", argv[1], xg_last_error());
         return SKIP;
     }
     execvp(argv[2], argv + 2);

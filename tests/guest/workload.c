@@ -1,5 +1,7 @@
 #include "tests/guest/workload.h"
 
+#include "tests/unit/steps.h"
+
 #include <crossgrad/tape.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,14 +9,16 @@
 workload workload_create(int64_t rows)
 {
     size_t count = (size_t)rows * WORKLOAD_COLUMNS;
-    workload work = {rows, malloc(count * sizeof(float)), calloc(2 * count, sizeof(float)), malloc(count),
-                     0};
-    if (!work.x || !work.y || !work.mask)
+    workload work = {
+        rows, malloc(count * sizeof(float)), calloc(2 * count, sizeof(float)), malloc(count), malloc(count),
+        0};
+    if (!work.x || !work.y || !work.mask || !work.third)
         abort();
     /* Exact in any rounding mode, with one subnormal for a mode that flushes them. */
     for (size_t i = 0; i < count; i++) {
         work.x[i] = i ? (float)(i * 7919 % 1021) / 256 : 0x1p-140F;
         work.mask[i] = i * i % 7 < 2;
+        work.third[i] = i % 3 == 0;
     }
     return work;
 }
@@ -24,13 +28,14 @@ void workload_destroy(workload *work)
     free(work->x);
     free(work->y);
     free(work->mask);
+    free(work->third);
 }
 
 static void take_digest(workload *work)
 {
-    for (int64_t i = 0; i < work->rows * WORKLOAD_COLUMNS; i++) {
+    for (int64_t i = 0; i < 2 * work->rows * WORKLOAD_COLUMNS; i++) {
         uint32_t bits;
-        memcpy(&bits, &work->y[2 * i], sizeof bits);
+        memcpy(&bits, &work->y[i], sizeof bits);
         work->digest = (work->digest + bits + 1) * 0x100000001b3;
     }
 }
@@ -63,60 +68,35 @@ static xg_status run_event(xg_context *context)
     return status;
 }
 
-enum { STEPS = 13 };
-
-static xg_status run_step(workload *work, xg_context *c, int step, const xg_tensor *x)
-{
-    int64_t selected;
-    xg_tensor host_x = xg_host_tensor(work->x, XG_FLOAT32, 2, x->shape),
-              mask = xg_host_tensor(work->mask, XG_BOOL, 2, x->shape);
-    xg_tensor wide =
-        xg_host_tensor(work->y, XG_FLOAT32, 2, (int64_t[]){work->rows, (int64_t)2 * WORKLOAD_COLUMNS});
-    xg_tensor y = xg_tensor_slice(&wide, 1, 0, wide.shape[1], 2), y_row = xg_tensor_slice(&y, 0, 0, 1, 1);
-    xg_tensor x_row = xg_tensor_slice(x, 0, 1, 2, 1), count = xg_host_tensor(&selected, XG_INT64, 0, NULL);
-    xg_tensor value = xg_host_tensor(&(double){0.1}, XG_FLOAT64, 0, NULL);
-    switch (step) {
-    case 0:
-        return xg_copy(c, &host_x, x);
-    case 1:
-        return xg_masked_fill(c, x, &mask, &value, &y);
-    case 2:
-        return xg_masked_fill_grad(c, &mask, x, NULL, &y_row);
-    case 3:
-        return xg_masked_select(c, x, &mask, &y, &count);
-    case 4:
-        return xg_masked_select_grad(c, &mask, x, &y_row, &count);
-    case 5:
-        return xg_softmax(c, x, XG_ALL_AXES, &y);
-    case 6:
-        return xg_softmax_grad(c, x, x, 1, &y);
-    case 7:
-        return xg_logcumsumexp(c, x, 0, XG_SCAN_EXCLUSIVE, &y);
-    case 8:
-        return xg_logcumsumexp_grad(c, x, x, 1, 0, &y);
-    case 9:
-        return xg_p_norm(c, x, 1.5, 0, &y_row);
-    case 10:
-        return xg_p_norm_grad(c, x, NULL, &x_row, 2, 0, &y);
-    case 11:
-        return run_tape(c, x, &mask, &y);
-    default:
-        return run_event(c);
-    }
-}
-
 xg_status workload_run(workload *work, xg_context *context)
 {
-    xg_tensor x;
-    xg_status status =
-        xg_tensor_alloc(context, XG_FLOAT32, 2, (int64_t[]){work->rows, WORKLOAD_COLUMNS}, &x);
-    memset(work->y, 0, (size_t)work->rows * 2 * WORKLOAD_COLUMNS * sizeof *work->y);
+    const int64_t shape[] = {work->rows, WORKLOAD_COLUMNS}, with_gaps[] = {work->rows, 2 * shape[1]};
+    int64_t count;
+    xg_tensor host_x = xg_host_tensor(work->x, XG_FLOAT32, 2, shape);
+    xg_tensor wide = xg_host_tensor(work->y, XG_FLOAT32, 2, with_gaps);
+    operands on = {
+        .mask = xg_host_tensor(work->mask, XG_BOOL, 2, shape),
+        .third = xg_host_tensor(work->third, XG_BOOL, 2, shape),
+        .value = xg_host_tensor(&work->x[1], XG_FLOAT32, 0, NULL),
+        .out = xg_tensor_slice(&wide, 1, 0, with_gaps[1], 2),
+        .total = xg_host_tensor(&work->y[1], XG_FLOAT32, 0, NULL),
+        .count = xg_host_tensor(&count, XG_INT64, 0, NULL),
+    };
+    memset(work->y, 0, wide.size);
     work->digest = 0;
-    for (int step = 0; step < STEPS && status == XG_OK; step++) {
-        status = run_step(work, context, step, &x);
+
+    xg_status status = xg_tensor_alloc(context, XG_FLOAT32, 2, shape, &on.x);
+    if (status == XG_OK)
+        status = xg_copy(context, &host_x, &on.x);
+    on.gradient = on.x;
+    for (int step = 0; step <= step_count && status == XG_OK; step++) {
+        status =
+            step < step_count ? take_step(context, step, &on) : run_tape(context, &on.x, &on.mask, &on.out);
         take_digest(work);
     }
-    xg_tensor_free(context, &x);
+    if (status == XG_OK)
+        status = run_event(context);
+    xg_tensor_free(context, &on.x);
     return status;
 }
 

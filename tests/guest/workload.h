@@ -11,7 +11,7 @@ enum { FEW_ROWS = 3, MANY_ROWS = 3000, WORKLOAD_COLUMNS = 100 };
 typedef struct workload {
     int64_t rows;
     float *x, *y; /* y has gaps, so that it is staged through a buffer */
-    bool *mask;
+    bool *mask, *third;
     uint64_t digest; /* of every result of the last run */
 } workload;
 
@@ -19,8 +19,8 @@ typedef struct workload {
 workload workload_create(int64_t rows);
 void workload_destroy(workload *work);
 
-/* Every op, an event, and a second derivative on a tape. Stops at the first failure, and frees what it
- * made. */
+/* Every step of steps.h, an event, and a second derivative on a tape. Stops at the first failure, and frees
+ * what it made. */
 xg_status workload_run(workload *work, xg_context *context);
 
 /* The digest of one run on a new workload, or 0 after a failure. */

@@ -1,7 +1,7 @@
 # These link the static library, and so can reach what the shared one hides.
 unit_dep = declare_dependency(
   link_whole: static_library(
-    'unit_support', 'mock.c', 'support.c', kwargs: {'include_directories': [public_include, root_include]},
+    'unit_support', 'mock.c', 'steps.c', 'support.c', kwargs: {'include_directories': [public_include, root_include]},
     dependencies: check,
   ),
   link_with: libcrossgrad.get_static_lib(),

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+char **test_arguments;
+
 xg_context *open_context(xg_context_options options)
 {
     options.struct_size = sizeof options;
@@ -57,6 +59,7 @@ int main(int argc, char **argv)
     for (int i = 0; i < COUNT_OF(variables); i++)
         unsetenv(variables[i]);
 
+    test_arguments = argv;
     TCase *tests = tcase_create("all");
     tcase_set_timeout(tests, 600);
     add_tests(tests);

@@ -12,6 +12,9 @@
 /* Defined by each test file. */
 void add_tests(TCase *tests);
 
+/* The program's argv. */
+extern char **test_arguments;
+
 #define assert_ok(call) ck_assert_msg((call) == XG_OK, "%s failed: %s", #call, xg_last_error())
 
 #define assert_contains(text, words)                                                                       \

@@ -14,9 +14,8 @@ fibers = static_library(
 test_block = executable(
   'test_block',
   'test_block.c',
-  include_directories: library_options['include_directories'],
   link_with: fibers,
-  dependencies: workload,
+  dependencies: unit_dep,
 )
 test('cuda stand-in, blocks', test_block, suite: 'stand-ins')
 
@@ -28,7 +27,7 @@ host_kernels = shared_library(
   cpp_args: ['-ffp-contract=off', '-fno-strict-aliasing', '-fno-exceptions', '-Wno-unknown-pragmas', '-g1'],
   dependencies: cuda_headers,
   link_whole: fibers,
-  override_options: ['optimization=1', 'warning_level=0', 'cpp_std=c++17'],
+  override_options: ['optimization=1', 'warning_level=0', 'cpp_std=c++17', 'b_coverage=false'],
 )
 
 options = library_options + {

@@ -1,6 +1,6 @@
 /* The stand-in's own barriers and shuffles, on which every verdict about a kernel rests. */
 #include "tests/drivers/cuda/block.h"
-#include "tests/drivers/workload.h"
+#include "tests/unit/support.h"
 
 enum { BLOCKS = 3 };
 
@@ -56,10 +56,8 @@ START_TEST(divergence_is_reported)
 }
 END_TEST
 
-int main(void)
+void add_tests(TCase *tests)
 {
-    TCase *tests = tcase_create("fibers");
     tcase_add_test(tests, a_block_wide_sum_is_right);
     tcase_add_loop_test(tests, divergence_is_reported, 0, 3);
-    return run_tests("block", tests);
 }
