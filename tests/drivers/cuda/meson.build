@@ -8,7 +8,7 @@ fibers = static_library(
   'block.c',
   include_directories: library_options['include_directories'],
   c_args: cc.get_supported_arguments('-fcf-protection=none', '-U_FORTIFY_SOURCE'),
-  override_options: ['b_sanitize=none', 'b_lto=false'],
+  override_options: ['b_sanitize=none', 'b_lto=false', 'b_coverage=false'],
 )
 
 test_block = executable(
