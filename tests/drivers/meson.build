@@ -42,6 +42,10 @@ else
   skips += {'opencl, app': 'it needs the OpenCL backend and libOpenCL.so'}
 endif
 
+if have_opencl and 'cuda' in stand_ins
+  static_library('beside', 'beside.cpp', dependencies: [crossgrad_dep, cuda_headers])
+endif
+
 # Most of the time goes to PoCL's compiler, while its cache is cold.
 usual = {'suite': 'stand-ins', 'timeout': 300}
 simulation = usual + {'suite': ['stand-ins', 'simulation']}

@@ -10,40 +10,40 @@
 typedef enum { WHOLE, LACKING, ABSENT } library_kind;
 
 typedef struct wild_driver {
-    library_kind library;
     const char *variable, *value;
     const char *reason, *remedy; /* words that the message must have */
+    library_kind library;
     bool driver_prints;
 } wild_driver;
 
 static const wild_driver cuda_drivers[] = {
-    {ABSENT, .reason = "libcuda.so.1 cannot be loaded", "install the NVIDIA driver"},
-    {LACKING, .reason = "lacks cuLaunchKernel", "update the NVIDIA driver"},
-    {WHOLE, "FAKE_CUDA_FAULT", "stub", "the toolkit's stub", .remedy = "install the NVIDIA driver"},
-    {WHOLE, "FAKE_CUDA_FAULT", "old_driver", "too old: it has CUDA 11.4",
-     .remedy = "update the NVIDIA driver"},
-    {LACKING, "FAKE_CUDA_FAULT", "old_driver", "too old: it has CUDA 11.4",
-     .remedy = "update the NVIDIA driver"},
-    {WHOLE, "FAKE_CUDA_FAULT", "old_ptx", "too old for this build's PTX",
-     .remedy = "update the NVIDIA driver"},
-    {WHOLE, "FAKE_CUDA_FAULT", "old_gpu", "compute capability is 7.0",
-     .remedy = "choose the opencl backend"},
-    {WHOLE, "FAKE_CUDA_FAULT", "no_jit", "no machine code", .remedy = "-Dgpu_architectures"},
-    {WHOLE, "FAKE_CUDA_FAULT", "mismatch", "does not match", .remedy = "reboot"},
-    {WHOLE, "FAKE_CUDA_FAULT", "exclusive", "another process", .remedy = "nvidia-smi"},
-    {WHOLE, "FAKE_CUDA_DEVICES", "0", "finds no GPU", .remedy = "CUDA_VISIBLE_DEVICES"},
+    {.reason = "libcuda.so.1 cannot be loaded", "install the NVIDIA driver", ABSENT},
+    {.reason = "lacks cuLaunchKernel", "update the NVIDIA driver", LACKING},
+    {"FAKE_CUDA_FAULT", "stub", "the toolkit's stub", "install the NVIDIA driver", .library = WHOLE},
+    {"FAKE_CUDA_FAULT", "old_driver", "too old: it has CUDA 11.4", "update the NVIDIA driver",
+     .library = WHOLE},
+    {"FAKE_CUDA_FAULT", "old_driver", "too old: it has CUDA 11.4", "update the NVIDIA driver",
+     .library = LACKING},
+    {"FAKE_CUDA_FAULT", "old_ptx", "too old for this build's PTX", "update the NVIDIA driver",
+     .library = WHOLE},
+    {"FAKE_CUDA_FAULT", "old_gpu", "compute capability is 7.0", "choose the opencl backend",
+     .library = WHOLE},
+    {"FAKE_CUDA_FAULT", "no_jit", "no machine code", "-Dgpu_architectures", .library = WHOLE},
+    {"FAKE_CUDA_FAULT", "mismatch", "does not match", "reboot", .library = WHOLE},
+    {"FAKE_CUDA_FAULT", "exclusive", "another process", "nvidia-smi", .library = WHOLE},
+    {"FAKE_CUDA_DEVICES", "0", "finds no GPU", "CUDA_VISIBLE_DEVICES", .library = WHOLE},
     {0},
 };
 
 static const wild_driver opencl_drivers[] = {
-    {ABSENT, .reason = "libOpenCL.so.1 cannot be loaded", "install an OpenCL loader"},
-    {LACKING, .reason = "lacks clEnqueueMarkerWithWaitList", "install a loader for OpenCL 1.2"},
-    {WHOLE, "FAKE_OPENCL_FAULT", "no_platform", "no platform",
-     .remedy = "install your device's OpenCL driver"},
-    {WHOLE, "FAKE_OPENCL_FAULT", "no_device", "no device", .remedy = "install PoCL"},
-    {WHOLE, "FAKE_OPENCL_FAULT", "old_device", "older than OpenCL 1.2", .remedy = "update the driver"},
-    {WHOLE, "FAKE_OPENCL_FAULT", "no_compiler", "no compiler", .remedy = "update the driver"},
-    {WHOLE, "FAKE_OPENCL_FAULT", "build", "words from the compiler", "update it", .driver_prints = true},
+    {.reason = "libOpenCL.so.1 cannot be loaded", "install an OpenCL loader", ABSENT},
+    {.reason = "lacks clEnqueueMarkerWithWaitList", "install a loader for OpenCL 1.2", LACKING},
+    {"FAKE_OPENCL_FAULT", "no_platform", "no platform", "install your device's OpenCL driver",
+     .library = WHOLE},
+    {"FAKE_OPENCL_FAULT", "no_device", "no device", "install PoCL", .library = WHOLE},
+    {"FAKE_OPENCL_FAULT", "old_device", "older than OpenCL 1.2", "update the driver", .library = WHOLE},
+    {"FAKE_OPENCL_FAULT", "no_compiler", "no compiler", "update the driver", .library = WHOLE},
+    {"FAKE_OPENCL_FAULT", "build", "words from the compiler", "update it", .driver_prints = true},
     {0},
 };
 

@@ -8,6 +8,7 @@
 #include <math.h>
 #include <string.h>
 
+/* NOLINTBEGIN(bugprone-reserved-identifier): the names are CUDA's */
 #undef __global__
 #undef __device__
 #undef __forceinline__
@@ -65,5 +66,6 @@ template <typename To, typename From> static inline To same_bits(From from)
 #define __float_as_uint same_bits<unsigned, float>
 #define __longlong_as_double same_bits<double, long long>
 #define __double_as_longlong same_bits<long long, double>
+/* NOLINTEND(bugprone-reserved-identifier) */
 
 #endif

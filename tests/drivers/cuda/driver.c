@@ -21,14 +21,6 @@ bool fault_is(const char *name)
     return variable_is("FAKE_CUDA_FAULT", name);
 }
 
-void require(bool condition, const char *rule)
-{
-    if (!condition) {
-        (void)fprintf(stderr, "test libcuda: a rule was broken: %s\n", rule);
-        abort();
-    }
-}
-
 void *new_object(size_t size)
 {
     void *object = calloc(1, size);

@@ -45,7 +45,13 @@ void leave_driver(const CUresult *entry);
 CUcontext current_context(void);
 bool fault_is(const char *name);
 
-void require(bool condition, const char *rule);
+static inline void require(bool condition, const char *rule)
+{
+    if (!condition) {
+        (void)fprintf(stderr, "test libcuda: a rule was broken: %s\n", rule);
+        abort();
+    }
+}
 
 /* Zeroed, and counted in fake_controls.objects. */
 void *new_object(size_t size);
