@@ -10,11 +10,9 @@ static const int64_t COUNT = (int64_t)ROWS * COLUMNS;
 static xg_context *context;
 static xg_tensor big;
 
-static const char *const devices[] = {"cpu", "opencl", "cuda"};
-
-static bool open_big(const char *device)
+static bool open_big(void)
 {
-    if (!(context = open_if_present(device)))
+    if (!(context = open_if_present(DEVICE)))
         return false;
     if (xg_tensor_alloc(context, XG_BFLOAT16, SHAPE(ROWS, COLUMNS), &big) == XG_OK)
         return true;
@@ -44,7 +42,7 @@ static void assert_near_end(const xg_tensor *tensor, int64_t back, double expect
 
 START_TEST(the_masked_ops_reach_the_end)
 {
-    if (!open_big(devices[_i]))
+    if (!open_big())
         return;
     static bool flags[COLUMNS];
     static int8_t steps[COLUMNS];
@@ -78,17 +76,17 @@ START_TEST(the_masked_ops_reach_the_end)
 }
 END_TEST
 
-/* Each device twice: along rows, and as one sequence. */
+/* Along rows, and as one sequence. */
 START_TEST(the_other_ops_reach_the_end)
 {
-    if (!open_big(devices[_i / 2]))
+    if (!open_big())
         return;
-    int axis = _i % 2 ? XG_ALL_AXES : 1;
-    double length = _i % 2 ? (double)COUNT : COLUMNS;
+    int axis = _i ? XG_ALL_AXES : 1;
+    double length = _i ? (double)COUNT : COLUMNS;
     xg_tensor zeros = repeated(XG_BFLOAT16, 0, SHAPE(ROWS, COLUMNS)),
               twos = repeated(XG_BFLOAT16, 2, SHAPE(ROWS, COLUMNS));
     xg_tensor norm;
-    assert_ok(xg_tensor_alloc(context, XG_BFLOAT16, SHAPE(_i % 2 ? 1 : ROWS, 1), &norm));
+    assert_ok(xg_tensor_alloc(context, XG_BFLOAT16, SHAPE(_i ? 1 : ROWS, 1), &norm));
 
     assert_ok(xg_softmax(context, &zeros, axis, &big));
     assert_near_end(&big, 0, 1 / length);
@@ -108,6 +106,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, the_masked_ops_reach_the_end, 0, COUNT_OF(devices));
-    tcase_add_loop_test(tests, the_other_ops_reach_the_end, 0, 2 * COUNT_OF(devices));
+    tcase_set_timeout(tests, 1800);
+    tcase_add_test(tests, the_masked_ops_reach_the_end);
+    tcase_add_loop_test(tests, the_other_ops_reach_the_end, 0, 2);
 }

@@ -15,7 +15,6 @@ endif
 guest_tests = {
   'faults': ['malloc', 'calloc', 'realloc', 'strndup', 'posix_memalign', 'free', 'pthread_create'],
   'footprint': [],
-  'huge': [],
   'process': [],
   'quota': ['fopen64', 'sched_getaffinity'],
   'threads': [],
@@ -33,7 +32,12 @@ foreach name, wrapped : guest_tests
     link_with: workload,
     dependencies: unit_dep,
   )
-  test(name, program, env: guest_environment, depends: guest_depends, timeout: 1800, suite: name == 'huge' ? 'full' : 'guest')
+  test(name, program, env: guest_environment, depends: guest_depends, timeout: 600, suite: 'guest')
+endforeach
+
+foreach device : ['cpu', 'opencl', 'cuda']
+  program = executable('huge_' + device, 'huge.c', c_args: f'-DDEVICE="@device@"', dependencies: unit_dep)
+  test('huge on ' + device, program, timeout: 3600, suite: 'full')
 endforeach
 
 # Instrumentation brings symbols and libraries of its own, and does not run setuid.
