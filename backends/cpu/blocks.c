@@ -54,6 +54,12 @@ static void accumulate(writer *w, const char *block, int64_t count)
     xg_cpu_distribute(&w->cursor, sums, count);
 }
 
+static void store_dense(writer *w, const char *block, int64_t count)
+{
+    memcpy(cursor_address(&w->cursor), block, (size_t)(count * w->output->layout.width));
+    cursor_skip(&w->cursor, count);
+}
+
 static void stream_rows(writer *w, const char *block, int64_t count)
 {
     const output *o = w->output;
@@ -72,6 +78,8 @@ void xg_cpu_write(writer *w, const char *block, int64_t count)
         stream_rows(w, block, count);
     else if (w->output->mode == ACCUMULATE)
         accumulate(w, block, count);
+    else if (cursor_is_dense(&w->cursor, count))
+        store_dense(w, block, count);
     else
         xg_cpu_distribute(&w->cursor, block, count);
 }

@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* For a function that is meant to be specialised by its constant arguments. */
-#ifdef __NO_INLINE__
+#if defined(__NO_INLINE__) || defined(XG_INLINE_FREELY)
 #define INLINE static inline
 #else
 #define INLINE static inline __attribute__((always_inline))

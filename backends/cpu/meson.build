@@ -31,13 +31,16 @@ elif host_machine.cpu_family() == 'aarch64'
   cpu_isas += {'neon': []}
 endif
 
+# With checks on every access, the specialised kernels would take many minutes to compile.
+cpu_kernel_args = get_option('b_sanitize') != 'none' ? ['-DXG_INLINE_FREELY'] : []
+
 cpu_kernel_sources = files('kernels/float32.c', 'kernels/float64.c', 'kernels/kernels.c')
 foreach isa, flags : cpu_isas
   library_parts += static_library(
     'cpu_' + isa,
     cpu_kernel_sources,
     kwargs: library_options,
-    c_args: flags + [
+    c_args: flags + cpu_kernel_args + [
       '-DXG_ISA_HEADER="backends/cpu/simd/@0@.h"'.format(isa),
       '-DXG_ISA_NAME="@0@"'.format(isa),
       '-DXG_ISA_KERNELS=xg_cpu_' + isa,

@@ -5,21 +5,16 @@
 #include "backends/cpu/kernels/kernels.h"
 #include "backends/cpu/simd/vector.h"
 
-/* Copies fewer than twice `size` bytes, and at least `size`, as two moves that overlap. */
-INLINE void copy_ends(char *to, const char *from, int64_t bytes, int size)
-{
-    memcpy(to, from, (size_t)size);
-    memcpy(to + bytes - size, from + bytes - size, (size_t)size);
-}
-
-/* Less than a vector. A call to memcpy would cost the kernel its vector registers. */
+/* Less than a vector, by the bits of its size. A call to memcpy would cost the kernel its vector registers.
+ */
 INLINE void copy_few(char *to, const char *from, int64_t bytes)
 {
 #pragma GCC unroll 6
-    for (int size = VECTOR_BYTES / 2; size > 0; size /= 2) {
-        if (bytes >= size) {
-            copy_ends(to, from, bytes, size);
-            return;
+    for (int shift = 5; shift >= 0; shift--) {
+        const size_t size = (size_t)1 << shift;
+        if (size < VECTOR_BYTES && ((size_t)bytes & size)) {
+            memcpy(to, from, size);
+            to += size, from += size;
         }
     }
 }
