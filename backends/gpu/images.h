@@ -35,7 +35,7 @@ xg_gpu_symbol xg_gpu_symbol_of(const xg_gpu_launch *launch);
 
 static inline xg_status xg_gpu_no_host_memory(xg_error *error)
 {
-    xg_fail(error, XG_ERROR_OUT_OF_MEMORY, "out of host memory");
+    xg_fail(error, XG_ERROR_OUT_OF_MEMORY, "the host is out of memory");
     return XG_ERROR_OUT_OF_MEMORY;
 }
 

@@ -3,9 +3,14 @@
 # time inside simulated kernels, and reach no host code that the others don't.
 
 with_device = executable('with_device', 'with_device.c', dependencies: crossgrad_dep)
-sheet = declare_dependency(link_with: static_library('sheet', 'sheet.c', dependencies: unit_dep), dependencies: unit_dep)
+sheet = declare_dependency(sources: 'sheet.c', dependencies: unit_dep)
 test_queues = executable('test_queues', 'test_queues.c', dependencies: sheet)
-test_faults = executable('test_faults', 'test_faults.c', dependencies: sheet)
+test_faults = executable(
+  'test_faults',
+  'test_faults.c',
+  link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc',
+  dependencies: sheet,
+)
 test_wild = executable('test_wild', 'test_wild.c', dependencies: sheet)
 
 stand_ins = {}

@@ -15,6 +15,33 @@ static bool is_cuda(void)
     return strcmp(backend, "cuda") == 0;
 }
 
+/* While memory is what fails, the library's own allocations count as calls too. */
+static bool host_memory_runs_out(void)
+{
+    return controls && controls->out_of_memory && countdown_ends(controls);
+}
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the names are the linker's */
+void *__real_malloc(size_t size), *__wrap_malloc(size_t size);
+void *__real_calloc(size_t count, size_t size), *__wrap_calloc(size_t count, size_t size);
+void *__real_realloc(void *memory, size_t size), *__wrap_realloc(void *memory, size_t size);
+
+void *__wrap_malloc(size_t size)
+{
+    return host_memory_runs_out() ? NULL : __real_malloc(size);
+}
+
+void *__wrap_calloc(size_t count, size_t size)
+{
+    return host_memory_runs_out() ? NULL : __real_calloc(count, size);
+}
+
+void *__wrap_realloc(void *memory, size_t size)
+{
+    return host_memory_runs_out() ? NULL : __real_realloc(memory, size);
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
 /* Once it is loaded, it answers to the driver's name. */
 static void load_stand_in(void)
 {
@@ -39,8 +66,8 @@ static bool disarm(xg_status status)
     if (status != XG_OK) {
         const char *message = xg_last_error();
         ck_assert_msg(reached, "it failed unprovoked: %s", message);
-        ck_assert_msg(strstr(message, "xg_") == message && strstr(message, " failed with C"), "%s",
-                      message);
+        bool explained = strstr(message, " failed with C") || strstr(message, "out of memory");
+        ck_assert_msg(strstr(message, "xg_") == message && explained, "%s", message);
         if (controls->out_of_memory)
             ck_assert_int_eq(status, XG_ERROR_OUT_OF_MEMORY);
         else
@@ -123,6 +150,7 @@ START_TEST(creating_the_first_context)
 {
     int count;
     assert_ok(xg_device_count(backend, &count));
+    controls->out_of_memory = _i;
     bool reached = true;
     long call = 1;
     while (create_context(call, &reached) != XG_OK)
@@ -332,7 +360,7 @@ void add_tests(TCase *tests)
     thorough = test_arguments[3] != NULL;
     tcase_add_checked_fixture(tests, load_stand_in, NULL);
     tcase_add_loop_test(tests, listing_devices, 0, 2);
-    tcase_add_test(tests, creating_the_first_context);
+    tcase_add_loop_test(tests, creating_the_first_context, 0, 2);
     tcase_add_loop_test(tests, creating_a_context, 0, 2);
     tcase_add_loop_test(tests, every_op, XG_KERNELS_FUSED, XG_KERNELS_COMPOSITE + 1);
     tcase_add_test(tests, staging_host_operands);

@@ -154,7 +154,7 @@ static void retain(CUcontext context, CUdevice device)
 
 static void release(CUcontext context)
 {
-    require(context->references > 0, "a context is released no more often than it was retained");
+    require(context && context->references > 0, "a context is released no more often than it was retained");
     if (context->references == 1)
         delete_stream(context->default_stream);
     context->references--;
