@@ -182,3 +182,12 @@ def test_under_compile(inside):
         assert f"crossgrad.{op}" in graphs[0]
     inside = False
     assert_close(actual, with_gradient(model, dtype=torch.float64))
+
+
+@pytest.mark.filterwarnings("error:Dynamo")
+def test_the_compiler_stays_out_of_an_op_that_breaks_its_graph():
+    def model(x):
+        return x.softmax(-1)[MASK].norm(dim=-1)
+
+    torch.compiler.reset()
+    assert_close(with_gradient(torch.compile(model, backend="eager"), xg.enabled), with_gradient(model))

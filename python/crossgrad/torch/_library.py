@@ -21,7 +21,7 @@ def define(name: str, schema: str, *tags: torch.Tag) -> Callable[[Definition], D
 
     def register(definition: Any) -> Any:
         torch.library.define(name, schema, lib=_LIBRARY, tags=(torch.Tag.pt2_compliant_tag, *tags))
-        torch.library.impl(name, ("cpu", "cuda"), definition.run, lib=_LIBRARY)
+        torch.library.register_kernel(name, ("cpu", "cuda"), definition.run, lib=_LIBRARY)
         torch.library.register_fake(name, definition.allocate, lib=_LIBRARY)
         torch.library.register_autograd(
             name, definition.backward, setup_context=definition.save, lib=_LIBRARY
