@@ -83,3 +83,15 @@ void xg_cpu_write(writer *w, const char *block, int64_t count)
     else
         xg_cpu_distribute(&w->cursor, block, count);
 }
+
+void xg_cpu_write_zeros(writer *w, int64_t count)
+{
+    int width = w->output->layout.width;
+    if (w->output->mode == STORE && cursor_is_dense(&w->cursor, count)) {
+        memset(cursor_address(&w->cursor), 0, (size_t)(count * width));
+        cursor_skip(&w->cursor, count);
+        return;
+    }
+    for (int64_t block = elements_in(BLOCK_BYTES, width); count > 0; count -= block)
+        xg_cpu_write(w, xg_cpu_zeros, smaller(block, count));
+}

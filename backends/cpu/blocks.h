@@ -127,6 +127,9 @@ static inline void writer_put(writer *w, const void *block, int64_t count)
         xg_cpu_write(w, block, count);
 }
 
+/* Any number of them. */
+void xg_cpu_write_zeros(writer *w, int64_t count);
+
 static inline void writer_finish(writer *w)
 {
     if (w->output->mode == STREAM)

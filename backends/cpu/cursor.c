@@ -21,7 +21,7 @@ void xg_cpu_seek_far(cursor *c, int64_t position)
 static void transfer(cursor *c, char *buffer, int64_t count, bool to_buffer)
 {
     const layout *l = c->layout;
-    while (count > 0) {
+    while (count > 0 && c->left > 0) {
         int64_t columns = smaller(count, c->left), rows = 1;
         if (columns == l->extents[0] && count >= 2 * columns)
             rows = smaller(count / columns, c->rows_left + 1);

@@ -11,7 +11,7 @@ typedef struct elementwise_job {
     layout inputs[2];
     output out;
     int64_t count;
-    /* Computes a batch from its inputs, of which the second may be NULL. */
+    /* Computes a batch from its inputs, of which the second is zeros if it is absent. */
     void (*compute)(const struct elementwise_job *job, void *out, const void *a, const void *b,
                     int64_t count);
 } elementwise_job;
@@ -94,7 +94,7 @@ static void map_batch(const elementwise_job *job, void *out, const void *a, cons
         double doubles[BATCH];
     } first, second, result;
     xg_cpu_convert(job->kernels, &first, wide, a, dtype, count);
-    xg_cpu_convert(job->kernels, &second, wide, b ? b : xg_cpu_zeros, b ? dtype : wide, count);
+    xg_cpu_convert(job->kernels, &second, wide, b, dtype, count);
     if (dtype == XG_INT64)
         map_integers(job->call->function, result.integers, first.integers, second.integers, count);
     else
@@ -148,8 +148,8 @@ static void elementwise_chunk(void *argument, int64_t chunk, int runner)
     for (int64_t count; at < end; at += count) {
         count = smaller(BATCH, end - at);
         void *room = job->out.layout.data ? writer_room(&out, count) : NULL;
-        job->compute(job, room, reader_take(&a, count), job->inputs[1].data ? reader_take(&b, count) : NULL,
-                     count);
+        job->compute(job, room, reader_take(&a, count),
+                     job->inputs[1].data ? reader_take(&b, count) : xg_cpu_zeros, count);
         if (room)
             writer_put(&out, room, count);
     }

@@ -28,6 +28,20 @@ static bool take_repeats(reader *mask, int64_t count)
     return value;
 }
 
+/* Passes over as many whole rows of a repeated false as come next, and returns their length. */
+static int64_t skip_false_rows(reader *mask, int64_t most)
+{
+    int64_t skipped = 0;
+    while (skipped < most) {
+        int64_t count = cursor_trim(&mask->cursor, most - skipped);
+        if (!cursor_repeats(&mask->cursor, count) || *cursor_address(&mask->cursor))
+            break;
+        cursor_skip(&mask->cursor, count);
+        skipped += count;
+    }
+    return skipped;
+}
+
 static void count_chunk(void *argument, int64_t chunk, int runner)
 {
     (void)runner;
@@ -74,15 +88,14 @@ static void pack_chunk(void *argument, int64_t chunk, int runner)
     reader_start(&x, &job->in, at);
     writer_start(&out, &job->out, job->starts[chunk]);
     for (int64_t count; at < end && room > 0; at += count) {
-        count = cursor_trim(&mask.cursor, end - at);
-        if (cursor_repeats(&mask.cursor, count) && !*cursor_address(&mask.cursor)) {
-            cursor_skip(&mask.cursor, count);
+        count = skip_false_rows(&mask, end - at);
+        if (count > 0) {
             cursor_skip(&x.cursor, count);
             continue;
         }
-        count = smaller(count, job->block);
+        count = cursor_trim(&mask.cursor, smaller(job->block, end - at));
         const char *block = reader_take(&x, count);
-        int64_t selected = count;
+        int64_t selected;
         if (cursor_repeats(&mask.cursor, count)) {
             selected = take_repeats(&mask, count) ? count : 0;
         } else {
@@ -107,8 +120,7 @@ static void zero_tail_chunk(void *argument, int64_t chunk, int runner)
     int64_t at = job->starts[job->chunks] + chunk * job->chunk, end = smaller(at + job->chunk, job->length);
     writer out;
     writer_start(&out, &job->out, at);
-    for (; at < end; at += job->block)
-        writer_put(&out, xg_cpu_zeros, smaller(job->block, end - at));
+    xg_cpu_write_zeros(&out, end - at);
     writer_finish(&out);
 }
 
@@ -149,6 +161,11 @@ static void unpack_chunk(void *argument, int64_t chunk, int runner)
     out_grad.available = -1;
     writer_start(&x_grad, &job->out, at);
     for (int64_t count; at < end; at += count) {
+        count = skip_false_rows(&mask, end - at);
+        if (count > 0) {
+            xg_cpu_write_zeros(&x_grad, count);
+            continue;
+        }
         count = cursor_trim(&mask.cursor, smaller(job->block, end - at));
         const char *packed = window_at(job, &out_grad, selected);
         if (!cursor_repeats(&mask.cursor, count)) {

@@ -266,6 +266,7 @@ xg_status xg_cpu_sum_masked(const xg_cpu *cpu, const xg_call *call, const xg_ope
     layout_of_operand(&job.rest.layout, call, x_grad, &order);
     layout_of_operand(&job.totals, call, value_grad, &kept);
     job.rest.mode = STORE;
+    job.partials = NULL;
     if (x_grad->data)
         output_prepare(&job.rest, cpu, x_grad, groups * job.rows * job.columns, &job.terms);
     plan_units(&job, groups);

@@ -4,6 +4,8 @@
 
 #include "backends/cpu/simd/piece.h"
 
+enum { SHORT_PANEL_BYTES = 32 << 10, PREFETCH_BYTES = 4 << 10 };
+
 /* Matrices here have a row for each slice. A block keeps the order of the operand's memory. */
 static matrix block_matrix(const tiling *t, const char *block, const region *r, int width)
 {
@@ -38,9 +40,8 @@ char *xg_cpu_dense_region(const tiling *t, const sliced *operand, const region *
 static int64_t bytes_ahead(const tiling *t, const region *slab, int64_t step)
 {
     int64_t run = slab->slices * t->width;
-    return run * t->segment_length <= 4 * SLAB_BYTES && t->segments == 1
-               ? run
-               : divide_up(2 * BLOCK_BYTES, run) * step;
+    return run * t->length <= SHORT_PANEL_BYTES && t->segments == 1 ? run
+                                                                    : divide_up(PREFETCH_BYTES, run) * step;
 }
 
 static void collect(const tiling *t, matrix block, matrix memory, int64_t slices, const region *slab)

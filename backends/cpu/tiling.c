@@ -24,7 +24,7 @@ static geometry geometry_of(const tiling *t, const xg_call *call)
 /* Sets the tile's shape, and returns the memory that it needs. */
 static int64_t set_shape(tiling *t, tile_use use, int64_t panel_slices, int64_t segment_length)
 {
-    t->panel_slices = smaller(panel_slices, MOST_PANEL_SLICES);
+    t->panel_slices = larger(1, smaller(panel_slices, MOST_PANEL_SLICES));
     t->segment_length = segment_length;
     int64_t sequences = t->geometry == LONG_ROWS ? t->panel_slices : elements_in(t->panel_slices, t->lanes);
     int64_t pitch = pitch_for(t, segment_length);
@@ -37,7 +37,7 @@ static int64_t set_shape(tiling *t, tile_use use, int64_t panel_slices, int64_t 
 static void plan_long_rows(tiling *t, tile_use use, int64_t budget)
 {
     int64_t segment = elements_in(SLAB_BYTES, t->real_width);
-    int64_t rows = larger(1, elements_in(ROW_TILE_BYTES, t->width) / t->length);
+    int64_t rows = elements_in(ROW_TILE_BYTES, t->width) / t->length;
     bool keeps_whole = t->length <= segment ||
                        (use.revisits && t->length <= budget && set_shape(t, use, 1, t->length) <= budget);
     set_shape(t, use, rows, keeps_whole ? t->length : segment);
