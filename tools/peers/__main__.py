@@ -42,8 +42,8 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "./dev bench",
         description="Measures crossgrad against a copy and against its peers.",
-        epilog="A LIST has commas and may have wildcards, or is 'none'; the default is all. The exit status "
-        "is 1 if a result of crossgrad's is wrong, but not for a missed target.",
+        epilog="A LIST has commas and may have wildcards, or is 'none'; the default is all. The exit "
+        "status is 1 if a result of crossgrad's is wrong, but not for a missed target.",
     )
     _add_filter(parser, "--cases", WORKLOADS)
     _add_filter(parser, "--dtypes", WIDTHS)

@@ -66,9 +66,15 @@ def _workloads() -> Iterator[Workload]:
 
 WORKLOADS = {workload.name: workload for workload in _workloads()}
 REPRESENTATIVES = (
-    "fill-causal", "fill-random", "select-rows-15", "select-elements-50", "softmax-3", "softmax-197", "scan-rows",
+    "fill-causal",
+    "fill-random",
+    "select-rows-15",
+    "select-elements-50",
+    "softmax-3",
+    "softmax-197",
+    "scan-rows",
     "norm-2-rows",
-)  # fmt: skip
+)
 
 
 @dataclass(frozen=True)
@@ -133,10 +139,15 @@ def all_cases() -> Iterator[Case]:
 
 
 def is_usual(case: Case, gradient: bool) -> bool:
-    """Whether a run without --all has this row. In cache it has every one."""
-    name = case.workload.name
-    if case.size == TINY:
-        return case.dtype == "float32" and name in REPRESENTATIVES
-    if case.size == OUT_OF_CACHE and gradient:
-        return case.dtype != "bfloat16" or name in REPRESENTATIVES
-    return case.size == IN_CACHE or (case.dtype == "float32" and name in REPRESENTATIVES)
+    """Whether a run without --all has this row."""
+    if case.size == IN_CACHE or (case.size == OUT_OF_CACHE and gradient):
+        return True
+    return case.dtype == "float32" and case.workload.name in REPRESENTATIVES
+
+
+def usually_has_peers(case: Case) -> bool:
+    """Out of cache the peers take too long for most of bfloat16, which then meets only the copy."""
+    workload = case.workload
+    if case.size != OUT_OF_CACHE or case.dtype != "bfloat16":
+        return True
+    return workload.name in REPRESENTATIVES and workload.op != "logcumsumexp"

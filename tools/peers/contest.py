@@ -14,7 +14,7 @@ from peers.cases import OUT_OF_CACHE, Case
 from peers.contestants import Call, Contestant
 from peers.inputs import Inputs, necessary_bytes
 from peers.results import COPY, Row
-from peers.timing import Copier, Timer, batch_of, take_turns
+from peers.timing import FEW_FAULTS, Copier, Timer, batch_of, take_turns
 
 # Room for the peers' rounding. How accurate crossgrad is, the conformance suite checks far more tightly.
 TOLERANCES = {
@@ -74,7 +74,7 @@ class Contest:
     copier: Copier
     seconds: float
 
-    def run(self, case: Case, inputs: Inputs, gradient: bool, outrun: list[str]) -> Row:
+    def run(self, case: Case, inputs: Inputs, gradient: bool, left_out: list[str]) -> Row:
         row = Row(
             case.workload.name, case.dtype, case.size, gradient, necessary_bytes(case, inputs, gradient)
         )
@@ -82,8 +82,8 @@ class Contest:
         for call in calls.values():
             call()
         expected = calls[self.ours[0]]()
-        row.outrun = outrun
-        peers = [peer for peer in self.peers if peer.name not in outrun]
+        row.left_out = left_out
+        peers = [peer for peer in self.peers if peer.name not in left_out]
         for peer in peers:
             try:
                 call = _prepare(peer, case, inputs, gradient)
@@ -106,6 +106,9 @@ class Contest:
         rivals = [timers[peer] for peer in peers if peer in timers]
         take_turns([timers[each] for each in self.ours] + copies, rivals, self.seconds)
         row.seconds = {each.name: timer.best for each, timer in timers.items()}
+        row.faults = {
+            each.name: timer.faults for each, timer in timers.items() if timer.faults > FEW_FAULTS
+        }
         if copies:
             row.seconds[COPY] = min(timer.best for timer in copies)
         return row

@@ -9,6 +9,8 @@ from peers.chart import chart
 from peers.results import COPY, OURS, PEERS, Results, Row
 from peers.scorecard import scores
 
+INITIALS = dict(zip(PEERS, "ECJP", strict=True))
+
 
 def _table(heads: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
     return "".join(f"| {' | '.join(cells)} |\n" for cells in [heads, ["---"] * len(heads), *lines])
@@ -25,7 +27,7 @@ def _number(value: float | None) -> str:
 
 def _time_of(row: Row, contestant: str) -> str:
     if contestant not in row.seconds:
-        return "unable" if contestant in row.unable else "outrun" if contestant in row.outrun else ""
+        return "unable" if contestant in row.unable else "left out" if contestant in row.left_out else ""
     doubt = contestant in row.disagrees or (contestant == OURS and row.wrong)
     return _duration(row.seconds[contestant]) + " ≠" * doubt
 
@@ -33,7 +35,7 @@ def _time_of(row: Row, contestant: str) -> str:
 def _lead(row: Row | None) -> str:
     if not row or not row.fastest_peer:
         return ""
-    return f"{_number(row.lead)} {row.fastest_peer[0].upper() if row.fastest_peer != 'pytorch' else 'E'}"
+    return f"{_number(row.lead)} {INITIALS[row.fastest_peer]}"
 
 
 def progress_line(row: Row) -> str:
@@ -78,8 +80,9 @@ def _summary(results: Results) -> str:
         "tiny",
     )
     return (
-        "Time and share of copy speed are the gradient's, out of cache. The other columns are crossgrad's speed\n"
-        "over that of the fastest peer: PyTorch eager (E), torch.compile (C), JAX (J) or PaddlePaddle (P).\n\n"
+        "Time and share of copy speed are the gradient's, out of cache. The other columns are\n"
+        "crossgrad's speed over that of the fastest peer: PyTorch eager (E), torch.compile (C),\n"
+        "JAX (J) or PaddlePaddle (P).\n\n"
     ) + _table(heads, lines())
 
 
@@ -110,7 +113,10 @@ def _exceptions(results: Results) -> str:
         lines += [
             (PEERS[peer], f"differs by {error:.1e}", row.label) for peer, error in row.disagrees.items()
         ]
-    return _table(("Peer", "What", "Detail"), lines)
+        lines += [
+            (PEERS.get(name, name), f"{count} page faults", row.label) for name, count in row.faults.items()
+        ]
+    return _table(("Contestant", "What", "Detail"), lines)
 
 
 def _times(results: Results) -> str:
@@ -131,7 +137,7 @@ def write(results: Results, folder: Path) -> str:
         "Summary": "![Chart](chart.svg)\n\n" + _summary(results),
         "Growth": _growth(results),
         "Rows that miss a target": _misses(results),
-        "Peers that are unable, or disagree": _exceptions(results),
+        "Exceptions": _exceptions(results),
         "All times": _times(results),
     }
     text = "".join(f"\n## {title}\n\n{body}" for title, body in sections.items())

@@ -23,8 +23,9 @@ class Row:
     bytes: int
     seconds: dict[str, float] = field(default_factory=dict)
     unable: dict[str, str] = field(default_factory=dict)  # why it has no time
-    outrun: list[str] = field(default_factory=list)  # left out for being far behind in cache
+    left_out: list[str] = field(default_factory=list)  # to save time
     disagrees: dict[str, float] = field(default_factory=dict)  # by how much, with crossgrad
+    faults: dict[str, float] = field(default_factory=dict)  # if no call was free of page faults
     wrong: bool = False  # crossgrad agrees with no peer, nor with PyTorch in double precision
 
     @property

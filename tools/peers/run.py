@@ -14,7 +14,7 @@ from pathlib import Path
 import torch
 
 import crossgrad
-from peers.cases import IN_CACHE, OUT_OF_CACHE, Case
+from peers.cases import IN_CACHE, OUT_OF_CACHE, Case, usually_has_peers
 from peers.contest import Contest
 from peers.contestants import Contestant
 from peers.contestants.ours import Crossgrad
@@ -75,8 +75,10 @@ def set_up(
     return Contest(ours, rivals, Eager(device, threads), Copier(probes, device, threads), seconds), results
 
 
-def _outrun(case: Case, gradient: bool, results: Results) -> list[str]:
-    """The peers that would take long out of cache, having been far behind another peer in it."""
+def _too_slow(case: Case, gradient: bool, results: Results) -> list[str]:
+    """The peers that sit out a row to save time; mostly those that were far behind another in cache."""
+    if not usually_has_peers(case):
+        return list(PEERS)
     wanted = (Case(case.workload, case.dtype, IN_CACHE), gradient)
     row = next((row for row in results.rows if (row.case, row.gradient) == wanted), None)
     if case.size != OUT_OF_CACHE or not row or not row.fastest_peer:
@@ -93,8 +95,8 @@ def measure(
     for case, directions in plan.items():
         inputs = make_inputs(case, results.device)
         for gradient in directions:
-            outrun = _outrun(case, gradient, results) if prune else []
-            results.rows.append(contest.run(case, inputs, gradient, outrun))
+            left_out = _too_slow(case, gradient, results) if prune else []
+            results.rows.append(contest.run(case, inputs, gradient, left_out))
             print(progress_line(results.rows[-1]), file=sys.stderr)
             gc.collect()
             gc.freeze()

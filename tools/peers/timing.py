@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import resource
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ Batch = Callable[[int], float]
 
 BATCH_SECONDS = 0.002
 ROUNDS = 5
+FEW_FAULTS = 32
 
 
 def settle() -> None:
@@ -24,6 +26,10 @@ def settle() -> None:
         if time.process_time() - used < (time.perf_counter() - start) / 4:
             return
     raise RuntimeError("threads of this process keep running between calls")
+
+
+def _page_faults() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
 
 
 def batch_of(call: Callable[[], object], wait: Callable[[], None]) -> Batch:
@@ -42,11 +48,14 @@ class Timer:
     batch: Batch
     best: float = math.inf
     spent: float = 0
+    faults: float = math.inf  # the fewest in any call
 
     def take_turn(self) -> None:
         """A short call runs once to wake its threads and fill the cache, and then as a batch."""
         settle()
+        faults = _page_faults()
         seconds = self.batch(1)
+        self.faults = min(self.faults, _page_faults() - faults)
         self.spent += seconds
         self.best = min(self.best, seconds)
         if self.best < BATCH_SECONDS:
@@ -55,12 +64,16 @@ class Timer:
 
 
 def take_turns(timers: list[Timer], rivals: list[Timer], seconds: float) -> None:
-    """Each stops early once it has had its seconds; of the rivals, one far behind has a quarter of them."""
+    """Each stops early once it has had its seconds and a call without page faults.
+
+    A rival that is far behind stops after a quarter of the seconds.
+    """
     for _ in range(ROUNDS):
         leader = min((rival.best for rival in rivals), default=math.inf)
         for timer in timers + rivals:
             behind = timer in rivals and timer.best > 2 * leader
-            if timer.spent < (seconds / 4 if behind else seconds):
+            faulted = not behind and timer.faults > FEW_FAULTS
+            if faulted or timer.spent < (seconds / 4 if behind else seconds):
                 timer.take_turn()
 
 

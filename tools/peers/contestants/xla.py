@@ -17,8 +17,7 @@ def _formula(case: Case, inputs: Inputs) -> Callable[..., Any]:
     match workload.op:
         case "masked_fill":
             # The checkpoint keeps the mask from being saved at the size of x.
-            return jax.checkpoint(lambda mask, x, value: jnp.where(mask, value, x))
-
+            return lambda mask, x, value: jax.checkpoint(jnp.where)(mask, value, x)
         case "masked_select":
 
             def select(mask: Any, x: Any, _: Any) -> Any:
