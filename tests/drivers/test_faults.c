@@ -66,7 +66,8 @@ static bool disarm(xg_status status)
     if (status != XG_OK) {
         const char *message = xg_last_error();
         ck_assert_msg(reached, "it failed unprovoked: %s", message);
-        bool explained = strstr(message, " failed with C") || strstr(message, "out of memory");
+        bool explained =
+            strstr(message, " failed with C") || (controls->out_of_memory && strstr(message, "memory"));
         ck_assert_msg(strstr(message, "xg_") == message && explained, "%s", message);
         if (controls->out_of_memory)
             ck_assert_int_eq(status, XG_ERROR_OUT_OF_MEMORY);
