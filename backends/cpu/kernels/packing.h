@@ -2,11 +2,16 @@
 #include "backends/cpu/kernels/kernels.h"
 #include "backends/cpu/kernels/partial.h"
 
+/* The processor's own prefetcher falls behind on a loop that only loads, and on one whose pace varies. */
+enum { MASK_BYTES_AHEAD = 2048, PACKED_BYTES_AHEAD = 1024 };
+
 static int64_t mask_to_words(uint64_t *words, const uint8_t *mask, int64_t count)
 {
     int64_t total = 0;
-    for (; count >= MASK_WORD; count -= MASK_WORD, mask += MASK_WORD)
+    for (; count >= MASK_WORD; count -= MASK_WORD, mask += MASK_WORD) {
+        prefetch(mask, MASK_BYTES_AHEAD);
         total += __builtin_popcountll(*words++ = mask_bits(mask));
+    }
     if (count > 0) {
         uint8_t padded[MASK_WORD] = {0};
         memcpy(padded, mask, (size_t)count);
@@ -60,6 +65,8 @@ INLINE int64_t unpack_as(destination spread, const char *packed, const uint64_t 
 #pragma GCC unroll 8
         for (int at = 0; at < MASK_WORD * width; at += VECTOR_BYTES) {
             uint64_t bits = bits_at(word, at, width);
+            if (at % LINE_BYTES == 0)
+                prefetch(from, PACKED_BYTES_AHEAD);
             deliver(spread, at, vector_unpack(from, bits, width), VECTOR_BYTES);
             from += vector_count_bits(bits) * width;
         }
