@@ -56,6 +56,8 @@ class Jax:
         return lambda: (function(*operands).block_until_ready(),)
 
     def gradient(self, case: Case, inputs: Inputs) -> Call:
+        if case.dtype == "int64":
+            raise TypeError("integers have no gradient")
         *operands, out_grad = self._share(inputs)
         formula = _formula(case, inputs)
 
