@@ -26,7 +26,7 @@ class Panel:
 
 
 PANELS = (
-    Panel("Share of copy speed, out of cache", OUT_OF_CACHE, "share", (0.125, 0.25, 0.5, 1, 2)),
+    Panel("Share of copy speed, out of cache", OUT_OF_CACHE, "share", (0.05, 0.1, 0.25, 0.5, 1, 2)),
     Panel("Times the fastest peer, out of cache", OUT_OF_CACHE, "lead", (0.5, 1, 4, 16, 128)),
     Panel("Times the fastest peer, in cache", IN_CACHE, "lead", (0.5, 1, 4, 16, 128)),
 )
