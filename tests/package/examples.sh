@@ -10,7 +10,7 @@ on_backend=$(CROSSGRAD_BACKEND=$backend "$@")
 echo "$on_backend"
 echo "$on_backend" | grep -q "^device: $backend"
 # Numbers may differ in their last printed digit.
-printf '%s\n' "$on_cpu" "$on_backend" | grep -v '^device:' | tr -s ' \n' '\n\n' | awk '
+printf '%s\n' "$on_cpu" "$on_backend" | grep -v '^device:' | tr -s ' ' '\n' | awk '
     { word[NR] = $0 }
     END {
         half = NR / 2

@@ -3,4 +3,7 @@
 set -eu
 expected=$("$(dirname "$0")/fenced.sh" text "$2")
 got=$("$1")
-[ -n "$got" ] && [ "$got" = "$expected" ] || { printf 'got:\n%s\nexpected:\n%s\n' "$got" "$expected"; exit 1; }
+if [ -z "$got" ] || [ "$got" != "$expected" ]; then
+    printf 'got:\n%s\nexpected:\n%s\n' "$got" "$expected"
+    exit 1
+fi
