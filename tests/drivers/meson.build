@@ -96,6 +96,9 @@ if 'cuda' in stand_ins
   }
     test(f'cuda stand-in, @name@', with_device, args: ['cuda', 'env', program], kwargs: on_stand_in + usual)
   endforeach
+  foreach name : ['faults', 'footprint', 'process', 'threads']
+    test(f'cuda stand-in, as a guest: @name@', guest_programs[name], kwargs: on_stand_in + slow)
+  endforeach
   name = 'cuda stand-in, longer conformance'
   test(name, with_device, args: ['cuda', conformance, 'cuda'], kwargs: on_stand_in + simulation)
   test(f'@name@ with 64-bit indices', with_device, args: ['cuda', 'env', wide], kwargs: on_stand_in + slow)

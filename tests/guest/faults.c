@@ -78,6 +78,7 @@ static const struct scenario {
     {"cpu", XG_KERNELS_AUTO, false},    {"cpu", XG_KERNELS_COMPOSITE, false},
     {"mock:0", XG_KERNELS_AUTO, false}, {"mock:0", XG_KERNELS_COMPOSITE, false},
     {"mock:0", XG_KERNELS_AUTO, true},  {"mock:0", XG_KERNELS_COMPOSITE, true},
+    {"opencl", XG_KERNELS_AUTO, false}, {"cuda", XG_KERNELS_AUTO, false},
 };
 
 typedef struct outcome {
@@ -116,8 +117,12 @@ static outcome run_with_fault(const struct scenario *scenario, long nth, workloa
 START_TEST(every_failure_is_reported_and_survived)
 {
     const struct scenario *scenario = &scenarios[_i];
-    xg_context *context =
-        open_mock((xg_context_options){.device = scenario->device, .kernels = scenario->kernels});
+    assert_ok(xg_backend_register(mock_backend()));
+    xg_context *context = open_if_present(scenario->device);
+    if (!context)
+        return;
+    xg_context_destroy(context);
+    context = open_context((xg_context_options){.device = scenario->device, .kernels = scenario->kernels});
     uint64_t expected = workload_digest(context, FEW_ROWS);
     xg_context_destroy(context);
     workload work = workload_create(FEW_ROWS);

@@ -19,6 +19,7 @@ guest_tests = {
   'quota': ['fopen64', 'sched_getaffinity'],
   'threads': [],
 }
+guest_programs = {}
 foreach name, wrapped : guest_tests
   wrapping = []
   foreach function : wrapped
@@ -32,6 +33,7 @@ foreach name, wrapped : guest_tests
     link_with: workload,
     dependencies: unit_dep,
   )
+  guest_programs += {name: program}
   test(name, program, env: guest_environment, depends: guest_depends, timeout: 600, suite: 'guest')
 endforeach
 
