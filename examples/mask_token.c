@@ -92,7 +92,7 @@ static double score(float *guesses, const float *truth, int64_t rows)
 
 static void train(const xg_tensor *host_x, const xg_tensor *host_mask, int64_t hidden, float token[SYMBOLS])
 {
-    float *truth = zeroed_rows(hidden), *guesses = zeroed_rows(hidden), token_grad[SYMBOLS];
+    float *truth = zeroed_rows(hidden), *guesses = zeroed_rows(hidden), token_grad[SYMBOLS] = {0};
     xg_tensor host_truth = xg_host_tensor(truth, XG_FLOAT32, 2, (int64_t[]){hidden, SYMBOLS});
     xg_tensor host_guesses = xg_host_tensor(guesses, XG_FLOAT32, 2, host_truth.shape);
     xg_tensor host_token = xg_host_tensor(token, XG_FLOAT32, 1, (int64_t[]){SYMBOLS});

@@ -4,8 +4,8 @@
 static xg_value *launch_map(xg_scope *s, xg_function function, xg_dtype result_dtype,
                             xg_value *const operands[3])
 {
-    xg_shape shape = {0};
-    for (int i = 0; i < 3; i++)
+    xg_shape shape = xg_shape_of(&operands[0]->tensor);
+    for (int i = 1; i < 3; i++)
         if (operands[i])
             xg_broadcast_with(&shape, &operands[i]->tensor);
     xg_value *result = xg_new(s, result_dtype, shape.rank, shape.extents);

@@ -37,27 +37,60 @@ static xg_value *map(xg_tape *tape, const char *name, xg_function function, size
                        result->tensor.dtype == XG_BOOL ? result : xg_cast(s, result, a->tensor.dtype));
 }
 
-#define BINARY(name, function)                                                                             \
-    xg_value *xg_tape_##name(xg_tape *tape, xg_value *a, xg_value *b)                                      \
-    {                                                                                                      \
-        return map(tape, __func__, XG_FUNCTION_##function, 2, a, b);                                       \
-    }
-#define UNARY(name, function)                                                                              \
-    xg_value *xg_tape_##name(xg_tape *tape, xg_value *x)                                                   \
-    {                                                                                                      \
-        return map(tape, __func__, XG_FUNCTION_##function, 1, x, NULL);                                    \
-    }
-BINARY(add, ADD)
-BINARY(subtract, SUBTRACT)
-BINARY(multiply, MULTIPLY)
-BINARY(divide, DIVIDE)
-BINARY(pow, POW)
-BINARY(less, LESS)
-BINARY(equal, EQUAL)
-UNARY(exp, EXP)
-UNARY(log, LOG)
-UNARY(abs, ABS)
-UNARY(sign, SIGN)
+xg_value *xg_tape_add(xg_tape *tape, xg_value *a, xg_value *b)
+{
+    return map(tape, __func__, XG_FUNCTION_ADD, 2, a, b);
+}
+
+xg_value *xg_tape_subtract(xg_tape *tape, xg_value *a, xg_value *b)
+{
+    return map(tape, __func__, XG_FUNCTION_SUBTRACT, 2, a, b);
+}
+
+xg_value *xg_tape_multiply(xg_tape *tape, xg_value *a, xg_value *b)
+{
+    return map(tape, __func__, XG_FUNCTION_MULTIPLY, 2, a, b);
+}
+
+xg_value *xg_tape_divide(xg_tape *tape, xg_value *a, xg_value *b)
+{
+    return map(tape, __func__, XG_FUNCTION_DIVIDE, 2, a, b);
+}
+
+xg_value *xg_tape_pow(xg_tape *tape, xg_value *a, xg_value *b)
+{
+    return map(tape, __func__, XG_FUNCTION_POW, 2, a, b);
+}
+
+xg_value *xg_tape_less(xg_tape *tape, xg_value *a, xg_value *b)
+{
+    return map(tape, __func__, XG_FUNCTION_LESS, 2, a, b);
+}
+
+xg_value *xg_tape_equal(xg_tape *tape, xg_value *a, xg_value *b)
+{
+    return map(tape, __func__, XG_FUNCTION_EQUAL, 2, a, b);
+}
+
+xg_value *xg_tape_exp(xg_tape *tape, xg_value *x)
+{
+    return map(tape, __func__, XG_FUNCTION_EXP, 1, x, NULL);
+}
+
+xg_value *xg_tape_log(xg_tape *tape, xg_value *x)
+{
+    return map(tape, __func__, XG_FUNCTION_LOG, 1, x, NULL);
+}
+
+xg_value *xg_tape_abs(xg_tape *tape, xg_value *x)
+{
+    return map(tape, __func__, XG_FUNCTION_ABS, 1, x, NULL);
+}
+
+xg_value *xg_tape_sign(xg_tape *tape, xg_value *x)
+{
+    return map(tape, __func__, XG_FUNCTION_SIGN, 1, x, NULL);
+}
 
 xg_value *xg_tape_sum(xg_tape *tape, xg_value *x, int axis)
 {

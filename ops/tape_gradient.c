@@ -78,8 +78,10 @@ static bool check_arguments(xg_scope *s, xg_value *result, xg_value *seed, size_
     if (flags & ~(uint32_t)XG_GRADIENT_RECORD)
         xg_scope_fail(s, XG_ERROR_INVALID_ARGUMENT,
                       "flags is 0x%" PRIx32 ", and may hold only XG_GRADIENT_RECORD", flags);
-    if (count && (!inputs || !gradients))
+    if (count && (!inputs || !gradients)) {
         xg_scope_fail(s, XG_ERROR_INVALID_ARGUMENT, "%s is NULL", inputs ? "gradients" : "inputs");
+        return false;
+    }
     if (!is_differentiable(result))
         xg_scope_fail(s, XG_ERROR_UNSUPPORTED, "result is %s, not a real float",
                       xg_dtypes[result->tensor.dtype].name);

@@ -15,14 +15,15 @@ struct xg_registration {
     xg_registration *_Atomic next;
     const xg_backend *origin;
     xg_backend backend; /* a copy of origin, padded with zeros to this version's size */
-    bool plugin;
     xg_kernel *kernels[XG_OP_END - XG_FIRST_OP][XG_DTYPE_END];
+    bool plugin;
 
-    xg_lock listing; /* guards the rest */
-    bool loaded;     /* its driver may have started */
-    bool inherited;  /* it was loaded before a fork, so its threads and handles are the parent's */
-    xg_device *devices;
+    /* Guarded by the lock. */
+    bool loaded;    /* its driver may have started */
+    bool inherited; /* it was loaded before a fork, so its threads and handles are the parent's */
     int device_count;
+    xg_device *devices;
+    xg_lock listing;
 };
 
 struct xg_device {

@@ -16,4 +16,11 @@
 #define XG_PRINTF(string, first)
 #endif
 
+/* Without this, GCC takes a const pointer to an output that is not yet written for a read of it. */
+#if defined(__GNUC__) && __GNUC__ >= 11 && !defined(__clang__) && !defined(__CUDACC__)
+#define XG_NOT_READ(argument) __attribute__((access(none, argument)))
+#else
+#define XG_NOT_READ(argument)
+#endif
+
 #endif

@@ -27,7 +27,8 @@ typedef struct xg_tensor {
 } xg_tensor;
 
 /* A row-major view of host memory that the caller keeps alive. shape may be NULL for rank 0. */
-XG_API xg_tensor xg_host_tensor(const void *data, xg_dtype dtype, int rank, const int64_t *shape);
+XG_API xg_tensor xg_host_tensor(const void *data, xg_dtype dtype, int rank, const int64_t *shape)
+    XG_NOT_READ(1);
 
 /* The same over device memory that the app allocated, and goes on owning. */
 XG_API xg_tensor xg_device_tensor(const xg_device *device, void *data, xg_dtype dtype, int rank,

@@ -34,7 +34,7 @@ static void assert_near_end(const xg_tensor *tensor, int64_t back, double expect
 {
     xg_tensor flat = xg_tensor_reshape(tensor, SHAPE(-1));
     xg_tensor element = xg_tensor_slice(&flat, 0, flat.shape[0] - 1 - back, flat.shape[0] - back, 1);
-    float got[1];
+    float got[1] = {0};
     xg_tensor target = VECTOR(got, XG_FLOAT32);
     assert_ok(xg_copy(context, &element, &target));
     ck_assert_msg(fabs(got[0] - expected) <= fabs(expected) / 128, "%g, not %g", got[0], expected);

@@ -11,8 +11,8 @@ typedef struct worker {
     const char *device;
     xg_context *context; /* NULL to open its own */
     int64_t rows;
-    int number;
     uint64_t digest;
+    int number;
     bool own_message;
 } worker;
 

@@ -30,7 +30,8 @@ static xg_tensor blank(xg_context *context, xg_dtype dtype, int rank, const int6
 static void assert_nest(uint32_t along, int rank, const int64_t *extents)
 {
     ck_assert_int_eq(mock.last_call.rank, rank);
-    ck_assert_mem_eq(mock.last_call.extents, extents, (size_t)rank * sizeof *extents);
+    for (int axis = 0; axis < rank; axis++)
+        ck_assert_int_eq(mock.last_call.extents[axis], extents[axis]);
     ck_assert_uint_eq(mock.last_call.along, along);
 }
 

@@ -44,7 +44,8 @@ START_TEST(copies_cross_between_any_two_contexts)
     xg_tensor host = xg_host_tensor(got, XG_FLOAT32, SHAPE(2, 3)), target = upload(to, host);
     assert_ok(xg_copy_between(from, &source, to, &target));
     assert_ok(xg_copy(to, &target, &host));
-    ck_assert_mem_eq(got, ((float[]){7, -8, 9, 7, -8, 9}), sizeof got);
+    for (int row = 0; row < 2; row++)
+        ck_assert(got[row][0] == 7 && got[row][1] == -8 && got[row][2] == 9);
     assert_refused(xg_copy_between(to, &target, from, &source), "does not broadcast");
     assert_contains(xg_last_error(), "xg_copy_between: ");
     assert_refused(xg_copy_between(from, NULL, to, &target), "source is NULL");
@@ -57,7 +58,7 @@ END_TEST
 START_TEST(an_asynchronous_copy_does_not_wait)
 {
     xg_context *context = open_mock((xg_context_options){0});
-    float got[4];
+    float got[4] = {0};
     xg_tensor source = VECTOR(((int32_t[]){1, 2, 3, 4}), XG_INT32), target = VECTOR(got, XG_FLOAT32),
               middle;
     assert_ok(xg_tensor_alloc(context, XG_INT32, SHAPE(4), &middle));
