@@ -17,6 +17,12 @@ static uint8_t byte(input *in)
     return in->next < in->end ? *in->next++ : 0;
 }
 
+/* Mostly 0, which changes nothing: a call with several faults never reaches a kernel. */
+static uint8_t deviation(input *in)
+{
+    return byte(in) < 176 ? 0 : byte(in);
+}
+
 /* Mostly small, so that many calls are accepted; sometimes near a power of two, where arithmetic overflows.
  */
 static int64_t number(input *in)
@@ -132,8 +138,10 @@ static bool is_too_much(const xg_tensor views[OPERANDS])
 static xg_status call(xg_context *c, xg_op op, const xg_tensor *const t[OPERANDS], input *in)
 {
     static const double orders[] = {2, 1, 0, 0.3, -1.5, 1e300, __builtin_inf(), -__builtin_inf()};
-    int axis = (int)number(in);
-    uint32_t flags = (uint32_t)number(in);
+    int choice = byte(in), axis = choice < 192   ? choice % 3 - 1
+                                  : choice < 224 ? XG_ALL_AXES
+                                                 : (int)number(in);
+    uint32_t flags = deviation(in) % 8;
     double p = orders[byte(in) % 8];
     switch (op) {
     case XG_OP_COPY:
@@ -170,7 +178,7 @@ static xg_tensor plausible(input *in, xg_op op, int place, xg_tensor model)
         model.dtype = XG_BOOL;
     if (selects && place == 3)
         model = (xg_tensor){.dtype = XG_INT64};
-    for (int axis = 0, dropped = byte(in); axis < model.rank; axis++)
+    for (int axis = 0, dropped = deviation(in); axis < model.rank; axis++)
         if (dropped >> axis & 1)
             model.shape[axis] = 1;
     xg_tensor view = xg_host_tensor(NULL, model.dtype, model.rank, model.shape);
@@ -194,13 +202,15 @@ static void fuzz_call(input *in, int variant)
         abort();
     xg_op op = XG_OP_COPY + byte(in) % XG_OP_P_NORM_GRAD;
     xg_tensor model = {.dtype = XG_BOOL + byte(in) % XG_COMPLEX128}, views[OPERANDS], buffers[OPERANDS];
+    if (op >= XG_OP_SOFTMAX && !deviation(in))
+        model.dtype = XG_FLOAT16 + model.dtype % 4;
     model.rank = byte(in) % 4;
     for (int axis = 0; axis < model.rank; axis++)
         model.shape[axis] = byte(in) % (axis + 1 < model.rank ? 7 : 140);
     const xg_tensor *operands[OPERANDS];
     for (int i = 0; i < OPERANDS; i++) {
         views[i] = buffers[i] = plausible(in, op, i, model);
-        int choice = byte(in);
+        int choice = deviation(in);
         views[i].data = buffers[choice & 8 ? byte(in) % (i + 1) : i].data;
         for (int other = 0; other < i; other++)
             if (views[i].data == buffers[other].data)
