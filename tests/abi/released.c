@@ -77,3 +77,11 @@ RELEASED(XG_ERROR_OUT_OF_MEMORY, 4);
 RELEASED(XG_ERROR_DEVICE, 5);
 RELEASED(XG_GRADIENT_RECORD, 1);
 RELEASED(XG_TENSOR_ACCUMULATE, 1);
+
+/* The last released field of each struct that may grow: nothing may come in ahead of it. */
+RELEASED(offsetof(xg_context_options, log_user), 104);
+RELEASED(offsetof(xg_memory_stats, allocations), 32);
+RELEASED(offsetof(xg_device_info, driver), 160);
+RELEASED(offsetof(xg_queue, native_device), 48);
+RELEASED(offsetof(xg_call, scratch), 152);
+RELEASED(offsetof(xg_backend, capture_id), 168);
