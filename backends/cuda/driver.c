@@ -56,20 +56,13 @@ xg_status xg_cuda_check(xg_error *error, const char *function, CUresult result)
                    "%s failed with %s (%d)", function, result_name(result), (int)result);
 }
 
-static xg_symbol find(void *library, const char *name, const char **missing)
-{
-    xg_symbol symbol = xg_library_symbol(library, name);
-    if (!symbol)
-        *missing = name;
-    return symbol;
-}
-
 /* Returns the name of a function that the library lacks, or NULL. */
 static const char *find_functions(void *library)
 {
     const char *missing = NULL;
 #define STRING(function) #function
-#define FIND(function) xg_cuda.function = (__typeof__(function) *)find(library, STRING(function), &missing);
+#define FIND(function)                                                                                     \
+    xg_cuda.function = (__typeof__(function) *)xg_library_require(library, STRING(function), &missing);
     XG_CUDA_FUNCTIONS(FIND)
     return missing;
 }

@@ -46,19 +46,12 @@ xg_status xg_opencl_check(xg_error *error, const char *function, cl_int result)
                    "%s failed with %s (%d)", function, result_name(result), (int)result);
 }
 
-static xg_symbol find(void *library, const char *name, const char **missing)
-{
-    xg_symbol symbol = xg_library_symbol(library, name);
-    if (!symbol)
-        *missing = name;
-    return symbol;
-}
-
 /* Returns the name of a function that the library lacks, or NULL. */
 static const char *find_functions(void *library)
 {
     const char *missing = NULL;
-#define FIND(function) xg_opencl.function = (__typeof__(function) *)find(library, #function, &missing);
+#define FIND(function)                                                                                     \
+    xg_opencl.function = (__typeof__(function) *)xg_library_require(library, #function, &missing);
     XG_OPENCL_FUNCTIONS(FIND)
     return missing;
 }

@@ -79,4 +79,13 @@ const char *xg_library_error(void);
 typedef void (*xg_symbol)(void);
 xg_symbol xg_library_symbol(void *library, const char *name);
 
+/* The same for one of many: if it is missing, *missing becomes its name. */
+static inline xg_symbol xg_library_require(void *library, const char *name, const char **missing)
+{
+    xg_symbol symbol = xg_library_symbol(library, name);
+    if (!symbol)
+        *missing = name;
+    return symbol;
+}
+
 #endif
