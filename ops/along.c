@@ -33,14 +33,6 @@ xg_status xg_check_along(xg_request *request, xg_error *error)
     return xg_resolve_axis(first, parameters[0].name, &request->axis, error);
 }
 
-static int output_of(const xg_request *request)
-{
-    int index = XG_MOST_OPERANDS - 1;
-    while (!request->tensors[index])
-        index--;
-    return index;
-}
-
 /* Returns false, and does nothing, if XG_ALL_AXES spans axes that don't merge into one. */
 static bool launch_if_one_axis(xg_frame *frame, const xg_request *request)
 {
@@ -68,7 +60,7 @@ static bool launch_if_one_axis(xg_frame *frame, const xg_request *request)
  * for accumulation are in the compute dtype, to round only once. */
 static void launch_on_copies(xg_frame *frame, const xg_request *request)
 {
-    int output = output_of(request);
+    int output = xg_first_output(request->operation);
     const xg_tensor *target = request->tensors[output];
     xg_request copied = *request;
     if (target->flags & XG_TENSOR_ACCUMULATE)
@@ -89,7 +81,7 @@ static void launch_on_copies(xg_frame *frame, const xg_request *request)
 
 void xg_launch_along(xg_frame *frame, xg_request *request)
 {
-    if (request->tensors[output_of(request)]->flags & XG_TENSOR_ACCUMULATE ||
+    if (request->tensors[xg_first_output(request->operation)]->flags & XG_TENSOR_ACCUMULATE ||
         !launch_if_one_axis(frame, request))
         launch_on_copies(frame, request);
 }

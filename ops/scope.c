@@ -113,11 +113,8 @@ void xg_scope_call(xg_scope *s, xg_request request)
 
 xg_value *xg_call_into_new(xg_scope *s, xg_request request, const xg_value *model)
 {
-    int output = 0;
-    while (!xg_has_trait(&request.operation->parameters[output], XG_OUTPUT))
-        output++;
     xg_value *result = xg_new_like(s, model);
-    request.tensors[output] = &result->tensor;
+    request.tensors[xg_first_output(request.operation)] = &result->tensor;
     xg_scope_call(s, request);
     return result;
 }

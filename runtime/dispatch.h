@@ -76,4 +76,12 @@ static inline bool xg_has_trait(const xg_parameter *parameter, int trait)
     return (parameter->traits & trait) == trait;
 }
 
+static inline int xg_first_output(const xg_operation *operation)
+{
+    int index = 0;
+    while (!xg_has_trait(&operation->parameters[index], XG_OUTPUT))
+        index++;
+    return index;
+}
+
 #endif
