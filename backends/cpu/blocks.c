@@ -22,12 +22,12 @@ void xg_cpu_stream(const xg_cpu_kernels *kernels, line_stream *stream, char *to,
         stream->held += head;
         if (stream->held < LINE_BYTES)
             return;
-        kernels->stream(to + head - LINE_BYTES, stream->line, 1, &stream->ahead);
+        kernels->stream(to + head - LINE_BYTES, stream->line, 1);
     } else if (head > 0) {
         memcpy(to, from, (size_t)head);
     }
 
-    kernels->stream(to + head, from + head, (bytes - head) / LINE_BYTES, &stream->ahead);
+    kernels->stream(to + head, from + head, (bytes - head) / LINE_BYTES);
     stream->held = (bytes - head) % LINE_BYTES;
     if (stream->held > 0)
         memcpy(stream->line, from + bytes - stream->held, (size_t)stream->held);

@@ -38,7 +38,6 @@ static inline const void *reader_take(reader *r, int64_t count)
 typedef struct line_stream {
     char *end; /* of the last write */
     int64_t held;
-    lookahead ahead;
     _Alignas(LINE_BYTES) char line[LINE_BYTES];
 } line_stream;
 
@@ -46,7 +45,6 @@ static inline void stream_start(line_stream *stream)
 {
     stream->end = NULL;
     stream->held = 0;
-    look_nowhere(&stream->ahead);
 }
 
 void xg_cpu_stream(const xg_cpu_kernels *kernels, line_stream *stream, char *to, const char *from,
@@ -104,15 +102,6 @@ static inline destination writer_destination(writer *w, int64_t count)
         ((uintptr_t)to | (uintptr_t)(count * w->output->layout.width)) % LINE_BYTES == 0)
         return (destination){to, true};
     return (destination){writer_room(w, count), false};
-}
-
-/* Has the next put, if it streams from a buffer, prefetch the dense block that a reader will take next. */
-static inline void writer_look_ahead(writer *w, const reader *r)
-{
-    if (w->output->mode == STREAM && r->cursor.layout->steps[0] == w->output->layout.width) {
-        uintptr_t next = (uintptr_t)cursor_address(&r->cursor);
-        w->stream.ahead = (lookahead){{next, next}, LINE_BYTES};
-    }
 }
 
 void xg_cpu_write(writer *w, const char *block, int64_t count);

@@ -25,8 +25,16 @@ enum {
     /* What a kernel takes at a time: so little that reading one block overlaps writing the last. */
     BLOCK_BYTES = 2048,
     /* What a thread takes at a time: enough to pay for waking it. */
-    CHUNK_BYTES = 256 << 10
+    CHUNK_BYTES = 256 << 10,
+    /* How far a loop prefetches: enough lines to keep a core's requests to memory all in flight. */
+    BYTES_AHEAD = 4096
 };
+
+/* The sum may point anywhere. */
+INLINE void prefetch(const void *address, int64_t offset)
+{
+    __builtin_prefetch((const void *)((uintptr_t)address + (uintptr_t)offset));
+}
 
 static inline int64_t smaller(int64_t a, int64_t b)
 {

@@ -142,12 +142,10 @@ static void load_floats(double *to, const float *from, int64_t count)
 static void convert_halves(const xg_cpu_kernels *kernels, void *to, xg_dtype to_dtype, const void *from,
                            xg_dtype from_dtype, int64_t count)
 {
-    lookahead none;
-    look_nowhere(&none);
     if (is_half(from_dtype))
-        kernels->widen(to, from, count, from_dtype, &none);
+        kernels->widen(to, from, count, from_dtype);
     else
-        kernels->narrow(to, from, count, to_dtype, &none);
+        kernels->narrow(to, from, count, to_dtype);
 }
 
 /* At most a batch, between two real dtypes. */

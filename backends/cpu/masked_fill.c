@@ -34,7 +34,6 @@ static void blend_chunk(void *argument, int64_t chunk, int runner)
             destination room = writer_destination(&out, count);
             job->out.kernels->blend(room, reader_take(&mask, count), reader_take(&choices[true], count),
                                     reader_take(&choices[false], count), count, width);
-            writer_look_ahead(&out, &choices[job->invert]);
             writer_put(&out, room.data, count);
         }
     }

@@ -106,7 +106,6 @@ static void pack_chunk(void *argument, int64_t chunk, int runner)
             block = out.buffer;
         }
         selected = smaller(selected, room);
-        writer_look_ahead(&out, &x);
         writer_put(&out, block, selected);
         room -= selected;
     }

@@ -64,10 +64,8 @@ static inline bool split_block(const sum_job *job, splitter *s, void (*kernel)(c
                           .dtype = job->dtype,
                           .invert = job->invert};
     kernel(&split);
-    if (has_rest) {
-        writer_look_ahead(&s->rest, &s->terms);
+    if (has_rest)
         writer_put(&s->rest, split.rest.data, count);
-    }
     return true;
 }
 

@@ -34,7 +34,13 @@ endif
 # With checks on every access, the specialised kernels would take many minutes to compile.
 cpu_kernel_args = get_option('b_sanitize') != 'none' ? ['-DXG_INLINE_FREELY'] : []
 
-cpu_kernel_sources = files('kernels/float32.c', 'kernels/float64.c', 'kernels/kernels.c')
+cpu_kernel_sources = files(
+  'kernels/bfloat16.c',
+  'kernels/float16.c',
+  'kernels/float32.c',
+  'kernels/float64.c',
+  'kernels/kernels.c',
+)
 foreach isa, flags : cpu_isas
   library_parts += static_library(
     'cpu_' + isa,

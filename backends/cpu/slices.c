@@ -7,6 +7,9 @@
 
 #include <math.h>
 
+/* Columns are read along many rows at once, so a few lines of each are enough. */
+enum { COLUMN_BYTES_AHEAD = 256 };
+
 typedef struct slices_job {
     tiling tiling;
     const xg_cpu_tile_op *op;
@@ -15,6 +18,7 @@ typedef struct slices_job {
     layout norms, weights;
     int inputs;
     bool streams;
+    bool by_panels; /* one thread takes every pass over a panel */
 
     tile_pass last_summary;
     tile_pass pass; /* while the threads share one */
@@ -27,8 +31,6 @@ typedef struct slices_job {
 typedef struct worker {
     const slices_job *job;
     char *arena;
-    int64_t pace;         /* the lookahead's step */
-    uintptr_t ahead_from; /* where it began this tile */
     tile_io io;
     _Alignas(LINE_BYTES) char norms[MOST_PANEL_SLICES * sizeof(double)];
     _Alignas(LINE_BYTES) char weights[MOST_PANEL_SLICES * sizeof(double)];
@@ -39,7 +41,6 @@ static void worker_start(worker *w, const slices_job *job, int runner)
 {
     w->job = job;
     w->arena = job->arenas ? job->arenas + runner * job->tiling.arena_bytes : w->small_arena;
-    w->pace = LINE_BYTES / 2;
     w->io.tiling = &job->tiling;
     w->io.streams = job->streams;
     stream_start(&w->io.stream);
@@ -56,9 +57,9 @@ static void load_for_slices(worker *w, const layout *l, const region *r, char *a
     const tiling *t = &w->job->tiling;
     cursor c;
     cursor_start(&c, l, r->first_slice);
-    const char *block = cursor_is_dense(&c, r->slices) ? cursor_address(&c) : w->io.stored;
-    if (block == w->io.stored)
-        xg_cpu_collect(&c, w->io.stored, r->slices);
+    const char *block = cursor_is_dense(&c, r->slices) ? cursor_address(&c) : w->io.rows;
+    if (block == w->io.rows)
+        xg_cpu_collect(&c, w->io.rows, r->slices);
     xg_cpu_convert(t->kernels, array, t->real_dtype, block, t->dtype, r->slices);
     if (r->lanes > r->slices)
         memset(array + r->slices * t->real_width, 0, (size_t)((r->lanes - r->slices) * t->real_width));
@@ -69,9 +70,9 @@ static void store_norms(worker *w, const region *r)
     const tiling *t = &w->job->tiling;
     cursor c;
     cursor_start(&c, &w->job->norms, r->first_slice);
-    char *block = cursor_is_dense(&c, r->slices) ? cursor_address(&c) : w->io.stored;
+    char *block = cursor_is_dense(&c, r->slices) ? cursor_address(&c) : w->io.rows;
     xg_cpu_convert(t->kernels, block, t->dtype, w->norms, t->real_dtype, r->slices);
-    if (block == w->io.stored)
+    if (block == w->io.rows)
         xg_cpu_distribute(&c, block, r->slices);
 }
 
@@ -80,7 +81,6 @@ static void describe_tile(xg_cpu_tile *tile, const slices_job *job, const region
     tile->lengthwise = job->tiling.geometry == LONG_ROWS;
     tile->sequences = r->sequences;
     tile->length = r->length;
-    tile->pitch = r->pitch;
     tile->summaries = summaries;
     tile->segments = job->tiling.segments;
     tile->p = job->call->p;
@@ -94,42 +94,31 @@ static int inputs_read(const slices_job *job, tile_pass pass)
     return pass == SUMMARIZE && job->call->op == XG_OP_LOGCUMSUMEXP_GRAD ? 1 : job->inputs;
 }
 
-/* Aims at the memory that follows the tile's inputs, if they are dense. One input takes both addresses. */
-static void aim_lookahead(worker *w, const char *const dense[2], int64_t tile_bytes)
+/* How far a kernel that works on an operand's own memory should prefetch. */
+static int64_t bytes_ahead(const slices_job *job, const sliced *operand, tile_pass pass)
 {
-    lookahead *ahead = &w->io.stream.ahead;
-    uintptr_t first = (uintptr_t)dense[0], second = dense[1] ? (uintptr_t)dense[1] : first + LINE_BYTES;
-    /* A step that skipped lines would only mislead the processor's own prefetcher. */
-    w->pace = smaller(w->pace, dense[1] ? LINE_BYTES : 2 * LINE_BYTES);
-    if (dense[0])
-        *ahead = (lookahead){{first + (uintptr_t)tile_bytes, second + (uintptr_t)tile_bytes},
-                             (uintptr_t)w->pace};
-    else
-        look_nowhere(ahead);
-    w->ahead_from = ahead->addresses[0];
+    const tiling *t = &job->tiling;
+    if (t->geometry == COLUMNS)
+        return t->panel_slices < operand->starts.extents[0] ? COLUMN_BYTES_AHEAD
+                                                            : t->segment_length * operand->step;
+    int64_t row_bytes = t->length * t->width, row_step = operand->starts.steps[0];
+    if (t->segments > 1)
+        return pass == FINISH && job->by_panels && row_bytes <= CHUNK_BYTES ? row_step : BYTES_AHEAD;
+    return (t->panel_slices + 1) * row_step;
 }
 
-/* So that the lookahead covers one tile in the time that a tile takes, whatever loops the op has. */
-static void adjust_pace(worker *w, int64_t tile_bytes)
-{
-    int64_t covered = (int64_t)(w->io.stream.ahead.addresses[0] - w->ahead_from);
-    if (covered > 0)
-        w->pace = divide_up(w->pace * tile_bytes, covered);
-}
-
-static void load_inputs(worker *w, xg_cpu_tile *tile, const region *r, int inputs)
+static void load_inputs(worker *w, xg_cpu_tile *tile, const region *r, tile_pass pass)
 {
     const slices_job *job = w->job;
     const tiling *t = &job->tiling;
-    const char *dense[2] = {NULL, NULL};
-    for (int i = 0; i < inputs; i++)
-        dense[i] = dense_region(t, &job->in[i], r);
-    aim_lookahead(w, dense, r->slices * r->length * t->width);
     for (int i = 0; i < 2; i++) {
-        char *buffer = w->arena + (i < inputs ? i : 0) * t->buffer_bytes;
-        tile->in[i] = dense[i] && works_in_place(t) ? dense[i] : buffer;
-        if (i < inputs && tile->in[i] == buffer)
-            xg_cpu_load_tile(&w->io, buffer, &job->in[i], r);
+        bool is_read = i < inputs_read(job, pass);
+        tile->in[i] = is_read ? xg_cpu_tile_in_place(t, &job->in[i], r) : (matrix){w->arena, 0, 0};
+        tile->ahead[i] = is_read && tile->in[i].data ? bytes_ahead(job, &job->in[i], pass) : 0;
+        if (!tile->in[i].data) {
+            tile->in[i] = xg_cpu_tile_in_buffer(t, w->arena + i * t->buffer_bytes, r);
+            xg_cpu_load_tile(&w->io, tile->in[i].data, &job->in[i], r);
+        }
     }
     tile->weights = w->weights;
     tile->norms = job->norms.data ? w->norms : NULL;
@@ -148,20 +137,18 @@ static void run_tile(worker *w, int64_t panel, int64_t segment, tile_pass pass, 
     describe_tile(&tile, job, &r, summaries);
     tile.segment = segment;
     tile.spare = w->arena + job->inputs * t->buffer_bytes;
-    tile.ahead = &w->io.stream.ahead;
-    load_inputs(w, &tile, &r, inputs_read(job, pass));
+    load_inputs(w, &tile, &r, pass);
 
     bool is_last = pass == WHOLE || pass == FINISH, stores = is_last && job->out.starts.data;
-    char *memory = stores && works_in_place(t) ? dense_region(t, &job->out, &r) : NULL;
-    bool aligned = ((uintptr_t)memory | (uintptr_t)r.pitch) % (uintptr_t)t->kernels->vector_bytes == 0;
-    tile.out = memory && !job->streams ? memory : w->arena + (job->inputs - 1) * t->buffer_bytes;
-    tile.streamed = job->streams && aligned ? memory : NULL;
+    tile.out = stores && !job->streams ? xg_cpu_tile_in_place(t, &job->out, &r) : (matrix){0};
+    bool buffered = !tile.out.data;
+    if (buffered)
+        tile.out = xg_cpu_tile_in_buffer(t, w->arena + (job->inputs - 1) * t->buffer_bytes, &r);
     job->op->run(&tile, pass);
-    if (stores && tile.out != memory && !tile.streamed)
-        xg_cpu_store_tile(&w->io, tile.out, &job->out, &r);
+    if (stores && buffered)
+        xg_cpu_store_tile(&w->io, tile.out.data, &job->out, &r);
     else if (is_last && !stores)
         store_norms(w, &r);
-    adjust_pace(w, r.slices * r.length * t->width);
 }
 
 static void join_panel(const slices_job *job, int64_t panel, tile_pass pass, char *summaries)
@@ -183,18 +170,21 @@ static char *summaries_at(const slices_job *job, int64_t index)
     return job->summaries ? job->summaries + index * job->summary_bytes : NULL;
 }
 
-/* One pass over some tiles. */
+/* One pass over some tiles, in the order of memory. */
 static void pass_chunk(void *argument, int64_t chunk, int runner)
 {
     const slices_job *job = argument;
     worker w;
     worker_start(&w, job, runner);
-    int64_t segments = segments_in_pass(job, job->pass), first = chunk * job->tiles_in_chunk;
-    int64_t panel = first / segments, segment = first % segments;
-    for (int64_t i = 0; i < job->tiles_in_chunk && panel < job->tiling.panels; i++) {
-        run_tile(&w, panel, segment, job->pass, summaries_at(job, panel));
-        if (++segment == segments)
-            panel++, segment = 0;
+    bool columns = job->tiling.geometry == COLUMNS;
+    int64_t segments = segments_in_pass(job, job->pass), across = columns ? job->tiling.panels : segments;
+    int64_t first = chunk * job->tiles_in_chunk, outer = first / across, inner = first % across;
+    for (int64_t left = smaller(job->tiles_in_chunk, job->tiling.panels * segments - first); left > 0;
+         left--) {
+        int64_t panel = columns ? inner : outer;
+        run_tile(&w, panel, columns ? outer : inner, job->pass, summaries_at(job, panel));
+        if (++inner == across)
+            outer++, inner = 0;
     }
     worker_finish(&w);
 }
@@ -252,14 +242,15 @@ static xg_status run_passes(const xg_cpu *cpu, slices_job *job)
 {
     const tiling *t = &job->tiling;
     int64_t chunks = divide_up(t->panels, panels_in_chunk(job));
-    bool by_panels = cpu->threads == 1 || chunks >= INT64_C(4) * cpu->threads;
+    bool stays_in_cache = t->geometry != COLUMNS || t->panel_slices * t->length * t->width <= CHUNK_BYTES;
+    job->by_panels = stays_in_cache && (cpu->threads == 1 || chunks >= INT64_C(4) * cpu->threads);
     job->summary_bytes = t->segments * t->panel_slices * SUMMARY_ELEMENTS * t->real_width;
     xg_status status =
-        get_scratch(job->call, (by_panels ? runners_for(cpu, chunks) : t->panels) * job->summary_bytes,
+        get_scratch(job->call, (job->by_panels ? runners_for(cpu, chunks) : t->panels) * job->summary_bytes,
                     &job->summaries);
     if (status != XG_OK)
         return status;
-    if (by_panels) {
+    if (job->by_panels) {
         run_chunks(cpu, chunks, panels_chunk, job);
         return XG_OK;
     }
@@ -288,9 +279,6 @@ static void slice_operand(sliced *s, const xg_call *call, const xg_operand *oper
         s->starts.data += (call->extents[axis] - 1) * s->step;
         s->step = -s->step;
     }
-    const layout *l = &s->starts;
-    s->is_gapless = s->step == l->width && l->rank == 1 &&
-                    (l->extents[0] == 1 || l->steps[0] == call->extents[axis] * l->width);
 }
 
 static void lay_out_operands(slices_job *job, const xg_call *call, const axis_order *others)
@@ -316,17 +304,18 @@ xg_status xg_cpu_slices(const xg_cpu *cpu, const xg_call *call)
     int64_t slices = append_axes(&others, call, all_axes(call) & ~call->along);
     lay_out_operands(&job, call, &others);
     job.call = call;
-    job.op = &cpu->kernels->tiles[call->dtype == XG_FLOAT64]->ops[call->op - XG_OP_SOFTMAX];
+    job.op = &cpu->kernels->tiles[call->dtype]->ops[call->op - XG_OP_SOFTMAX];
+    job.by_panels = false;
     job.last_summary = last_summary_of(call);
     bool revisits = job.last_summary != WHOLE && call->op != XG_OP_P_NORM;
     xg_cpu_plan_tiles(t, cpu, call, slices, (tile_use){job.inputs, job.op->spare_sequences, revisits});
+    if (t->geometry == SHORT_ROWS) /* which are widened as they are transposed */
+        job.op = &cpu->kernels->tiles[t->real_dtype]->ops[call->op - XG_OP_SOFTMAX];
     job.streams = job.out.starts.data && job.out.starts.data != job.in[job.inputs - 1].starts.data &&
                   slices * t->length >= elements_in(cpu->large_bytes, t->width);
 
-    /* The lookahead of a chunk's last tile is wasted, so large tiles go several to a chunk. */
     int64_t tiles = t->panels * t->segments;
-    job.tiles_in_chunk = larger(divide_up(CHUNK_BYTES, t->panel_slices * t->segment_length * t->real_width),
-                                smaller(16, tiles / 8 / cpu->threads));
+    job.tiles_in_chunk = divide_up(CHUNK_BYTES, t->panel_slices * t->segment_length * t->real_width);
     job.arenas = job.summaries = NULL;
     if (t->arena_bytes > SMALL_ARENA_BYTES) {
         xg_status status = get_scratch(call, runners_for(cpu, tiles) * t->arena_bytes, &job.arenas);

@@ -1,21 +1,15 @@
-/* A tile comes in a slab of positions at a time, by up to three steps: the slab is collected into a dense
- * block, widened to float32, and arranged into sequences. It goes out by the same steps in reverse. */
+/* A tile that a kernel can't take where it lies is collected into a block, which keeps the order of the
+ * operand's memory. Short rows are then transposed. Results go out by the same steps in reverse. */
 #include "backends/cpu/tile_io.h"
 
-#include "backends/cpu/simd/piece.h"
+/* Columns this far apart, or a multiple of it, crowd into a few of the cache's sets. */
+enum { CROWDING_BYTES = 1024, FEWEST_CROWDED = 9 };
 
-enum { SHORT_PANEL_BYTES = 32 << 10, PREFETCH_BYTES = 4 << 10 };
-
-/* Matrices here have a row for each slice. A block keeps the order of the operand's memory. */
-static matrix block_matrix(const tiling *t, const char *block, const region *r, int width)
+/* Matrices of elements have a row for each slice. */
+static matrix block_matrix(const tiling *t, char *block, const region *r)
 {
-    return t->geometry == COLUMNS ? (matrix){(char *)block, width, r->lanes * width}
-                                  : (matrix){(char *)block, r->length * width, width};
-}
-
-static int64_t block_elements(const tiling *t, const region *r)
-{
-    return (t->geometry == COLUMNS ? r->lanes : r->slices) * r->length;
+    return t->geometry == COLUMNS ? (matrix){block, t->width, column_step(t, r->lanes)}
+                                  : (matrix){block, r->length * t->width, t->width};
 }
 
 static matrix memory_matrix(const sliced *operand, const region *r, const cursor *start)
@@ -24,212 +18,139 @@ static matrix memory_matrix(const sliced *operand, const region *r, const cursor
                     operand->step};
 }
 
-char *xg_cpu_dense_region(const tiling *t, const sliced *operand, const region *r)
+/* The data is NULL if the slices are not evenly spaced, or leave lanes empty. */
+static matrix whole_region(const sliced *operand, const region *r)
 {
     cursor start;
     cursor_start(&start, &operand->starts, r->first_slice);
-    matrix memory = memory_matrix(operand, r, &start), block = block_matrix(t, NULL, r, t->width);
-    bool same = r->slices <= start.left && block_elements(t, r) == r->slices * r->length &&
-                (r->slices == 1 || memory.row_step == block.row_step) &&
-                (r->length == 1 || memory.step == block.step);
-    return same ? memory.data : NULL;
+    return r->slices <= start.left && r->slices == r->lanes ? memory_matrix(operand, r, &start)
+                                                            : (matrix){0};
 }
 
-/* The processor can't foresee a short run that is far from the last, so each asks for one that is some way
- * down its columns, or else for its neighbour in the next panel. */
-static int64_t bytes_ahead(const tiling *t, const region *slab, int64_t step)
+static matrix sequences_of(const tiling *t, matrix elements)
 {
-    int64_t run = slab->slices * t->width;
-    return run * t->length <= SHORT_PANEL_BYTES && t->segments == 1 ? run
-                                                                    : divide_up(PREFETCH_BYTES, run) * step;
+    if (t->geometry == COLUMNS)
+        elements.row_step *= t->lanes;
+    else
+        elements.step *= t->lanes;
+    return elements;
 }
 
-static void collect(const tiling *t, matrix block, matrix memory, int64_t slices, const region *slab)
+matrix xg_cpu_tile_in_place(const tiling *t, const sliced *operand, const region *r)
 {
-    if (t->geometry != COLUMNS || memory.row_step != t->width) {
-        xg_cpu_move_matrix(block, memory, slices, slab->length, t->width);
+    bool suits = t->geometry == LONG_ROWS
+                     ? operand->step == t->width
+                     : t->geometry == COLUMNS && operand->starts.steps[0] == t->width &&
+                           (operand->step % CROWDING_BYTES != 0 || r->length < FEWEST_CROWDED);
+    return suits ? sequences_of(t, whole_region(operand, r)) : (matrix){0};
+}
+
+matrix xg_cpu_tile_in_buffer(const tiling *t, char *buffer, const region *r)
+{
+    if (t->geometry == SHORT_ROWS)
+        return (matrix){buffer, r->length * t->kernels->vector_bytes, t->kernels->vector_bytes};
+    return sequences_of(t, block_matrix(t, buffer, r));
+}
+
+/* The processor can't foresee a short run that is far from the last, so each asks for the one that the
+ * next panel has beside it. */
+static void prefetch_beside(const char *run, int64_t bytes)
+{
+    for (int64_t at = 0; at < bytes; at += LINE_BYTES)
+        prefetch(run + at, bytes);
+}
+
+static void collect(const tiling *t, matrix block, matrix memory, int64_t slices, int64_t length)
+{
+    if (t->geometry != COLUMNS || memory.row_step != t->width || slices * t->width < LINE_BYTES) {
+        xg_cpu_move_matrix(block, memory, slices, length, t->width);
         return;
     }
-    int64_t bytes = slices * t->width, ahead = bytes_ahead(t, slab, memory.step);
-    for (int64_t i = 0; i < slab->length; i++, block.data += block.step) {
-        const char *run = memory.data + i * memory.step;
-        for (int64_t at = 0; at < bytes; at += LINE_BYTES)
-            prefetch(run + at, ahead);
-        memcpy(block.data, run, (size_t)bytes);
+    for (int64_t i = 0; i < length; i++, block.data += block.step, memory.data += memory.step) {
+        prefetch_beside(memory.data, slices * t->width);
+        memcpy(block.data, memory.data, (size_t)(slices * t->width));
     }
 }
 
-static void distribute(tile_io *io, matrix block, matrix memory, int64_t slices, const region *slab)
+static void distribute(tile_io *io, matrix block, matrix memory, int64_t slices, int64_t length)
 {
     const tiling *t = io->tiling;
     bool columns = t->geometry == COLUMNS;
     if (columns)
         block = transposed(block), memory = transposed(memory);
-    int64_t runs = columns ? slab->length : slices, count = columns ? slices : slab->length;
-    if (!io->streams || memory.step != t->width || count * t->width < LINE_BYTES) {
+    int64_t runs = columns ? length : slices, count = columns ? slices : length;
+    if (memory.row_step == count * memory.step && block.row_step == count * block.step)
+        count *= runs, runs = 1;
+    int64_t bytes = count * t->width;
+    if (!io->streams || memory.step != t->width || bytes < LINE_BYTES) {
         xg_cpu_move_matrix(memory, block, runs, count, t->width);
         return;
     }
-    for (int64_t i = 0; i < runs; i++)
-        xg_cpu_stream(t->kernels, &io->stream, memory.data + i * memory.row_step,
-                      block.data + i * block.row_step, count * t->width);
+    for (int64_t i = 0; i < runs; i++, block.data += block.row_step, memory.data += memory.row_step) {
+        /* A line that two panels share is stored as usual, which would wait for it to be read. */
+        if (runs > 1 && (uintptr_t)(memory.data + bytes) % LINE_BYTES != 0)
+            prefetch(memory.data, 2 * bytes);
+        xg_cpu_stream(t->kernels, &io->stream, memory.data, block.data, bytes);
+    }
 }
 
-static void transfer(tile_io *io, const sliced *operand, const region *slab, const char *data, bool loads)
+static void transfer(tile_io *io, const sliced *operand, const region *r, char *data, bool loads)
 {
     cursor start;
-    cursor_start(&start, &operand->starts, slab->first_slice);
-    matrix block = block_matrix(io->tiling, data, slab, io->tiling->width);
-    for (int64_t left = slab->slices, slices; left > 0; left -= slices) {
+    cursor_start(&start, &operand->starts, r->first_slice);
+    matrix block = block_matrix(io->tiling, data, r);
+    for (int64_t left = r->slices, slices; left > 0; left -= slices) {
         slices = smaller(left, start.left);
         if (loads)
-            collect(io->tiling, block, memory_matrix(operand, slab, &start), slices, slab);
+            collect(io->tiling, block, memory_matrix(operand, r, &start), slices, r->length);
         else
-            distribute(io, block, memory_matrix(operand, slab, &start), slices, slab);
+            distribute(io, block, memory_matrix(operand, r, &start), slices, r->length);
         block.data += slices * block.row_step;
         cursor_skip(&start, slices);
     }
 }
 
-/* The sequences of short rows that a transpose can take without leaving the block. The rest go through a
- * padded copy. */
-static int64_t inner_sequences(const tiling *t, const region *r)
-{
-    int64_t rows_overrun = r->length * t->real_width < PIECE_BYTES ? 3 : 0;
-    return elements_in(larger(0, r->slices - rows_overrun), t->lanes);
-}
-
-static void load_short_rows(tile_io *io, char *tile, const char *block, const region *r)
+/* Lanes without a slice get zeros, so that stale data can't send a kernel down a slow path. */
+static void load_block(tile_io *io, char *block, const sliced *operand, const region *r)
 {
     const tiling *t = io->tiling;
-    int64_t inner = inner_sequences(t, r), row_bytes = r->length * t->real_width, done = inner * t->lanes;
-    t->tile_kernels->rows_to_lanes(tile, r->pitch, block, r->length, inner, &io->stream.ahead);
-    if (done == r->slices)
+    if (r->lanes > r->slices)
+        memset(block, 0,
+               (size_t)(r->length *
+                        (t->geometry == COLUMNS ? column_step(t, r->lanes) : r->lanes * t->width)));
+    transfer(io, operand, r, block, true);
+}
+
+/* The operand's memory, if its short rows are a block as they lie; else NULL. */
+static char *gapless_rows(const tiling *t, const sliced *operand, const region *r)
+{
+    matrix memory = whole_region(operand, r);
+    bool gapless = (memory.step == t->width || r->length == 1) && memory.row_step == r->length * t->width;
+    return gapless ? memory.data : NULL;
+}
+
+void xg_cpu_load_tile(tile_io *io, char *buffer, const sliced *operand, const region *r)
+{
+    const tiling *t = io->tiling;
+    if (t->geometry != SHORT_ROWS) {
+        load_block(io, buffer, operand, r);
         return;
-    memmove(io->stored, block + done * row_bytes, (size_t)((r->slices - done) * row_bytes));
-    memset(io->stored + (r->slices - done) * row_bytes, 0, (size_t)((r->lanes - r->slices) * row_bytes));
-    t->tile_kernels->rows_to_lanes(tile + inner * r->pitch, r->pitch, io->stored, r->length,
-                                   r->sequences - inner, &io->stream.ahead);
+    }
+    const char *rows = gapless_rows(t, operand, r);
+    if (!rows)
+        load_block(io, io->rows, operand, r);
+    t->kernels->tiles[t->dtype]->rows_to_lanes(buffer, rows ? rows : io->rows, r->length, r->sequences);
 }
 
-static void store_short_rows(tile_io *io, const char *tile, char *block, const region *r)
+void xg_cpu_store_tile(tile_io *io, char *buffer, const sliced *operand, const region *r)
 {
     const tiling *t = io->tiling;
-    int64_t inner = block == io->widened ? r->sequences : inner_sequences(t, r);
-    int64_t row_bytes = r->length * t->real_width, done = inner * t->lanes;
-    t->tile_kernels->lanes_to_rows(block, tile, r->pitch, r->length, inner, &io->stream.ahead);
-    if (done >= r->slices)
+    if (t->geometry != SHORT_ROWS) {
+        transfer(io, operand, r, buffer, false);
         return;
-    t->tile_kernels->lanes_to_rows(io->stored, tile + inner * r->pitch, r->pitch, r->length,
-                                   r->sequences - inner, &io->stream.ahead);
-    memcpy(block + done * row_bytes, io->stored, (size_t)((r->slices - done) * row_bytes));
-}
-
-/* For columns, a tile and a block are both matrices of vectors, with a row for each position. */
-static matrix vectors_of_tile(const tiling *t, const char *tile, const region *r)
-{
-    return (matrix){(char *)tile, t->kernels->vector_bytes, r->pitch};
-}
-
-static matrix vectors_of_block(const tiling *t, const char *block, const region *r)
-{
-    return (matrix){(char *)block, r->lanes * t->real_width, t->kernels->vector_bytes};
-}
-
-static void load_slab(tile_io *io, char *tile, const sliced *operand, const region *slab)
-{
-    const tiling *t = io->tiling;
-    bool widens = t->dtype != t->real_dtype;
-    char *wide = t->geometry == LONG_ROWS ? tile : io->widened;
-    const char *block = dense_region(t, operand, slab);
-    if (!block) {
-        char *collected = widens ? io->stored : wide;
-        /* Lanes without a slice get zeros, so that stale data can't send a kernel down a slow path. */
-        if (t->geometry == COLUMNS && slab->lanes > slab->slices)
-            memset(collected, 0, (size_t)(block_elements(t, slab) * t->width));
-        transfer(io, operand, slab, collected, true);
-        block = collected;
     }
-    if (widens) {
-        t->kernels->widen(wide, block, block_elements(t, slab), t->dtype, &io->stream.ahead);
-        block = wide;
-    }
-    if (t->geometry == COLUMNS)
-        t->kernels->move_vectors(vectors_of_tile(t, tile, slab), vectors_of_block(t, block, slab),
-                                 slab->length, slab->sequences, 0);
-    else if (t->geometry == SHORT_ROWS)
-        load_short_rows(io, tile, block, slab);
-    else if (block != tile)
-        memcpy(tile, block, (size_t)(block_elements(t, slab) * t->real_width));
-}
-
-static void store_slab(tile_io *io, const char *tile, const sliced *operand, const region *slab)
-{
-    const tiling *t = io->tiling;
-    bool narrows = t->dtype != t->real_dtype;
-    char *memory = dense_region(t, operand, slab), *in_place = io->streams ? NULL : memory;
-    char *wide = in_place && !narrows ? in_place : io->widened;
-    const char *block = t->geometry == LONG_ROWS ? tile : wide;
-    if (t->geometry == COLUMNS)
-        t->kernels->move_vectors(vectors_of_block(t, wide, slab), vectors_of_tile(t, tile, slab),
-                                 slab->length, slab->sequences, 0);
-    else if (t->geometry == SHORT_ROWS)
-        store_short_rows(io, tile, wide, slab);
-    if (narrows) {
-        char *narrowed = in_place ? in_place : io->stored;
-        t->kernels->narrow(narrowed, block, block_elements(t, slab), t->dtype, &io->stream.ahead);
-        block = narrowed;
-    }
-    if (memory && io->streams)
-        xg_cpu_stream(t->kernels, &io->stream, memory, block, block_elements(t, slab) * t->width);
-    else if (block != memory)
-        transfer(io, operand, slab, block, false);
-}
-
-/* Columns that need no widening and no padding can go between memory and the tile in one step. */
-static bool move_columns_directly(tile_io *io, char *tile, const sliced *operand, const region *r,
-                                  bool loads)
-{
-    const tiling *t = io->tiling;
-    if (t->geometry != COLUMNS || t->dtype != t->real_dtype || r->lanes > r->slices ||
-        (io->streams && !loads))
-        return false;
-    cursor start;
-    cursor_start(&start, &operand->starts, r->first_slice);
-    if (!cursor_is_dense(&start, r->slices))
-        return false;
-    matrix memory = {memory_matrix(operand, r, &start).data, operand->step, t->kernels->vector_bytes};
-    matrix vectors = vectors_of_tile(t, tile, r);
-    t->kernels->move_vectors(loads ? vectors : memory, loads ? memory : vectors, r->length, r->sequences,
-                             loads ? bytes_ahead(t, r, operand->step) : 0);
-    return true;
-}
-
-static void move_tile(tile_io *io, char *tile, const sliced *operand, const region *r, bool loads)
-{
-    if (move_columns_directly(io, tile, operand, r, loads))
-        return;
-    const tiling *t = io->tiling;
-    int64_t capacity = elements_in(SLAB_BYTES, t->real_width);
-    int64_t positions = r->lanes * r->length <= capacity ? r->length : capacity / r->lanes;
-    int64_t step = t->geometry == LONG_ROWS ? t->real_width : t->kernels->vector_bytes;
-    region slab = *r;
-    for (int64_t done = 0; done < r->length; done += positions) {
-        slab.start = r->start + done;
-        slab.length = smaller(positions, r->length - done);
-        if (loads)
-            load_slab(io, tile + done * step, operand, &slab);
-        else
-            store_slab(io, tile + done * step, operand, &slab);
-    }
-}
-
-void xg_cpu_load_tile(tile_io *io, char *tile, const sliced *operand, const region *r)
-{
-    move_tile(io, tile, operand, r, true);
-}
-
-void xg_cpu_store_tile(tile_io *io, const char *tile, const sliced *operand, const region *r)
-{
-    move_tile(io, (char *)tile, operand, r, false);
+    char *rows = io->streams ? NULL : gapless_rows(t, operand, r);
+    t->kernels->tiles[t->dtype]->lanes_to_rows(rows ? rows : io->rows, buffer, r->length, r->sequences);
+    if (!rows)
+        transfer(io, operand, r, io->rows, false);
 }

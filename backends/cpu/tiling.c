@@ -3,13 +3,12 @@
 #include "backends/cpu/tiling.h"
 
 enum {
-    SHORTEST_LONG_ROW = 32, /* from here on, combining lanes costs less than transposing */
     FEWEST_COLUMNS = 4,
-    ROW_TILE_BYTES = 4096,
+    ROW_SEGMENT_BYTES = 8192, /* as reals */
     COLUMN_TILE_BYTES = 16 << 10,
     COLUMN_SEGMENT = 128, /* enough to keep the summaries under a sixteenth of the data */
     LARGEST_ARENA_BYTES = 1280 << 10,
-    SLACK_BYTES = 4 * LINE_BYTES /* after a tile, for transposes and for a last segment that runs over */
+    SLACK_BYTES = 2 * LINE_BYTES /* after a tile, for a last segment that runs over */
 };
 
 static geometry geometry_of(const tiling *t, const xg_call *call)
@@ -17,7 +16,7 @@ static geometry geometry_of(const tiling *t, const xg_call *call)
     int last = call->rank - 1;
     if (!(call->along >> last & 1) && call->extents[last] >= FEWEST_COLUMNS)
         return COLUMNS;
-    bool is_long = t->length >= SHORTEST_LONG_ROW || (t->length >= t->lanes && t->slices < t->lanes);
+    bool is_long = t->length > LONGEST_SHORT_ROW || (t->length >= t->lanes && t->slices < t->lanes);
     return is_long ? LONG_ROWS : SHORT_ROWS;
 }
 
@@ -26,20 +25,24 @@ static int64_t set_shape(tiling *t, tile_use use, int64_t panel_slices, int64_t 
 {
     t->panel_slices = larger(1, smaller(panel_slices, MOST_PANEL_SLICES));
     t->segment_length = segment_length;
-    int64_t sequences = t->geometry == LONG_ROWS ? t->panel_slices : elements_in(t->panel_slices, t->lanes);
-    int64_t pitch = pitch_for(t, segment_length);
-    t->buffer_bytes = (sequences * pitch + SLACK_BYTES) & -LINE_BYTES;
+    int64_t sequence_bytes =
+        segment_length * (t->geometry == LONG_ROWS ? t->real_width : t->kernels->vector_bytes);
+    int64_t position_bytes = t->geometry == COLUMNS     ? t->panel_slices * t->width + LINE_BYTES
+                             : t->geometry == LONG_ROWS ? t->panel_slices * t->width
+                                                        : t->panel_slices * t->real_width;
+    t->buffer_bytes = (segment_length * position_bytes + SLACK_BYTES) & -LINE_BYTES;
     t->arena_bytes =
-        use.inputs * t->buffer_bytes + use.spare_sequences * ((pitch + SLACK_BYTES) & -LINE_BYTES);
+        use.inputs * t->buffer_bytes + use.spare_sequences * ((sequence_bytes + SLACK_BYTES) & -LINE_BYTES);
     return t->arena_bytes;
 }
 
 static void plan_long_rows(tiling *t, tile_use use, int64_t budget)
 {
-    int64_t segment = elements_in(SLAB_BYTES, t->real_width);
+    int64_t segment = elements_in(ROW_SEGMENT_BYTES, t->real_width);
     int64_t rows = elements_in(ROW_TILE_BYTES, t->width) / t->length;
-    bool keeps_whole = t->length <= segment ||
-                       (use.revisits && t->length <= budget && set_shape(t, use, 1, t->length) <= budget);
+    bool keeps_whole =
+        t->length <= segment || (use.revisits && use.spare_sequences > 0 && t->length <= budget &&
+                                 set_shape(t, use, 1, t->length) <= budget);
     set_shape(t, use, rows, keeps_whole ? t->length : segment);
     /* A remainder of less than a vector joins the segment before it. */
     t->segments = (t->length - t->lanes) / t->segment_length + 1;
@@ -50,8 +53,9 @@ static bool fit_columns(tiling *t, tile_use use, int64_t budget, int64_t length,
 {
     int64_t all = (t->slices + t->lanes - 1) & -t->lanes;
     int64_t least = smaller(all, larger(t->lanes, elements_in(least_run_bytes, t->width)));
-    int64_t columns = larger(elements_in(length <= 256 ? 512 : 256, t->width),
-                             elements_in(COLUMN_TILE_BYTES, t->real_width) / length & -32);
+    int64_t columns = elements_in(length <= 256 ? 512 : 256, t->width);
+    while (columns * length * t->width < COLUMN_TILE_BYTES)
+        columns *= 2;
     for (columns = smaller(columns, all); set_shape(t, use, columns, length) > budget;) {
         if (columns <= least)
             return false;
@@ -63,7 +67,7 @@ static bool fit_columns(tiling *t, tile_use use, int64_t budget, int64_t length,
 static void plan_columns(tiling *t, tile_use use, int64_t budget)
 {
     int64_t segment =
-        larger(COLUMN_SEGMENT, elements_in(SLAB_BYTES, t->real_width) / larger(t->slices, t->lanes));
+        larger(COLUMN_SEGMENT, elements_in(ROW_SEGMENT_BYTES, t->real_width) / larger(t->slices, t->lanes));
     if (!(use.revisits && t->length <= budget && fit_columns(t, use, budget, t->length, 128)))
         fit_columns(t, use, budget, smaller(t->length, segment), 0);
     t->segments = divide_up(t->length, t->segment_length);
@@ -72,7 +76,6 @@ static void plan_columns(tiling *t, tile_use use, int64_t budget)
 void xg_cpu_plan_tiles(tiling *t, const xg_cpu *cpu, const xg_call *call, int64_t slices, tile_use use)
 {
     t->kernels = cpu->kernels;
-    t->tile_kernels = cpu->kernels->tiles[call->dtype == XG_FLOAT64];
     t->dtype = call->dtype;
     t->real_dtype = sum_dtype_of(t->dtype);
     t->width = width_of(t->dtype);

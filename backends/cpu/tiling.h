@@ -13,13 +13,12 @@ typedef enum {
 
 enum {
     MOST_PANEL_SLICES = 512,
-    SLAB_BYTES = 8192, /* the most of a tile that is staged at once; a tile of rows, unless it has one */
+    ROW_TILE_BYTES = 4096,       /* the most of an operand in a tile of several rows */
     SMALL_ARENA_BYTES = 58 << 10 /* buffers of this much go on the stack */
 };
 
 typedef struct tiling {
     const xg_cpu_kernels *kernels;
-    const xg_cpu_tile_kernels *tile_kernels;
     geometry geometry;
     xg_dtype dtype, real_dtype;
     int width, real_width, lanes;
@@ -40,15 +39,15 @@ void xg_cpu_plan_tiles(tiling *t, const xg_cpu *cpu, const xg_call *call, int64_
 typedef struct region {
     int64_t first_slice, slices, start, length;
     int64_t lanes; /* the slices, rounded up to whole vectors where each has a lane */
-    int64_t sequences, pitch;
+    int64_t sequences;
 } region;
 
-/* Crosswise sequences are an odd number of lines apart, which spreads them over the cache's sets. */
-static inline int64_t pitch_for(const tiling *t, int64_t length)
+/* Bytes from one position to the next in a block of columns. A large power of two would crowd a sequence
+ * into a few of the cache's sets. */
+static inline int64_t column_step(const tiling *t, int64_t lanes)
 {
-    if (t->geometry == LONG_ROWS)
-        return length * t->real_width;
-    return ((length * t->kernels->vector_bytes + LINE_BYTES - 1) & -LINE_BYTES) | LINE_BYTES;
+    int64_t bytes = lanes * t->width;
+    return bytes % (INT64_C(4) * LINE_BYTES) == 0 ? bytes + LINE_BYTES : bytes;
 }
 
 static inline region region_of(const tiling *t, int64_t panel, int64_t segment)
@@ -60,7 +59,6 @@ static inline region region_of(const tiling *t, int64_t panel, int64_t segment)
     r.length = segment + 1 == t->segments ? t->length - r.start : t->segment_length;
     r.lanes = t->geometry == LONG_ROWS ? r.slices : (r.slices + t->lanes - 1) & -t->lanes;
     r.sequences = t->geometry == LONG_ROWS ? r.slices : elements_in(r.lanes, t->lanes);
-    r.pitch = pitch_for(t, r.length);
     return r;
 }
 

@@ -20,34 +20,34 @@ INLINE reals rebase(reals sum, reals from, reals to)
     return sum * root * root;
 }
 
-INLINE reals term_at(sequence s, step at, reals top, bool keep)
+INLINE reals term_at(const sequence *s, step at, reals top, bool keep)
 {
-    reals term = exponential(get(s, s.in[0], at, -INFINITY) - top);
+    reals term = exponential(take(s, 0, at, -INFINITY) - top);
     if (keep)
-        put_draft(s, at, term);
+        spare(s, 0)[at.index] = term;
     return term;
 }
 
 /* The reference is the largest element. The sum is NaN if the slice holds +inf. With `keep`, the terms are
- * left in the output. */
-INLINE summary sum_exponentials(sequence s, bool keep)
+ * left in the first spare sequence. */
+INLINE summary sum_exponentials(const sequence *s, bool keep)
 {
     reals tops[2] = {splat(LEAST_REFERENCE), splat(LEAST_REFERENCE)};
-    SKIM_EACH_STEP(s, tops[at.slot % 2] = maximum(get(s, s.in[0], at, -INFINITY), tops[at.slot % 2]));
+    FOR_EACH_STEP(s, tops[at.slot % 2] = maximum(get(s, 0, at, -INFINITY), tops[at.slot % 2]));
     reals top = slice_maximum(s, maximum(tops[0], tops[1]));
     running_sum sum = {0};
     FOR_EACH_STEP(s, add_term(&sum, at, term_at(s, at, top, keep)));
     return (summary){top, total_of(s, sum)};
 }
 
-INLINE void summarize_sequence(sequence s, bool keep)
+INLINE void summarize_sequence(const sequence *s, bool keep)
 {
     summary own = sum_exponentials(s, keep);
     /* Beside +inf, all that matters is whether there is a NaN. */
     if (any(own.reference == INFINITY)) {
         reals sum = splat(1);
-        for (int64_t i = 0; i < s.steps; i++)
-            sum = nan_if(is_nan(get(s, s.in[0], lone_step(s, i), 0)), sum);
+        for (int64_t i = 0; i < s->steps; i++)
+            sum = nan_if(is_nan(get(s, 0, lone_step(s, i), 0)), sum);
         own.sum = choose(own.reference == INFINITY, slice_total(s, sum), own.sum);
     }
     put_own_summary(s, own);

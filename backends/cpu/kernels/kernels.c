@@ -5,7 +5,8 @@
 #include "backends/cpu/kernels/packing.h"
 #include "backends/cpu/kernels/sums.h"
 
-extern const xg_cpu_tile_kernels TILE_KERNELS(32), TILE_KERNELS(64);
+extern const xg_cpu_tile_kernels TILE_KERNELS(float16), TILE_KERNELS(bfloat16), TILE_KERNELS(float32),
+    TILE_KERNELS(float64);
 
 const xg_cpu_kernels XG_ISA_KERNELS = {.name = XG_ISA_NAME,
                                        .vector_bytes = VECTOR_BYTES,
@@ -13,7 +14,6 @@ const xg_cpu_kernels XG_ISA_KERNELS = {.name = XG_ISA_NAME,
                                        .stream_fence = stream_fence,
                                        .widen = widen,
                                        .narrow = narrow,
-                                       .move_vectors = move_vectors,
                                        .add = add,
                                        .blend = blend,
                                        .split_to_total = split_to_total,
@@ -21,4 +21,7 @@ const xg_cpu_kernels XG_ISA_KERNELS = {.name = XG_ISA_NAME,
                                        .mask_to_words = mask_to_words,
                                        .pack = pack,
                                        .unpack = unpack,
-                                       .tiles = {&TILE_KERNELS(32), &TILE_KERNELS(64)}};
+                                       .tiles = {[XG_FLOAT16] = &TILE_KERNELS(float16),
+                                                 [XG_BFLOAT16] = &TILE_KERNELS(bfloat16),
+                                                 [XG_FLOAT32] = &TILE_KERNELS(float32),
+                                                 [XG_FLOAT64] = &TILE_KERNELS(float64)}};

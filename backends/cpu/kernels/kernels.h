@@ -4,7 +4,6 @@
 #define XG_CPU_KERNELS_H
 
 #include "backends/cpu/kernels/tile.h"
-#include "backends/cpu/matrix.h"
 
 /* Packing works on this many elements at a time, and may touch the rest of the last such word. */
 enum { MASK_WORD = 64 };
@@ -32,15 +31,12 @@ typedef struct xg_cpu_kernels {
     int vector_bytes;
 
     /* Copies whole cache lines to an aligned address, past the caches. A fence makes them visible. */
-    void (*stream)(char *to, const char *from, int64_t lines, lookahead *ahead);
+    void (*stream)(char *to, const char *from, int64_t lines);
     void (*stream_fence)(void);
 
     /* Between a 16-bit float dtype and float32. */
-    void (*widen)(char *to, const char *from, int64_t count, xg_dtype dtype, lookahead *ahead);
-    void (*narrow)(char *to, const char *from, int64_t count, xg_dtype dtype, lookahead *ahead);
-
-    /* A matrix whose elements are vectors. Each load also prefetches so many bytes further on. */
-    void (*move_vectors)(matrix to, matrix from, int64_t rows, int64_t columns, int64_t ahead);
+    void (*widen)(char *to, const char *from, int64_t count, xg_dtype dtype);
+    void (*narrow)(char *to, const char *from, int64_t count, xg_dtype dtype);
 
     /* sums[i] += terms[i] */
     void (*add)(char *sums, const char *terms, int64_t count, xg_dtype dtype);
@@ -59,7 +55,7 @@ typedef struct xg_cpu_kernels {
     int64_t (*unpack)(destination spread, const char *packed, const uint64_t *words, int64_t count,
                       int width);
 
-    const xg_cpu_tile_kernels *tiles[2]; /* in float32 and in float64 */
+    const xg_cpu_tile_kernels *tiles[XG_FLOAT64 + 1]; /* by dtype, for the real floats */
 } xg_cpu_kernels;
 
 extern const xg_cpu_kernels xg_cpu_avx512, xg_cpu_avx2, xg_cpu_neon, xg_cpu_portable;

@@ -10,9 +10,9 @@
 
 #define LARGEST_LAG ((real)8)
 
-INLINE reals get_x(sequence s, step at)
+INLINE reals get_x(const sequence *s, step at)
 {
-    return get(s, s.in[0], at, -INFINITY);
+    return get(s, 0, at, -INFINITY);
 }
 
 /* +inf is always beyond it, because exp(inf - inf) needs care. */
@@ -21,20 +21,31 @@ INLINE reals limit_for(reals reference)
     return minimum(reference + LARGEST_LAG, splat(REAL_MAX));
 }
 
-/* The first step from this one at which the reference has to move, or the end. */
-INLINE int64_t next_move(sequence s, int64_t index, reals reference)
+/* Sets exp(x - m) from this step up to the first at which the reference has to move. Returns that, or the
+ * end. */
+INLINE int64_t exponentiate_run(const sequence *s, int64_t index, reals reference, reals *terms)
 {
     reals limit = limit_for(reference);
-    for (; index + BATCH <= s.whole_steps; index += BATCH) {
+    for (; index + BATCH <= s->whole_steps; index += BATCH) {
+        reals x[BATCH];
         condition beyond = {0};
 #pragma GCC unroll 4
-        for (int slot = 0; slot < BATCH; slot++)
-            beyond |= get_x(s, (step){.index = index + slot, .whole = true}) > limit;
+        for (int slot = 0; slot < BATCH; slot++) {
+            x[slot] = take(s, 0, (step){index + slot, true, true, slot}, -INFINITY);
+            beyond |= x[slot] > limit;
+        }
         if (any(beyond))
             break;
+#pragma GCC unroll 4
+        for (int slot = 0; slot < BATCH; slot++)
+            terms[index + slot] = exponential(x[slot] - reference);
     }
-    while (index < s.steps && !any(get_x(s, lone_step(s, index)) > limit))
-        index++;
+    for (; index < s->steps; index++) {
+        reals x = take(s, 0, lone_step(s, index), -INFINITY);
+        if (any(x > limit))
+            break;
+        terms[index] = exponential(x - reference);
+    }
     return index;
 }
 
@@ -53,29 +64,30 @@ static summary move_reference(bool lengthwise, bool exclusive, carry *c, reals x
 }
 
 /* An empty prefix can take any reference, and the first element is one that is likely to last. */
-INLINE carry carry_into(sequence s)
+INLINE carry carry_into(const sequence *s)
 {
-    if (s.tile->segment == 0)
-        return carry_of(maximum(final_lane(s.lengthwise, load(s.in[0]), true), splat(LEAST_REFERENCE)),
-                        splat(0));
-    summary before = get_summary(s, s.tile->segment - 1, SUMMARIZE);
+    if (s->tile->segment == 0)
+        return carry_of(
+            maximum(final_lane(s->lengthwise, load_elements(s->in[0].data), true), splat(LEAST_REFERENCE)),
+            splat(0));
+    summary before = get_summary(s, s->tile->segment - 1, SUMMARIZE);
     return carry_of(before.reference, before.sum);
 }
 
-INLINE void logcumsumexp_sequence(sequence s, bool exclusive)
+INLINE void logcumsumexp_sequence(const sequence *s, bool exclusive)
 {
     reals *sums = spare(s, 0);
     carry c = carry_into(s);
-    for (int64_t first = 0, end; first < s.steps; first = end + 1) {
-        end = next_move(s, first, c.reference);
-        FOR_STEPS(s, first, end, sums[at.index] = exponential(get_x(s, at) - c.reference));
-        FOR_STEPS(s, first, end,
-                  sums[at.index] = scan_plainly(s.lengthwise, &c, at, sums[at.index], exclusive, false));
+    for (int64_t first = 0, end; first < s->steps; first = end + 1) {
+        end = exponentiate_run(s, first, c.reference, sums);
+        plain_scan scan = begin_plain_scan(s, c, false);
+        FOR_STEPS(s, first, end, sums[at.index] = scan_plainly(&scan, at, sums[at.index]));
+        end_plain_scan(scan, &c);
         FOR_STEPS(s, first, end, put(s, at, plus_logarithm(c.reference, sums[at.index])));
-        if (end < s.steps) {
+        if (end < s->steps) {
             carry moved = c;
             summary prefix =
-                move_reference(s.lengthwise, exclusive, &moved, get_x(s, lone_step(s, end)), &sums[end]);
+                move_reference(s->lengthwise, exclusive, &moved, get_x(s, lone_step(s, end)), &sums[end]);
             put(s, lone_step(s, end), plus_logarithm(prefix.reference, prefix.sum));
             c = moved;
         }
@@ -99,24 +111,24 @@ typedef struct trail {
 } trail;
 
 /* An output with nothing but -inf in it has no share to give. */
-INLINE reals share_of(sequence s, step at, reals sum)
+INLINE reals share_of(const sequence *s, step at, reals sum)
 {
-    return only_if(sum != 0, get(s, s.in[1], at, 0) / sum);
+    return only_if(sum != 0, take(s, 1, at, 0) / sum);
 }
 
 /* Returns the last reference. */
-INLINE reals lay_trail(sequence s, trail *t, bool exclusive)
+INLINE reals lay_trail(const sequence *s, trail *t, bool exclusive)
 {
     carry c = carry_into(s);
-    for (int64_t first = 0, end; first < s.steps; first = end + 1) {
-        end = next_move(s, first, c.reference);
-        FOR_STEPS(s, first, end, t->terms[at.index] = exponential(get_x(s, at) - c.reference));
+    for (int64_t first = 0, end; first < s->steps; first = end + 1) {
+        end = exponentiate_run(s, first, c.reference, t->terms);
+        plain_scan scan = begin_plain_scan(s, c, false);
         FOR_STEPS(s, first, end,
-                  t->shares[at.index] = share_of(
-                      s, at, scan_plainly(s.lengthwise, &c, at, t->terms[at.index], exclusive, false)));
-        if (end < s.steps) {
+                  t->shares[at.index] = share_of(s, at, scan_plainly(&scan, at, t->terms[at.index])));
+        end_plain_scan(scan, &c);
+        if (end < s->steps) {
             carry moved = c;
-            summary prefix = move_reference(s.lengthwise, exclusive, &moved, get_x(s, lone_step(s, end)),
+            summary prefix = move_reference(s->lengthwise, exclusive, &moved, get_x(s, lone_step(s, end)),
                                             &t->terms[end]);
             t->shares[end] = share_of(s, lone_step(s, end), prefix.sum);
             t->references[t->moves] = -prefix.reference;
@@ -128,14 +140,30 @@ INLINE reals lay_trail(sequence s, trail *t, bool exclusive)
     return c.reference;
 }
 
-INLINE void put_gradient(sequence s, const trail *t, step at, reals r)
+INLINE void put_gradient(const sequence *s, const trail *t, step at, reals r)
 {
     put(s, at, only_if(get_x(s, at) != -INFINITY, t->terms[at.index] * r));
 }
 
-INLINE void step_back(sequence s, const trail *t, carry *c, step at, bool exclusive)
+INLINE void step_back(const sequence *s, const trail *t, plain_scan *scan, step at)
 {
-    put_gradient(s, t, at, scan_plainly(s.lengthwise, c, at, t->shares[at.index], exclusive, true));
+    put_gradient(s, t, at, scan_plainly(scan, at, t->shares[at.index]));
+}
+
+/* A summary needs only the run's total. */
+INLINE void run_back(const sequence *s, tile_pass pass, const trail *t, carry *c, int64_t first,
+                     int64_t end)
+{
+    if (pass == SUMMARIZE_BACK) {
+        running_sum sum = {0};
+        FOR_STEPS(s, first, end, add_term(&sum, at, t->shares[at.index]));
+        c->sum.recent += total_of(s, sum);
+        settle(&c->sum);
+        return;
+    }
+    plain_scan scan = begin_plain_scan(s, *c, true);
+    FOR_STEPS(s, first, end, step_back(s, t, &scan, mirrored(s, at, first, end)));
+    end_plain_scan(scan, c);
 }
 
 static reals move_back(bool lengthwise, bool exclusive, carry *c, reals shares, reals references,
@@ -146,24 +174,25 @@ static reals move_back(bool lengthwise, bool exclusive, carry *c, reals shares, 
     return r;
 }
 
-INLINE void logcumsumexp_grad_sequence(sequence s, tile_pass pass, bool exclusive)
+INLINE void logcumsumexp_grad_sequence(const sequence *s, tile_pass pass, bool exclusive)
 {
     trail t = {spare(s, 0), spare(s, 1), spare(s, 2), spare(s, 3), (int64_t *)spare(s, 4), 0};
     carry c = carry_of(-lay_trail(s, &t, exclusive), splat(0));
-    int64_t segments_after = s.tile->segments - 1 - s.tile->segment;
+    int64_t segments_after = s->tile->segments - 1 - s->tile->segment;
     if (pass == FINISH && segments_after > 0) {
         summary after = get_summary(s, segments_after - 1, SUMMARIZE_BACK);
         c.sum.settled = rebase(after.sum, after.reference, c.reference);
     }
-    for (int64_t end = s.steps, first;; end = first - 1) {
+    for (int64_t end = s->steps, first;; end = first - 1) {
         first = t.moves > 0 ? t.steps[t.moves - 1] + 1 : 0;
-        FOR_STEPS(s, first, end, step_back(s, &t, &c, mirrored(s, at, first, end), exclusive));
+        run_back(s, pass, &t, &c, first, end);
         if (t.moves-- == 0)
             break;
         carry moved = c;
-        reals r = move_back(s.lengthwise, exclusive, &moved, t.shares[first - 1], t.references[t.moves],
+        reals r = move_back(s->lengthwise, exclusive, &moved, t.shares[first - 1], t.references[t.moves],
                             t.earlier[t.moves]);
-        put_gradient(s, &t, lone_step(s, first - 1), r);
+        if (pass != SUMMARIZE_BACK)
+            put_gradient(s, &t, lone_step(s, first - 1), r);
         c = moved;
     }
     if (pass == SUMMARIZE_BACK)

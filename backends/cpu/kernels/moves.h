@@ -2,15 +2,11 @@
  * takes over whole vectors and then once over the remainder. */
 #include "backends/cpu/kernels/partial.h"
 
-static void stream(char *to, const char *from, int64_t lines, lookahead *shared)
+static void stream(char *to, const char *from, int64_t lines)
 {
-    lookahead ahead = *shared;
-    for (; lines > 0; lines--, to += LINE_BYTES, from += LINE_BYTES) {
-        look_ahead(&ahead);
+    for (; lines > 0; lines--, to += LINE_BYTES, from += LINE_BYTES)
         for (int at = 0; at < LINE_BYTES; at += VECTOR_BYTES)
             vector_stream(to + at, vector_load(from + at));
-    }
-    *shared = ahead;
 }
 
 static void stream_fence(void)
@@ -43,48 +39,29 @@ INLINE void convert_step(char *to, const char *from, int64_t at, int64_t bytes, 
         narrow_step(to + at, from + 2 * at, bytes, dtype);
 }
 
-INLINE void convert_as(char *to, const char *from, int64_t count, lookahead *shared, xg_dtype dtype,
-                       bool widens)
+INLINE void convert_as(char *to, const char *from, int64_t count, xg_dtype dtype, bool widens)
 {
-    const int64_t end = 2 * count, batch = INT64_C(2) * VECTOR_BYTES;
-    lookahead ahead = *shared;
-    int64_t at = 0;
-    for (; at + batch <= end; at += batch) {
-        look_ahead(&ahead);
+    int64_t at = 0, end = 2 * count;
+    for (; at + VECTOR_BYTES <= end; at += VECTOR_BYTES)
         convert_step(to, from, at, VECTOR_BYTES, dtype, widens);
-        convert_step(to, from, at + VECTOR_BYTES, VECTOR_BYTES, dtype, widens);
-    }
-    *shared = ahead;
-    for (; at < end; at += VECTOR_BYTES)
+    if (at < end)
         convert_step(to, from, at, end - at, dtype, widens);
 }
 
-static void widen(char *to, const char *from, int64_t count, xg_dtype dtype, lookahead *ahead)
+static void widen(char *to, const char *from, int64_t count, xg_dtype dtype)
 {
     if (dtype == XG_FLOAT16)
-        convert_as(to, from, count, ahead, XG_FLOAT16, true);
+        convert_as(to, from, count, XG_FLOAT16, true);
     else
-        convert_as(to, from, count, ahead, XG_BFLOAT16, true);
+        convert_as(to, from, count, XG_BFLOAT16, true);
 }
 
-static void narrow(char *to, const char *from, int64_t count, xg_dtype dtype, lookahead *ahead)
+static void narrow(char *to, const char *from, int64_t count, xg_dtype dtype)
 {
     if (dtype == XG_FLOAT16)
-        convert_as(to, from, count, ahead, XG_FLOAT16, false);
+        convert_as(to, from, count, XG_FLOAT16, false);
     else
-        convert_as(to, from, count, ahead, XG_BFLOAT16, false);
-}
-
-static void move_vectors(matrix to, matrix from, int64_t rows, int64_t columns, int64_t ahead)
-{
-    for (int64_t row = 0; row < rows; row++) {
-#pragma GCC unroll 4
-        for (int64_t column = 0; column < columns; column++) {
-            const char *source = starting_at(from, row, column).data;
-            prefetch(source, ahead);
-            vector_store(starting_at(to, row, column).data, vector_load(source));
-        }
-    }
+        convert_as(to, from, count, XG_BFLOAT16, false);
 }
 
 INLINE vector blend_step(const uint8_t *mask, const char *if_true, const char *if_false, int64_t bytes,

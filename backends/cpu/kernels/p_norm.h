@@ -31,9 +31,9 @@ INLINE reals power_from(reals exponent)
     return exponential(minimum(splat(0), exponent));
 }
 
-INLINE reals get_size(sequence s, step at, double padding)
+INLINE reals get_size(const sequence *s, step at, double padding)
 {
-    return absolute(get(s, s.in[0], at, padding));
+    return absolute(take(s, 0, at, padding));
 }
 
 INLINE void widen_edge(reals *edge, condition *has_nan, reals size, bool largest)
@@ -42,12 +42,12 @@ INLINE void widen_edge(reals *edge, condition *has_nan, reals size, bool largest
     *has_nan |= is_nan(size);
 }
 
-INLINE reals edge_of(sequence s, bool largest)
+INLINE reals edge_of(const sequence *s, bool largest)
 {
     const double neutral = largest ? 0 : INFINITY;
     reals edges[2] = {splat(neutral), splat(neutral)};
     condition has_nan = {0};
-    SKIM_EACH_STEP(s, widen_edge(&edges[at.slot % 2], &has_nan, get_size(s, at, neutral), largest));
+    FOR_EACH_STEP(s, widen_edge(&edges[at.slot % 2], &has_nan, get_size(s, at, neutral), largest));
     reals edge = largest ? slice_maximum(s, maximum(edges[0], edges[1]))
                          : slice_minimum(s, minimum(edges[0], edges[1]));
     return nan_if(is_nan(slice_total(s, (reals)has_nan)), edge);
@@ -56,14 +56,16 @@ INLINE reals edge_of(sequence s, bool largest)
 /* The loops that several orders share are out of line, and take the tile and the sequence's index. */
 static reals find_edge(const xg_cpu_tile *tile, int64_t index)
 {
-    sequence s = sequence_of(tile, index, tile->lengthwise);
+    sequence own;
+    const sequence *s = find_sequence(&own, tile, index, tile->lengthwise);
     return tile->p > 0 ? edge_of(s, true) : edge_of(s, false);
 }
 
 /* Leaves (log(|x| / scale) - shift) * factor in the spare sequence. */
 static void take_logarithms(const xg_cpu_tile *tile, int64_t index, reals scale, reals shift, reals factor)
 {
-    sequence s = sequence_of(tile, index, tile->lengthwise);
+    sequence own;
+    const sequence *s = find_sequence(&own, tile, index, tile->lengthwise);
     const double neutral = tile->p > 0 ? 0 : INFINITY;
     logarithm log_scale = logarithm_of(scale);
     reals *exponents = spare(s, 0);
@@ -73,7 +75,8 @@ static void take_logarithms(const xg_cpu_tile *tile, int64_t index, reals scale,
 
 static summary sum_scaled_powers(const xg_cpu_tile *tile, int64_t index)
 {
-    sequence s = sequence_of(tile, index, tile->lengthwise);
+    sequence own;
+    const sequence *s = find_sequence(&own, tile, index, tile->lengthwise);
     reals edge = find_edge(tile, index), *exponents = spare(s, 0);
     if (!any(~is_degenerate(edge)))
         return (summary){edge, splat(1)};
@@ -91,25 +94,25 @@ INLINE reals small_power(reals x, order o)
                           : absolute(x) * x * x;
 }
 
-INLINE summary sum_powers(sequence s, order o)
+INLINE summary sum_powers(const sequence *s, order o)
 {
     if (o == ORDER_OTHER)
-        return sum_scaled_powers(s.tile, s.index);
+        return sum_scaled_powers(s->tile, s->index);
     running_sum sum = {0};
-    SKIM_EACH_STEP(s, add_term(&sum, at, small_power(get(s, s.in[0], at, 0), o)));
+    FOR_EACH_STEP(s, add_term(&sum, at, small_power(take(s, 0, at, 0), o)));
     summary plain = {splat(1), total_of(s, sum)};
     /* Within this range no term that underflowed can matter, and sums of such sums can't overflow. */
     condition safe = (plain.sum > (real)0x1p-60) & (plain.sum < (real)0x1p60);
     if (o == ORDER_0 || __builtin_expect(!any(~safe), true))
         return plain;
-    summary scaled = sum_scaled_powers(s.tile, s.index);
+    summary scaled = sum_scaled_powers(s->tile, s->index);
     return (summary){choose(safe, plain.reference, scaled.reference), choose(safe, plain.sum, scaled.sum)};
 }
 
-INLINE summary count_ties(sequence s, reals edge)
+INLINE summary count_ties(const sequence *s, reals edge)
 {
     running_sum ties = {0};
-    SKIM_EACH_STEP(s, add_term(&ties, at, only_if(get_size(s, at, NAN) == edge, splat(1))));
+    FOR_EACH_STEP(s, add_term(&ties, at, only_if(get_size(s, at, NAN) == edge, splat(1))));
     return (summary){edge, total_of(s, ties)};
 }
 
@@ -163,18 +166,20 @@ INLINE reals norm_of(summary all, order o, double p)
                   times_exponential(times_exponential(all.reference, half), half));
 }
 
+INLINE void p_norm_sequence(const sequence *s, tile_pass pass, order o)
+{
+    summary all = pass == FINISH        ? joined_summary(s)
+                  : o == ORDER_INFINITE ? (summary){.reference = find_edge(s->tile, s->index)}
+                                        : sum_powers(s, o);
+    if (pass == SUMMARIZE)
+        put_own_summary(s, all);
+    else
+        put_for_slice(s->lengthwise, s->tile->norms, s->index, norm_of(all, o, s->tile->p));
+}
+
 INLINE void p_norm_as(const xg_cpu_tile *tile, tile_pass pass, order o)
 {
-    for (int64_t index = 0; index < tile->sequences; index++) {
-        sequence s = sequence_of(tile, index, tile->lengthwise);
-        summary all = pass == FINISH        ? joined_summary(s)
-                      : o == ORDER_INFINITE ? (summary){.reference = find_edge(tile, index)}
-                                            : sum_powers(s, o);
-        if (pass == SUMMARIZE)
-            put_own_summary(s, all);
-        else
-            put_for_slice(s.lengthwise, tile->norms, index, norm_of(all, o, tile->p));
-    }
+    FOR_EACH_SEQUENCE(tile, p_norm_sequence, pass, o);
 }
 
 #define WITH_ORDER(o, function, ...)                                                                       \
@@ -192,15 +197,15 @@ static void p_norm(const xg_cpu_tile *tile, tile_pass pass)
 }
 
 /* A given norm is a scale with a sum of 1. Orders 0 and 1 need no norm, so any will do. */
-INLINE summary summary_for_gradient(sequence s, tile_pass pass, order o)
+INLINE summary summary_for_gradient(const sequence *s, tile_pass pass, order o)
 {
-    const char *norms = s.tile->norms;
-    reals given = norms ? get_for_slice(s.lengthwise, norms, s.index) : splat(1);
+    const char *norms = s->tile->norms;
+    reals given = norms ? get_for_slice(s->lengthwise, norms, s->index) : splat(1);
     if (o != ORDER_INFINITE && (norms || o <= ORDER_1))
         return (summary){given, splat(1)};
     if (pass == FINISH)
         return joined_summary(s);
-    return o == ORDER_INFINITE ? count_ties(s, norms ? given : find_edge(s.tile, s.index))
+    return o == ORDER_INFINITE ? count_ties(s, norms ? given : find_edge(s->tile, s->index))
                                : sum_powers(s, o);
 }
 
@@ -210,25 +215,25 @@ typedef struct gradient_factors {
     reals g, scale, lift, reciprocal;
 } gradient_factors;
 
-INLINE gradient_factors prepare_gradient(sequence s, summary all, order o)
+INLINE gradient_factors prepare_gradient(const sequence *s, summary all, order o)
 {
     reals scale = all.reference,
-          g = only_if(scale != 0, get_for_slice(s.lengthwise, s.tile->weights, s.index));
+          g = only_if(scale != 0, get_for_slice(s->lengthwise, s->tile->weights, s->index));
     gradient_factors f = {.g = o == ORDER_INFINITE ? g / all.sum : g, .scale = scale};
     if (o == ORDER_OTHER)
-        take_logarithms(s.tile, s.index, choose(scale == 0, splat(1), scale),
-                        log_of_root(all.sum, s.tile->p), splat(bounded(s.tile->p - 1)));
+        take_logarithms(s->tile, s->index, choose(scale == 0, splat(1), scale),
+                        log_of_root(all.sum, s->tile->p), splat(bounded(s->tile->p - 1)));
     f.lift = choose(scale < (real)0x1p-60, splat(0x1p64),
                     choose(scale > (real)0x1p60, splat(0x1p-64), splat(1)));
     f.lift = only_if(scale != 0, f.lift);
     f.reciprocal =
-        only_if(scale != 0, 1 / (scale * f.lift * (s.tile->norms ? splat(1) : small_root(all.sum, o))));
+        only_if(scale != 0, 1 / (scale * f.lift * (s->tile->norms ? splat(1) : small_root(all.sum, o))));
     return f;
 }
 
-INLINE reals gradient_at(sequence s, step at, gradient_factors f, const reals *exponents, order o)
+INLINE reals gradient_at(const sequence *s, step at, gradient_factors f, const reals *exponents, order o)
 {
-    reals x = get(s, s.in[0], at, 0), ratio = x * f.lift * f.reciprocal;
+    reals x = take(s, 0, at, 0), ratio = x * f.lift * f.reciprocal;
     if (o == ORDER_0)
         return splat(0);
     if (o == ORDER_2 || o == ORDER_3)
@@ -239,19 +244,21 @@ INLINE reals gradient_at(sequence s, step at, gradient_factors f, const reals *e
     return nan_if(is_nan(x), only_if(x != 0, times_sign(slope, x)));
 }
 
+INLINE void p_norm_grad_sequence(const sequence *s, tile_pass pass, order o)
+{
+    summary all = summary_for_gradient(s, pass, o);
+    if (pass == SUMMARIZE) {
+        put_own_summary(s, all);
+        return;
+    }
+    gradient_factors f = prepare_gradient(s, all, o);
+    const reals *exponents = spare(s, 0);
+    FOR_EACH_STEP(s, put(s, at, gradient_at(s, at, f, exponents, o)));
+}
+
 INLINE void p_norm_grad_as(const xg_cpu_tile *tile, tile_pass pass, order o)
 {
-    for (int64_t index = 0; index < tile->sequences; index++) {
-        sequence s = sequence_of(tile, index, tile->lengthwise);
-        summary all = summary_for_gradient(s, pass, o);
-        if (pass == SUMMARIZE) {
-            put_own_summary(s, all);
-            continue;
-        }
-        gradient_factors f = prepare_gradient(s, all, o);
-        const reals *exponents = spare(s, 0);
-        FOR_EACH_STEP(s, put(s, at, gradient_at(s, at, f, exponents, o)));
-    }
+    FOR_EACH_SEQUENCE(tile, p_norm_grad_sequence, pass, o);
 }
 
 static void p_norm_grad(const xg_cpu_tile *tile, tile_pass pass)

@@ -1,4 +1,7 @@
-/* Prefix sums of terms that are relative to a reference, one vector at a time, in either direction. */
+/* Prefix sums of terms that are relative to a reference, one vector at a time, in either direction.
+ *
+ * Lengthwise, each lane keeps a prefix sum of its own, and at each step adds the window of one vector's
+ * length that ends at it. So nothing has to be broadcast, and a step waits for one addition of the last. */
 #ifndef XG_CPU_KERNELS_SCAN_H
 #define XG_CPU_KERNELS_SCAN_H
 
@@ -39,35 +42,44 @@ INLINE reals preceding(bool lengthwise, reals x, reals before, bool backward)
     return lengthwise ? slide(x, before, 1, backward) : before;
 }
 
-/* Inclusive sums along a vector, and their total in every lane. Shuffles are cheap only within a piece, so
- * just the pieces' totals go between them. */
-INLINE reals sum_along_lanes(reals x, bool backward, reals *total)
+/* A run of steps with one reference. */
+typedef struct plain_scan {
+    bool lengthwise, exclusive, backward;
+    running_sum sum;
+    reals windows[4]; /* the last step's sums of 1, 2, 4 and 8 terms */
+} plain_scan;
+
+INLINE plain_scan begin_plain_scan(const sequence *s, carry c, bool backward)
 {
-#pragma GCC unroll 2
-    for (int distance = 1; distance < PIECE_LANES; distance *= 2)
-        x += slide_in_pieces(x, distance, backward);
-    *total = repeat_lane_in_pieces(x, backward ? 0 : PIECE_LANES - 1);
-#pragma GCC unroll 2
-    for (int distance = PIECE_LANES; distance < LANES; distance *= 2) {
-        reals other = swap_lanes(*total, distance);
-        x += only_if(lanes_with_bit(distance, !backward), other);
-        *total += other;
+    return (plain_scan){s->lengthwise, s->tile->exclusive, backward, c.sum, {splat(0)}};
+}
+
+/* Takes in terms, and returns their prefix sums. */
+INLINE reals scan_plainly(plain_scan *scan, step at, reals terms)
+{
+#pragma GCC unroll 4
+    for (int level = 0; 1 << level < LANES; level++) {
+        reals earlier = slide(terms, scan->windows[level], 1 << level, scan->backward);
+        scan->windows[level] = terms;
+        terms = scan->lengthwise ? terms + earlier : terms;
     }
-    return x;
-}
-
-/* Takes in terms that are relative to the carry's reference, and returns their prefix sums. */
-INLINE reals scan_plainly(bool lengthwise, carry *c, step at, reals terms, bool exclusive, bool backward)
-{
-    reals before = carried(*c).sum, total = terms;
-    reals sums = before + (lengthwise ? sum_along_lanes(terms, backward, &total) : terms);
-    c->sum.recent += total;
+    running_sum before = scan->sum;
+    scan->sum.recent += terms;
+    reals sums = scan->sum.settled + scan->sum.recent;
     if (ends_run(at, 4))
-        settle(&c->sum);
-    return __builtin_expect(exclusive, false) ? preceding(lengthwise, sums, before, backward) : sums;
+        settle(&scan->sum);
+    return __builtin_expect(scan->exclusive, false)
+               ? preceding(scan->lengthwise, sums, before.settled + before.recent, scan->backward)
+               : sums;
 }
 
-/* The same for terms with references of their own, which rise from the carry's along the scan. A sum is
+INLINE void end_plain_scan(plain_scan scan, carry *c)
+{
+    c->sum.settled = final_lane(scan.lengthwise, scan.sum.settled, scan.backward);
+    c->sum.recent = final_lane(scan.lengthwise, scan.sum.recent, scan.backward);
+}
+
+/* One step whose terms have references of their own, which rise from the carry's along the scan. A sum is
  * relative to the reference of its last term. */
 INLINE reals scan_rebasing(bool lengthwise, carry *c, reals terms, reals references, bool exclusive,
                            bool backward)

@@ -5,6 +5,13 @@
 
 #include "backends/cpu/kernels/tile.h"
 #include "backends/cpu/simd/elementary.h"
+#include "backends/cpu/simd/elements.h"
+
+/* Where an operand has a sequence's vectors. */
+typedef struct track {
+    char *data;
+    int64_t step;
+} track;
 
 /* Lengthwise, a last vector that would be partial is moved back to overlap the one before, and only its
  * fresh lanes count. */
@@ -14,35 +21,45 @@ typedef struct sequence {
     int64_t index, steps, whole_steps;
     int64_t last; /* bytes to that vector */
     condition fresh;
-    const char *in[2];
-    char *out, *streamed;
+    track in[2], out;
+    int64_t ahead[2];
+    reals *spare;
 } sequence;
 
-INLINE sequence sequence_of(const xg_cpu_tile *tile, int64_t index, bool lengthwise)
+INLINE void start_at_sequence(track *t, const matrix *operand, int64_t index, bool lengthwise)
 {
-    uint64_t length = (uint64_t)tile->length;
-    int64_t offset = index * tile->pitch;
-    return (sequence){.tile = tile,
-                      .lengthwise = lengthwise,
-                      .index = index,
-                      .steps = (int64_t)(lengthwise ? (length + LANES - 1) / LANES : length),
-                      .whole_steps = (int64_t)(lengthwise ? length / LANES : length),
-                      .last = (tile->length - LANES) * REAL_BYTES,
-                      .fresh = lanes_from((int64_t)(-length % LANES)),
-                      .in = {tile->in[0] + offset, tile->in[1] + offset},
-                      .out = tile->out + offset,
-                      .streamed = lengthwise && tile->streamed ? tile->streamed + offset : NULL};
+    t->data = operand->data + index * operand->row_step;
+    t->step = lengthwise ? STORED_BYTES : operand->step;
 }
 
-/* Calls function(sequence, ...) for each sequence, in a copy of the code for each way of using lanes.
- * They share a copy of the tile, which the compiler knows that no store can change. */
-#define FOR_EACH_SEQUENCE(shared_tile, function, ...)                                                      \
+/* Filled in and passed by address: a compiler that copied it would no longer keep it in registers. */
+INLINE const sequence *find_sequence(sequence *s, const xg_cpu_tile *tile, int64_t index, bool lengthwise)
+{
+    uint64_t length = (uint64_t)tile->length;
+    s->tile = tile;
+    s->lengthwise = lengthwise;
+    s->index = index;
+    s->steps = (int64_t)(lengthwise ? (length + LANES - 1) / LANES : length);
+    s->whole_steps = (int64_t)(lengthwise ? length / LANES : length);
+    s->last = (tile->length - LANES) * ELEMENT_BYTES;
+    s->fresh = lanes_from((int64_t)(-length % LANES));
+    start_at_sequence(&s->in[0], &tile->in[0], index, lengthwise);
+    start_at_sequence(&s->in[1], &tile->in[1], index, lengthwise);
+    start_at_sequence(&s->out, &tile->out, index, lengthwise);
+    s->ahead[0] = tile->ahead[0];
+    s->ahead[1] = tile->ahead[1];
+    s->spare = (reals *)tile->spare;
+    return s;
+}
+
+/* Calls function(sequence, ...) for each sequence, in a copy of the code for each way of using lanes. */
+#define FOR_EACH_SEQUENCE(tile, function, ...)                                                             \
     do {                                                                                                   \
-        const xg_cpu_tile own = *(shared_tile);                                                            \
-        for (int64_t index = 0; own.lengthwise && index < own.sequences; index++)                          \
-            function(sequence_of(&own, index, true), __VA_ARGS__);                                         \
-        for (int64_t index = 0; !own.lengthwise && index < own.sequences; index++)                         \
-            function(sequence_of(&own, index, false), __VA_ARGS__);                                        \
+        sequence each;                                                                                     \
+        for (int64_t index = 0; (tile)->lengthwise && index < (tile)->sequences; index++)                  \
+            function(find_sequence(&each, tile, index, true), __VA_ARGS__);                                \
+        for (int64_t index = 0; !(tile)->lengthwise && index < (tile)->sequences; index++)                 \
+            function(find_sequence(&each, tile, index, false), __VA_ARGS__);                               \
     } while (0)
 
 /* Steps go in batches where they can. Within one, all but the index is a constant. */
@@ -54,27 +71,22 @@ typedef struct step {
     int slot; /* in the batch, or 0 */
 } step;
 
-INLINE step lone_step(sequence s, int64_t index)
+INLINE step lone_step(const sequence *s, int64_t index)
 {
-    return (step){.index = index, .whole = !s.lengthwise || index < s.whole_steps};
+    return (step){.index = index, .whole = !s->lengthwise || index < s->whole_steps};
 }
 
-#define STEP_THROUGH(s, first, end, looks_ahead, statement)                                                \
+/* These run a statement with `at` as each step in turn. Keep its chain of dependent operations short, by
+ * using several loops: the processor then overlaps many more steps. */
+#define FOR_STEPS(s, first, end, statement)                                                                \
     do {                                                                                                   \
-        int64_t next = (first), whole_end = smaller(end, (s).whole_steps);                                 \
-        if (next + BATCH <= whole_end) {                                                                   \
-            lookahead ahead = *(s).tile->ahead;                                                            \
-            for (; next + BATCH <= whole_end; next += BATCH) {                                             \
-                if (looks_ahead)                                                                           \
-                    look_ahead(&ahead);                                                                    \
-                _Pragma("GCC unroll 4") for (int slot = 0; slot < BATCH; slot++)                           \
-                {                                                                                          \
-                    const step at = {next + slot, true, true, slot};                                       \
-                    statement;                                                                             \
-                }                                                                                          \
+        int64_t next = (first), whole_end = smaller(end, (s)->whole_steps);                                \
+        for (; next + BATCH <= whole_end; next += BATCH) {                                                 \
+            _Pragma("GCC unroll 4") for (int slot = 0; slot < BATCH; slot++)                               \
+            {                                                                                              \
+                const step at = {next + slot, true, true, slot};                                           \
+                statement;                                                                                 \
             }                                                                                              \
-            if (looks_ahead)                                                                               \
-                *(s).tile->ahead = ahead;                                                                  \
         }                                                                                                  \
         _Pragma("GCC unroll 1") for (; next < (end); next++)                                               \
         {                                                                                                  \
@@ -83,50 +95,50 @@ INLINE step lone_step(sequence s, int64_t index)
         }                                                                                                  \
     } while (0)
 
-/* These run a statement with `at` as each step in turn. Keep its chain of dependent operations short, by
- * using several loops: the processor then overlaps many more steps. */
-#define FOR_STEPS(s, first, end, statement) STEP_THROUGH(s, first, end, true, statement)
-#define FOR_EACH_STEP(s, statement) FOR_STEPS(s, 0, (s).steps, statement)
-
-/* For a loop that does little but load. It would prefetch faster than memory answers, and lose by it. */
-#define SKIM_EACH_STEP(s, statement) STEP_THROUGH(s, 0, (s).steps, false, statement)
+#define FOR_EACH_STEP(s, statement) FOR_STEPS(s, 0, (s)->steps, statement)
 
 /* The step as far from the end as `at` is from the first. */
-INLINE step mirrored(sequence s, step at, int64_t first, int64_t end)
+INLINE step mirrored(const sequence *s, step at, int64_t first, int64_t end)
 {
     at.index = end - 1 - (at.index - first);
     at.whole = at.slot > 0 || __builtin_expect(lone_step(s, at.index).whole, true);
     return at;
 }
 
-/* `data` is one of the sequence's inputs, or its output. Lanes that don't count get the padding. */
-INLINE reals get(sequence s, const char *data, step at, double padding)
+INLINE char *address_at(const track *t, step at)
 {
-    return at.whole ? load(data + at.index * VECTOR_BYTES)
-                    : choose(s.fresh, load(data + s.last), splat(padding));
+    return t->data + at.index * t->step;
 }
 
-/* A value that will be read back. */
-INLINE void put_draft(sequence s, step at, reals value)
+/* Lanes that don't count get the padding. */
+INLINE reals get(const sequence *s, int input, step at, double padding)
+{
+    return at.whole ? load_elements(address_at(&s->in[input], at))
+                    : choose(s->fresh, load_elements(s->in[input].data + s->last), splat(padding));
+}
+
+/* The same, with a prefetch for a later sequence. Memory would be idle while a tile is worked on in the
+ * cache, so a pass takes each input once, in a loop that has much else to do, and otherwise gets it. */
+INLINE reals take(const sequence *s, int input, step at, double padding)
+{
+    if (!s->lengthwise || at.slot * STORED_BYTES % LINE_BYTES == 0)
+        prefetch(address_at(&s->in[input], at), s->ahead[input]);
+    return get(s, input, at, padding);
+}
+
+INLINE void put(const sequence *s, step at, reals value)
 {
     if (at.whole)
-        store(s.out + at.index * VECTOR_BYTES, value);
+        store_elements(address_at(&s->out, at), value);
     else
-        store(s.out + s.last, choose(s.fresh, value, load(s.out + s.last)));
-}
-
-INLINE void put(sequence s, step at, reals value)
-{
-    if (s.streamed)
-        vector_stream(s.streamed + at.index * VECTOR_BYTES, (vector)value);
-    else
-        put_draft(s, at, value);
+        store_elements(s->out.data + s->last,
+                       choose(s->fresh, value, load_elements(s->out.data + s->last)));
 }
 
 /* A vector for each step. */
-INLINE reals *spare(sequence s, int which)
+INLINE reals *spare(const sequence *s, int which)
 {
-    return (reals *)s.tile->spare + which * s.steps;
+    return s->spare + which * s->steps;
 }
 
 /* In an array with an element for each slice, at a sequence's index. */
@@ -144,24 +156,24 @@ INLINE void put_for_slice(bool lengthwise, char *array, int64_t index, reals val
 }
 
 /* These give each lane the result for its slice. The first two take no NaN. */
-INLINE reals slice_maximum(sequence s, reals x)
+INLINE reals slice_maximum(const sequence *s, reals x)
 {
 #pragma GCC unroll 4
     for (int distance = 1; distance < LANES; distance *= 2)
-        x = s.lengthwise ? maximum(x, swap_lanes(x, distance)) : x;
+        x = s->lengthwise ? maximum(x, swap_lanes(x, distance)) : x;
     return x;
 }
 
-INLINE reals slice_minimum(sequence s, reals x)
+INLINE reals slice_minimum(const sequence *s, reals x)
 {
     return -slice_maximum(s, -x);
 }
 
-INLINE reals slice_total(sequence s, reals x)
+INLINE reals slice_total(const sequence *s, reals x)
 {
 #pragma GCC unroll 4
     for (int distance = 1; distance < LANES; distance *= 2)
-        x = s.lengthwise ? x + swap_lanes(x, distance) : x;
+        x = s->lengthwise ? x + swap_lanes(x, distance) : x;
     return x;
 }
 
@@ -193,7 +205,7 @@ INLINE void add_term(running_sum *sum, step at, reals term)
         settle(sum);
 }
 
-INLINE reals total_of(sequence s, running_sum sum)
+INLINE reals total_of(const sequence *s, running_sum sum)
 {
     return slice_total(s, sum.settled + sum.recent);
 }

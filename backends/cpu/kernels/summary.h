@@ -15,28 +15,28 @@ INLINE int64_t summary_index(const xg_cpu_tile *tile, int64_t index, int64_t seg
     return (segment * tile->sequences + index) * SUMMARY_ELEMENTS + (pass == SUMMARIZE_BACK ? 2 : 0);
 }
 
-INLINE summary get_summary(sequence s, int64_t segment, tile_pass pass)
+INLINE summary get_summary(const sequence *s, int64_t segment, tile_pass pass)
 {
-    int64_t at = summary_index(s.tile, s.index, segment, pass);
-    return (summary){get_for_slice(s.lengthwise, s.tile->summaries, at),
-                     get_for_slice(s.lengthwise, s.tile->summaries, at + 1)};
+    int64_t at = summary_index(s->tile, s->index, segment, pass);
+    return (summary){get_for_slice(s->lengthwise, s->tile->summaries, at),
+                     get_for_slice(s->lengthwise, s->tile->summaries, at + 1)};
 }
 
-INLINE void put_summary(sequence s, int64_t segment, tile_pass pass, summary value)
+INLINE void put_summary(const sequence *s, int64_t segment, tile_pass pass, summary value)
 {
-    int64_t at = summary_index(s.tile, s.index, segment, pass);
-    put_for_slice(s.lengthwise, s.tile->summaries, at, value.reference);
-    put_for_slice(s.lengthwise, s.tile->summaries, at + 1, value.sum);
+    int64_t at = summary_index(s->tile, s->index, segment, pass);
+    put_for_slice(s->lengthwise, s->tile->summaries, at, value.reference);
+    put_for_slice(s->lengthwise, s->tile->summaries, at + 1, value.sum);
 }
 
-INLINE void put_own_summary(sequence s, summary value)
+INLINE void put_own_summary(const sequence *s, summary value)
 {
-    put_summary(s, s.tile->segment, SUMMARIZE, value);
+    put_summary(s, s->tile->segment, SUMMARIZE, value);
 }
 
-INLINE summary joined_summary(sequence s)
+INLINE summary joined_summary(const sequence *s)
 {
-    return get_summary(s, s.tile->segments - 1, SUMMARIZE);
+    return get_summary(s, s->tile->segments - 1, SUMMARIZE);
 }
 
 typedef summary summary_merger(const xg_cpu_tile *tile, summary earlier, summary later);
@@ -51,7 +51,8 @@ static void join(const xg_cpu_tile *tile, tile_pass pass, summary_merger *merge)
         for (int64_t later = (rising ? 2 : 3) * distance - 1; later < tile->segments;
              later += 2 * distance) {
             for (int64_t index = 0; index < tile->sequences; index++) {
-                sequence s = {.tile = tile, .lengthwise = tile->lengthwise, .index = index};
+                const sequence *s =
+                    &(sequence){.tile = tile, .lengthwise = tile->lengthwise, .index = index};
                 summary both =
                     merge(tile, get_summary(s, later - distance, pass), get_summary(s, later, pass));
                 put_summary(s, later, pass, both);

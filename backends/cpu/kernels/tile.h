@@ -1,13 +1,12 @@
-/* What the kernels of softmax, logcumsumexp and p_norm work on: a tile of float32 or float64 that fits
- * in a core's cache.
+/* What the kernels of softmax, logcumsumexp and p_norm work on: a tile that fits in a core's cache.
  *
- * A tile holds dense sequences of vectors. Lengthwise, a sequence is one slice, at least a vector long.
+ * A tile holds sequences of vectors. Lengthwise, a sequence is one dense slice, at least a vector long.
  * Crosswise, each lane of a sequence is a slice of its own. Slices that are too long for a tile are cut
- * into segments. */
+ * into segments. Elements are in the kernel's dtype; all else is in reals, the type that it computes in. */
 #ifndef XG_CPU_KERNELS_TILE_H
 #define XG_CPU_KERNELS_TILE_H
 
-#include "backends/cpu/kernels/lookahead.h"
+#include "backends/cpu/matrix.h"
 
 typedef enum {
     WHOLE,          /* the tile has whole slices, or its op needs no summary */
@@ -20,16 +19,13 @@ typedef enum {
 enum { SUMMARY_ELEMENTS = 4 };
 
 typedef struct xg_cpu_tile {
-    const char *in[2];
-    char *out;      /* may be the last input */
-    char *streamed; /* if not NULL, results go past the caches to here instead, in whole aligned vectors */
+    matrix in[2], out; /* a row for each sequence; the output may be the last input */
+    int64_t ahead[2];  /* bytes from an input's vector to one that a later sequence will want */
     bool lengthwise;
     int64_t sequences, length;
-    int64_t pitch; /* bytes from one sequence to the next */
-    char *spare;   /* room for as many sequences as the kernel asks for */
-    lookahead *ahead;
+    char *spare; /* room for as many sequences of reals as the kernel asks for */
 
-    /* An element for each slice: p_norm's out_grad, and its out, which is NULL if it is absent. */
+    /* A real for each slice: p_norm's out_grad, and its out, which is NULL if it is absent. */
     const char *weights;
     char *norms;
 
@@ -47,20 +43,19 @@ typedef struct xg_cpu_tile_op {
     int spare_sequences;
 } xg_cpu_tile_op;
 
+enum { LONGEST_SHORT_ROW = 31 };
+
 typedef struct xg_cpu_tile_kernels {
     xg_cpu_tile_op ops[XG_OP_P_NORM_GRAD - XG_OP_SOFTMAX + 1]; /* from XG_OP_SOFTMAX */
 
-    /* Between dense rows and crosswise sequences. Both sides are taken in order, and rows of less than 16
-     * bytes as if they had 16, so each side needs room to spare after its end. */
-    void (*rows_to_lanes)(char *tile, int64_t pitch, const char *rows, int64_t length, int64_t sequences,
-                          lookahead *ahead);
-    void (*lanes_to_rows)(char *rows, const char *tile, int64_t pitch, int64_t length, int64_t sequences,
-                          lookahead *ahead);
+    /* Between short rows of elements and crosswise sequences of reals, both without gaps. */
+    void (*rows_to_lanes)(char *lanes, const char *rows, int64_t length, int64_t sequences);
+    void (*lanes_to_rows)(char *rows, const char *lanes, int64_t length, int64_t sequences);
 } xg_cpu_tile_kernels;
 
-/* The name of that table in the instruction set being compiled. */
+/* The name of a dtype's table in the instruction set being compiled. */
 #define PASTE(a, b) a##b
 #define SUFFIXED(a, b) PASTE(a, b)
-#define TILE_KERNELS(bits) SUFFIXED(XG_ISA_KERNELS, _float##bits)
+#define TILE_KERNELS(dtype) SUFFIXED(XG_ISA_KERNELS, _##dtype)
 
 #endif

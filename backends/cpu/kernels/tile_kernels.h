@@ -1,4 +1,4 @@
-/* Defines KERNELS: those that work on tiles, of the type that REAL_BYTES names. */
+/* Defines KERNELS: those that work on tiles, of ELEMENT_DTYPE, in reals of REAL_BYTES. */
 #include "backends/cpu/kernels/logcumsumexp.h"
 #include "backends/cpu/kernels/p_norm.h"
 #include "backends/cpu/kernels/softmax.h"
@@ -7,7 +7,7 @@
 #define OP(name) [XG_OP_##name - XG_OP_SOFTMAX]
 
 const xg_cpu_tile_kernels KERNELS = {
-    .ops = {OP(SOFTMAX) = {softmax, join_exponentials, 0},
+    .ops = {OP(SOFTMAX) = {softmax, join_exponentials, 1},
             OP(SOFTMAX_GRAD) = {softmax_grad, join_totals, 0},
             OP(LOGCUMSUMEXP) = {logcumsumexp, join_exponentials, 1},
             OP(LOGCUMSUMEXP_GRAD) = {logcumsumexp_grad, join_exponentials, 5},

@@ -1,8 +1,61 @@
-/* Gives each short row a lane, by transposing a small square within each piece of a vector. */
-#include "backends/cpu/kernels/lookahead.h"
-#include "backends/cpu/simd/reals.h"
+/* Gives each short row a lane, and takes it back. */
+#include "backends/cpu/kernels/tile.h"
+#include "backends/cpu/simd/elements.h"
 
-enum { SIDE = PIECE_LANES };
+/* Rows up to this long are permuted across whole vectors, at a cost that grows with their length. Longer
+ * ones go by small squares, within each piece of a vector. */
+enum { LONGEST_PERMUTED = 4, SIDE = PIECE_LANES, REAL_WORDS = REAL_BYTES / 4 };
+
+/* Calls function(..., length) with a length to be permuted as a constant. */
+#define WITH_LENGTH(length, function, ...)                                                                 \
+    ((length) == 3   ? function(__VA_ARGS__, 3)                                                            \
+     : (length) == 2 ? function(__VA_ARGS__, 2)                                                            \
+     : (length) == 4 ? function(__VA_ARGS__, 4)                                                            \
+                     : function(__VA_ARGS__, 1))
+
+/* One vector of the transpose of `count` vectors, which hold a matrix of so many rows. */
+INLINE reals permuted(const reals *from, unsigned count, unsigned rows, unsigned which)
+{
+    const vector own = vector_word_numbers(), element = own / REAL_WORDS + which * LANES;
+    const vector source =
+        (element % rows * (count * LANES / rows) + element / rows) * REAL_WORDS + own % REAL_WORDS;
+    vector picked = (vector)from[0], kept = source % WORDS;
+#pragma GCC unroll 4
+    for (unsigned k = 1; k < count; k++, kept = own) {
+        const vector is_here = (vector)(source / WORDS == k);
+        picked =
+            vector_pick(picked, (vector)from[k], (is_here & (source % WORDS + WORDS)) | (~is_here & kept));
+    }
+    return (reals)picked;
+}
+
+INLINE void permute_to_lanes(reals *lanes, const char *rows, int64_t sequences, int length)
+{
+    for (; sequences > 0; sequences--) {
+        reals v[LONGEST_PERMUTED];
+#pragma GCC unroll 4
+        for (int i = 0; i < length; i++, rows += STORED_BYTES) {
+            prefetch(rows, BYTES_AHEAD);
+            v[i] = load_elements(rows);
+        }
+#pragma GCC unroll 4
+        for (int i = 0; i < length; i++)
+            *lanes++ = permuted(v, length, LANES, i);
+    }
+}
+
+INLINE void permute_to_rows(char *rows, const reals *lanes, int64_t sequences, int length)
+{
+    for (; sequences > 0; sequences--) {
+        reals v[LONGEST_PERMUTED];
+#pragma GCC unroll 4
+        for (int i = 0; i < length; i++)
+            v[i] = *lanes++;
+#pragma GCC unroll 4
+        for (int i = 0; i < length; i++, rows += STORED_BYTES)
+            store_elements(rows, permuted(v, length, length, i));
+    }
+}
 
 /* Elements of a and b in turn, from the lower or the upper half of each piece. */
 INLINE vector zip_in_pieces(vector a, vector b, bool upper, int width)
@@ -28,58 +81,71 @@ INLINE void transpose_squares(vector v[4])
         v[i] = zip_in_pieces(pairs[i / 2], pairs[i / 2 + 2], i % 2, 8);
 }
 
-/* Where the square that should start at a position does: the last overlaps the one before. */
-INLINE int64_t square_start(int64_t position, int64_t length)
+/* In both directions, the last square overlaps the one before. */
+INLINE void squares_to_lanes(reals *lanes, const real *rows, int64_t length)
 {
-    return smaller(position, larger(0, length - SIDE));
-}
-
-static void rows_to_lanes(char *tile, int64_t pitch, const char *rows, int64_t length, int64_t sequences,
-                          lookahead *shared)
-{
-    lookahead ahead = *shared;
-    for (; sequences > 0; sequences--, tile += pitch, rows += length * VECTOR_BYTES) {
-        for (int64_t position = 0; position < length; position += SIDE) {
-            look_ahead(&ahead);
-            int64_t start = square_start(position, length);
-            vector v[4];
+    for (int64_t position = 0; position < length; position += SIDE) {
+        int64_t start = smaller(position, length - SIDE);
+        vector v[4];
 #pragma GCC unroll 4
-            for (int64_t i = 0; i < SIDE; i++) {
-                piece pieces[PIECES];
+        for (int64_t i = 0; i < SIDE; i++) {
+            piece pieces[PIECES];
 #pragma GCC unroll 4
-                for (int64_t k = 0; k < PIECES; k++)
-                    pieces[k] =
-                        piece_load(rows + ((k * SIDE + i) * length + start) * REAL_BYTES, PIECE_BYTES);
-                v[i] = vector_join(pieces);
-            }
-            transpose_squares(v);
-#pragma GCC unroll 4
-            for (int i = 0; i < SIDE; i++)
-                vector_store(tile + (start + i) * VECTOR_BYTES, v[i]);
+            for (int64_t k = 0; k < PIECES; k++)
+                pieces[k] = piece_load(rows + (k * SIDE + i) * length + start, PIECE_BYTES);
+            v[i] = vector_join(pieces);
         }
+        transpose_squares(v);
+#pragma GCC unroll 4
+        for (int i = 0; i < SIDE; i++)
+            lanes[start + i] = (reals)v[i];
     }
-    *shared = ahead;
 }
 
-static void lanes_to_rows(char *rows, const char *tile, int64_t pitch, int64_t length, int64_t sequences,
-                          lookahead *shared)
+INLINE void squares_to_rows(real *rows, const reals *lanes, int64_t length)
 {
-    lookahead ahead = *shared;
-    for (; sequences > 0; sequences--, tile += pitch, rows += length * VECTOR_BYTES) {
-        for (int64_t position = 0; position < length; position += SIDE) {
-            look_ahead(&ahead);
-            int64_t start = square_start(position, length);
-            vector v[4];
+    for (int64_t position = 0; position < length; position += SIDE) {
+        int64_t start = smaller(position, length - SIDE);
+        vector v[4];
 #pragma GCC unroll 4
-            for (int i = 0; i < SIDE; i++)
-                v[i] = vector_load(tile + (start + i) * VECTOR_BYTES);
-            transpose_squares(v);
+        for (int i = 0; i < SIDE; i++)
+            v[i] = (vector)lanes[start + i];
+        transpose_squares(v);
 #pragma GCC unroll 16
-            for (int row = 0; row < LANES; row++) {
-                piece part = vector_piece(v[row % SIDE], row / SIDE);
-                memcpy(rows + (row * length + start) * REAL_BYTES, &part, PIECE_BYTES);
-            }
+        for (int row = 0; row < LANES; row++) {
+            piece part = vector_piece(v[row % SIDE], row / SIDE);
+            memcpy(rows + row * length + start, &part, PIECE_BYTES);
         }
     }
-    *shared = ahead;
+}
+
+static void rows_to_lanes(char *lanes, const char *rows, int64_t length, int64_t sequences)
+{
+    if (length <= LONGEST_PERMUTED) {
+        WITH_LENGTH(length, permute_to_lanes, (reals *)lanes, rows, sequences);
+        return;
+    }
+    for (; sequences > 0; sequences--, lanes += length * VECTOR_BYTES, rows += length * STORED_BYTES) {
+        reals widened[LONGEST_SHORT_ROW];
+        for (int64_t i = 0; i < length; i++) {
+            prefetch(rows + i * STORED_BYTES, BYTES_AHEAD);
+            if (IS_HALF)
+                widened[i] = load_elements(rows + i * STORED_BYTES);
+        }
+        squares_to_lanes((reals *)lanes, IS_HALF ? (const real *)widened : (const real *)rows, length);
+    }
+}
+
+static void lanes_to_rows(char *rows, const char *lanes, int64_t length, int64_t sequences)
+{
+    if (length <= LONGEST_PERMUTED) {
+        WITH_LENGTH(length, permute_to_rows, rows, (const reals *)lanes, sequences);
+        return;
+    }
+    for (; sequences > 0; sequences--, lanes += length * VECTOR_BYTES, rows += length * STORED_BYTES) {
+        reals widened[LONGEST_SHORT_ROW];
+        squares_to_rows(IS_HALF ? (real *)widened : (real *)rows, (const reals *)lanes, length);
+        for (int64_t i = 0; IS_HALF && i < length; i++)
+            store_elements(rows + i * STORED_BYTES, widened[i]);
+    }
 }

@@ -4,6 +4,16 @@
 
 #include <immintrin.h>
 
+INLINE vector vector_load_half(const void *from)
+{
+    return (vector)_mm256_castsi128_si256(_mm_loadu_si128(from));
+}
+
+INLINE void vector_store_half(void *to, vector value)
+{
+    _mm_storeu_si128(to, _mm256_castsi256_si128((__m256i)value));
+}
+
 INLINE void vector_stream(void *to, vector value)
 {
     _mm256_stream_si256(to, (__m256i)value);
@@ -88,7 +98,7 @@ INLINE vector vector_widen_u16(vector value, bool upper)
 
 INLINE vector vector_narrow_u16(vector lower, vector upper)
 {
-    __m256i interleaved = _mm256_packus_epi32((__m256i)lower, (__m256i)upper);
+    __m256i interleaved = _mm256_packus_epi32((__m256i)(lower >> 16), (__m256i)(upper >> 16));
     return (vector)_mm256_permute4x64_epi64(interleaved, _MM_SHUFFLE(3, 1, 2, 0));
 }
 

@@ -4,6 +4,16 @@
 
 #include <immintrin.h>
 
+INLINE vector vector_load_half(const void *from)
+{
+    return (vector)_mm512_castsi256_si512(_mm256_loadu_si256(from));
+}
+
+INLINE void vector_store_half(void *to, vector value)
+{
+    _mm256_storeu_si256(to, _mm512_castsi512_si256((__m512i)value));
+}
+
 INLINE void vector_stream(void *to, vector value)
 {
     _mm512_stream_si512(to, (__m512i)value);
@@ -97,8 +107,9 @@ INLINE vector vector_widen_u16(vector value, bool upper)
 
 INLINE vector vector_narrow_u16(vector lower, vector upper)
 {
-    __m512i interleaved = _mm512_packus_epi32((__m512i)lower, (__m512i)upper);
-    return (vector)_mm512_permutexvar_epi64(_mm512_set_epi64(7, 5, 3, 1, 6, 4, 2, 0), interleaved);
+    const vector odd_lanes =
+        (vector){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} * 0x40004 + 0x30001;
+    return (vector)_mm512_permutex2var_epi16((__m512i)lower, (__m512i)odd_lanes, (__m512i)upper);
 }
 
 INLINE vector_f32 vector_widen_f16(vector value, bool upper)

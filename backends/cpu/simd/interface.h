@@ -17,6 +17,10 @@ typedef uint64_t vector_u64 __attribute__((vector_size(VECTOR_BYTES)));
 typedef float vector_f32 __attribute__((vector_size(VECTOR_BYTES)));
 typedef double vector_f64 __attribute__((vector_size(VECTOR_BYTES)));
 
+/* The lower half of a vector. The other loads as anything. */
+INLINE vector vector_load_half(const void *from);
+INLINE void vector_store_half(void *to, vector value);
+
 /* Stores to an aligned address, past the caches if possible. Other threads may not see it until a fence. */
 INLINE void vector_stream(void *to, vector value);
 INLINE void vector_stream_fence(void);
@@ -35,8 +39,8 @@ INLINE vector vector_unpack(const char *from, uint64_t bits, int width);
 INLINE vector vector_join(const piece pieces[PIECES]);
 INLINE piece vector_piece(vector value, int index);
 
-/* The lower or the upper half of the 16-bit lanes, in 32 bits each, and back. Integers must fit; floats
- * round to nearest even. */
+/* The lower or the upper half of the 16-bit lanes, in 32 bits each, and back. Integers are narrowed to
+ * their upper bits; floats round to nearest even. */
 INLINE vector vector_widen_u16(vector value, bool upper);
 INLINE vector vector_narrow_u16(vector lower, vector upper);
 INLINE vector_f32 vector_widen_f16(vector value, bool upper);

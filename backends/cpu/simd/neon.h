@@ -4,6 +4,16 @@
 
 #include <arm_neon.h>
 
+INLINE vector vector_load_half(const void *from)
+{
+    return (vector)piece_load(from, VECTOR_BYTES / 2);
+}
+
+INLINE void vector_store_half(void *to, vector value)
+{
+    memcpy(to, &value, VECTOR_BYTES / 2);
+}
+
 /* These processors notice a run of whole-line stores, and stream it by themselves. */
 INLINE void vector_stream(void *to, vector value)
 {
@@ -68,7 +78,7 @@ INLINE vector vector_widen_u16(vector value, bool upper)
 
 INLINE vector vector_narrow_u16(vector lower, vector upper)
 {
-    return (vector)vuzp1q_u16((uint16x8_t)lower, (uint16x8_t)upper);
+    return (vector)vuzp2q_u16((uint16x8_t)lower, (uint16x8_t)upper);
 }
 
 INLINE vector_f32 vector_widen_f16(vector value, bool upper)

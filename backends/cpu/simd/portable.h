@@ -4,6 +4,16 @@
 
 #include <math.h>
 
+INLINE vector vector_load_half(const void *from)
+{
+    return (vector)piece_load(from, VECTOR_BYTES / 2);
+}
+
+INLINE void vector_store_half(void *to, vector value)
+{
+    memcpy(to, &value, VECTOR_BYTES / 2);
+}
+
 INLINE void vector_stream(void *to, vector value)
 {
     memcpy(to, &value, sizeof value);
@@ -84,7 +94,7 @@ INLINE vector vector_narrow_u16(vector lower, vector upper)
 {
     piece a = piece_zip_low((piece)lower, (piece)upper, 2),
           b = piece_zip_high((piece)lower, (piece)upper, 2);
-    return (vector)piece_zip_low(piece_zip_low(a, b, 2), piece_zip_high(a, b, 2), 2);
+    return (vector)piece_zip_high(piece_zip_low(a, b, 2), piece_zip_high(a, b, 2), 2);
 }
 
 /* The difference between the exponent biases of float32 and float16, in place. */
@@ -113,7 +123,7 @@ INLINE vector round_to_f16(vector_f32 value)
 
 INLINE vector vector_narrow_f16(vector_f32 lower, vector_f32 upper)
 {
-    return vector_narrow_u16(round_to_f16(lower), round_to_f16(upper));
+    return vector_narrow_u16(round_to_f16(lower) << 16, round_to_f16(upper) << 16);
 }
 
 INLINE vector vector_multiply_add(vector a, vector b, vector c, int width)

@@ -62,7 +62,7 @@ INLINE reals only_if(condition c, reals value)
 
 INLINE reals nan_if(condition c, reals value)
 {
-    return (reals)(c | (condition)value);
+    return choose(c, splat(NAN), value);
 }
 
 INLINE condition is_nan(reals x)
@@ -113,7 +113,7 @@ INLINE reals swap_lanes(reals x, int distance)
     return (reals)vector_swap((vector)x, distance * REAL_BYTES);
 }
 
-/* Moves lanes up, or down if backward. Those left empty come from `fill`, whose lanes are all alike. */
+/* Moves lanes up, or down if backward. Those left empty come from the far end of `fill`. */
 INLINE reals slide(reals x, reals fill, int distance, bool backward)
 {
     unsigned words = (unsigned)distance * (REAL_BYTES / 4);
@@ -127,30 +127,6 @@ INLINE reals repeat_lane(reals x, int lane)
     const unsigned words = REAL_BYTES / 4;
     return (reals)vector_pick((vector)x, (vector)x,
                               (vector_word_numbers() & (words - 1)) + (unsigned)lane * words);
-}
-
-/* The same within each piece, filling with zeros. */
-INLINE reals slide_in_pieces(reals x, int distance, bool backward)
-{
-    unsigned words = (unsigned)distance * (REAL_BYTES / 4);
-    vector own = vector_word_numbers(), source = backward ? own + words : own - words;
-    vector outside = (vector)((source ^ own) > 3);
-    return (reals)vector_pick((vector)x, (vector){0},
-                              (source & ~3U & ~outside) + (source & 3) + (((own & ~3U) + WORDS) & outside));
-}
-
-INLINE reals repeat_lane_in_pieces(reals x, int lane)
-{
-    const unsigned words = REAL_BYTES / 4;
-    return (reals)vector_pick((vector)x, (vector)x,
-                              (vector_word_numbers() & (~3U | (words - 1))) + (unsigned)lane * words);
-}
-
-/* The lanes whose number has this bit set, or clear. */
-INLINE condition lanes_with_bit(int bit, bool set)
-{
-    vector own = vector_word_numbers() / ((unsigned)bit * (REAL_BYTES / 4)) & 1;
-    return (condition)(set ? -own : own - 1);
 }
 
 INLINE condition lanes_from(int64_t first)
