@@ -22,7 +22,7 @@ typedef struct slices_job {
 
     tile_pass last_summary;
     tile_pass pass; /* while the threads share one */
-    int64_t tiles_in_chunk;
+    int64_t tiles_in_chunk, rows_ahead;
     char *arenas;          /* one for each runner, unless they fit on the stack */
     char *summaries;       /* for each panel, or for each runner */
     int64_t summary_bytes; /* of a panel */
@@ -104,7 +104,7 @@ static int64_t bytes_ahead(const slices_job *job, const sliced *operand, tile_pa
     int64_t row_bytes = t->length * t->width, row_step = operand->starts.steps[0];
     if (t->segments > 1)
         return pass == FINISH && job->by_panels && row_bytes <= CHUNK_BYTES ? row_step : BYTES_AHEAD;
-    return (t->panel_slices + 1) * row_step;
+    return job->rows_ahead * row_step;
 }
 
 static void load_inputs(worker *w, xg_cpu_tile *tile, const region *r, tile_pass pass)
@@ -112,13 +112,11 @@ static void load_inputs(worker *w, xg_cpu_tile *tile, const region *r, tile_pass
     const slices_job *job = w->job;
     const tiling *t = &job->tiling;
     for (int i = 0; i < 2; i++) {
-        bool is_read = i < inputs_read(job, pass);
-        tile->in[i] = is_read ? xg_cpu_tile_in_place(t, &job->in[i], r) : (matrix){w->arena, 0, 0};
-        tile->ahead[i] = is_read && tile->in[i].data ? bytes_ahead(job, &job->in[i], pass) : 0;
-        if (!tile->in[i].data) {
-            tile->in[i] = xg_cpu_tile_in_buffer(t, w->arena + i * t->buffer_bytes, r);
-            xg_cpu_load_tile(&w->io, tile->in[i].data, &job->in[i], r);
-        }
+        tile->ahead[i] = 0;
+        if (i >= inputs_read(job, pass))
+            tile->in[i] = (matrix){w->arena, 0, 0};
+        else if (xg_cpu_load_tile(&w->io, &tile->in[i], w->arena + i * t->buffer_bytes, &job->in[i], r))
+            tile->ahead[i] = bytes_ahead(job, &job->in[i], pass);
     }
     tile->weights = w->weights;
     tile->norms = job->norms.data ? w->norms : NULL;
@@ -140,14 +138,14 @@ static void run_tile(worker *w, int64_t panel, int64_t segment, tile_pass pass, 
     load_inputs(w, &tile, &r, pass);
 
     bool is_last = pass == WHOLE || pass == FINISH, stores = is_last && job->out.starts.data;
-    tile.out = stores && !job->streams ? xg_cpu_tile_in_place(t, &job->out, &r) : (matrix){0};
-    bool buffered = !tile.out.data;
-    if (buffered)
-        tile.out = xg_cpu_tile_in_buffer(t, w->arena + (job->inputs - 1) * t->buffer_bytes, &r);
+    tile.out = (matrix){w->arena, 0, 0};
+    tile.unsent = NULL;
+    if (stores)
+        xg_cpu_open_output(&w->io, &tile, w->arena + (job->inputs - 1) * t->buffer_bytes, &job->out, &r);
     job->op->run(&tile, pass);
-    if (stores && buffered)
-        xg_cpu_store_tile(&w->io, tile.out.data, &job->out, &r);
-    else if (is_last && !stores)
+    if (stores)
+        xg_cpu_close_output(&w->io, &tile, &job->out, &r);
+    else if (is_last)
         store_norms(w, &r);
 }
 
@@ -296,6 +294,11 @@ static void lay_out_operands(slices_job *job, const xg_call *call, const axis_or
         slice_operand(&job->out, call, operand, others);
 }
 
+static bool has_dense_rows(const sliced *operand)
+{
+    return operand->step == operand->starts.width && operand->starts.rank == 1;
+}
+
 xg_status xg_cpu_slices(const xg_cpu *cpu, const xg_call *call)
 {
     slices_job job;
@@ -307,15 +310,24 @@ xg_status xg_cpu_slices(const xg_cpu *cpu, const xg_call *call)
     job.op = &cpu->kernels->tiles[call->dtype]->ops[call->op - XG_OP_SOFTMAX];
     job.by_panels = false;
     job.last_summary = last_summary_of(call);
-    bool revisits = job.last_summary != WHOLE && call->op != XG_OP_P_NORM;
-    xg_cpu_plan_tiles(t, cpu, call, slices, (tile_use){job.inputs, job.op->spare_sequences, revisits});
+    int64_t length = call->extents[__builtin_ctz(call->along)];
+    job.streams = job.out.starts.data && job.out.starts.data != job.in[job.inputs - 1].starts.data &&
+                  slices * length >= elements_in(cpu->large_bytes, width_of(call->dtype));
+    xg_cpu_plan_tiles(t, cpu, call, slices,
+                      (tile_use){.inputs = job.inputs,
+                                 .spare_sequences = job.op->spare_sequences,
+                                 .summarizes = job.last_summary != WHOLE,
+                                 .revisits = job.last_summary != WHOLE && call->op != XG_OP_P_NORM,
+                                 .streams = job.streams,
+                                 .dense_rows = has_dense_rows(&job.in[0]) &&
+                                               has_dense_rows(&job.in[job.inputs - 1]) &&
+                                               (!job.out.starts.data || has_dense_rows(&job.out))});
     if (t->geometry == SHORT_ROWS) /* which are widened as they are transposed */
         job.op = &cpu->kernels->tiles[t->real_dtype]->ops[call->op - XG_OP_SOFTMAX];
-    job.streams = job.out.starts.data && job.out.starts.data != job.in[job.inputs - 1].starts.data &&
-                  slices * t->length >= elements_in(cpu->large_bytes, t->width);
 
     int64_t tiles = t->panels * t->segments;
     job.tiles_in_chunk = divide_up(CHUNK_BYTES, t->panel_slices * t->segment_length * t->real_width);
+    job.rows_ahead = divide_up(BYTES_AHEAD, length * t->width);
     job.arenas = job.summaries = NULL;
     if (t->arena_bytes > SMALL_ARENA_BYTES) {
         xg_status status = get_scratch(call, runners_for(cpu, tiles) * t->arena_bytes, &job.arenas);

@@ -19,7 +19,7 @@ static matrix memory_matrix(const sliced *operand, const region *r, const cursor
 }
 
 /* The data is NULL if the slices are not evenly spaced, or leave lanes empty. */
-static matrix whole_region(const sliced *operand, const region *r)
+INLINE matrix whole_region(const sliced *operand, const region *r)
 {
     cursor start;
     cursor_start(&start, &operand->starts, r->first_slice);
@@ -27,29 +27,30 @@ static matrix whole_region(const sliced *operand, const region *r)
                                                             : (matrix){0};
 }
 
-static matrix sequences_of(const tiling *t, matrix elements)
+INLINE void set_sequences(matrix *tile, const tiling *t, matrix elements)
 {
-    if (t->geometry == COLUMNS)
-        elements.row_step *= t->lanes;
-    else
-        elements.step *= t->lanes;
-    return elements;
+    tile->data = elements.data;
+    tile->row_step = elements.row_step * (t->geometry == COLUMNS ? t->lanes : 1);
+    tile->step = elements.step * (t->geometry == COLUMNS ? 1 : t->lanes);
 }
 
-matrix xg_cpu_tile_in_place(const tiling *t, const sliced *operand, const region *r)
+static bool find_in_place(matrix *tile, const tiling *t, const sliced *operand, const region *r)
 {
     bool suits = t->geometry == LONG_ROWS
                      ? operand->step == t->width
                      : t->geometry == COLUMNS && operand->starts.steps[0] == t->width &&
                            (operand->step % CROWDING_BYTES != 0 || r->length < FEWEST_CROWDED);
-    return suits ? sequences_of(t, whole_region(operand, r)) : (matrix){0};
+    if (suits)
+        set_sequences(tile, t, whole_region(operand, r));
+    return suits && tile->data;
 }
 
-matrix xg_cpu_tile_in_buffer(const tiling *t, char *buffer, const region *r)
+static void find_in_buffer(matrix *tile, const tiling *t, char *buffer, const region *r)
 {
     if (t->geometry == SHORT_ROWS)
-        return (matrix){buffer, r->length * t->kernels->vector_bytes, t->kernels->vector_bytes};
-    return sequences_of(t, block_matrix(t, buffer, r));
+        *tile = (matrix){buffer, r->length * t->kernels->vector_bytes, t->kernels->vector_bytes};
+    else
+        set_sequences(tile, t, block_matrix(t, buffer, r));
 }
 
 /* The processor can't foresee a short run that is far from the last, so each asks for the one that the
@@ -121,36 +122,67 @@ static void load_block(tile_io *io, char *block, const sliced *operand, const re
     transfer(io, operand, r, block, true);
 }
 
-/* The operand's memory, if its short rows are a block as they lie; else NULL. */
+/* The operand's memory, if its rows are a block as they lie; else NULL. */
 static char *gapless_rows(const tiling *t, const sliced *operand, const region *r)
 {
     matrix memory = whole_region(operand, r);
-    bool gapless = (memory.step == t->width || r->length == 1) && memory.row_step == r->length * t->width;
+    bool gapless = (memory.step == t->width || r->length == 1) &&
+                   (r->slices == 1 || memory.row_step == r->length * t->width);
     return gapless ? memory.data : NULL;
 }
 
-void xg_cpu_load_tile(tile_io *io, char *buffer, const sliced *operand, const region *r)
+bool xg_cpu_load_tile(tile_io *io, matrix *tile, char *buffer, const sliced *operand, const region *r)
 {
     const tiling *t = io->tiling;
+    if (find_in_place(tile, t, operand, r))
+        return true;
+    find_in_buffer(tile, t, buffer, r);
     if (t->geometry != SHORT_ROWS) {
         load_block(io, buffer, operand, r);
-        return;
+        return false;
     }
     const char *rows = gapless_rows(t, operand, r);
     if (!rows)
         load_block(io, io->rows, operand, r);
     t->kernels->tiles[t->dtype]->rows_to_lanes(buffer, rows ? rows : io->rows, r->length, r->sequences);
+    return false;
 }
 
-void xg_cpu_store_tile(tile_io *io, char *buffer, const sliced *operand, const region *r)
+void xg_cpu_open_output(tile_io *io, xg_cpu_tile *tile, char *buffer, const sliced *operand,
+                        const region *r)
 {
     const tiling *t = io->tiling;
-    if (t->geometry != SHORT_ROWS) {
-        transfer(io, operand, r, buffer, false);
-        return;
+    io->in_place = !io->streams && find_in_place(&tile->out, t, operand, r);
+    if (!io->in_place)
+        find_in_buffer(&tile->out, t, buffer, r);
+    io->memory = io->streams && t->geometry == LONG_ROWS ? gapless_rows(t, operand, r) : NULL;
+    if (io->memory && r->slices * r->length * t->width > LINE_BYTES) {
+        int64_t head = (int64_t)(-(uintptr_t)io->memory % LINE_BYTES);
+        io->unsent = (backlog){buffer + head, io->memory + head};
+        tile->unsent = &io->unsent;
     }
-    char *rows = io->streams ? NULL : gapless_rows(t, operand, r);
-    t->kernels->tiles[t->dtype]->lanes_to_rows(rows ? rows : io->rows, buffer, r->length, r->sequences);
-    if (!rows)
-        transfer(io, operand, r, io->rows, false);
+}
+
+/* What a kernel has not sent: the end of the first line, and the last few. */
+static void stream_ends(tile_io *io, const char *buffer, int64_t bytes)
+{
+    const xg_cpu_kernels *kernels = io->tiling->kernels;
+    xg_cpu_stream(kernels, &io->stream, io->memory, buffer, (int64_t)(-(uintptr_t)io->memory % LINE_BYTES));
+    xg_cpu_stream(kernels, &io->stream, io->unsent.to, io->unsent.from, buffer + bytes - io->unsent.from);
+}
+
+void xg_cpu_close_output(tile_io *io, const xg_cpu_tile *tile, const sliced *operand, const region *r)
+{
+    const tiling *t = io->tiling;
+    if (tile->unsent) {
+        stream_ends(io, tile->out.data, r->slices * r->length * t->width);
+    } else if (t->geometry == SHORT_ROWS) {
+        char *rows = io->streams ? NULL : gapless_rows(t, operand, r);
+        t->kernels->tiles[t->dtype]->lanes_to_rows(rows ? rows : io->rows, tile->out.data, r->length,
+                                                   r->sequences);
+        if (!rows)
+            transfer(io, operand, r, io->rows, false);
+    } else if (!io->in_place) {
+        transfer(io, operand, r, tile->out.data, false);
+    }
 }

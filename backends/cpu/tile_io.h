@@ -15,15 +15,18 @@ typedef struct tile_io {
     const tiling *tiling;
     bool streams;
     line_stream stream;
+    bool in_place; /* the open output is the operand's own memory */
+    char *memory;  /* the operand's, if the kernel streams to it */
+    backlog unsent;
     _Alignas(LINE_BYTES) char rows[ROW_TILE_BYTES]; /* short ones, on their way */
 } tile_io;
 
-/* Both give a matrix with a row for each sequence. The first has NULL data unless a kernel can work on the
- * operand's own memory. */
-matrix xg_cpu_tile_in_place(const tiling *t, const sliced *operand, const region *r);
-matrix xg_cpu_tile_in_buffer(const tiling *t, char *buffer, const region *r);
+/* Tells a kernel where to find an input. True if that is the operand's own memory, and not the buffer. */
+bool xg_cpu_load_tile(tile_io *io, matrix *tile, char *buffer, const sliced *operand, const region *r);
 
-void xg_cpu_load_tile(tile_io *io, char *buffer, const sliced *operand, const region *r);
-void xg_cpu_store_tile(tile_io *io, char *buffer, const sliced *operand, const region *r);
+/* Before and after a kernel that writes a tile's results. */
+void xg_cpu_open_output(tile_io *io, xg_cpu_tile *tile, char *buffer, const sliced *operand,
+                        const region *r);
+void xg_cpu_close_output(tile_io *io, const xg_cpu_tile *tile, const sliced *operand, const region *r);
 
 #endif

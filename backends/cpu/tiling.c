@@ -1,10 +1,13 @@
 /* Tiles are as small as their geometry allows, but a slice is kept whole if that saves reading it again
- * and its buffers are small beside the data. Nothing here may depend on threads or addresses. */
+ * and its buffers are small beside the data. Nothing here may depend on threads or addresses,
+ * and the segments of an op that summarizes on nothing but the shape. */
 #include "backends/cpu/tiling.h"
 
 enum {
     FEWEST_COLUMNS = 4,
     ROW_SEGMENT_BYTES = 8192, /* as reals */
+    STREAMED_TILE_BYTES = 16 << 10,
+    UNBUFFERED_TILE_BYTES = 32 << 10,
     COLUMN_TILE_BYTES = 16 << 10,
     COLUMN_SEGMENT = 128, /* enough to keep the summaries under a sixteenth of the data */
     LARGEST_ARENA_BYTES = 1280 << 10,
@@ -30,7 +33,8 @@ static int64_t set_shape(tiling *t, tile_use use, int64_t panel_slices, int64_t 
     int64_t position_bytes = t->geometry == COLUMNS     ? t->panel_slices * t->width + LINE_BYTES
                              : t->geometry == LONG_ROWS ? t->panel_slices * t->width
                                                         : t->panel_slices * t->real_width;
-    t->buffer_bytes = (segment_length * position_bytes + SLACK_BYTES) & -LINE_BYTES;
+    bool needs_buffers = t->geometry != LONG_ROWS || !use.dense_rows || use.streams;
+    t->buffer_bytes = !needs_buffers ? 0 : (segment_length * position_bytes + SLACK_BYTES) & -LINE_BYTES;
     t->arena_bytes =
         use.inputs * t->buffer_bytes + use.spare_sequences * ((sequence_bytes + SLACK_BYTES) & -LINE_BYTES);
     return t->arena_bytes;
@@ -38,12 +42,23 @@ static int64_t set_shape(tiling *t, tile_use use, int64_t panel_slices, int64_t 
 
 static void plan_long_rows(tiling *t, tile_use use, int64_t budget)
 {
-    int64_t segment = elements_in(ROW_SEGMENT_BYTES, t->real_width);
-    int64_t rows = elements_in(ROW_TILE_BYTES, t->width) / t->length;
+    int64_t tile_bytes = !use.dense_rows ? ROW_TILE_BYTES
+                         : use.streams   ? STREAMED_TILE_BYTES
+                                         : UNBUFFERED_TILE_BYTES;
+    int64_t segment = elements_in(
+        use.summarizes && !use.revisits ? 2 * ROW_SEGMENT_BYTES : ROW_SEGMENT_BYTES, t->real_width);
+    tile_use buffered = use;
+    buffered.dense_rows = false;
     bool keeps_whole =
         t->length <= segment || (use.revisits && use.spare_sequences > 0 && t->length <= budget &&
-                                 set_shape(t, use, 1, t->length) <= budget);
-    set_shape(t, use, rows, keeps_whole ? t->length : segment);
+                                 set_shape(t, buffered, 1, t->length) <= budget);
+    if (!use.summarizes)
+        segment = elements_in(tile_bytes, t->width) /
+                  (use.dense_rows && !use.streams ? t->real_width / t->width : 1);
+    if (keeps_whole)
+        set_shape(t, use, elements_in(tile_bytes, t->width) / t->length, t->length);
+    else
+        set_shape(t, use, 1, smaller(segment, t->length));
     /* A remainder of less than a vector joins the segment before it. */
     t->segments = (t->length - t->lanes) / t->segment_length + 1;
 }

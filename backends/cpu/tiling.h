@@ -13,7 +13,7 @@ typedef enum {
 
 enum {
     MOST_PANEL_SLICES = 512,
-    ROW_TILE_BYTES = 4096,       /* the most of an operand in a tile of several rows */
+    ROW_TILE_BYTES = 4096, /* the most of an operand in a tile of several rows, if they are buffered */
     SMALL_ARENA_BYTES = 58 << 10 /* buffers of this much go on the stack */
 };
 
@@ -30,7 +30,10 @@ typedef struct tiling {
 /* What the tiles are for. */
 typedef struct tile_use {
     int inputs, spare_sequences;
-    bool revisits; /* the op reads its inputs again if a slice has several segments */
+    bool summarizes; /* a slice's segments have to know about each other */
+    bool revisits;   /* and are then read again */
+    bool streams;
+    bool dense_rows; /* every operand has evenly spaced, dense slices */
 } tile_use;
 
 void xg_cpu_plan_tiles(tiling *t, const xg_cpu *cpu, const xg_call *call, int64_t slices, tile_use use);

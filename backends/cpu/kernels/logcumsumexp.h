@@ -26,18 +26,18 @@ INLINE reals limit_for(reals reference)
 INLINE int64_t exponentiate_run(const sequence *s, int64_t index, reals reference, reals *terms)
 {
     reals limit = limit_for(reference);
-    for (; index + BATCH <= s->whole_steps; index += BATCH) {
-        reals x[BATCH];
+    for (; index + BATCH_STEPS <= s->whole_steps; index += BATCH_STEPS) {
+        reals x[BATCH_STEPS];
         condition beyond = {0};
 #pragma GCC unroll 4
-        for (int slot = 0; slot < BATCH; slot++) {
+        for (int slot = 0; slot < BATCH_STEPS; slot++) {
             x[slot] = take(s, 0, (step){index + slot, true, true, slot}, -INFINITY);
             beyond |= x[slot] > limit;
         }
         if (any(beyond))
             break;
 #pragma GCC unroll 4
-        for (int slot = 0; slot < BATCH; slot++)
+        for (int slot = 0; slot < BATCH_STEPS; slot++)
             terms[index + slot] = exponential(x[slot] - reference);
     }
     for (; index < s->steps; index++) {
@@ -56,8 +56,8 @@ static summary move_reference(bool lengthwise, bool exclusive, carry *c, reals x
     summary before = carried(*c);
     reals top = choose(x > limit_for(c->reference), x, c->reference);
 #pragma GCC unroll 4
-    for (int distance = 1; distance < LANES; distance *= 2)
-        top = lengthwise ? maximum(top, slide(top, c->reference, distance, false)) : top;
+    for (int level = 0; level < LEVELS; level++)
+        top = lengthwise ? maximum(top, slide(top, c->reference, 1 << level, false)) : top;
     *terms = exponential(only_if(x != top, x - top));
     reals sums = scan_rebasing(lengthwise, c, *terms, top, exclusive, false);
     return (summary){exclusive ? preceding(lengthwise, top, before.reference, false) : top, sums};
@@ -83,15 +83,16 @@ INLINE void logcumsumexp_sequence(const sequence *s, bool exclusive)
         plain_scan scan = begin_plain_scan(s, c, false);
         FOR_STEPS(s, first, end, sums[at.index] = scan_plainly(&scan, at, sums[at.index]));
         end_plain_scan(scan, &c);
-        FOR_STEPS(s, first, end, put(s, at, plus_logarithm(c.reference, sums[at.index])));
+        FOR_STEPS(s, first, end, sums[at.index] = plus_logarithm(c.reference, sums[at.index]));
         if (end < s->steps) {
             carry moved = c;
             summary prefix =
                 move_reference(s->lengthwise, exclusive, &moved, get_x(s, lone_step(s, end)), &sums[end]);
-            put(s, lone_step(s, end), plus_logarithm(prefix.reference, prefix.sum));
+            sums[end] = plus_logarithm(prefix.reference, prefix.sum);
             c = moved;
         }
     }
+    PUT_EACH_STEP(s, sums[at.index]);
 }
 
 static void logcumsumexp(const xg_cpu_tile *tile, tile_pass pass)
@@ -140,14 +141,10 @@ INLINE reals lay_trail(const sequence *s, trail *t, bool exclusive)
     return c.reference;
 }
 
-INLINE void put_gradient(const sequence *s, const trail *t, step at, reals r)
+/* Turns a share into r. */
+INLINE void step_back(plain_scan *scan, step at, reals *share)
 {
-    put(s, at, only_if(get_x(s, at) != -INFINITY, t->terms[at.index] * r));
-}
-
-INLINE void step_back(const sequence *s, const trail *t, plain_scan *scan, step at)
-{
-    put_gradient(s, t, at, scan_plainly(scan, at, t->shares[at.index]));
+    *share = scan_plainly(scan, at, *share);
 }
 
 /* A summary needs only the run's total. */
@@ -162,7 +159,7 @@ INLINE void run_back(const sequence *s, tile_pass pass, const trail *t, carry *c
         return;
     }
     plain_scan scan = begin_plain_scan(s, *c, true);
-    FOR_STEPS(s, first, end, step_back(s, t, &scan, mirrored(s, at, first, end)));
+    FOR_STEPS(s, first, end, step_back(&scan, at, &t->shares[end - 1 - (at.index - first)]));
     end_plain_scan(scan, c);
 }
 
@@ -189,14 +186,14 @@ INLINE void logcumsumexp_grad_sequence(const sequence *s, tile_pass pass, bool e
         if (t.moves-- == 0)
             break;
         carry moved = c;
-        reals r = move_back(s->lengthwise, exclusive, &moved, t.shares[first - 1], t.references[t.moves],
-                            t.earlier[t.moves]);
-        if (pass != SUMMARIZE_BACK)
-            put_gradient(s, &t, lone_step(s, first - 1), r);
+        t.shares[first - 1] = move_back(s->lengthwise, exclusive, &moved, t.shares[first - 1],
+                                        t.references[t.moves], t.earlier[t.moves]);
         c = moved;
     }
     if (pass == SUMMARIZE_BACK)
         put_summary(s, segments_after, SUMMARIZE_BACK, carried(c));
+    else
+        PUT_EACH_STEP(s, only_if(get_x(s, at) != -INFINITY, t.terms[at.index] * t.shares[at.index]));
 }
 
 static void logcumsumexp_grad(const xg_cpu_tile *tile, tile_pass pass)

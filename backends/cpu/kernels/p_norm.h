@@ -109,10 +109,18 @@ INLINE summary sum_powers(const sequence *s, order o)
     return (summary){choose(safe, plain.reference, scaled.reference), choose(safe, plain.sum, scaled.sum)};
 }
 
+/* A NaN counts too, so that it is not passed over. */
+INLINE condition is_tie(reals size, reals edge)
+{
+    return ~((size < edge) | (size > edge));
+}
+
 INLINE summary count_ties(const sequence *s, reals edge)
 {
     running_sum ties = {0};
-    FOR_EACH_STEP(s, add_term(&ties, at, only_if(get_size(s, at, NAN) == edge, splat(1))));
+    FOR_EACH_STEP(s, add_term(&ties, at,
+                              only_if(is_tie(get_size(s, at, 0), edge),
+                                      at.whole ? splat(1) : only_if(s->fresh, splat(1)))));
     return (summary){edge, total_of(s, ties)};
 }
 
@@ -210,9 +218,10 @@ INLINE summary summary_for_gradient(const sequence *s, tile_pass pass, order o)
 }
 
 /* What a slice's elements share. x / norm is x * lift * reciprocal, where lift is a power of two that
- * keeps the reciprocal normal. */
+ * keeps the reciprocal normal. For orders 2 and 3, all the factors together usually fit in one slope. */
 typedef struct gradient_factors {
-    reals g, scale, lift, reciprocal;
+    reals g, scale, lift, reciprocal, slope;
+    condition has_slope;
 } gradient_factors;
 
 INLINE gradient_factors prepare_gradient(const sequence *s, summary all, order o)
@@ -228,7 +237,16 @@ INLINE gradient_factors prepare_gradient(const sequence *s, summary all, order o
     f.lift = only_if(scale != 0, f.lift);
     f.reciprocal =
         only_if(scale != 0, 1 / (scale * f.lift * (s->tile->norms ? splat(1) : small_root(all.sum, o))));
+    f.slope = o == ORDER_3 ? f.g * f.reciprocal * f.reciprocal : f.g * f.reciprocal;
+    f.has_slope =
+        ((f.lift == 1) & (absolute(f.slope) >= REAL_MIN) & (absolute(f.slope) <= REAL_MAX)) | (f.g == 0);
     return f;
+}
+
+/* Adding zero makes a zero positive. */
+INLINE reals gradient_by_slope(reals x, reals slope, order o)
+{
+    return multiply_add(o == ORDER_3 ? x * slope : slope, o == ORDER_3 ? absolute(x) : x, splat(0));
 }
 
 INLINE reals gradient_at(const sequence *s, step at, gradient_factors f, const reals *exponents, order o)
@@ -237,11 +255,21 @@ INLINE reals gradient_at(const sequence *s, step at, gradient_factors f, const r
     if (o == ORDER_0)
         return splat(0);
     if (o == ORDER_2 || o == ORDER_3)
-        return only_if(x != 0, o == ORDER_2 ? f.g * ratio : f.g * ratio * absolute(ratio));
+        return choose(f.has_slope, gradient_by_slope(x, f.slope, o),
+                      only_if(x != 0, o == ORDER_2 ? f.g * ratio : f.g * ratio * absolute(ratio)));
     reals slope = o == ORDER_INFINITE ? only_if(absolute(x) == f.scale, f.g)
                   : o == ORDER_OTHER  ? times_exponential(f.g, exponents[at.index])
                                       : f.g;
-    return nan_if(is_nan(x), only_if(x != 0, times_sign(slope, x)));
+    return nan_if(is_nan(x),
+                  o == ORDER_INFINITE ? times_sign(slope, x) : only_if(x != 0, times_sign(slope, x)));
+}
+
+/* By the segment's own summary, of which a copy is kept where no join reaches. Most have none, and need not
+ * be read again. */
+INLINE bool has_ties(const sequence *s, reals edge)
+{
+    summary own = get_summary(s, s->tile->segment, SUMMARIZE_BACK);
+    return any(is_tie(own.reference, edge) & (own.sum != 0));
 }
 
 INLINE void p_norm_grad_sequence(const sequence *s, tile_pass pass, order o)
@@ -249,11 +277,19 @@ INLINE void p_norm_grad_sequence(const sequence *s, tile_pass pass, order o)
     summary all = summary_for_gradient(s, pass, o);
     if (pass == SUMMARIZE) {
         put_own_summary(s, all);
+        put_summary(s, s->tile->segment, SUMMARIZE_BACK, all);
+        return;
+    }
+    if (pass == FINISH && o == ORDER_INFINITE && !has_ties(s, all.reference)) {
+        PUT_EACH_STEP(s, ((void)at, splat(0)));
         return;
     }
     gradient_factors f = prepare_gradient(s, all, o);
     const reals *exponents = spare(s, 0);
-    FOR_EACH_STEP(s, put(s, at, gradient_at(s, at, f, exponents, o)));
+    if ((o == ORDER_2 || o == ORDER_3) && !any(~f.has_slope))
+        PUT_EACH_STEP(s, gradient_by_slope(take(s, 0, at, 0), f.slope, o));
+    else
+        PUT_EACH_STEP(s, gradient_at(s, at, f, exponents, o));
 }
 
 INLINE void p_norm_grad_as(const xg_cpu_tile *tile, tile_pass pass, order o)

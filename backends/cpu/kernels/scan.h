@@ -46,7 +46,7 @@ INLINE reals preceding(bool lengthwise, reals x, reals before, bool backward)
 typedef struct plain_scan {
     bool lengthwise, exclusive, backward;
     running_sum sum;
-    reals windows[4]; /* the last step's sums of 1, 2, 4 and 8 terms */
+    reals windows[LEVELS]; /* the last step's sums of 1, 2, 4, ... terms */
 } plain_scan;
 
 INLINE plain_scan begin_plain_scan(const sequence *s, carry c, bool backward)
@@ -58,7 +58,7 @@ INLINE plain_scan begin_plain_scan(const sequence *s, carry c, bool backward)
 INLINE reals scan_plainly(plain_scan *scan, step at, reals terms)
 {
 #pragma GCC unroll 4
-    for (int level = 0; 1 << level < LANES; level++) {
+    for (int level = 0; level < LEVELS; level++) {
         reals earlier = slide(terms, scan->windows[level], 1 << level, scan->backward);
         scan->windows[level] = terms;
         terms = scan->lengthwise ? terms + earlier : terms;
@@ -87,9 +87,9 @@ INLINE reals scan_rebasing(bool lengthwise, carry *c, reals terms, reals referen
     reals before = carried(*c).sum, sums;
     if (lengthwise) {
 #pragma GCC unroll 4
-        for (int distance = 1; distance < LANES; distance *= 2)
-            terms += rebase(slide(terms, splat(0), distance, backward),
-                            slide(references, c->reference, distance, backward), references);
+        for (int level = 0; level < LEVELS; level++)
+            terms += rebase(slide(terms, splat(0), 1 << level, backward),
+                            slide(references, c->reference, 1 << level, backward), references);
         sums = terms + rebase(before, c->reference, references);
         *c = carry_of(final_lane(true, references, backward), final_lane(true, sums, backward));
     } else {

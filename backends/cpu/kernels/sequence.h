@@ -7,12 +7,6 @@
 #include "backends/cpu/simd/elementary.h"
 #include "backends/cpu/simd/elements.h"
 
-/* Where an operand has a sequence's vectors. */
-typedef struct track {
-    char *data;
-    int64_t step;
-} track;
-
 /* Lengthwise, a last vector that would be partial is moved back to overlap the one before, and only its
  * fresh lanes count. */
 typedef struct sequence {
@@ -21,15 +15,17 @@ typedef struct sequence {
     int64_t index, steps, whole_steps;
     int64_t last; /* bytes to that vector */
     condition fresh;
-    track in[2], out;
+    matrix in[2], out; /* from this sequence on */
     int64_t ahead[2];
     reals *spare;
+    backlog *unsent;
 } sequence;
 
-INLINE void start_at_sequence(track *t, const matrix *operand, int64_t index, bool lengthwise)
+INLINE void start_at_sequence(matrix *rest, const matrix *operand, int64_t index, bool lengthwise)
 {
-    t->data = operand->data + index * operand->row_step;
-    t->step = lengthwise ? STORED_BYTES : operand->step;
+    rest->data = operand->data + index * operand->row_step;
+    rest->row_step = operand->row_step;
+    rest->step = lengthwise ? STORED_BYTES : operand->step;
 }
 
 /* Filled in and passed by address: a compiler that copied it would no longer keep it in registers. */
@@ -38,6 +34,7 @@ INLINE const sequence *find_sequence(sequence *s, const xg_cpu_tile *tile, int64
     uint64_t length = (uint64_t)tile->length;
     s->tile = tile;
     s->lengthwise = lengthwise;
+    s->unsent = lengthwise ? tile->unsent : NULL;
     s->index = index;
     s->steps = (int64_t)(lengthwise ? (length + LANES - 1) / LANES : length);
     s->whole_steps = (int64_t)(lengthwise ? length / LANES : length);
@@ -52,18 +49,29 @@ INLINE const sequence *find_sequence(sequence *s, const xg_cpu_tile *tile, int64
     return s;
 }
 
+INLINE void next_sequence(sequence *s)
+{
+    s->index++;
+    s->in[0].data += s->in[0].row_step;
+    s->in[1].data += s->in[1].row_step;
+    s->out.data += s->out.row_step;
+}
+
 /* Calls function(sequence, ...) for each sequence, in a copy of the code for each way of using lanes. */
 #define FOR_EACH_SEQUENCE(tile, function, ...)                                                             \
     do {                                                                                                   \
+        const int64_t count = (tile)->sequences;                                                           \
         sequence each;                                                                                     \
-        for (int64_t index = 0; (tile)->lengthwise && index < (tile)->sequences; index++)                  \
-            function(find_sequence(&each, tile, index, true), __VA_ARGS__);                                \
-        for (int64_t index = 0; !(tile)->lengthwise && index < (tile)->sequences; index++)                 \
-            function(find_sequence(&each, tile, index, false), __VA_ARGS__);                               \
+        if ((tile)->lengthwise)                                                                            \
+            for (find_sequence(&each, tile, 0, true); each.index < count; next_sequence(&each))            \
+                function(&each, __VA_ARGS__);                                                              \
+        else                                                                                               \
+            for (find_sequence(&each, tile, 0, false); each.index < count; next_sequence(&each))           \
+                function(&each, __VA_ARGS__);                                                              \
     } while (0)
 
 /* Steps go in batches where they can. Within one, all but the index is a constant. */
-enum { BATCH = 4 };
+enum { BATCH_STEPS = 4 };
 
 typedef struct step {
     int64_t index;
@@ -81,8 +89,8 @@ INLINE step lone_step(const sequence *s, int64_t index)
 #define FOR_STEPS(s, first, end, statement)                                                                \
     do {                                                                                                   \
         int64_t next = (first), whole_end = smaller(end, (s)->whole_steps);                                \
-        for (; next + BATCH <= whole_end; next += BATCH) {                                                 \
-            _Pragma("GCC unroll 4") for (int slot = 0; slot < BATCH; slot++)                               \
+        for (; next + BATCH_STEPS <= whole_end; next += BATCH_STEPS) {                                     \
+            _Pragma("GCC unroll 4") for (int slot = 0; slot < BATCH_STEPS; slot++)                         \
             {                                                                                              \
                 const step at = {next + slot, true, true, slot};                                           \
                 statement;                                                                                 \
@@ -97,17 +105,9 @@ INLINE step lone_step(const sequence *s, int64_t index)
 
 #define FOR_EACH_STEP(s, statement) FOR_STEPS(s, 0, (s)->steps, statement)
 
-/* The step as far from the end as `at` is from the first. */
-INLINE step mirrored(const sequence *s, step at, int64_t first, int64_t end)
+INLINE char *address_at(const matrix *operand, step at)
 {
-    at.index = end - 1 - (at.index - first);
-    at.whole = at.slot > 0 || __builtin_expect(lone_step(s, at.index).whole, true);
-    return at;
-}
-
-INLINE char *address_at(const track *t, step at)
-{
-    return t->data + at.index * t->step;
+    return operand->data + at.index * operand->step;
 }
 
 /* Lanes that don't count get the padding. */
@@ -126,14 +126,60 @@ INLINE reals take(const sequence *s, int input, step at, double padding)
     return get(s, input, at, padding);
 }
 
-INLINE void put(const sequence *s, step at, reals value)
+/* Streaming a little with each batch overlaps it with the arithmetic. It stays well behind, since a load
+ * that spans two recent stores has to wait for both. */
+INLINE void send_on(backlog *unsent, const char *written)
 {
-    if (at.whole)
-        store_elements(address_at(&s->out, at), value);
-    else
-        store_elements(s->out.data + s->last,
-                       choose(s->fresh, value, load_elements(s->out.data + s->last)));
+    enum { BURST_BYTES = 4 * LINE_BYTES, LAG_BYTES = 3 * BURST_BYTES };
+    for (; written - unsent->from >= LAG_BYTES; unsent->from += BURST_BYTES, unsent->to += BURST_BYTES) {
+#pragma GCC unroll 16
+        for (int at = 0; at < BURST_BYTES; at += VECTOR_BYTES)
+            vector_stream(unsent->to + at, vector_load(unsent->from + at));
+    }
 }
+
+INLINE void put_batch(const sequence *s, int64_t first, const reals values[BATCH_STEPS], backlog *unsent)
+{
+    char *to = s->out.data + first * s->out.step;
+    store_element_pair(to, s->out.step, values[0], values[1]);
+    store_element_pair(to + 2 * s->out.step, s->out.step, values[2], values[3]);
+    if (s->unsent)
+        send_on(unsent, to);
+}
+
+/* Writes the output, as an expression in `at`. A partial vector and the one that it overlaps are computed
+ * first, since the output may be an input, and stored last, so that the stale lanes are covered again. */
+#define PUT_EACH_STEP(s, expression)                                                                       \
+    do {                                                                                                   \
+        const bool ragged = (s)->whole_steps < (s)->steps;                                                 \
+        reals values[BATCH_STEPS], partial = {0}, overlapped = {0};                                        \
+        _Pragma("GCC unroll 2") for (int whole = 0; ragged && whole < 2; whole++)                          \
+        {                                                                                                  \
+            const step at = {(s)->whole_steps - whole, whole, false, 0};                                   \
+            *(whole ? &overlapped : &partial) = (expression);                                              \
+        }                                                                                                  \
+        backlog unsent = (s)->unsent ? *(s)->unsent : (backlog){0};                                        \
+        int64_t next = 0;                                                                                  \
+        for (; next + BATCH_STEPS <= (s)->whole_steps; next += BATCH_STEPS) {                              \
+            _Pragma("GCC unroll 4") for (int slot = 0; slot < BATCH_STEPS; slot++)                         \
+            {                                                                                              \
+                const step at = {next + slot, true, true, slot};                                           \
+                values[slot] = (expression);                                                               \
+            }                                                                                              \
+            put_batch(s, next, values, &unsent);                                                           \
+        }                                                                                                  \
+        _Pragma("GCC unroll 1") for (; next < (s)->whole_steps; next++)                                    \
+        {                                                                                                  \
+            const step at = {next, true, false, 0};                                                        \
+            store_elements(address_at(&(s)->out, at), expression);                                         \
+        }                                                                                                  \
+        if ((s)->unsent)                                                                                   \
+            *(s)->unsent = unsent;                                                                         \
+        if (ragged) {                                                                                      \
+            store_elements((s)->out.data + (s)->last, partial);                                            \
+            store_elements((s)->out.data + (next - 1) * STORED_BYTES, overlapped);                         \
+        }                                                                                                  \
+    } while (0)
 
 /* A vector for each step. */
 INLINE reals *spare(const sequence *s, int which)
@@ -159,8 +205,8 @@ INLINE void put_for_slice(bool lengthwise, char *array, int64_t index, reals val
 INLINE reals slice_maximum(const sequence *s, reals x)
 {
 #pragma GCC unroll 4
-    for (int distance = 1; distance < LANES; distance *= 2)
-        x = s->lengthwise ? maximum(x, swap_lanes(x, distance)) : x;
+    for (int level = 0; level < LEVELS; level++)
+        x = s->lengthwise ? maximum(x, swap_lanes(x, 1 << level)) : x;
     return x;
 }
 
@@ -172,8 +218,8 @@ INLINE reals slice_minimum(const sequence *s, reals x)
 INLINE reals slice_total(const sequence *s, reals x)
 {
 #pragma GCC unroll 4
-    for (int distance = 1; distance < LANES; distance *= 2)
-        x = s->lengthwise ? x + swap_lanes(x, distance) : x;
+    for (int level = 0; level < LEVELS; level++)
+        x = s->lengthwise ? x + swap_lanes(x, 1 << level) : x;
     return x;
 }
 
@@ -193,13 +239,14 @@ INLINE void settle(running_sum *sum)
 /* Whether a step ends one batch in so many, which is a power of two. */
 INLINE bool ends_run(step at, int64_t batches)
 {
-    return at.slot == BATCH - 1 && __builtin_expect((~at.index & (batches - 1) * BATCH) == 0, false);
+    return at.slot == BATCH_STEPS - 1 &&
+           __builtin_expect((~at.index & (batches - 1) * BATCH_STEPS) == 0, false);
 }
 
 INLINE void add_term(running_sum *sum, step at, reals term)
 {
     sum->batch = at.slot == 0 ? term : sum->batch + term;
-    if (!at.batched || at.slot == BATCH - 1)
+    if (!at.batched || at.slot == BATCH_STEPS - 1)
         sum->recent += sum->batch;
     if (ends_run(at, 16))
         settle(sum);

@@ -7,9 +7,9 @@ INLINE void softmax_sequence(const sequence *s, tile_pass pass)
     /* A slice that is all -inf has a sum of 0, which makes NaN of its zeros. */
     reals factor = nan_if(all.reference == INFINITY, 1 / all.sum);
     if (pass == WHOLE)
-        FOR_EACH_STEP(s, put(s, at, spare(s, 0)[at.index] * factor));
+        PUT_EACH_STEP(s, spare(s, 0)[at.index] * factor);
     else
-        FOR_EACH_STEP(s, put(s, at, term_at(s, at, all.reference, false) * factor));
+        PUT_EACH_STEP(s, term_at(s, at, all.reference, false) * factor);
 }
 
 static void softmax(const xg_cpu_tile *tile, tile_pass pass)
@@ -23,20 +23,27 @@ static void softmax(const xg_cpu_tile *tile, tile_pass pass)
 INLINE void softmax_grad_sequence(const sequence *s, tile_pass pass)
 {
     running_sum sum = {0};
-    if (pass == SUMMARIZE) {
+    if (pass == WHOLE) {
+        FOR_EACH_STEP(s, add_term(&sum, at, take(s, 0, at, 0) * get(s, 1, at, 0)));
+        reals total = total_of(s, sum);
+        PUT_EACH_STEP(s, get(s, 0, at, 0) * (take(s, 1, at, 0) - total));
+    } else if (pass == SUMMARIZE) {
         FOR_EACH_STEP(s, add_term(&sum, at, take(s, 0, at, 0) * take(s, 1, at, 0)));
         put_own_summary(s, (summary){.sum = total_of(s, sum)});
-        return;
+    } else {
+        reals total = joined_summary(s).sum;
+        PUT_EACH_STEP(s, take(s, 0, at, 0) * (take(s, 1, at, 0) - total));
     }
-    if (pass == WHOLE)
-        FOR_EACH_STEP(s, add_term(&sum, at, get(s, 0, at, 0) * get(s, 1, at, 0)));
-    reals total = pass == WHOLE ? total_of(s, sum) : joined_summary(s).sum;
-    FOR_EACH_STEP(s, put(s, at, take(s, 0, at, 0) * (take(s, 1, at, 0) - total)));
 }
 
 static void softmax_grad(const xg_cpu_tile *tile, tile_pass pass)
 {
-    FOR_EACH_SEQUENCE(tile, softmax_grad_sequence, pass);
+    if (pass == WHOLE)
+        FOR_EACH_SEQUENCE(tile, softmax_grad_sequence, WHOLE);
+    else if (pass == SUMMARIZE)
+        FOR_EACH_SEQUENCE(tile, softmax_grad_sequence, SUMMARIZE);
+    else
+        FOR_EACH_SEQUENCE(tile, softmax_grad_sequence, FINISH);
 }
 
 static summary merge_totals(const xg_cpu_tile *tile, summary a, summary b)

@@ -98,8 +98,9 @@ INLINE void split_to_total_as(xg_cpu_split split, xg_dtype dtype)
     for (; i < split.count; i += lanes)
         total = plus(total, total_step(split, i, (split.count - i) * width_of(dtype), dtype), sum);
 #pragma GCC unroll 6
-    for (int bytes = VECTOR_BYTES / 2; bytes >= width_of(sum); bytes /= 2)
-        total = plus(total, vector_swap(total, bytes), sum);
+    for (int level = 1; level <= 6; level++)
+        if (VECTOR_BYTES >> level >= width_of(sum))
+            total = plus(total, vector_swap(total, VECTOR_BYTES >> level), sum);
     memcpy(split.sums, &total, (size_t)width_of(sum));
 }
 

@@ -15,6 +15,12 @@ typedef enum {
     FINISH          /* write one segment's results, given all joined summaries */
 } tile_pass;
 
+/* Results that are in a buffer, and have yet to go to an aligned place in memory, past the caches. */
+typedef struct backlog {
+    const char *from;
+    char *to;
+} backlog;
+
 /* For each segment of each slice: two from each summarizing pass. */
 enum { SUMMARY_ELEMENTS = 4 };
 
@@ -22,6 +28,7 @@ typedef struct xg_cpu_tile {
     matrix in[2], out; /* a row for each sequence; the output may be the last input */
     int64_t ahead[2];  /* bytes from an input's vector to one that a later sequence will want */
     bool lengthwise;
+    backlog *unsent; /* if not NULL, `out` has no gaps, and a kernel may send on what it has finished */
     int64_t sequences, length;
     char *spare; /* room for as many sequences of reals as the kernel asks for */
 

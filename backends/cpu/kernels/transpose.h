@@ -52,8 +52,13 @@ INLINE void permute_to_rows(char *rows, const reals *lanes, int64_t sequences, i
         for (int i = 0; i < length; i++)
             v[i] = *lanes++;
 #pragma GCC unroll 4
-        for (int i = 0; i < length; i++, rows += STORED_BYTES)
-            store_elements(rows, permuted(v, length, length, i));
+        for (int i = 1; i < length; i += 2, rows += INT64_C(2) * STORED_BYTES)
+            store_element_pair(rows, STORED_BYTES, permuted(v, length, length, i - 1),
+                               permuted(v, length, length, i));
+        if (length % 2) {
+            store_elements(rows, permuted(v, length, length, length - 1));
+            rows += STORED_BYTES;
+        }
     }
 }
 

@@ -4,6 +4,12 @@
 
 #include <immintrin.h>
 
+INLINE vector vector_load_raised(const void *from)
+{
+    const vector order = (vector){0, 1, 2, 3, 4, 5, 6, 7} * 0x02020000 + 0x0100ffff;
+    return (vector)_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128(from)), (__m256i)order);
+}
+
 INLINE vector vector_load_half(const void *from)
 {
     return (vector)_mm256_castsi128_si256(_mm_loadu_si128(from));
@@ -96,9 +102,10 @@ INLINE vector vector_widen_u16(vector value, bool upper)
     return (vector)_mm256_cvtepu16_epi32(half_of(value, upper));
 }
 
-INLINE vector vector_narrow_u16(vector lower, vector upper)
+INLINE vector vector_narrow_bf16(vector_f32 lower, vector_f32 upper)
 {
-    __m256i interleaved = _mm256_packus_epi32((__m256i)(lower >> 16), (__m256i)(upper >> 16));
+    __m256i interleaved = _mm256_packus_epi32((__m256i)(round_upper_half(lower) >> 16),
+                                              (__m256i)(round_upper_half(upper) >> 16));
     return (vector)_mm256_permute4x64_epi64(interleaved, _MM_SHUFFLE(3, 1, 2, 0));
 }
 

@@ -4,6 +4,14 @@
 
 #include <immintrin.h>
 
+#define WORD_NUMBERS ((vector){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15})
+
+INLINE vector vector_load_raised(const void *from)
+{
+    return (vector)_mm512_maskz_permutexvar_epi16(0xaaaaaaaa, (__m512i)(WORD_NUMBERS << 16),
+                                                  (__m512i)vector_load_half(from));
+}
+
 INLINE vector vector_load_half(const void *from)
 {
     return (vector)_mm512_castsi256_si512(_mm256_loadu_si256(from));
@@ -105,11 +113,16 @@ INLINE vector vector_widen_u16(vector value, bool upper)
     return (vector)_mm512_cvtepu16_epi32(half_of(value, upper));
 }
 
-INLINE vector vector_narrow_u16(vector lower, vector upper)
+/* Rounding after the halves are sorted does two vectors' work at once. */
+INLINE vector vector_narrow_bf16(vector_f32 lower, vector_f32 upper)
 {
-    const vector odd_lanes =
-        (vector){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} * 0x40004 + 0x30001;
-    return (vector)_mm512_permutex2var_epi16((__m512i)lower, (__m512i)odd_lanes, (__m512i)upper);
+    const vector even = WORD_NUMBERS * 0x40004 + 0x20000, odd = even + 0x10001;
+    __m512i kept = _mm512_permutex2var_epi16((__m512i)lower, (__m512i)odd, (__m512i)upper);
+    __m512i lost = _mm512_permutex2var_epi16((__m512i)lower, (__m512i)even, (__m512i)upper);
+    __m512i broken_ties = (__m512i)((vector)lost | ((vector)kept & 0x10001));
+    return (vector)_mm512_mask_add_epi16(kept,
+                                         _mm512_cmpgt_epu16_mask(broken_ties, _mm512_set1_epi16(INT16_MIN)),
+                                         kept, _mm512_set1_epi16(1));
 }
 
 INLINE vector_f32 vector_widen_f16(vector value, bool upper)

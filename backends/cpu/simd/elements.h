@@ -12,20 +12,42 @@ enum {
 
 INLINE reals load_elements(const char *from)
 {
-    return IS_HALF ? (reals)vector_widen(vector_load_half(from), false, ELEMENT_DTYPE) : load(from);
+    return ELEMENT_DTYPE == XG_BFLOAT16  ? (reals)vector_load_raised(from)
+           : ELEMENT_DTYPE == XG_FLOAT16 ? (reals)vector_widen_f16(vector_load_half(from), false)
+                                         : load(from);
 }
 
-/* A NaN must be the default one or stem from an element. Its lower bits are then clear, so that rounding
- * can't carry it into a number. */
+/* Two vectors of reals in one of 16-bit floats. A NaN must be the default one or stem from an element, and
+ * so have its lower bits clear. */
+INLINE vector narrow_pair(reals lower, reals upper)
+{
+    return ELEMENT_DTYPE == XG_BFLOAT16 ? vector_narrow_bf16((vector_f32)lower, (vector_f32)upper)
+                                        : vector_narrow_f16((vector_f32)lower, (vector_f32)upper);
+}
+
 INLINE void store_elements(char *to, reals value)
 {
-    const vector_f32 floats = (vector_f32)value;
-    if (ELEMENT_DTYPE == XG_FLOAT16)
-        vector_store_half(to, vector_narrow_f16(floats, floats));
-    else if (ELEMENT_DTYPE == XG_BFLOAT16)
-        vector_store_half(to, round_to_bfloat16(floats, floats));
+    if (IS_HALF)
+        vector_store_half(to, narrow_pair(value, value));
     else
         store(to, value);
+}
+
+/* Two vectors, so many bytes apart. */
+INLINE void store_element_pair(char *to, int64_t apart, reals first, reals second)
+{
+    if (!IS_HALF) {
+        store(to, first);
+        store(to + apart, second);
+        return;
+    }
+    vector both = narrow_pair(first, second);
+    if (__builtin_constant_p(apart) && apart == STORED_BYTES) {
+        vector_store(to, both);
+    } else {
+        vector_store_half(to, both);
+        vector_store_half(to + apart, vector_swap(both, VECTOR_BYTES / 2));
+    }
 }
 
 #endif

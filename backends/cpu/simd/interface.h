@@ -17,6 +17,9 @@ typedef uint64_t vector_u64 __attribute__((vector_size(VECTOR_BYTES)));
 typedef float vector_f32 __attribute__((vector_size(VECTOR_BYTES)));
 typedef double vector_f64 __attribute__((vector_size(VECTOR_BYTES)));
 
+/* Half a vector of 16-bit lanes from memory, each in the upper half of 32 bits. */
+INLINE vector vector_load_raised(const void *from);
+
 /* The lower half of a vector. The other loads as anything. */
 INLINE vector vector_load_half(const void *from);
 INLINE void vector_store_half(void *to, vector value);
@@ -39,12 +42,18 @@ INLINE vector vector_unpack(const char *from, uint64_t bits, int width);
 INLINE vector vector_join(const piece pieces[PIECES]);
 INLINE piece vector_piece(vector value, int index);
 
-/* The lower or the upper half of the 16-bit lanes, in 32 bits each, and back. Integers are narrowed to
- * their upper bits; floats round to nearest even. */
+/* The lower or the upper half of the 16-bit lanes, in 32 bits each, and back. Floats round to nearest even.
+ * A NaN that goes to bfloat16 must have its lower 16 bits clear, or rounding may carry it into a number. */
 INLINE vector vector_widen_u16(vector value, bool upper);
-INLINE vector vector_narrow_u16(vector lower, vector upper);
 INLINE vector_f32 vector_widen_f16(vector value, bool upper);
 INLINE vector vector_narrow_f16(vector_f32 lower, vector_f32 upper);
+INLINE vector vector_narrow_bf16(vector_f32 lower, vector_f32 upper);
+
+/* For the last: a float rounded to bfloat16, in the upper half of its bits. */
+INLINE vector round_upper_half(vector_f32 value)
+{
+    return (vector)value + 0x7fff + ((vector)value >> 16 & 1);
+}
 
 /* A condition has each lane all set or all clear, in lanes of 4 bytes or more. */
 INLINE bool vector_any(vector condition);

@@ -4,6 +4,11 @@
 
 #include <arm_neon.h>
 
+INLINE vector vector_load_raised(const void *from)
+{
+    return (vector)vshll_n_u16((uint16x4_t)vld1_u8(from), 16);
+}
+
 INLINE vector vector_load_half(const void *from)
 {
     return (vector)piece_load(from, VECTOR_BYTES / 2);
@@ -76,9 +81,9 @@ INLINE vector vector_widen_u16(vector value, bool upper)
     return (vector)(upper ? vmovl_high_u16(lanes) : vmovl_u16(vget_low_u16(lanes)));
 }
 
-INLINE vector vector_narrow_u16(vector lower, vector upper)
+INLINE vector vector_narrow_bf16(vector_f32 lower, vector_f32 upper)
 {
-    return (vector)vuzp2q_u16((uint16x8_t)lower, (uint16x8_t)upper);
+    return (vector)vuzp2q_u16((uint16x8_t)round_upper_half(lower), (uint16x8_t)round_upper_half(upper));
 }
 
 INLINE vector_f32 vector_widen_f16(vector value, bool upper)

@@ -4,6 +4,11 @@
 
 #include <math.h>
 
+INLINE vector vector_load_raised(const void *from)
+{
+    return (vector)piece_zip_low((piece){0}, (piece)vector_load_half(from), 2);
+}
+
 INLINE vector vector_load_half(const void *from)
 {
     return (vector)piece_load(from, VECTOR_BYTES / 2);
@@ -90,11 +95,16 @@ INLINE vector vector_widen_u16(vector value, bool upper)
 }
 
 /* Three more zips undo one. */
-INLINE vector vector_narrow_u16(vector lower, vector upper)
+INLINE vector upper_halves(vector lower, vector upper)
 {
     piece a = piece_zip_low((piece)lower, (piece)upper, 2),
           b = piece_zip_high((piece)lower, (piece)upper, 2);
     return (vector)piece_zip_high(piece_zip_low(a, b, 2), piece_zip_high(a, b, 2), 2);
+}
+
+INLINE vector vector_narrow_bf16(vector_f32 lower, vector_f32 upper)
+{
+    return upper_halves(round_upper_half(lower), round_upper_half(upper));
 }
 
 /* The difference between the exponent biases of float32 and float16, in place. */
@@ -123,7 +133,7 @@ INLINE vector round_to_f16(vector_f32 value)
 
 INLINE vector vector_narrow_f16(vector_f32 lower, vector_f32 upper)
 {
-    return vector_narrow_u16(round_to_f16(lower) << 16, round_to_f16(upper) << 16);
+    return upper_halves(round_to_f16(lower) << 16, round_to_f16(upper) << 16);
 }
 
 INLINE vector vector_multiply_add(vector a, vector b, vector c, int width)

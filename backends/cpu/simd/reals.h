@@ -26,6 +26,9 @@ typedef real_integer condition __attribute__((vector_size(VECTOR_BYTES)));
 
 enum { LANES = VECTOR_BYTES / REAL_BYTES, PIECE_LANES = PIECE_BYTES / REAL_BYTES };
 
+/* Of a tree over the lanes. A loop that counts them is unrolled in time for its shuffles to be constant. */
+enum { LEVELS = (LANES > 1) + (LANES > 2) + (LANES > 4) + (LANES > 8) };
+
 #define REAL_MAX BY_TYPE(FLT_MAX, DBL_MAX)
 #define REAL_MIN BY_TYPE(FLT_MIN, DBL_MIN)
 

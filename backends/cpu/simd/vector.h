@@ -84,23 +84,13 @@ INLINE vector_f32 make_nans_exact(vector_f32 value)
                                      (vector)value);
 }
 
-INLINE vector round_upper_bits(vector bits)
-{
-    return bits + 0x7fff + (bits >> 16 & 1);
-}
-
-INLINE vector round_to_bfloat16(vector_f32 lower, vector_f32 upper)
-{
-    return vector_narrow_u16(round_upper_bits((vector)lower), round_upper_bits((vector)upper));
-}
-
 INLINE vector vector_narrow(vector_f32 lower, vector_f32 upper, xg_dtype dtype)
 {
     if (dtype == XG_FLOAT16)
         return vector_narrow_f16(lower, upper);
     if (__builtin_expect(vector_any(nan_lanes(lower + upper)), false))
         lower = make_nans_exact(lower), upper = make_nans_exact(upper);
-    return round_to_bfloat16(lower, upper);
+    return vector_narrow_bf16(lower, upper);
 }
 
 #endif
