@@ -8,28 +8,26 @@
 
 typedef struct reader {
     cursor cursor;
-    int64_t copies; /* of a constant operand's element, already in the buffer */
+    /* Of a row that repeats, as a constant does: where it starts, and how many elements the buffer has. */
+    int64_t repeated_offset, repeated;
     _Alignas(LINE_BYTES) char buffer[BLOCK_BYTES];
 } reader;
 
 static inline void reader_start(reader *r, const layout *l, int64_t position)
 {
     cursor_start(&r->cursor, l, position);
-    r->copies = 0;
+    r->repeated_offset = r->repeated = 0;
 }
 
-/* The block lasts until the next is taken. */
+const char *xg_cpu_read(reader *r, int64_t count);
+
+/* The block lasts until the next is taken. If it is dense, it may be of any size. */
 static inline const void *reader_take(reader *r, int64_t count)
 {
-    cursor *c = &r->cursor;
-    const char *block = cursor_is_dense(c, count) ? cursor_address(c) : r->buffer;
-    if (block == r->buffer && count > r->copies) {
-        xg_cpu_collect(c, r->buffer, count);
-        if (c->layout->rank == 1 && c->layout->steps[0] == 0)
-            r->copies = count;
-    } else {
-        cursor_skip(c, count);
-    }
+    if (!cursor_is_dense(&r->cursor, count))
+        return xg_cpu_read(r, count);
+    const char *block = cursor_address(&r->cursor);
+    cursor_skip(&r->cursor, count);
     return block;
 }
 
@@ -38,13 +36,14 @@ static inline const void *reader_take(reader *r, int64_t count)
 typedef struct line_stream {
     char *end; /* of the last write */
     int64_t held;
+    int64_t ahead; /* how far beyond what it copies to prefetch */
     _Alignas(LINE_BYTES) char line[LINE_BYTES];
 } line_stream;
 
 static inline void stream_start(line_stream *stream)
 {
     stream->end = NULL;
-    stream->held = 0;
+    stream->held = stream->ahead = 0;
 }
 
 void xg_cpu_stream(const xg_cpu_kernels *kernels, line_stream *stream, char *to, const char *from,
@@ -104,6 +103,29 @@ static inline destination writer_destination(writer *w, int64_t count)
     return (destination){writer_room(w, count), false};
 }
 
+/* Shortens a block so that it ends with a cache line, and a kernel can stream the next. */
+static inline int64_t writer_trim(const writer *w, int64_t count)
+{
+    if (w->output->mode != STREAM)
+        return count;
+    int width = w->output->layout.width;
+    int64_t excess = elements_in(
+        (int64_t)(((uintptr_t)cursor_address(&w->cursor) + (uintptr_t)(count * width)) % LINE_BYTES),
+        width);
+    return excess < count ? count - excess : count;
+}
+
+/* How many of the next elements a kernel can write where they belong. */
+static inline int64_t writer_reach(const writer *w)
+{
+    const layout *l = &w->output->layout;
+    if (w->output->mode == ACCUMULATE || l->steps[0] != l->width)
+        return 0;
+    if (w->output->mode == STORE)
+        return w->cursor.left;
+    return (uintptr_t)cursor_address(&w->cursor) % LINE_BYTES == 0 ? w->cursor.left : 0;
+}
+
 void xg_cpu_write(writer *w, const char *block, int64_t count);
 
 /* Takes the next block from that place or any other. */
@@ -116,7 +138,8 @@ static inline void writer_put(writer *w, const void *block, int64_t count)
         xg_cpu_write(w, block, count);
 }
 
-/* Any number of them. */
+/* Both take any number of elements. A dense source is prefetched so many bytes ahead. */
+void xg_cpu_pass_on(writer *w, reader *r, int64_t count, int64_t ahead);
 void xg_cpu_write_zeros(writer *w, int64_t count);
 
 static inline void writer_finish(writer *w)

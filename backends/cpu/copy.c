@@ -18,15 +18,16 @@ static void copy_chunk(void *argument, int64_t chunk, int runner)
     writer target;
     reader_start(&source, &job->source, at);
     writer_start(&target, &job->target, at);
-    for (int64_t count; at < end; at += count) {
-        count = smaller(job->block, end - at);
-        const void *block = reader_take(&source, count);
-        if (job->source_dtype != job->target.dtype) {
+    if (job->source_dtype == job->target.dtype) {
+        xg_cpu_pass_on(&target, &source, end - at, BYTES_AHEAD);
+    } else {
+        for (int64_t count; at < end; at += count) {
+            count = smaller(job->block, end - at);
             void *room = writer_room(&target, count);
-            xg_cpu_convert(job->target.kernels, room, job->target.dtype, block, job->source_dtype, count);
-            block = room;
+            xg_cpu_convert(job->target.kernels, room, job->target.dtype, reader_take(&source, count),
+                           job->source_dtype, count);
+            writer_put(&target, room, count);
         }
-        writer_put(&target, block, count);
     }
     writer_finish(&target);
 }

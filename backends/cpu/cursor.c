@@ -43,3 +43,49 @@ void xg_cpu_distribute(cursor *c, const void *buffer, int64_t count)
 {
     transfer(c, (char *)buffer, count, false);
 }
+
+/* How many rows after this one lie along the second axis, and wholly within so many elements. */
+static int64_t rows_within(const cursor *c, int64_t count)
+{
+    return c->rows_left > 0 && count > c->left
+               ? smaller(c->rows_left, (count - c->left) / c->layout->extents[0])
+               : 0;
+}
+
+/* Passes at most `count` elements: the rest of this row, and so many more rows. Returns their number. */
+static int64_t skip_rows(cursor *c, int64_t rows, int64_t count)
+{
+    int64_t whole = rows * c->layout->extents[0], rest = smaller(c->left, count);
+    c->position += whole;
+    c->offset += rows > 0 ? rows * c->layout->steps[1] : 0;
+    c->rows_left -= rows;
+    cursor_skip(c, rest);
+    return whole + rest;
+}
+
+int64_t xg_cpu_skip_run(cursor *mask, bool value, int64_t most)
+{
+    int64_t left = most;
+    while (left > 0 && (*cursor_address(mask) != 0) == value) {
+        const char *first = cursor_address(mask);
+        int64_t rows = 0, within = rows_within(mask, left);
+        while (rows < within && (first[(rows + 1) * mask->layout->steps[1]] != 0) == value)
+            rows++;
+        left -= skip_rows(mask, rows, left);
+    }
+    return most - left;
+}
+
+int64_t xg_cpu_count_rows(cursor *mask, int64_t count)
+{
+    int64_t total = 0;
+    while (count > 0) {
+        const char *first = cursor_address(mask);
+        int64_t rows = rows_within(mask, count), true_rows = 0;
+        for (int64_t row = 1; row <= rows; row++)
+            true_rows += first[row * mask->layout->steps[1]] != 0;
+        total += true_rows * mask->layout->extents[0] + (*first ? smaller(mask->left, count) : 0);
+        count -= skip_rows(mask, rows, count);
+    }
+    return total;
+}

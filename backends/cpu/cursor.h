@@ -127,15 +127,26 @@ static inline bool cursor_is_dense(const cursor *c, int64_t count)
     return c->layout->steps[0] == c->layout->width && count <= c->left;
 }
 
+static inline int64_t cursor_reach(const cursor *c)
+{
+    return c->layout->steps[0] == c->layout->width ? c->left : 0;
+}
+
 static inline bool cursor_repeats(const cursor *c, int64_t count)
 {
     return c->layout->steps[0] == 0 && count <= c->left;
 }
 
+/* Whether each row is one element, repeated often enough to be worth treating as such. */
+static inline bool has_repeating_rows(const layout *l)
+{
+    return l->steps[0] == 0 && (l->extents[0] >= 32 || l->rank == 1);
+}
+
 /* Shortens a block to the end of a long row of repeats, so that it can be treated as one element. */
 static inline int64_t cursor_trim(const cursor *c, int64_t count)
 {
-    return c->layout->steps[0] == 0 && c->layout->extents[0] >= 32 ? smaller(count, c->left) : count;
+    return has_repeating_rows(c->layout) ? smaller(count, c->left) : count;
 }
 
 /* Shortens a block to the end of a row of at least half its usual size, to save collecting it. */
@@ -143,6 +154,11 @@ static inline int64_t cursor_trim_to_row(const cursor *c, int64_t count, int64_t
 {
     return c->layout->extents[0] >= block / 2 ? smaller(count, c->left) : count;
 }
+
+/* For a mask with repeating rows. The first passes as many elements as have this value, and returns their
+ * number. The second passes all, and returns how many were true. */
+int64_t xg_cpu_skip_run(cursor *mask, bool value, int64_t most);
+int64_t xg_cpu_count_rows(cursor *mask, int64_t count);
 
 /* Move the next elements to or from a dense buffer, and pass them. */
 void xg_cpu_collect(cursor *c, void *buffer, int64_t count);

@@ -2,42 +2,67 @@
 #include "backends/cpu/blocks.h"
 
 typedef struct blend_job {
-    layout mask, choices[2]; /* for false and for true */
+    layout mask, x, value;
     output out;
     int64_t count;
     bool invert; /* x is the choice for true */
 } blend_job;
 
+typedef struct blender {
+    reader mask, x, value;
+    writer out;
+} blender;
+
+static int64_t copy_run(const blend_job *job, blender *b, int64_t most)
+{
+    bool choice = *cursor_address(&b->mask.cursor) != 0, takes_x = choice == job->invert;
+    int64_t count = xg_cpu_skip_run(&b->mask.cursor, choice, most);
+    xg_cpu_pass_on(&b->out, takes_x ? &b->x : &b->value, count, BYTES_AHEAD);
+    cursor_skip(takes_x ? &b->value.cursor : &b->x.cursor, count);
+    return count;
+}
+
+static int64_t blend_block(const blend_job *job, blender *b, int64_t most)
+{
+    int width = job->out.layout.width;
+    bool is_constant = job->value.rank == 1 && job->value.steps[0] == 0;
+    /* Only buffers limit a block. A mask's has room for more elements than the others. */
+    int64_t block = elements_in(BLOCK_BYTES, width);
+    int64_t unbuffered = smaller(cursor_reach(&b->x.cursor), writer_reach(&b->out));
+    if (!is_constant)
+        unbuffered = smaller(unbuffered, cursor_reach(&b->value.cursor));
+    unbuffered = smaller(unbuffered, larger(cursor_reach(&b->mask.cursor), BLOCK_BYTES / 2));
+    int64_t count = cursor_trim_to_row(&b->mask.cursor, smaller(larger(block, unbuffered), most), block);
+    count = writer_trim(&b->out, count);
+
+    xg_cpu_blend blend = {
+        .mask = reader_take(&b->mask, count),
+        .x = reader_take(&b->x, count),
+        .value =
+            reader_take(&b->value, is_constant ? smaller(count, elements_in(LINE_BYTES, width)) : count),
+        .out = writer_destination(&b->out, count),
+        .count = count,
+        .width = width,
+        .invert = job->invert,
+        .value_is_alike = is_constant};
+    job->out.kernels->blend(&blend);
+    writer_put(&b->out, blend.out.data, count);
+    return count;
+}
+
 static void blend_chunk(void *argument, int64_t chunk, int runner)
 {
     (void)runner;
     const blend_job *job = argument;
-    int width = job->out.layout.width;
-    int64_t at = chunk * elements_in(CHUNK_BYTES, width);
-    int64_t end = at + smaller(elements_in(CHUNK_BYTES, width), job->count - at);
-    int64_t block = elements_in(BLOCK_BYTES, width);
-    reader mask, choices[2];
-    writer out;
-    reader_start(&mask, &job->mask, at);
-    reader_start(&choices[false], &job->choices[false], at);
-    reader_start(&choices[true], &job->choices[true], at);
-    writer_start(&out, &job->out, at);
-    for (int64_t count; at < end; at += count) {
-        count =
-            cursor_trim(&mask.cursor, cursor_trim_to_row(&mask.cursor, smaller(block, end - at), block));
-        if (cursor_repeats(&mask.cursor, count)) {
-            bool choice = *cursor_address(&mask.cursor) != 0;
-            writer_put(&out, reader_take(&choices[choice], count), count);
-            cursor_skip(&choices[!choice].cursor, count);
-            cursor_skip(&mask.cursor, count);
-        } else {
-            destination room = writer_destination(&out, count);
-            job->out.kernels->blend(room, reader_take(&mask, count), reader_take(&choices[true], count),
-                                    reader_take(&choices[false], count), count, width);
-            writer_put(&out, room.data, count);
-        }
-    }
-    writer_finish(&out);
+    int64_t size = elements_in(CHUNK_BYTES, job->out.layout.width), at = chunk * size;
+    blender b;
+    reader_start(&b.mask, &job->mask, at);
+    reader_start(&b.x, &job->x, at);
+    reader_start(&b.value, &job->value, at);
+    writer_start(&b.out, &job->out, at);
+    for (int64_t left = smaller(size, job->count - at); left > 0;)
+        left -= has_repeating_rows(&job->mask) ? copy_run(job, &b, left) : blend_block(job, &b, left);
+    writer_finish(&b.out);
 }
 
 /* out = x where the mask is false, or where it is true if inverted, and otherwise value. */
@@ -49,10 +74,10 @@ static xg_status fill(const xg_cpu *cpu, const xg_call *call, const xg_operand *
     job.invert = invert;
     job.count = append_axes(&order, call, all_axes(call));
     layout_of_operand(&job.mask, call, mask, &order);
-    layout_of_operand(&job.choices[invert], call, x, &order);
-    layout_of_operand(&job.choices[!invert], call, value, &order);
+    layout_of_operand(&job.x, call, x, &order);
+    layout_of_operand(&job.value, call, value, &order);
     layout_of_operand(&job.out.layout, call, out, &order);
-    output_prepare(&job.out, cpu, out, job.count, &job.choices[invert]);
+    output_prepare(&job.out, cpu, out, job.count, &job.x);
     run_chunks(cpu, divide_up(job.count, elements_in(CHUNK_BYTES, out->width)), blend_chunk, &job);
     return XG_OK;
 }

@@ -20,46 +20,27 @@ static int64_t chunk_end(const select_job *job, int64_t chunk)
     return chunk + 1 == job->chunks ? job->count : (chunk + 1) * job->chunk;
 }
 
-/* Passes over elements of a mask that repeats, and returns their value. */
-static bool take_repeats(reader *mask, int64_t count)
+static int64_t count_elements(const select_job *job, reader *mask, int64_t count)
 {
-    bool value = *cursor_address(&mask->cursor) != 0;
-    cursor_skip(&mask->cursor, count);
-    return value;
-}
-
-/* Passes over as many whole rows of a repeated false as come next, and returns their length. */
-static int64_t skip_false_rows(reader *mask, int64_t most)
-{
-    int64_t skipped = 0;
-    while (skipped < most) {
-        int64_t count = cursor_trim(&mask->cursor, most - skipped);
-        if (!cursor_repeats(&mask->cursor, count) || *cursor_address(&mask->cursor))
-            break;
-        cursor_skip(&mask->cursor, count);
-        skipped += count;
+    int64_t total = 0;
+    for (int64_t part; count > 0; count -= part) {
+        uint64_t unkept[BLOCK_WORDS];
+        uint64_t *words = job->words ? job->words + mask->cursor.position / MASK_WORD : unkept;
+        part = job->words && cursor_is_dense(&mask->cursor, count) ? count : smaller(count, BLOCK_BYTES);
+        total += job->kernels->mask_to_words(words, reader_take(mask, part), part);
     }
-    return skipped;
+    return total;
 }
 
 static void count_chunk(void *argument, int64_t chunk, int runner)
 {
     (void)runner;
     const select_job *job = argument;
-    int64_t at = chunk * job->chunk, end = chunk_end(job, chunk), total = 0;
+    int64_t at = chunk * job->chunk, count = chunk_end(job, chunk) - at;
     reader mask;
     reader_start(&mask, &job->mask, at);
-    for (int64_t count; at < end; at += count) {
-        count = cursor_trim(&mask.cursor, end - at);
-        if (cursor_repeats(&mask.cursor, count)) {
-            total += take_repeats(&mask, count) ? count : 0;
-        } else {
-            uint64_t unkept[BLOCK_WORDS], *words = job->words ? job->words + at / MASK_WORD : unkept;
-            count = smaller(count, BLOCK_BYTES);
-            total += job->kernels->mask_to_words(words, reader_take(&mask, count), count);
-        }
-    }
-    job->starts[chunk + 1] = total;
+    job->starts[chunk + 1] = has_repeating_rows(&job->mask) ? xg_cpu_count_rows(&mask.cursor, count)
+                                                            : count_elements(job, &mask, count);
 }
 
 static const uint64_t *take_words(const select_job *job, reader *mask, int64_t count, uint64_t *buffer)
@@ -73,42 +54,56 @@ static const uint64_t *take_words(const select_job *job, reader *mask, int64_t c
     return words;
 }
 
+/* Each short run prefetches the next, which the processor can't foresee. */
+static void pack_rows(reader *mask, reader *x, writer *out, int64_t left, int64_t room)
+{
+    int width = x->cursor.layout->width;
+    for (int64_t gap = xg_cpu_skip_run(&mask->cursor, false, left); room > 0;) {
+        cursor_skip(&x->cursor, gap);
+        left -= gap;
+        int64_t run = xg_cpu_skip_run(&mask->cursor, true, smaller(left, room));
+        left -= run, room -= run;
+        gap = room > 0 ? xg_cpu_skip_run(&mask->cursor, false, left) : 0;
+        xg_cpu_pass_on(out, x, run, gap * width + smaller(run * width, BYTES_AHEAD));
+    }
+}
+
+static void pack_elements(const select_job *job, reader *mask, reader *x, writer *out, int64_t left,
+                          int64_t room)
+{
+    uint64_t words[BLOCK_WORDS];
+    for (int64_t count; left > 0 && room > 0; left -= count) {
+        count = smaller(job->block, left);
+        const char *block = reader_take(x, count);
+        if (count % MASK_WORD != 0)
+            block = memmove(x->buffer, block, (size_t)(count * job->in.width));
+        /* The kernel may write a whole block's worth. */
+        char *packed = room >= job->block ? writer_room(out, job->block) : out->buffer;
+        int64_t selected =
+            job->kernels->pack(packed, block, take_words(job, mask, count, words), count, job->in.width);
+        selected = smaller(selected, room);
+        writer_put(out, packed, selected);
+        room -= selected;
+    }
+}
+
 static void pack_chunk(void *argument, int64_t chunk, int runner)
 {
     (void)runner;
     const select_job *job = argument;
-    int64_t at = chunk * job->chunk, end = chunk_end(job, chunk);
+    int64_t at = chunk * job->chunk, count = chunk_end(job, chunk) - at;
     int64_t room = smaller(job->starts[chunk + 1], job->length) - job->starts[chunk];
     if (room <= 0)
         return;
     reader mask, x;
     writer out;
-    uint64_t words[BLOCK_WORDS];
     reader_start(&mask, &job->mask, at);
     reader_start(&x, &job->in, at);
     writer_start(&out, &job->out, job->starts[chunk]);
-    for (int64_t count; at < end && room > 0; at += count) {
-        count = skip_false_rows(&mask, end - at);
-        if (count > 0) {
-            cursor_skip(&x.cursor, count);
-            continue;
-        }
-        count = cursor_trim(&mask.cursor, smaller(job->block, end - at));
-        const char *block = reader_take(&x, count);
-        int64_t selected;
-        if (cursor_repeats(&mask.cursor, count)) {
-            selected = take_repeats(&mask, count) ? count : 0;
-        } else {
-            if (count % MASK_WORD != 0)
-                block = memmove(x.buffer, block, (size_t)(count * job->in.width));
-            selected = job->kernels->pack(out.buffer, block, take_words(job, &mask, count, words), count,
-                                          job->in.width);
-            block = out.buffer;
-        }
-        selected = smaller(selected, room);
-        writer_put(&out, block, selected);
-        room -= selected;
-    }
+    if (has_repeating_rows(&job->mask))
+        pack_rows(&mask, &x, &out, count, room);
+    else
+        pack_elements(job, &mask, &x, &out, count, room);
     writer_finish(&out);
 }
 
@@ -147,40 +142,68 @@ static const char *window_at(const select_job *job, window *w, int64_t position)
     return w->buffer;
 }
 
+static void unpack_rows(const select_job *job, reader *mask, writer *x_grad, int64_t left, int64_t selected)
+{
+    reader out_grad;
+    reader_start(&out_grad, &job->in, smaller(selected, job->length));
+    while (left > 0) {
+        int64_t gap = out_grad.cursor.left > 0 ? xg_cpu_skip_run(&mask->cursor, false, left) : left;
+        xg_cpu_write_zeros(x_grad, gap);
+        int64_t run = xg_cpu_skip_run(&mask->cursor, true, smaller(left - gap, out_grad.cursor.left));
+        xg_cpu_pass_on(x_grad, &out_grad, run, BYTES_AHEAD);
+        left -= gap + run;
+    }
+}
+
+static void unpack_elements(const select_job *job, reader *mask, writer *x_grad, int64_t left,
+                            int64_t selected)
+{
+    window out_grad;
+    uint64_t words[BLOCK_WORDS];
+    out_grad.available = -1;
+    for (int64_t count; left > 0; left -= count) {
+        /* Only buffers limit a block. */
+        int64_t unbuffered = smaller(writer_reach(x_grad), job->in.steps[0] ? job->length - selected : 0);
+        unbuffered = smaller(smaller(unbuffered, left), job->words ? left : BLOCK_BYTES) & -MASK_WORD;
+        count = larger(unbuffered, smaller(job->block, left));
+        destination spread = count % MASK_WORD == 0 ? writer_destination(x_grad, count)
+                                                    : (destination){x_grad->buffer, false};
+        selected += job->kernels->unpack(spread, window_at(job, &out_grad, selected),
+                                         take_words(job, mask, count, words), count, job->in.width);
+        writer_put(x_grad, spread.data, count);
+    }
+}
+
 static void unpack_chunk(void *argument, int64_t chunk, int runner)
 {
     (void)runner;
     const select_job *job = argument;
-    int64_t at = chunk * job->chunk, end = chunk_end(job, chunk), selected = job->starts[chunk];
+    int64_t at = chunk * job->chunk, count = chunk_end(job, chunk) - at;
     reader mask;
-    window out_grad;
-    uint64_t words[BLOCK_WORDS];
     writer x_grad;
     reader_start(&mask, &job->mask, at);
-    out_grad.available = -1;
     writer_start(&x_grad, &job->out, at);
-    for (int64_t count; at < end; at += count) {
-        count = skip_false_rows(&mask, end - at);
-        if (count > 0) {
-            xg_cpu_write_zeros(&x_grad, count);
-            continue;
-        }
-        count = cursor_trim(&mask.cursor, smaller(job->block, end - at));
-        const char *packed = window_at(job, &out_grad, selected);
-        if (!cursor_repeats(&mask.cursor, count)) {
-            destination spread = count % MASK_WORD == 0 ? writer_destination(&x_grad, count)
-                                                        : (destination){x_grad.buffer, false};
-            selected += job->kernels->unpack(spread, packed, take_words(job, &mask, count, words), count,
-                                             job->in.width);
-            writer_put(&x_grad, spread.data, count);
-        } else if (take_repeats(&mask, count)) {
-            selected += count;
-            writer_put(&x_grad, packed, count);
-        } else {
-            writer_put(&x_grad, xg_cpu_zeros, count);
-        }
-    }
+    if (has_repeating_rows(&job->mask))
+        unpack_rows(job, &mask, &x_grad, count, job->starts[chunk]);
+    else
+        unpack_elements(job, &mask, &x_grad, count, job->starts[chunk]);
     writer_finish(&x_grad);
+}
+
+/* Chunks are cut by the size of x, which says little about a pass that skips most of it. */
+static void run_pass(const xg_cpu *cpu, select_job *job, xg_cpu_task *task, int64_t bytes)
+{
+    if (bytes > CHUNK_BYTES)
+        run_chunks(cpu, job->chunks, task, job);
+    else
+        for (int64_t chunk = 0; chunk < job->chunks; chunk++)
+            task(job, chunk, 0);
+}
+
+/* In bytes of a dense mask, of which about a piece takes as long as a row that repeats. */
+static int64_t mask_work(const select_job *job)
+{
+    return has_repeating_rows(&job->mask) ? job->count / job->mask.extents[0] * 16 : job->count;
 }
 
 /* The first pass, which also lays out the operand that is not packed. */
@@ -211,7 +234,7 @@ static xg_status count_mask(const xg_cpu *cpu, const xg_call *call, select_job *
     job->starts = starts;
     job->words = keeps_words ? (uint64_t *)starts + job->chunks + 1 : NULL;
     job->starts[0] = 0;
-    run_chunks(cpu, job->chunks, count_chunk, job);
+    run_pass(cpu, job, count_chunk, mask_work(job));
     for (int64_t chunk = 0; chunk < job->chunks; chunk++)
         job->starts[chunk + 1] += job->starts[chunk];
     return XG_OK;
@@ -239,7 +262,8 @@ xg_status xg_cpu_masked_select(const xg_cpu *cpu, const xg_call *call)
         return status;
     layout_of_array(&job.out.layout, address_of(out), out->width, job.length, out->width);
     output_prepare(&job.out, cpu, out, job.length, NULL);
-    run_chunks(cpu, job.chunks, pack_chunk, &job);
+    int64_t read = has_repeating_rows(&job.mask) ? job.length : job.count;
+    run_pass(cpu, &job, pack_chunk, mask_work(&job) + read * out->width);
     int64_t tail = job.length - job.starts[job.chunks];
     if (tail > 0)
         run_chunks(cpu, divide_up(tail, job.chunk), zero_tail_chunk, &job);

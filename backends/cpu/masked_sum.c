@@ -51,7 +51,7 @@ static inline bool split_block(const sum_job *job, splitter *s, void (*kernel)(c
     if (cursor_repeats(mask, count) && (*cursor_address(mask) != 0) == job->invert) {
         cursor_skip(mask, count);
         if (has_rest)
-            writer_put(&s->rest, reader_take(&s->terms, count), count);
+            xg_cpu_pass_on(&s->rest, &s->terms, count, BYTES_AHEAD);
         else
             cursor_skip(&s->terms.cursor, count);
         return false;

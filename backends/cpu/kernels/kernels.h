@@ -14,6 +14,17 @@ typedef struct destination {
     bool streams;
 } destination;
 
+/* One block of masked_fill: out[i] = mask[i] ? value[i] : x[i]. */
+typedef struct xg_cpu_blend {
+    const uint8_t *mask;
+    const char *x, *value;
+    destination out;
+    int64_t count;
+    int width;
+    bool invert;         /* x is for where the mask is true */
+    bool value_is_alike; /* and only its first vector is there */
+} xg_cpu_blend;
+
 /* One block of masked_fill_grad. */
 typedef struct xg_cpu_split {
     const uint8_t *mask;
@@ -30,8 +41,9 @@ typedef struct xg_cpu_kernels {
     const char *name;
     int vector_bytes;
 
-    /* Copies whole cache lines to an aligned address, past the caches. A fence makes them visible. */
-    void (*stream)(char *to, const char *from, int64_t lines);
+    /* Copies whole cache lines to an aligned address, past the caches, and prefetches so many bytes further
+     * on. A fence makes them visible. */
+    void (*stream)(char *to, const char *from, int64_t lines, int64_t ahead);
     void (*stream_fence)(void);
 
     /* Between a 16-bit float dtype and float32. */
@@ -41,9 +53,7 @@ typedef struct xg_cpu_kernels {
     /* sums[i] += terms[i] */
     void (*add)(char *sums, const char *terms, int64_t count, xg_dtype dtype);
 
-    /* out[i] = mask[i] ? if_true[i] : if_false[i] */
-    void (*blend)(destination out, const uint8_t *mask, const char *if_true, const char *if_false,
-                  int64_t count, int width);
+    void (*blend)(const xg_cpu_blend *blend);
 
     /* The first sets sums[0] to the total of at most a block of terms; the second adds each to its own. */
     void (*split_to_total)(const xg_cpu_split *split);

@@ -2,11 +2,13 @@
  * takes over whole vectors and then once over the remainder. */
 #include "backends/cpu/kernels/partial.h"
 
-static void stream(char *to, const char *from, int64_t lines)
+static void stream(char *to, const char *from, int64_t lines, int64_t ahead)
 {
-    for (; lines > 0; lines--, to += LINE_BYTES, from += LINE_BYTES)
+    for (; lines > 0; lines--, to += LINE_BYTES, from += LINE_BYTES) {
+        prefetch(from, ahead);
         for (int at = 0; at < LINE_BYTES; at += VECTOR_BYTES)
             vector_stream(to + at, vector_load(from + at));
+    }
 }
 
 static void stream_fence(void)
@@ -64,26 +66,29 @@ static void narrow(char *to, const char *from, int64_t count, xg_dtype dtype)
         convert_as(to, from, count, XG_BFLOAT16, false);
 }
 
-INLINE vector blend_step(const uint8_t *mask, const char *if_true, const char *if_false, int64_t bytes,
-                         int width)
+INLINE void blend_step(xg_cpu_blend b, int64_t i, int64_t bytes, int width)
 {
-    vector is_false = load_false_lanes(mask, bytes, width);
-    return (load_bytes(if_false, bytes) & is_false) | (load_bytes(if_true, bytes) & ~is_false);
+    vector keeps = load_false_lanes(b.mask + i, bytes, width) ^ -(uint32_t)b.invert;
+    vector value = load_bytes(b.value + (b.value_is_alike ? 0 : i * width), bytes);
+    deliver(b.out, i * width, (load_bytes(b.x + i * width, bytes) & keeps) | (value & ~keeps), bytes);
 }
 
-INLINE void blend_as(destination out, const uint8_t *mask, const char *if_true, const char *if_false,
-                     int64_t count, int width)
+INLINE void blend_as(xg_cpu_blend b, int width)
 {
-    int64_t at = 0, end = count * width;
-    for (; at + VECTOR_BYTES <= end; at += VECTOR_BYTES, mask += VECTOR_BYTES / width)
-        deliver(out, at, blend_step(mask, if_true + at, if_false + at, VECTOR_BYTES, width), VECTOR_BYTES);
-    if (at < end)
-        store_bytes(out.data + at, blend_step(mask, if_true + at, if_false + at, end - at, width),
-                    end - at);
+    const int64_t lanes = VECTOR_BYTES / width;
+    int64_t i = 0;
+    for (; i + 4 * lanes <= b.count; i += 4 * lanes) {
+#pragma GCC unroll 4
+        for (int k = 0; k < 4; k++) {
+            prefetch_masked(b.mask + i, b.x + i * width, k, width);
+            blend_step(b, i + k * lanes, VECTOR_BYTES, width);
+        }
+    }
+    for (; i < b.count; i += lanes)
+        blend_step(b, i, (b.count - i) * width, width);
 }
 
-static void blend(destination out, const uint8_t *mask, const char *if_true, const char *if_false,
-                  int64_t count, int width)
+static void blend(const xg_cpu_blend *b)
 {
-    WITH_WIDTH(width, blend_as, out, mask, if_true, if_false, count);
+    WITH_WIDTH(b->width, blend_as, *b);
 }

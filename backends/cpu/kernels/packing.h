@@ -2,14 +2,11 @@
 #include "backends/cpu/kernels/kernels.h"
 #include "backends/cpu/kernels/partial.h"
 
-/* The processor's own prefetcher falls behind on a loop that only loads, and on one whose pace varies. */
-enum { MASK_BYTES_AHEAD = 2048, PACKED_BYTES_AHEAD = 1024 };
-
 static int64_t mask_to_words(uint64_t *words, const uint8_t *mask, int64_t count)
 {
     int64_t total = 0;
     for (; count >= MASK_WORD; count -= MASK_WORD, mask += MASK_WORD) {
-        prefetch(mask, MASK_BYTES_AHEAD);
+        prefetch(mask, BYTES_AHEAD);
         total += __builtin_popcountll(*words++ = mask_bits(mask));
     }
     if (count > 0) {
@@ -40,6 +37,8 @@ INLINE int64_t pack_as(char *packed, const char *spread, const uint64_t *words, 
 #pragma GCC unroll 8
         for (int at = 0; at < MASK_WORD * width; at += VECTOR_BYTES) {
             uint64_t bits = bits_at(word, at, width);
+            if (at % LINE_BYTES == 0)
+                prefetch(spread + at, BYTES_AHEAD);
             vector_pack(to, spread + at, bits, width);
             to += vector_count_bits(bits) * width;
         }
@@ -66,7 +65,7 @@ INLINE int64_t unpack_as(destination spread, const char *packed, const uint64_t 
         for (int at = 0; at < MASK_WORD * width; at += VECTOR_BYTES) {
             uint64_t bits = bits_at(word, at, width);
             if (at % LINE_BYTES == 0)
-                prefetch(from, PACKED_BYTES_AHEAD);
+                prefetch(from, BYTES_AHEAD);
             deliver(spread, at, vector_unpack(from, bits, width), VECTOR_BYTES);
             from += vector_count_bits(bits) * width;
         }

@@ -53,6 +53,15 @@ INLINE void deliver(destination to, int64_t offset, vector value, int64_t bytes)
         store_bytes(to.data + offset, value, bytes);
 }
 
+/* For a loop that takes several vectors at a time, before the one of this number. */
+INLINE void prefetch_masked(const uint8_t *mask, const char *data, int number, int width)
+{
+    if (number * VECTOR_BYTES % LINE_BYTES == 0)
+        prefetch(data, number * VECTOR_BYTES + BYTES_AHEAD);
+    if (number * VECTOR_BYTES % (LINE_BYTES * width) == 0)
+        prefetch(mask, (number * VECTOR_BYTES + BYTES_AHEAD) / width);
+}
+
 /* As vector_false_lanes, reading the mask only for the first `bytes` of the result. */
 INLINE vector load_false_lanes(const uint8_t *mask, int64_t bytes, int width)
 {

@@ -91,8 +91,10 @@ INLINE void split_to_total_as(xg_cpu_split split, xg_dtype dtype)
     for (; i + 4 * lanes <= split.count; i += 4 * lanes) {
         vector terms[4];
 #pragma GCC unroll 4
-        for (int k = 0; k < 4; k++)
+        for (int k = 0; k < 4; k++) {
+            prefetch_masked(split.mask + i, split.terms + i * width_of(dtype), k, width_of(dtype));
             terms[k] = total_step(split, i + k * lanes, VECTOR_BYTES, dtype);
+        }
         total = plus(total, plus(plus(terms[0], terms[1], sum), plus(terms[2], terms[3], sum), sum), sum);
     }
     for (; i < split.count; i += lanes)
@@ -127,8 +129,10 @@ INLINE void split_to_columns_as(xg_cpu_split split, xg_dtype dtype)
 {
     const int64_t lanes = VECTOR_BYTES / width_of(dtype);
     int64_t i = 0;
-    for (; i + lanes <= split.count; i += lanes)
+    for (; i + lanes <= split.count; i += lanes) {
+        prefetch_masked(split.mask + i, split.terms + i * width_of(dtype), 0, width_of(dtype));
         columns_step(split, i, VECTOR_BYTES, dtype);
+    }
     if (i < split.count)
         columns_step(split, i, (split.count - i) * width_of(dtype), dtype);
 }

@@ -60,7 +60,7 @@ INLINE piece piece_shuffle(piece bytes, piece order)
     return (piece)_mm_shuffle_epi8((__m128i)bytes, (__m128i)order);
 }
 
-/* A bit for each word of lanes that are at least that wide. Narrower ones would need VBMI2. */
+/* A bit for each word of lanes that are at least that wide. */
 INLINE __mmask16 word_bits(uint64_t bits, int width)
 {
     unsigned own = (unsigned)bits;
@@ -69,31 +69,57 @@ INLINE __mmask16 word_bits(uint64_t bits, int width)
                                     : _pdep_u32(own, 0x1111) * 0xf);
 }
 
-/* In a register, because on Zen 4 the form that stores is many times slower. */
-INLINE void vector_pack(char *to, const char *from, uint64_t bits, int width)
-{
-    if (width < 4)
-        pack_by_shuffles(to, from, bits, width);
-    else
-        _mm512_storeu_si512(to,
-                            _mm512_maskz_compress_epi32(word_bits(bits, width), _mm512_loadu_si512(from)));
-}
-
-INLINE vector vector_unpack(const char *from, uint64_t bits, int width)
-{
-    if (width < 4)
-        return unpack_by_shuffles(from, bits, width);
-    return (vector)_mm512_maskz_expand_epi32(word_bits(bits, width), _mm512_loadu_si512(from));
-}
-
 INLINE __m256i half_of(vector value, bool upper)
 {
     return upper ? _mm512_extracti64x4_epi64((__m512i)value, 1) : _mm512_castsi512_si256((__m512i)value);
 }
 
+/* Of each word in two vectors. */
+INLINE __m512i lower_halves(__m512i a, __m512i b)
+{
+    return _mm512_permutex2var_epi16(a, (__m512i)(WORD_NUMBERS * 0x40004 + 0x20000), b);
+}
+
+INLINE __m512i upper_halves(__m512i a, __m512i b)
+{
+    return _mm512_permutex2var_epi16(a, (__m512i)(WORD_NUMBERS * 0x40004 + 0x30001), b);
+}
+
 INLINE vector join_halves(__m256i lower, __m256i upper)
 {
     return (vector)_mm512_inserti64x4(_mm512_castsi256_si512(lower), upper, 1);
+}
+
+/* In a register, because on Zen 4 the form that stores is many times slower. Narrow lanes would need VBMI2,
+ * so those of two bytes are widened for it. */
+INLINE void vector_pack(char *to, const char *from, uint64_t bits, int width)
+{
+    if (width == 1) {
+        pack_by_shuffles(to, from, bits, width);
+    } else if (width == 2) {
+        __m256i *next = (__m256i *)(to + INT64_C(2) * __builtin_popcount((uint16_t)bits));
+        __m512i lower = _mm512_maskz_compress_epi32((__mmask16)bits, (__m512i)vector_load_raised(from));
+        __m512i upper =
+            _mm512_maskz_compress_epi32((__mmask16)(bits >> 16), (__m512i)vector_load_raised(from + 32));
+        vector both = (vector)upper_halves(lower, upper);
+        vector_store_half(to, both);
+        _mm256_storeu_si256(next, half_of(both, true));
+    } else {
+        _mm512_storeu_si512(to,
+                            _mm512_maskz_compress_epi32(word_bits(bits, width), _mm512_loadu_si512(from)));
+    }
+}
+
+INLINE vector vector_unpack(const char *from, uint64_t bits, int width)
+{
+    if (width == 1)
+        return unpack_by_shuffles(from, bits, width);
+    if (width > 2)
+        return (vector)_mm512_maskz_expand_epi32(word_bits(bits, width), _mm512_loadu_si512(from));
+    const char *next = from + INT64_C(2) * __builtin_popcount((uint16_t)bits);
+    return (vector)upper_halves(
+        _mm512_maskz_expand_epi32((__mmask16)bits, (__m512i)vector_load_raised(from)),
+        _mm512_maskz_expand_epi32((__mmask16)(bits >> 16), (__m512i)vector_load_raised(next)));
 }
 
 INLINE vector vector_join(const piece pieces[PIECES])
@@ -116,9 +142,8 @@ INLINE vector vector_widen_u16(vector value, bool upper)
 /* Rounding after the halves are sorted does two vectors' work at once. */
 INLINE vector vector_narrow_bf16(vector_f32 lower, vector_f32 upper)
 {
-    const vector even = WORD_NUMBERS * 0x40004 + 0x20000, odd = even + 0x10001;
-    __m512i kept = _mm512_permutex2var_epi16((__m512i)lower, (__m512i)odd, (__m512i)upper);
-    __m512i lost = _mm512_permutex2var_epi16((__m512i)lower, (__m512i)even, (__m512i)upper);
+    __m512i kept = upper_halves((__m512i)lower, (__m512i)upper),
+            lost = lower_halves((__m512i)lower, (__m512i)upper);
     __m512i broken_ties = (__m512i)((vector)lost | ((vector)kept & 0x10001));
     return (vector)_mm512_mask_add_epi16(kept,
                                          _mm512_cmpgt_epu16_mask(broken_ties, _mm512_set1_epi16(INT16_MIN)),
