@@ -20,15 +20,24 @@ static int64_t chunk_end(const select_job *job, int64_t chunk)
     return chunk + 1 == job->chunks ? job->count : (chunk + 1) * job->chunk;
 }
 
+/* Kept words are streamed, since this pass is bound by reads and a store would cause one. */
 static int64_t count_elements(const select_job *job, reader *mask, int64_t count)
 {
+    enum { MOST_WORDS = BLOCK_BYTES / sizeof(uint64_t) };
+    _Alignas(LINE_BYTES) uint64_t words[MOST_WORDS];
     int64_t total = 0;
+    line_stream stream;
+    stream_start(&stream);
     for (int64_t part; count > 0; count -= part) {
-        uint64_t unkept[BLOCK_WORDS];
-        uint64_t *words = job->words ? job->words + mask->cursor.position / MASK_WORD : unkept;
-        part = job->words && cursor_is_dense(&mask->cursor, count) ? count : smaller(count, BLOCK_BYTES);
+        int64_t first = mask->cursor.position / MASK_WORD;
+        part = smaller(count, cursor_is_dense(&mask->cursor, count) ? MOST_WORDS * MASK_WORD : BLOCK_BYTES);
         total += job->kernels->mask_to_words(words, reader_take(mask, part), part);
+        if (job->words)
+            xg_cpu_stream(job->kernels, &stream, (char *)(job->words + first), (const char *)words,
+                          divide_up(part, MASK_WORD) * (int64_t)sizeof *words);
     }
+    if (job->words)
+        xg_cpu_finish_stream(job->kernels, &stream);
     return total;
 }
 
@@ -224,15 +233,16 @@ static xg_status count_mask(const xg_cpu *cpu, const xg_call *call, select_job *
     bool keeps_words = job->count >= elements_in(cpu->large_bytes, width_of(call->dtype)) &&
                        job->length > 0 && job->mask.rank == 1 && job->mask.steps[0] != 0 &&
                        width_of(call->dtype) > 1;
+    int64_t words = keeps_words ? divide_up(job->count, MASK_WORD) : 0;
     void *starts = job->few_starts;
     if (keeps_words || job->chunks > CHUNKS_ON_STACK) {
-        int64_t items = job->chunks + 1 + (keeps_words ? divide_up(job->count, MASK_WORD) : 0);
+        int64_t items = words + job->chunks + 1;
         xg_status status = call->scratch(call, (uint64_t)items * sizeof *job->starts, &starts);
         if (status != XG_OK)
             return status;
     }
-    job->starts = starts;
-    job->words = keeps_words ? (uint64_t *)starts + job->chunks + 1 : NULL;
+    job->words = keeps_words ? starts : NULL;
+    job->starts = (int64_t *)starts + words;
     job->starts[0] = 0;
     run_pass(cpu, job, count_chunk, mask_work(job));
     for (int64_t chunk = 0; chunk < job->chunks; chunk++)

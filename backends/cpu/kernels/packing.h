@@ -61,6 +61,7 @@ INLINE int64_t unpack_as(destination spread, const char *packed, const uint64_t 
     const char *from = packed;
     for (; count > 0; count -= MASK_WORD, spread.data += (int64_t)MASK_WORD * width) {
         const uint64_t *word = words++;
+        prefetch(word, BYTES_AHEAD / 8);
 #pragma GCC unroll 8
         for (int at = 0; at < MASK_WORD * width; at += VECTOR_BYTES) {
             uint64_t bits = bits_at(word, at, width);

@@ -90,23 +90,39 @@ INLINE vector join_halves(__m256i lower, __m256i upper)
     return (vector)_mm512_inserti64x4(_mm512_castsi256_si512(lower), upper, 1);
 }
 
-/* In a register, because on Zen 4 the form that stores is many times slower. Narrow lanes would need VBMI2,
- * so those of two bytes are widened for it. */
+/* On Zen, the forms of these two that clear lanes wait for their register's last value, and the form that
+ * stores is many times slower. So they merge, into something that the compiler can't see to be zero. */
+INLINE __m512i compress(__mmask16 bits, __m512i lanes)
+{
+    return _mm512_mask_compress_epi32(lanes, bits, lanes);
+}
+
+INLINE __m512i expand(__mmask16 bits, __m512i lanes)
+{
+    __m512i zero = _mm512_setzero_si512();
+#ifdef __AVX512F__
+    __asm__("" : "+v"(zero));
+#endif
+    return _mm512_mask_expand_epi32(zero, bits, lanes);
+}
+
+/* Narrow lanes would need VBMI2, so those of two bytes are widened. */
+INLINE __m512i load_widened(const char *from)
+{
+    return _mm512_cvtepu16_epi32(_mm256_loadu_si256((const void *)from));
+}
+
 INLINE void vector_pack(char *to, const char *from, uint64_t bits, int width)
 {
     if (width == 1) {
         pack_by_shuffles(to, from, bits, width);
     } else if (width == 2) {
-        __m256i *next = (__m256i *)(to + INT64_C(2) * __builtin_popcount((uint16_t)bits));
-        __m512i lower = _mm512_maskz_compress_epi32((__mmask16)bits, (__m512i)vector_load_raised(from));
-        __m512i upper =
-            _mm512_maskz_compress_epi32((__mmask16)(bits >> 16), (__m512i)vector_load_raised(from + 32));
-        vector both = (vector)upper_halves(lower, upper);
+        vector both = (vector)lower_halves(compress((__mmask16)bits, load_widened(from)),
+                         compress((__mmask16)(bits >> 16), load_widened(from + 32)));
         vector_store_half(to, both);
-        _mm256_storeu_si256(next, half_of(both, true));
+        _mm256_storeu_si256((void *)(to + INT64_C(2) * __builtin_popcount((uint16_t)bits)), half_of(both, true));
     } else {
-        _mm512_storeu_si512(to,
-                            _mm512_maskz_compress_epi32(word_bits(bits, width), _mm512_loadu_si512(from)));
+        _mm512_storeu_si512(to, compress(word_bits(bits, width), _mm512_loadu_si512(from)));
     }
 }
 
@@ -115,11 +131,10 @@ INLINE vector vector_unpack(const char *from, uint64_t bits, int width)
     if (width == 1)
         return unpack_by_shuffles(from, bits, width);
     if (width > 2)
-        return (vector)_mm512_maskz_expand_epi32(word_bits(bits, width), _mm512_loadu_si512(from));
+        return (vector)expand(word_bits(bits, width), _mm512_loadu_si512(from));
     const char *next = from + INT64_C(2) * __builtin_popcount((uint16_t)bits);
-    return (vector)upper_halves(
-        _mm512_maskz_expand_epi32((__mmask16)bits, (__m512i)vector_load_raised(from)),
-        _mm512_maskz_expand_epi32((__mmask16)(bits >> 16), (__m512i)vector_load_raised(next)));
+    return (vector)lower_halves(expand((__mmask16)bits, load_widened(from)),
+                        expand((__mmask16)(bits >> 16), load_widened(next)));
 }
 
 INLINE vector vector_join(const piece pieces[PIECES])
