@@ -56,9 +56,9 @@ enum { GRAD_MASK, OUT_GRAD, X_GRAD, VALUE_GRAD };
 static xg_status check_grad(xg_request *request, xg_error *error)
 {
     xg_status status = xg_check_broadcast(request, GRAD_MASK, OUT_GRAD, error);
-    for (int i = X_GRAD; i <= VALUE_GRAD && status == XG_OK; i++)
-        status = xg_check_broadcast(request, i, OUT_GRAD, error);
-    return status;
+    if (status == XG_OK)
+        status = xg_check_broadcast(request, X_GRAD, OUT_GRAD, error);
+    return status == XG_OK ? xg_check_broadcast(request, VALUE_GRAD, OUT_GRAD, error) : status;
 }
 
 static xg_value *x_share(xg_scope *s, xg_value *mask, xg_value *g)

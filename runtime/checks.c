@@ -1,4 +1,5 @@
-/* The rules that hold for the operands of every call. */
+/* The rules that hold for the operands of every call. They are a third of a small call, so their loops are
+ * unrolled. */
 #include "runtime/dispatch.h"
 #include "runtime/staging.h"
 #include "runtime/view.h"
@@ -36,7 +37,7 @@ static xg_status check_dtype(xg_request *request, int index, survey *seen, xg_er
     return XG_OK;
 }
 
-static xg_status check_operand(xg_context *context, xg_request *request, int index, survey *seen)
+static inline xg_status check_operand(xg_context *context, xg_request *request, int index, survey *seen)
 {
     const xg_parameter *parameter = &request->operation->parameters[index];
     const xg_tensor *view = request->tensors[index];
@@ -97,9 +98,11 @@ static xg_status check_pair(const xg_request *request, const xg_span spans[], in
 /* Outputs come last, so each pair with an output in it is met once. */
 static xg_status check_overlap(const xg_request *request, const xg_span spans[], xg_error *error)
 {
+#pragma GCC unroll 4
     for (int output = 1; output < XG_MOST_OPERANDS; output++) {
         if (!(request->outputs >> output & 1))
             continue;
+#pragma GCC unroll 4
         for (int other = 0; other < output; other++)
             if (spans[output].low < spans[other].high && spans[other].low < spans[output].high &&
                 check_pair(request, spans, output, other, error) != XG_OK)
@@ -110,10 +113,15 @@ static xg_status check_overlap(const xg_request *request, const xg_span spans[],
 
 xg_status xg_check_request(xg_context *context, xg_request *request)
 {
-    survey seen = {.converted = -1};
+    survey seen;
+    seen.typed_by = NULL;
+    seen.device_dtypes = 0;
+    seen.converted = -1;
+#pragma GCC unroll 4
     for (int i = 0; i < XG_MOST_OPERANDS; i++) {
         const xg_parameter *parameter = &request->operation->parameters[i];
         bool left_out = !request->tensors[i] && (!parameter->name || xg_has_trait(parameter, XG_OPTIONAL));
+        seen.spans[i] = (xg_span){0};
         if (!left_out && check_operand(context, request, i, &seen) != XG_OK)
             return XG_ERROR_INVALID_ARGUMENT;
     }

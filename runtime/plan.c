@@ -12,15 +12,17 @@ static xg_status give_scratch(const xg_call *call, uint64_t size, void **data)
 
 void xg_plan_start(xg_plan *plan, xg_frame *frame, xg_op op, xg_dtype dtype, int rank, const int64_t *shape)
 {
-    *plan = (xg_plan){
-        .call = {.struct_size = sizeof(xg_call),
-                 .op = op,
-                 .dtype = dtype,
-                 .rank = rank,
-                 .operands = plan->operands,
-                 .scratch = give_scratch},
-        .frame = frame,
-    };
+    /* Part by part: the whole would be cleared by an instruction that is slow to start. */
+    static const xg_call blank = {.struct_size = sizeof(xg_call), .scratch = give_scratch};
+    static const xg_operand absent;
+    plan->call = blank;
+    for (int i = 0; i < XG_MOST_OPERANDS; i++)
+        plan->operands[i] = absent;
+    plan->call.op = op;
+    plan->call.dtype = dtype;
+    plan->call.rank = rank;
+    plan->call.operands = plan->operands;
+    plan->frame = frame;
     for (int axis = 0; axis < rank; axis++)
         plan->call.extents[axis] = shape[axis];
 }
@@ -55,7 +57,7 @@ static bool is_along(uint32_t along, int axis)
     return along >> axis & 1;
 }
 
-static bool can_merge(const xg_plan *plan, int outer, int inner)
+static inline bool can_merge(const xg_plan *plan, int outer, int inner)
 {
     for (int i = 0; i < XG_MOST_OPERANDS; i++) {
         const int64_t *strides = plan->operands[i].strides;
@@ -114,14 +116,30 @@ static int list_axes(const xg_call *call, int axes[XG_MAX_RANK])
     return count;
 }
 
-static bool is_simple(const xg_call *call)
+/* Most nests are one loop as they stand, and small calls can't afford to find that out the long way. */
+static bool merge_all(xg_plan *plan)
 {
-    return call->rank == 1 && call->extents[0] > 1 && call->along <= 1;
+    xg_call *call = &plan->call;
+    int64_t count = call->extents[0];
+    int last = call->rank - 1;
+    if (last < 0 || count <= 1)
+        return false;
+    for (int axis = 1; axis <= last; axis++) {
+        if (call->extents[axis] <= 1 || !can_merge(plan, axis - 1, axis))
+            return false;
+        count *= call->extents[axis];
+    }
+    for (int operand = 0; operand < XG_MOST_OPERANDS; operand++)
+        plan->operands[operand].strides[0] = plan->operands[operand].strides[last];
+    call->extents[0] = count;
+    call->rank = 1;
+    call->along &= 1;
+    return true;
 }
 
 void xg_plan_simplify(xg_plan *plan, int leading)
 {
-    if (is_simple(&plan->call))
+    if (merge_all(plan))
         return;
     int axes[XG_MAX_RANK], count = list_axes(&plan->call, axes);
     sort_axes(plan, leading, axes, count);
@@ -130,7 +148,7 @@ void xg_plan_simplify(xg_plan *plan, int leading)
 
 void xg_plan_simplify_in_order(xg_plan *plan)
 {
-    if (is_simple(&plan->call))
+    if (merge_all(plan))
         return;
     int axes[XG_MAX_RANK], count = list_axes(&plan->call, axes);
     rebuild_nest(plan, axes, count);

@@ -41,9 +41,12 @@ static inline void xg_plan_bind_flat(xg_plan *plan, int index, const xg_tensor *
 static inline void xg_plan_bind(xg_plan *plan, int index, const xg_tensor *view)
 {
     xg_plan_bind_flat(plan, index, view, 0);
-    for (int axis = 0; view && axis < view->rank; axis++)
+    if (!view)
+        return;
+    int64_t *strides = plan->operands[index].strides + (plan->call.rank - view->rank);
+    for (int axis = 0; axis < view->rank; axis++)
         if (view->shape[axis] != 1)
-            plan->operands[index].strides[plan->call.rank - view->rank + axis] = view->strides[axis];
+            strides[axis] = view->strides[axis];
 }
 
 /* Makes the op work along the axes over which this output broadcasts. */
