@@ -47,9 +47,8 @@ static inline bool xg_broadcasts_to(const xg_tensor *tensor, int rank, const int
 {
     if (tensor->rank > rank)
         return false;
-    const int64_t *aligned = extents + (rank - tensor->rank);
     for (int axis = 0; axis < tensor->rank; axis++)
-        if (tensor->shape[axis] != aligned[axis] && tensor->shape[axis] != 1)
+        if (tensor->shape[axis] != extents[rank - tensor->rank + axis] && tensor->shape[axis] != 1)
             return false;
     return true;
 }
