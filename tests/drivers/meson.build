@@ -97,7 +97,7 @@ if 'cuda' in stand_ins
     test(f'cuda stand-in, @name@', with_device, args: ['cuda', 'env', program], kwargs: on_stand_in + usual)
   endforeach
   foreach name : ['faults', 'footprint', 'process', 'threads']
-    test(f'cuda stand-in, as a guest: @name@', guest_programs[name], kwargs: on_stand_in + slow)
+    test(f'cuda stand-in, as a guest, @name@', guest_programs[name], kwargs: on_stand_in + slow)
   endforeach
   name = 'cuda stand-in, longer conformance'
   test(name, with_device, args: ['cuda', conformance, 'cuda'], kwargs: on_stand_in + simulation)

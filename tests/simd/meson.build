@@ -1,5 +1,5 @@
 # The AVX-512 kernels on a processor that has only AVX2: a second library and command, for tests alone.
-if host_machine.cpu_family() != 'x86_64' or not cc.has_header('simde/x86/avx512.h')
+if host_machine.cpu_family() != 'x86_64' or not has_test_header['simde/x86/avx512.h']
   test('emulated avx512', skip, args: 'needs x86-64 and the SIMDe headers', suite: 'conformance')
   subdir_done()
 endif

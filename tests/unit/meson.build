@@ -15,7 +15,7 @@ unit_dep = declare_dependency(
 
 unit_tests = ['cache', 'dispatch', 'events', 'plugins', 'settings', 'tape', 'views']
 unit_tests += ['cpu_large_tiles', 'cpu_numerics', 'cpu_pool', 'cpu_same_bits']
-if cc.has_header('dlpack/dlpack.h')
+if has_test_header['dlpack/dlpack.h']
   unit_tests += 'dlpack'
 else
   test('dlpack', skip, args: 'dlpack/dlpack.h is not installed', suite: 'unit')
