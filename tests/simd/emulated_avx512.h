@@ -23,17 +23,16 @@ static inline simde__m512i zero_extend(zmm from, size_t from_width, size_t to_wi
     return to.whole;
 }
 
-static inline uint32_t equal_16(zmm a, zmm b)
+static inline uint32_t above_16(zmm a, zmm b)
 {
     uint32_t bits = 0;
     for (int i = 0; i < 32; i++)
-        bits |= (uint32_t)(a.u16[i] == b.u16[i]) << i;
+        bits |= (uint32_t)(a.u16[i] > b.u16[i]) << i;
     return bits;
 }
 
-static inline simde__m512i expand_32(unsigned bits, zmm from)
+static inline simde__m512i expand_32(zmm to, unsigned bits, zmm from)
 {
-    zmm to = {0};
     for (int i = 0, next = 0; i < 16; i++)
         if (bits >> i & 1)
             to.u32[i] = from.u32[next++];
@@ -73,7 +72,8 @@ static inline void stream_aligned(void *to, zmm value)
 #undef _mm512_cvtepu8_epi64
 #undef _mm512_cvtepu16_epi32
 #undef _mm512_cmpeq_epi16_mask
-#undef _mm512_maskz_expand_epi32
+#undef _mm512_cmpgt_epu16_mask
+#undef _mm512_mask_expand_epi32
 #undef _mm512_cvtph_ps
 #undef _mm512_maskz_cvtps_ph
 #undef _mm512_stream_si512
@@ -81,8 +81,9 @@ static inline void stream_aligned(void *to, zmm value)
 #define _mm512_cvtepu8_epi32(a) zero_extend((zmm){.quarters = {a}}, 1, 4)
 #define _mm512_cvtepu8_epi64(a) zero_extend((zmm){.quarters = {a}}, 1, 8)
 #define _mm512_cvtepu16_epi32(a) zero_extend((zmm){.halves = {a}}, 2, 4)
-#define _mm512_cmpeq_epi16_mask(a, b) equal_16(WHOLE_LANES(a), WHOLE_LANES(b))
-#define _mm512_maskz_expand_epi32(bits, a) expand_32(bits, WHOLE_LANES(a))
+#define _mm512_cmpeq_epi16_mask(a, b) (~(_mm512_cmpgt_epu16_mask(a, b) | _mm512_cmpgt_epu16_mask(b, a)))
+#define _mm512_cmpgt_epu16_mask(a, b) above_16(WHOLE_LANES(a), WHOLE_LANES(b))
+#define _mm512_mask_expand_epi32(rest, bits, a) expand_32(WHOLE_LANES(rest), bits, WHOLE_LANES(a))
 #define _mm512_cvtph_ps(a) widen_halves((zmm){.halves = {a}})
 #define _mm512_maskz_cvtps_ph(bits, a, rounding)                                                           \
     keep_16(bits, (zmm){.quarters = {NARROW_HALF(a, 0, rounding), NARROW_HALF(a, 1, rounding)}})

@@ -118,9 +118,10 @@ INLINE void vector_pack(char *to, const char *from, uint64_t bits, int width)
         pack_by_shuffles(to, from, bits, width);
     } else if (width == 2) {
         vector both = (vector)lower_halves(compress((__mmask16)bits, load_widened(from)),
-                         compress((__mmask16)(bits >> 16), load_widened(from + 32)));
+                                           compress((__mmask16)(bits >> 16), load_widened(from + 32)));
         vector_store_half(to, both);
-        _mm256_storeu_si256((void *)(to + INT64_C(2) * __builtin_popcount((uint16_t)bits)), half_of(both, true));
+        _mm256_storeu_si256((void *)(to + INT64_C(2) * __builtin_popcount((uint16_t)bits)),
+                            half_of(both, true));
     } else {
         _mm512_storeu_si512(to, compress(word_bits(bits, width), _mm512_loadu_si512(from)));
     }
@@ -134,7 +135,7 @@ INLINE vector vector_unpack(const char *from, uint64_t bits, int width)
         return (vector)expand(word_bits(bits, width), _mm512_loadu_si512(from));
     const char *next = from + INT64_C(2) * __builtin_popcount((uint16_t)bits);
     return (vector)lower_halves(expand((__mmask16)bits, load_widened(from)),
-                        expand((__mmask16)(bits >> 16), load_widened(next)));
+                                expand((__mmask16)(bits >> 16), load_widened(next)));
 }
 
 INLINE vector vector_join(const piece pieces[PIECES])
