@@ -11,6 +11,7 @@ library_sources += files(
   'masked_select_grad.c',
   'masked_sum.c',
   'matrix.c',
+  'passes.c',
   'pool.c',
   'selection.c',
   'sequential.c',
@@ -18,6 +19,7 @@ library_sources += files(
   'simd/orders.c',
   'slices.c',
   'tile_io.c',
+  'tile_worker.c',
   'tiling.c',
 )
 

@@ -61,13 +61,15 @@ static void summarize_exponentials(const xg_cpu_tile *tile)
 static summary merge_exponentials(const xg_cpu_tile *tile, summary a, summary b)
 {
     (void)tile;
+    if (!any(a.reference != b.reference))
+        return (summary){a.reference, a.sum + b.sum};
     reals top = maximum(a.reference, b.reference);
     return (summary){top, rebase(a.sum, a.reference, top) + rebase(b.sum, b.reference, top)};
 }
 
-static void join_exponentials(const xg_cpu_tile *tile, tile_pass pass)
+static void join_exponentials(const xg_cpu_tile *tile, tile_pass pass, int64_t first, int64_t end)
 {
-    join(tile, pass, merge_exponentials);
+    join(tile, pass, merge_exponentials, first, end);
 }
 
 #endif

@@ -80,9 +80,7 @@ INLINE void logcumsumexp_sequence(const sequence *s, bool exclusive)
     carry c = carry_into(s);
     for (int64_t first = 0, end; first < s->steps; first = end + 1) {
         end = exponentiate_run(s, first, c.reference, sums);
-        plain_scan scan = begin_plain_scan(s, c, false);
-        FOR_STEPS(s, first, end, sums[at.index] = scan_plainly(&scan, at, sums[at.index]));
-        end_plain_scan(scan, &c);
+        SCAN_STEPS(s, &c, false, first, end, sums[at.index] = scan_plainly(&scan, at, sums[at.index]));
         FOR_STEPS(s, first, end, sums[at.index] = plus_logarithm(c.reference, sums[at.index]));
         if (end < s->steps) {
             carry moved = c;
@@ -109,24 +107,23 @@ typedef struct trail {
     reals *references;     /* -m at each move */
     reals *earlier;        /* -m before it */
     int64_t *steps, moves;
+    reals last; /* -m at the end */
 } trail;
 
-/* An output with nothing but -inf in it has no share to give. */
+/* An output with nothing but -inf in it divides by 0, but that reaches only gradients which are 0 anyway.
+ */
 INLINE reals share_of(const sequence *s, step at, reals sum)
 {
-    return only_if(sum != 0, take(s, 1, at, 0) / sum);
+    return take(s, 1, at, 0) / sum;
 }
 
-/* Returns the last reference. */
-INLINE reals lay_trail(const sequence *s, trail *t, bool exclusive)
+INLINE void lay_trail(const sequence *s, trail *t, bool exclusive)
 {
     carry c = carry_into(s);
     for (int64_t first = 0, end; first < s->steps; first = end + 1) {
         end = exponentiate_run(s, first, c.reference, t->terms);
-        plain_scan scan = begin_plain_scan(s, c, false);
-        FOR_STEPS(s, first, end,
-                  t->shares[at.index] = share_of(s, at, scan_plainly(&scan, at, t->terms[at.index])));
-        end_plain_scan(scan, &c);
+        SCAN_STEPS(s, &c, false, first, end,
+                   t->shares[at.index] = share_of(s, at, scan_plainly(&scan, at, t->terms[at.index])));
         if (end < s->steps) {
             carry moved = c;
             summary prefix = move_reference(s->lengthwise, exclusive, &moved, get_x(s, lone_step(s, end)),
@@ -138,7 +135,7 @@ INLINE reals lay_trail(const sequence *s, trail *t, bool exclusive)
             c = moved;
         }
     }
-    return c.reference;
+    t->last = -c.reference;
 }
 
 /* Turns a share into r. */
@@ -147,20 +144,17 @@ INLINE void step_back(plain_scan *scan, step at, reals *share)
     *share = scan_plainly(scan, at, *share);
 }
 
-/* A summary needs only the run's total. */
-INLINE void run_back(const sequence *s, tile_pass pass, const trail *t, carry *c, int64_t first,
-                     int64_t end)
+INLINE void run_back(const sequence *s, const trail *t, carry *c, int64_t first, int64_t end,
+                     bool only_total)
 {
-    if (pass == SUMMARIZE_BACK) {
+    if (only_total) {
         running_sum sum = {0};
         FOR_STEPS(s, first, end, add_term(&sum, at, t->shares[at.index]));
         c->sum.recent += total_of(s, sum);
         settle(&c->sum);
         return;
     }
-    plain_scan scan = begin_plain_scan(s, *c, true);
-    FOR_STEPS(s, first, end, step_back(&scan, at, &t->shares[end - 1 - (at.index - first)]));
-    end_plain_scan(scan, c);
+    SCAN_STEPS(s, c, true, first, end, step_back(&scan, at, &t->shares[end - 1 - (at.index - first)]));
 }
 
 static reals move_back(bool lengthwise, bool exclusive, carry *c, reals shares, reals references,
@@ -171,29 +165,41 @@ static reals move_back(bool lengthwise, bool exclusive, carry *c, reals shares, 
     return r;
 }
 
-INLINE void logcumsumexp_grad_sequence(const sequence *s, tile_pass pass, bool exclusive)
+/* Returns the total, of which `later` is the part from later segments. Unless that is all it is for, it
+ * turns the shares into r. */
+INLINE summary follow_trail(const sequence *s, const trail *t, reals later, bool exclusive, bool only_total)
 {
-    trail t = {spare(s, 0), spare(s, 1), spare(s, 2), spare(s, 3), (int64_t *)spare(s, 4), 0};
-    carry c = carry_of(-lay_trail(s, &t, exclusive), splat(0));
-    int64_t segments_after = s->tile->segments - 1 - s->tile->segment;
-    if (pass == FINISH && segments_after > 0) {
-        summary after = get_summary(s, segments_after - 1, SUMMARIZE_BACK);
-        c.sum.settled = rebase(after.sum, after.reference, c.reference);
-    }
-    for (int64_t end = s->steps, first;; end = first - 1) {
-        first = t.moves > 0 ? t.steps[t.moves - 1] + 1 : 0;
-        run_back(s, pass, &t, &c, first, end);
-        if (t.moves-- == 0)
-            break;
+    carry c = carry_of(t->last, later);
+    for (int64_t run = t->moves, end = s->steps;; end = t->steps[--run]) {
+        int64_t first = run > 0 ? t->steps[run - 1] + 1 : 0;
+        run_back(s, t, &c, first, end, only_total);
+        if (run == 0)
+            return carried(c);
         carry moved = c;
-        t.shares[first - 1] = move_back(s->lengthwise, exclusive, &moved, t.shares[first - 1],
-                                        t.references[t.moves], t.earlier[t.moves]);
+        reals r = move_back(s->lengthwise, exclusive, &moved, t->shares[first - 1], t->references[run - 1],
+                            t->earlier[run - 1]);
+        if (!only_total)
+            t->shares[first - 1] = r;
         c = moved;
     }
+}
+
+INLINE void logcumsumexp_grad_sequence(const sequence *s, tile_pass pass, bool exclusive)
+{
+    trail t = {spare(s, 0), spare(s, 1), spare(s, 2), spare(s, 3), (int64_t *)spare(s, 4), 0, {0}};
+    int64_t segments_after = s->tile->segments - 1 - s->tile->segment;
+    lay_trail(s, &t, exclusive);
+    if (pass == SUMMARIZE_BACK || pass == FINISH_BACK)
+        put_summary(s, segments_after, SUMMARIZE_BACK, follow_trail(s, &t, splat(0), exclusive, true));
     if (pass == SUMMARIZE_BACK)
-        put_summary(s, segments_after, SUMMARIZE_BACK, carried(c));
-    else
-        PUT_EACH_STEP(s, only_if(get_x(s, at) != -INFINITY, t.terms[at.index] * t.shares[at.index]));
+        return;
+    reals later = splat(0);
+    if (segments_after > 0) {
+        summary after = summary_from_end(s, segments_after, merge_exponentials);
+        later = rebase(after.sum, after.reference, t.last);
+    }
+    follow_trail(s, &t, later, exclusive, false);
+    PUT_EACH_STEP(s, only_if(get_x(s, at) != -INFINITY, t.terms[at.index] * t.shares[at.index]));
 }
 
 static void logcumsumexp_grad(const xg_cpu_tile *tile, tile_pass pass)

@@ -142,9 +142,9 @@ static summary merge_powers(const xg_cpu_tile *tile, summary a, summary b)
     return (summary){scale, rescale(a, scale, tile->p) + rescale(b, scale, tile->p)};
 }
 
-static void join_powers(const xg_cpu_tile *tile, tile_pass pass)
+static void join_powers(const xg_cpu_tile *tile, tile_pass pass, int64_t first, int64_t end)
 {
-    join(tile, pass, merge_powers);
+    join(tile, pass, merge_powers, first, end);
 }
 
 /* log(norm / scale) */

@@ -49,9 +49,9 @@ typedef struct plain_scan {
     reals windows[LEVELS]; /* the last step's sums of 1, 2, 4, ... terms */
 } plain_scan;
 
-INLINE plain_scan begin_plain_scan(const sequence *s, carry c, bool backward)
+INLINE plain_scan begin_plain_scan(const sequence *s, carry c, bool exclusive, bool backward)
 {
-    return (plain_scan){s->lengthwise, s->tile->exclusive, backward, c.sum, {splat(0)}};
+    return (plain_scan){s->lengthwise, exclusive, backward, c.sum, {splat(0)}};
 }
 
 /* Takes in terms, and returns their prefix sums. */
@@ -68,7 +68,7 @@ INLINE reals scan_plainly(plain_scan *scan, step at, reals terms)
     reals sums = scan->sum.settled + scan->sum.recent;
     if (ends_run(at, 4))
         settle(&scan->sum);
-    return __builtin_expect(scan->exclusive, false)
+    return scan->exclusive
                ? preceding(scan->lengthwise, sums, before.settled + before.recent, scan->backward)
                : sums;
 }
@@ -78,6 +78,20 @@ INLINE void end_plain_scan(plain_scan scan, carry *c)
     c->sum.settled = final_lane(scan.lengthwise, scan.sum.settled, scan.backward);
     c->sum.recent = final_lane(scan.lengthwise, scan.sum.recent, scan.backward);
 }
+
+/* Runs a statement for each step of a run, in which `scan` goes on from the carry. */
+#define SCAN_STEPS(s, c, backward, first, end, statement)                                                  \
+    do {                                                                                                   \
+        plain_scan scan;                                                                                   \
+        if ((s)->tile->exclusive) {                                                                        \
+            scan = begin_plain_scan(s, *(c), true, backward);                                              \
+            FOR_STEPS(s, first, end, statement);                                                           \
+        } else {                                                                                           \
+            scan = begin_plain_scan(s, *(c), false, backward);                                             \
+            FOR_STEPS(s, first, end, statement);                                                           \
+        }                                                                                                  \
+        end_plain_scan(scan, c);                                                                           \
+    } while (0)
 
 /* One step whose terms have references of their own, which rise from the carry's along the scan. A sum is
  * relative to the reference of its last term. */

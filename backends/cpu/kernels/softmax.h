@@ -52,7 +52,7 @@ static summary merge_totals(const xg_cpu_tile *tile, summary a, summary b)
     return (summary){.sum = a.sum + b.sum};
 }
 
-static void join_totals(const xg_cpu_tile *tile, tile_pass pass)
+static void join_totals(const xg_cpu_tile *tile, tile_pass pass, int64_t first, int64_t end)
 {
-    join(tile, pass, merge_totals);
+    join(tile, pass, merge_totals, first, end);
 }

@@ -41,24 +41,39 @@ INLINE summary joined_summary(const sequence *s)
 
 typedef summary summary_merger(const xg_cpu_tile *tile, summary earlier, summary later);
 
-/* Brent and Kung's scan: twice as many merges as segments, in a tree that is logarithmically deep. */
-static void join(const xg_cpu_tile *tile, tile_pass pass, summary_merger *merge)
+static void merge_into(const xg_cpu_tile *tile, tile_pass pass, summary_merger *merge, int64_t earlier,
+                       int64_t later)
 {
-    int levels = 64 - __builtin_clzll((uint64_t)tile->segments);
-    for (int round = 0; round < 2 * levels; round++) {
-        bool rising = round < levels;
-        int64_t distance = INT64_C(1) << (rising ? round : 2 * levels - 1 - round);
-        for (int64_t later = (rising ? 2 : 3) * distance - 1; later < tile->segments;
-             later += 2 * distance) {
-            for (int64_t index = 0; index < tile->sequences; index++) {
-                const sequence *s =
-                    &(sequence){.tile = tile, .lengthwise = tile->lengthwise, .index = index};
-                summary both =
-                    merge(tile, get_summary(s, later - distance, pass), get_summary(s, later, pass));
-                put_summary(s, later, pass, both);
-            }
-        }
+    for (int64_t index = 0; index < tile->sequences; index++) {
+        const sequence *s = &(sequence){.tile = tile, .lengthwise = tile->lengthwise, .index = index};
+        put_summary(s, later, pass,
+                    merge(tile, get_summary(s, earlier, pass), get_summary(s, later, pass)));
     }
+}
+
+/* Brent and Kung's scan, whose tree is logarithmically deep. Its rising half leaves a Fenwick tree: the nth
+ * summary covers as many segments as n's lowest bit says. That is all for SUMMARIZE_BACK, which may have to
+ * grow by one segment at a time. */
+static void join(const xg_cpu_tile *tile, tile_pass pass, summary_merger *merge, int64_t first, int64_t end)
+{
+    for (int64_t later = first; later < end; later++)
+        for (int64_t distance = 1; later & distance; distance *= 2)
+            merge_into(tile, pass, merge, later - distance, later);
+    if (pass == SUMMARIZE_BACK)
+        return;
+    for (int64_t distance = INT64_C(1) << (63 - __builtin_clzll((uint64_t)end)); distance > 0;
+         distance /= 2)
+        for (int64_t later = 3 * distance - 1; later < end; later += 2 * distance)
+            merge_into(tile, pass, merge, later - distance, later);
+}
+
+/* Of the last so many segments, which are at least one. */
+INLINE summary summary_from_end(const sequence *s, int64_t count, summary_merger *merge)
+{
+    summary all = get_summary(s, count - 1, SUMMARIZE_BACK);
+    while ((count &= count - 1) > 0)
+        all = merge(s->tile, get_summary(s, count - 1, SUMMARIZE_BACK), all);
+    return all;
 }
 
 #endif

@@ -12,7 +12,8 @@ typedef enum {
     WHOLE,          /* the tile has whole slices, or its op needs no summary */
     SUMMARIZE,      /* sum up one segment */
     SUMMARIZE_BACK, /* the same for a scan in the other direction, given the joined first summaries */
-    FINISH          /* write one segment's results, given all joined summaries */
+    FINISH,         /* write one segment's results, given the joined summaries that they need */
+    FINISH_BACK     /* the last two at once, for segments that come from last to first */
 } tile_pass;
 
 /* Results that are in a buffer, and have yet to go to an aligned place in memory, past the caches. */
@@ -45,8 +46,9 @@ typedef struct xg_cpu_tile {
 
 typedef struct xg_cpu_tile_op {
     void (*run)(const xg_cpu_tile *tile, tile_pass pass);
-    /* Combines each of that pass's summaries with all those before it. */
-    void (*join)(const xg_cpu_tile *tile, tile_pass pass);
+    /* Combines some of that pass's summaries with those before them, which have been joined. Those of
+     * SUMMARIZE are taken all at once. */
+    void (*join)(const xg_cpu_tile *tile, tile_pass pass, int64_t first, int64_t end);
     int spare_sequences;
 } xg_cpu_tile_op;
 
