@@ -257,11 +257,10 @@ INLINE reals gradient_at(const sequence *s, step at, gradient_factors f, const r
     if (o == ORDER_2 || o == ORDER_3)
         return choose(f.has_slope, gradient_by_slope(x, f.slope, o),
                       only_if(x != 0, o == ORDER_2 ? f.g * ratio : f.g * ratio * absolute(ratio)));
-    reals slope = o == ORDER_INFINITE ? only_if(absolute(x) == f.scale, f.g)
-                  : o == ORDER_OTHER  ? times_exponential(f.g, exponents[at.index])
-                                      : f.g;
-    return nan_if(is_nan(x),
-                  o == ORDER_INFINITE ? times_sign(slope, x) : only_if(x != 0, times_sign(slope, x)));
+    if (o == ORDER_INFINITE) /* The minimum is 0, or a NaN to pass on. */
+        return only_if(is_tie(absolute(x), f.scale), times_sign(f.g, x) + minimum(splat(0), absolute(x)));
+    reals slope = o == ORDER_OTHER ? times_exponential(f.g, exponents[at.index]) : f.g;
+    return only_if(x != 0, times_sign(slope, x) + minimum(splat(0), absolute(x)));
 }
 
 /* By the segment's own summary, of which a copy is kept where no join reaches. Most have none, and need not
