@@ -6,6 +6,7 @@
  *
  * x_grad[i] is exp(x[i] - m[i]) * r[i], where r[i] sums exp(m[i] - m[j]) * g[j] / s[j] over j >= i: the
  * same kind of scan, run backward with -m for its reference. */
+#include "backends/cpu/kernels/results.h"
 #include "backends/cpu/kernels/scan.h"
 
 #define LARGEST_LAG ((real)8)
@@ -31,7 +32,7 @@ INLINE int64_t exponentiate_run(const sequence *s, int64_t index, reals referenc
         condition beyond = {0};
 #pragma GCC unroll 4
         for (int slot = 0; slot < BATCH_STEPS; slot++) {
-            x[slot] = take(s, 0, (step){index + slot, true, true, slot}, -INFINITY);
+            x[slot] = take(s, 0, batched_step(index, slot), -INFINITY);
             beyond |= x[slot] > limit;
         }
         if (any(beyond))
@@ -90,7 +91,7 @@ INLINE void logcumsumexp_sequence(const sequence *s, bool exclusive)
             c = moved;
         }
     }
-    PUT_EACH_STEP(s, sums[at.index]);
+    PUT_EACH_STEP(s, get_spare(sums, at));
 }
 
 static void logcumsumexp(const xg_cpu_tile *tile, tile_pass pass)
@@ -199,7 +200,7 @@ INLINE void logcumsumexp_grad_sequence(const sequence *s, tile_pass pass, bool e
         later = rebase(after.sum, after.reference, t.last);
     }
     follow_trail(s, &t, later, exclusive, false);
-    PUT_EACH_STEP(s, only_if(get_x(s, at) != -INFINITY, t.terms[at.index] * t.shares[at.index]));
+    PUT_EACH_STEP(s, only_if(get_x(s, at) != -INFINITY, get_spare(t.terms, at) * get_spare(t.shares, at)));
 }
 
 static void logcumsumexp_grad(const xg_cpu_tile *tile, tile_pass pass)

@@ -3,6 +3,7 @@
  * A summary is a scale and the sum of (|x| / scale)^p. For p of 1, 2 or 3 the scale is 1 as long as that
  * sum is of a safe size. Otherwise it is the edge: the largest magnitude, or the smallest for negative p.
  * For infinite p the sum counts the ties, and for p = 0 the non-zeros. */
+#include "backends/cpu/kernels/results.h"
 #include "backends/cpu/kernels/summary.h"
 
 typedef enum { ORDER_0, ORDER_1, ORDER_2, ORDER_3, ORDER_INFINITE, ORDER_OTHER } order;
@@ -259,7 +260,7 @@ INLINE reals gradient_at(const sequence *s, step at, gradient_factors f, const r
                       only_if(x != 0, o == ORDER_2 ? f.g * ratio : f.g * ratio * absolute(ratio)));
     if (o == ORDER_INFINITE) /* The minimum is 0, or a NaN to pass on. */
         return only_if(is_tie(absolute(x), f.scale), times_sign(f.g, x) + minimum(splat(0), absolute(x)));
-    reals slope = o == ORDER_OTHER ? times_exponential(f.g, exponents[at.index]) : f.g;
+    reals slope = o == ORDER_OTHER ? times_exponential(f.g, get_spare(exponents, at)) : f.g;
     return only_if(x != 0, times_sign(slope, x) + minimum(splat(0), absolute(x)));
 }
 

@@ -76,12 +76,18 @@ enum { BATCH_STEPS = 4 };
 typedef struct step {
     int64_t index;
     bool whole, batched;
-    int slot; /* in the batch, or 0 */
+    int slot;      /* in the batch, or 0 */
+    int64_t shift; /* elements further on, while results are streamed */
 } step;
 
 INLINE step lone_step(const sequence *s, int64_t index)
 {
     return (step){.index = index, .whole = !s->lengthwise || index < s->whole_steps};
+}
+
+INLINE step batched_step(int64_t first, int slot)
+{
+    return (step){.index = first + slot, .whole = true, .batched = true, .slot = slot};
 }
 
 /* These run a statement with `at` as each step in turn. Keep its chain of dependent operations short, by
@@ -92,7 +98,7 @@ INLINE step lone_step(const sequence *s, int64_t index)
         for (; next + BATCH_STEPS <= whole_end; next += BATCH_STEPS) {                                     \
             _Pragma("GCC unroll 4") for (int slot = 0; slot < BATCH_STEPS; slot++)                         \
             {                                                                                              \
-                const step at = {next + slot, true, true, slot};                                           \
+                const step at = batched_step(next, slot);                                                  \
                 statement;                                                                                 \
             }                                                                                              \
         }                                                                                                  \
@@ -107,7 +113,7 @@ INLINE step lone_step(const sequence *s, int64_t index)
 
 INLINE char *address_at(const matrix *operand, step at)
 {
-    return operand->data + at.index * operand->step;
+    return operand->data + at.index * operand->step + at.shift * ELEMENT_BYTES;
 }
 
 /* Lanes that don't count get the padding. */
@@ -126,65 +132,15 @@ INLINE reals take(const sequence *s, int input, step at, double padding)
     return get(s, input, at, padding);
 }
 
-/* Streaming a little with each batch overlaps it with the arithmetic. It stays well behind, since a load
- * that spans two recent stores has to wait for both. */
-INLINE void send_on(backlog *unsent, const char *written)
-{
-    enum { BURST_BYTES = 4 * LINE_BYTES, LAG_BYTES = 3 * BURST_BYTES };
-    for (; written - unsent->from >= LAG_BYTES; unsent->from += BURST_BYTES, unsent->to += BURST_BYTES) {
-#pragma GCC unroll 16
-        for (int at = 0; at < BURST_BYTES; at += VECTOR_BYTES)
-            vector_stream(unsent->to + at, vector_load(unsent->from + at));
-    }
-}
-
-INLINE void put_batch(const sequence *s, int64_t first, const reals values[BATCH_STEPS], backlog *unsent)
-{
-    char *to = s->out.data + first * s->out.step;
-    store_element_pair(to, s->out.step, values[0], values[1]);
-    store_element_pair(to + 2 * s->out.step, s->out.step, values[2], values[3]);
-    if (s->unsent)
-        send_on(unsent, to);
-}
-
-/* Writes the output, as an expression in `at`. A partial vector and the one that it overlaps are computed
- * first, since the output may be an input, and stored last, so that the stale lanes are covered again. */
-#define PUT_EACH_STEP(s, expression)                                                                       \
-    do {                                                                                                   \
-        const bool ragged = (s)->whole_steps < (s)->steps;                                                 \
-        reals values[BATCH_STEPS], partial = {0}, overlapped = {0};                                        \
-        _Pragma("GCC unroll 2") for (int whole = 0; ragged && whole < 2; whole++)                          \
-        {                                                                                                  \
-            const step at = {(s)->whole_steps - whole, whole, false, 0};                                   \
-            *(whole ? &overlapped : &partial) = (expression);                                              \
-        }                                                                                                  \
-        backlog unsent = (s)->unsent ? *(s)->unsent : (backlog){0};                                        \
-        int64_t next = 0;                                                                                  \
-        for (; next + BATCH_STEPS <= (s)->whole_steps; next += BATCH_STEPS) {                              \
-            _Pragma("GCC unroll 4") for (int slot = 0; slot < BATCH_STEPS; slot++)                         \
-            {                                                                                              \
-                const step at = {next + slot, true, true, slot};                                           \
-                values[slot] = (expression);                                                               \
-            }                                                                                              \
-            put_batch(s, next, values, &unsent);                                                           \
-        }                                                                                                  \
-        _Pragma("GCC unroll 1") for (; next < (s)->whole_steps; next++)                                    \
-        {                                                                                                  \
-            const step at = {next, true, false, 0};                                                        \
-            store_elements(address_at(&(s)->out, at), expression);                                         \
-        }                                                                                                  \
-        if ((s)->unsent)                                                                                   \
-            *(s)->unsent = unsent;                                                                         \
-        if (ragged) {                                                                                      \
-            store_elements((s)->out.data + (s)->last, partial);                                            \
-            store_elements((s)->out.data + (next - 1) * STORED_BYTES, overlapped);                         \
-        }                                                                                                  \
-    } while (0)
-
 /* A vector for each step. */
 INLINE reals *spare(const sequence *s, int which)
 {
     return s->spare + which * s->steps;
+}
+
+INLINE reals get_spare(const reals *spare, step at)
+{
+    return load((const real *)(spare + at.index) + at.shift);
 }
 
 /* In an array with an element for each slice, at a sequence's index. */

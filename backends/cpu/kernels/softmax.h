@@ -1,5 +1,6 @@
 /* softmax and its gradient. */
 #include "backends/cpu/kernels/exponentials.h"
+#include "backends/cpu/kernels/results.h"
 
 INLINE void softmax_sequence(const sequence *s, tile_pass pass)
 {
@@ -7,7 +8,7 @@ INLINE void softmax_sequence(const sequence *s, tile_pass pass)
     /* A slice that is all -inf has a sum of 0, which makes NaN of its zeros. */
     reals factor = nan_if(all.reference == INFINITY, 1 / all.sum);
     if (pass == WHOLE)
-        PUT_EACH_STEP(s, spare(s, 0)[at.index] * factor);
+        PUT_EACH_STEP(s, get_spare(spare(s, 0), at) * factor);
     else
         PUT_EACH_STEP(s, term_at(s, at, all.reference, false) * factor);
 }

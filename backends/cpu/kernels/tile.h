@@ -16,7 +16,7 @@ typedef enum {
     FINISH_BACK     /* the last two at once, for segments that come from last to first */
 } tile_pass;
 
-/* Results that are in a buffer, and have yet to go to an aligned place in memory, past the caches. */
+/* The first result that has yet to be streamed: its place in the buffer, and its aligned one in memory. */
 typedef struct backlog {
     const char *from;
     char *to;
@@ -29,7 +29,7 @@ typedef struct xg_cpu_tile {
     matrix in[2], out; /* a row for each sequence; the output may be the last input */
     int64_t ahead[2];  /* bytes from an input's vector to one that a later sequence will want */
     bool lengthwise;
-    backlog *unsent; /* if not NULL, `out` has no gaps, and a kernel may send on what it has finished */
+    backlog *unsent; /* if not NULL, `out` is a buffer without gaps, which a kernel may bypass */
     int64_t sequences, length;
     char *spare; /* room for as many sequences of reals as the kernel asks for */
 

@@ -50,4 +50,12 @@ INLINE void store_element_pair(char *to, int64_t apart, reals first, reals secon
     }
 }
 
+/* Side by side, as vector_stream does. */
+INLINE void stream_element_pair(char *to, reals first, reals second)
+{
+    vector_stream(to, IS_HALF ? narrow_pair(first, second) : (vector)first);
+    if (!IS_HALF)
+        vector_stream(to + VECTOR_BYTES, (vector)second);
+}
+
 #endif
