@@ -112,8 +112,9 @@ static void panels_chunk(void *argument, int64_t chunk, int runner)
             finish_back(job, &w, panel, panel + 1, w.summaries);
             continue;
         }
+        /* If this panel is still cached, memory can deliver the next, unless that is cached too. */
         if (t->panel_slices * t->length * t->width <= CHUNK_BYTES)
-            xg_cpu_look_ahead(&w, 1, 0);
+            xg_cpu_look_ahead(&w, job->work->is_large ? 1 : 0, 0);
         for (int64_t segment = 0; segment < segments_in_pass(job, FINISH); segment++)
             xg_cpu_run_tile(&w, panel, segment, FINISH);
     }

@@ -55,8 +55,9 @@ xg_status xg_cpu_slices(const xg_cpu *cpu, const xg_call *call)
     work.op = &cpu->kernels->tiles[call->dtype]->ops[call->op - XG_OP_SOFTMAX];
     tile_pass last_summary = last_summary_of(call);
     int64_t length = call->extents[__builtin_ctz(call->along)];
-    work.streams = work.out.starts.data && work.out.starts.data != work.in[work.inputs - 1].starts.data &&
-                   slices * length >= elements_in(cpu->large_bytes, width_of(call->dtype));
+    work.is_large = slices * length >= elements_in(cpu->large_bytes, width_of(call->dtype));
+    work.streams = work.is_large && work.out.starts.data &&
+                   work.out.starts.data != work.in[work.inputs - 1].starts.data;
     xg_cpu_plan_tiles(t, cpu, call, slices,
                       (tile_use){.inputs = work.inputs,
                                  .spare_sequences = work.op->spare_sequences,

@@ -13,6 +13,7 @@ typedef struct tiled_call {
     sliced in[2], out;
     layout norms, weights;
     int inputs;
+    bool is_large; /* too large for the cache */
     bool streams;
     char *arenas; /* one for each runner, unless they fit on the stack */
 } tiled_call;

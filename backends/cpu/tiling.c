@@ -45,8 +45,8 @@ static void plan_long_rows(tiling *t, tile_use use, int64_t budget)
     int64_t tile_bytes = !use.dense_rows ? ROW_TILE_BYTES
                          : use.streams   ? STREAMED_TILE_BYTES
                                          : UNBUFFERED_TILE_BYTES;
-    int64_t segment = elements_in(
-        use.summarizes && !use.revisits ? 2 * ROW_SEGMENT_BYTES : ROW_SEGMENT_BYTES, t->real_width);
+    int64_t segment =
+        elements_in(use.spare_sequences > 1 ? ROW_SEGMENT_BYTES : 2 * ROW_SEGMENT_BYTES, t->real_width);
     tile_use buffered = use;
     buffered.dense_rows = false;
     bool keeps_whole =
