@@ -42,18 +42,34 @@ static void splitter_seek(const sum_job *job, splitter *s, int64_t position)
         cursor_seek(&s->rest.cursor, position);
 }
 
+static void pass_unsummed(const sum_job *job, splitter *s, int64_t count)
+{
+    cursor_skip(&s->mask.cursor, count);
+    if (job->rest.layout.data)
+        xg_cpu_pass_on(&s->rest, &s->terms, count, BYTES_AHEAD);
+    else
+        cursor_skip(&s->terms.cursor, count);
+}
+
+/* Passes as many whole rows as have nothing to sum, if that is quick to see. Returns their number. */
+static int64_t pass_unsummed_rows(const sum_job *job, splitter *s, int64_t most)
+{
+    if (job->strips > 1 || job->rows_in_pass > 1 || !has_repeating_rows(&job->mask))
+        return 0;
+    cursor ahead = s->mask.cursor;
+    int64_t rows = xg_cpu_skip_run(&ahead, job->invert, most * job->columns) / job->columns;
+    pass_unsummed(job, s, rows * job->columns);
+    return rows;
+}
+
 /* Runs a kernel on the next block. False if its mask is one element, which leaves nothing to sum. */
 static inline bool split_block(const sum_job *job, splitter *s, void (*kernel)(const xg_cpu_split *),
                                char *sums, int64_t count)
 {
     bool has_rest = job->rest.layout.data;
-    cursor *mask = &s->mask.cursor;
+    const cursor *mask = &s->mask.cursor;
     if (cursor_repeats(mask, count) && (*cursor_address(mask) != 0) == job->invert) {
-        cursor_skip(mask, count);
-        if (has_rest)
-            xg_cpu_pass_on(&s->rest, &s->terms, count, BYTES_AHEAD);
-        else
-            cursor_skip(&s->terms.cursor, count);
+        pass_unsummed(job, s, count);
         return false;
     }
     xg_cpu_split split = {.mask = reader_take(&s->mask, count),
@@ -98,8 +114,10 @@ static void sum_columns(const sum_job *job, splitter *s, int64_t rows, int64_t c
     for (int64_t first = 0; first < rows; first += run_rows) {
         char *run = first == 0 ? sums : later_run;
         memset(run, 0, (size_t)(side_by_side * columns * job->sum_width));
-        for (int64_t row = first; row < smaller(first + run_rows, rows); row += side_by_side) {
+        for (int64_t row = first, end = smaller(first + run_rows, rows); row < end; row += side_by_side) {
             splitter_seek(job, s, start + row * job->columns);
+            if ((row += pass_unsummed_rows(job, s, end - row)) == end)
+                break;
             int64_t count = smaller(side_by_side, rows - row) * columns;
             for (int64_t done = 0; done < count; done += block)
                 split_block(job, s, job->kernels->split_to_columns, run + done * job->sum_width,
