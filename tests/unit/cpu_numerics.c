@@ -126,9 +126,40 @@ START_TEST(every_half_converts_exactly_and_rounds_to_even)
 }
 END_TEST
 
+/* Rounding a NaN of 0x7fff up would carry it into a zero. */
+START_TEST(every_bfloat16_nan_stays_nan)
+{
+    enum { NANS = 2 * 127, LENGTH = 70, ONE = 0x3f80, INFINITE = 0x7f80 };
+    static uint16_t x[NANS][LENGTH], out[NANS][LENGTH];
+    for (int i = 0; i < NANS * LENGTH; i++)
+        x[i / LENGTH][i % LENGTH] = (uint16_t)(i / LENGTH % 2 * MAGNITUDES + INFINITE + 1 + i / LENGTH / 2);
+    xg_tensor nans = xg_host_tensor(x, XG_BFLOAT16, SHAPE(NANS, LENGTH)), result = nans, ones = nans;
+    result.data = out;
+    ones.data = &(uint16_t){ONE};
+    ones.strides[0] = ones.strides[1] = 0;
+    xg_tensor weights = ones;
+    weights.rank = 1;
+    static const double orders[] = {1, 2, 3, 1.5, INFINITY};
+    xg_context *c = open_isa(_i, 1, XG_KERNELS_FUSED);
+    for (int call = 0; c && call < 4 + COUNT_OF(orders); call++) {
+        assert_ok(call == 0   ? xg_softmax(c, &nans, 1, &result)
+                  : call == 1 ? xg_softmax_grad(c, &ones, &nans, 1, &result)
+                  : call == 2 ? xg_logcumsumexp(c, &nans, 1, 0, &result)
+                  : call == 3 ? xg_logcumsumexp_grad(c, &ones, &nans, 1, 0, &result)
+                              : xg_p_norm_grad(c, &nans, &weights, &weights, orders[call - 4], 1, &result));
+        int numbers = 0;
+        for (int i = 0; i < NANS * LENGTH; i++)
+            numbers += out[i / LENGTH][i % LENGTH] % MAGNITUDES <= INFINITE;
+        ck_assert_msg(numbers == 0, "call %d made %d numbers of NaN", call, numbers);
+    }
+    xg_context_destroy(c);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, exp_is_within_five_roundings_down_to_underflow, 0, COUNT_OF(ISAS));
     tcase_add_loop_test(tests, log_of_one_plus_exp_is_within_five_roundings, 0, COUNT_OF(ISAS));
     tcase_add_loop_test(tests, every_half_converts_exactly_and_rounds_to_even, 0, COUNT_OF(ISAS));
+    tcase_add_loop_test(tests, every_bfloat16_nan_stays_nan, 0, COUNT_OF(ISAS));
 }

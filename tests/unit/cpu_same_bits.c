@@ -10,7 +10,8 @@ enum { MOST_ELEMENTS = 400000, BYTES = MOST_ELEMENTS * sizeof(double) + 2 * (siz
 
 /* Ops work along the middle axis. Between them these have each geometry, whole and in segments. */
 static const int64_t SHAPES[][3] = {{90001, 3, 1},  {1500, 197, 1}, {19, 20011, 1}, {1, 300007, 1},
-                                    {12, 21, 1031}, {1, 2500, 150}, {5000, 40, 2},  {1, 384, 1024}};
+                                    {12, 21, 1031}, {1, 2500, 150}, {5000, 40, 2},  {1, 384, 1024},
+                                    {3000, 37, 1},  {2, 150001, 1}};
 static const xg_dtype DTYPES[] = {XG_FLOAT32, XG_BFLOAT16, XG_FLOAT64};
 
 typedef struct setting {
@@ -19,7 +20,7 @@ typedef struct setting {
     bool streams;
 } setting;
 
-static const setting SETTINGS[] = {{1, 0, false}, {2, 0, true}, {7, 3, true}};
+static const setting SETTINGS[] = {{1, 0, false}, {2, 0, true}, {7, 3, true}, {3, 13, true}};
 
 typedef struct operands {
     xg_tensor x, g, mask, row_mask, out, scalar, row, per_slice, count;
@@ -54,12 +55,16 @@ static xg_status run(xg_context *c, const operands *o, int which)
         return xg_logcumsumexp_grad(c, &o->x, &o->g, 1, 0, &o->out);
     case 12:
         return xg_p_norm(c, &o->x, 1.5, 1, &o->per_slice);
+    case 13:
+        return xg_p_norm_grad(c, &o->x, NULL, &o->per_slice, INFINITY, 1, &o->out);
+    case 14:
+        return xg_logcumsumexp_grad(c, &o->x, &o->g, 1, XG_SCAN_EXCLUSIVE, &o->out);
     default:
         return xg_p_norm_grad(c, &o->x, NULL, &o->per_slice, 2, 1, &o->out);
     }
 }
 
-enum { CALLS = 14 };
+enum { CALLS = 16 };
 
 static uint64_t hash_of(const xg_tensor *tensor, uint64_t hash)
 {
@@ -116,7 +121,7 @@ START_TEST(bits_do_not_depend_on_the_setting)
     }
     struct random random = {1};
     for (int i = 0; i < MOST_ELEMENTS; i++) {
-        values[0][i] = 3 * random_normal(&random);
+        values[0][i] = 3 * random_normal(&random) + i * 2e-4; /* rising, so that a scan's reference moves */
         values[1][i] = random_normal(&random);
         mask[i] = random_chance(&random, 0.4);
     }
