@@ -102,7 +102,7 @@ void draw_shape_along(struct draw *draw, int64_t length)
 
 struct shape draw_narrower(struct draw *draw, const struct shape *full, double probability)
 {
-    if (!random_chance(draw->random, probability))
+    if (draw->mask || !random_chance(draw->random, probability))
         return *full;
     struct shape narrow = {0};
     for (int axis = 0; axis < full->rank; axis++) {
@@ -111,6 +111,11 @@ struct shape draw_narrower(struct draw *draw, const struct shape *full, double p
             narrow.extents[narrow.rank++] = repeated ? 1 : full->extents[axis];
     }
     return narrow;
+}
+
+struct shape draw_mask_shape(struct draw *draw, double probability)
+{
+    return draw->mask ? *draw->mask : draw_narrower(draw, &draw->shape, probability);
 }
 
 /* Signalling or quiet, of either sign, with a payload that a move must keep. */

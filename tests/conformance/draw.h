@@ -19,7 +19,8 @@ struct draw {
     struct random *random;
     struct problem problem;
 
-    struct shape shape; /* of the op's whole work */
+    struct shape shape;       /* of the op's whole work */
+    const struct shape *mask; /* if not NULL, the mask's; the data is then not broadcast */
     int axis;
     uint64_t turn;
     bool smooth; /* moderate values of distinct sizes, where every op has derivatives */
@@ -46,6 +47,7 @@ int draw_variant(struct draw *draw, int count);
 
 /* With this probability, a shape that must be broadcast to reach the full one. */
 struct shape draw_narrower(struct draw *draw, const struct shape *full, double probability);
+struct shape draw_mask_shape(struct draw *draw, double probability);
 
 enum { NANS = 1, INFINITIES = 2, SUBNORMALS = 4, ANY_ODDITY = 7 };
 

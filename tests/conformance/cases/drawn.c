@@ -70,6 +70,24 @@ static void run_length(struct trial *trial, const struct test_case *test)
     finish(&draw, 0.5);
 }
 
+/* The masks of real models, over rows that are no multiple of any vector. */
+static const struct shape model_shape = {4, {3, 3, 47, 47}};
+static const struct model_mask {
+    const char *label;
+    struct shape shape;
+} model_masks[] = {
+    {"causal", {2, {47, 47}}}, {"padding", {4, {3, 1, 1, 47}}}, {"rows", {4, {3, 3, 47, 1}}}};
+
+static void run_model(struct trial *trial, const struct test_case *test)
+{
+    struct draw draw;
+    draw_begin(&draw, trial, test->group, test->dtype, (uint64_t)test->number);
+    draw.shape = model_shape;
+    draw.mask = test->data;
+    draw.style = ROW_MAJOR;
+    finish(&draw, 0.25);
+}
+
 struct size_class {
     const char *label;
     int64_t elements;
@@ -123,6 +141,13 @@ static void plan_cell(struct plan *plan, const struct op_entry *entry, xg_dtype 
         plan_add(plan, test.number == XG_MAX_RANK - (dtype + entry->op) % 4 * 4 ? QUICK : STANDARD, test,
                  "rank-%" PRId64, test.number);
     plan_lengths(plan, test);
+
+    test.run = run_model;
+    bool has_mask = entry->op >= XG_OP_MASKED_FILL && entry->op <= XG_OP_MASKED_SELECT_GRAD;
+    for (int i = 0; has_mask && i < COUNT_OF(model_masks); i++) {
+        test.data = &model_masks[i].shape;
+        plan_add_series(plan, test, model_masks[i].label, (int[]){dtype == XG_FLOAT32 ? 2 : 0, 3, 24});
+    }
 
     test.run = run_sized;
     for (int i = 0; i < COUNT_OF(size_classes); i++) {

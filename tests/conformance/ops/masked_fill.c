@@ -15,7 +15,7 @@ static void draw_fill(struct draw *draw)
     if (kind == CONVERTED_SCALAR && !draw->smooth)
         value_dtype = 1 + (int)random_below(draw->random, is_complex(dtype) ? XG_COMPLEX128 : XG_FLOAT64);
 
-    struct shape x = draw_narrower(draw, &draw->shape, 0.2), mask = draw_narrower(draw, &draw->shape, 0.5);
+    struct shape x = draw_narrower(draw, &draw->shape, 0.2), mask = draw_mask_shape(draw, 0.5);
     struct shape value = kind == TENSOR ? draw_narrower(draw, &draw->shape, 0.7) : (struct shape){0};
     draw_input(draw, X, draw_values(draw, dtype, &x, ANY_ODDITY));
     draw_input(draw, MASK, draw_mask(draw, &mask));
@@ -75,7 +75,7 @@ static const enum use uses[][2] = {
 static void draw_fill_grad(struct draw *draw)
 {
     const enum use *use = uses[draw_variant(draw, COUNT_OF(uses))];
-    struct shape mask = draw_narrower(draw, &draw->shape, 0.5), x = draw_narrower(draw, &draw->shape, 0.25);
+    struct shape mask = draw_mask_shape(draw, 0.5), x = draw_narrower(draw, &draw->shape, 0.25);
     struct shape value =
         random_chance(draw->random, 0.5) ? draw_narrower(draw, &draw->shape, 0.85) : (struct shape){0};
     draw_input(draw, GRAD_MASK, draw_mask(draw, &mask));

@@ -46,7 +46,7 @@ static struct answer count_answer(struct trial *trial, int64_t selected)
 static void draw_select(struct draw *draw)
 {
     int packing = draw_variant(draw, draw->smooth ? NO_OUTPUT : PACKINGS);
-    struct shape x = draw_narrower(draw, &draw->shape, 0.2), mask = draw_narrower(draw, &draw->shape, 0.45);
+    struct shape x = draw_narrower(draw, &draw->shape, 0.2), mask = draw_mask_shape(draw, 0.45);
     draw_input(draw, X, draw_values(draw, draw->problem.dtype, &x, ANY_ODDITY));
     int64_t selected = count_selected(draw_input(draw, MASK, draw_mask(draw, &mask)), &x);
     struct shape out = draw_packing(draw, packing, selected);
@@ -92,8 +92,7 @@ static void draw_select_grad(struct draw *draw)
 {
     int packing = draw_variant(draw, NO_OUTPUT);
     bool accumulate = draw_variant(draw, 3) == 0;
-    struct shape x = draw_narrower(draw, &draw->shape, 0.25),
-                 mask = draw_narrower(draw, &draw->shape, 0.45);
+    struct shape x = draw_narrower(draw, &draw->shape, 0.25), mask = draw_mask_shape(draw, 0.45);
     int64_t selected = count_selected(draw_input(draw, GRAD_MASK, draw_mask(draw, &mask)), &x);
     struct shape out = draw_packing(draw, packing, selected);
     draw_input(draw, OUT_GRAD, draw_values(draw, draw->problem.dtype, &out, ANY_ODDITY));
