@@ -1,30 +1,62 @@
 /* Kernels that move elements without looking at them. One variant for each width. */
 #include "backends/gpu/kernels/common/batch.h"
 
+enum { STEP = GROUP_SIZE * PACK, GROUP_BATCH = BATCH * STEP, SECTOR_BYTES = 32 };
+
+/* For a mask whose packs are not one access each, as with rows of an odd length. Threads that fetched their
+ * own bytes would all touch the same sectors again and again, so neighbours fetch neighbouring bytes, from
+ * the start of a sector if they can, and hand them over in local memory. */
+INLINE batch gather_masks(view mask, uint32_t first, LOCAL uint32_t *staged)
+{
+    uint32_t skew = (uint32_t)(uintptr_t)(mask.data + narrow_offset(mask, first)) % SECTOR_BYTES;
+    BARRIER();
+    ROLLED
+    for (uint32_t start = 0; start < GROUP_BATCH; start += BATCH * GROUP_SIZE) {
+        UNROLLED
+        for (uint32_t k = 0; k < BATCH; k++) {
+            uint32_t item = (start + k * GROUP_SIZE + THREAD - skew) % GROUP_BATCH;
+            ((LOCAL uint8_t *)staged)[item] = (uint8_t)mask.data[narrow_offset(mask, first + item)];
+        }
+    }
+    BARRIER();
+    batch b;
+    UNROLLED
+    for (uint32_t k = 0; k < BATCH; k++) {
+        uint32_t item = k * STEP + THREAD * PACK;
+        UNROLLED
+        for (uint32_t i = 0; i < 4; i++)
+            b.of[k].words[i] = 4 * i < PACK ? staged[item / 4 + i] >> item % 4 * 8 : 0;
+    }
+    return b;
+}
+
 /* (x?, mask?, value?, out): out = mask ? value : x. An absent mask is false, and an absent x or value is
  * the constant, so this is also copy, and masked_fill's x_grad. */
 KERNEL(fill)
 {
+    SHARED uint32_t staged[GROUP_BATCH / 4];
     view x = OPERAND(0), mask = OPERAND(1), value = OPERAND(2), out = OPERAND(3);
     pack given = pack_of(arguments.constants[0], arguments.constants[1]);
     block b = stretch_of(&arguments);
-    uint64_t index = b.first + THREAD * PACK, end = b.first + b.columns;
+    uint64_t first = b.first, end = b.first + b.columns;
 
-    const uint64_t step = GROUP_SIZE * PACK;
-    if (can_batch(x, mask, out) && can_load_batches(value, WIDTH)) {
+    bool gathers = !can_load_batches(mask, 1);
+    if (can_batch(x, out) && can_load_batches(value, WIDTH) && (!gathers || is(mask, XG_GPU_NARROW))) {
         ROLLED
-        for (; batch_fits(index, step, end); index += BATCH * step) {
-            batch data = load_batch(x, index, step, WIDTH, given);
-            batch masks = load_batch(mask, index, step, 1, pack_of(0, 0));
-            batch values = load_batch(value, index, step, WIDTH, given);
+        for (; first + GROUP_BATCH <= end; first += GROUP_BATCH) {
+            uint64_t index = first + THREAD * PACK;
+            batch data = load_batch(x, index, STEP, WIDTH, given);
+            batch masks = gathers ? gather_masks(mask, (uint32_t)first, staged)
+                                  : load_batch(mask, index, STEP, 1, pack_of(0, 0));
+            batch values = load_batch(value, index, STEP, WIDTH, given);
             UNROLLED
             for (int k = 0; k < BATCH; k++)
                 data.of[k] = blend(spread_mask(masks.of[k], false), values.of[k], data.of[k]);
-            store_batch(out, index, step, data);
+            store_batch(out, index, STEP, data);
         }
     }
     ROLLED
-    for (; index < end; index += step) {
+    for (uint64_t index = first + THREAD * PACK; index < end; index += STEP) {
         piece part = piece_at(index, end, PACK);
         pack p = x.data ? load_data(x, part) : given;
         if (mask.data) {

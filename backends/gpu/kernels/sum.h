@@ -90,8 +90,8 @@ INLINE walk walk_of(const xg_gpu_arguments *arguments, block b)
 INLINE totals total_of_walk(uint32_t function, walk w, view mask, view terms, view rest)
 {
     const pack zero = pack_of(0, 0);
-    bool batched = function == XG_GPU_ADD && can_batch(terms, mask, rest) && w.most == PACK &&
-                   (w.index | w.step) % PACK == 0;
+    bool batched = function == XG_GPU_ADD && can_batch(terms, rest) && can_load_batches(mask, 1) &&
+                   w.most == PACK && (w.index | w.step) % PACK == 0;
     totals total = identities(function), excess = identities(XG_GPU_ADD);
     while (w.index < w.end) {
         totals run = identities(function);
