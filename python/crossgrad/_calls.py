@@ -1,6 +1,7 @@
 """The steps around every op: choosing a context, making the result, and handing it back in kind.
 
-A small op takes less time than a few Python calls, so each step gets NumPy arrays out of the way first.
+A small op takes less time than a few Python calls, so each step first gets the usual operands out of the
+way: NumPy arrays, and `Array`s of one context.
 """
 
 import sys
@@ -15,6 +16,8 @@ from crossgrad._contexts import Context, default_context, shared_context
 from crossgrad._errors import InvalidArgumentError
 
 Kind = TypeVar("Kind", bound=AnyArray)
+
+_common_context = Array._common_context
 
 
 def _context_for(operands: tuple[object, ...]) -> Context:
@@ -32,6 +35,9 @@ def prepare(context: Context | None, *operands: object) -> tuple[Context, tuple[
     """The context for a call, and its operands as the extension takes them. None stays None."""
     for operand in operands:
         if type(operand) is not ndarray and operand is not None:
+            common = _common_context(operands)
+            if common is not None and (context is None or context is common):
+                return common, operands
             if context is None:
                 context = _context_for(operands)
             elif not isinstance(context, Context):
@@ -44,6 +50,8 @@ def allocate(
     context: Context, given: object, operand: Any, shape: tuple[int, ...], dtype: Any = None
 ) -> "ndarray[Any, Any] | Array":
     """Memory for a result that is like `given`, which `prepare` made into `operand`."""
+    if type(given) is Array and given.context is context and not dtype:
+        return given._allocate_alike(shape)
     if isinstance(operand, ndarray):
         return np.empty(shape, dtype or operand.dtype)
     on_host = operand.device == HOST and not isinstance(given, Array)

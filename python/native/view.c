@@ -47,16 +47,12 @@ static bool allocate_on_device(xg_context *context, xg_dtype dtype, int rank, co
     return status == XG_OK;
 }
 
-static PyObject *allocate(PyObject *type, PyObject *arguments)
+static PyObject *new_memory(PyObject *type, PyObject *context, PyObject *extents, xg_dtype dtype,
+                            bool on_host)
 {
-    PyObject *context, *extents, *description;
-    int on_host = false;
-    if (!PyArg_ParseTuple(arguments, "OO!O|p", &context, &PyTuple_Type, &extents, &description, &on_host))
-        return NULL;
     int64_t shape[XG_MAX_RANK];
     int rank = read_shape(extents, shape);
-    xg_dtype dtype = rank < 0 ? 0 : xg_python_dtype(description, "the new array");
-    xg_python_view *view = dtype ? new_view(type, context) : NULL;
+    xg_python_view *view = rank < 0 ? NULL : new_view(type, context);
     if (!view)
         return NULL;
     xg_tensor *tensor = &view->operand.tensor;
@@ -64,6 +60,37 @@ static PyObject *allocate(PyObject *type, PyObject *arguments)
                   : allocate_on_device(xg_python_context(context), dtype, rank, shape, tensor)))
         Py_CLEAR(view);
     return (PyObject *)view;
+}
+
+static PyObject *allocate(PyObject *type, PyObject *arguments)
+{
+    PyObject *context, *extents, *description;
+    int on_host = false;
+    if (!PyArg_ParseTuple(arguments, "OO!O|p", &context, &PyTuple_Type, &extents, &description, &on_host))
+        return NULL;
+    xg_dtype dtype = xg_python_dtype(description, "the new array");
+    return dtype ? new_memory(type, context, extents, dtype, on_host) : NULL;
+}
+
+static PyObject *allocate_alike(PyObject *self, PyObject *extents)
+{
+    const xg_python_view *view = (xg_python_view *)self;
+    return new_memory((PyObject *)Py_TYPE(self), view->context, extents, view->operand.tensor.dtype, false);
+}
+
+static PyObject *common_context(PyObject *type, PyObject *operands)
+{
+    PyObject *context = Py_None;
+    for (Py_ssize_t i = PyTuple_Size(operands); i-- > 0;) {
+        PyObject *operand = PyTuple_GetItem(operands, i);
+        if (operand == Py_None)
+            continue;
+        if (Py_TYPE(operand) != (PyTypeObject *)type ||
+            (context != Py_None && ((xg_python_view *)operand)->context != context))
+            Py_RETURN_NONE;
+        context = ((xg_python_view *)operand)->context;
+    }
+    return PyErr_Occurred() ? NULL : Py_NewRef(context);
 }
 
 static PyObject *borrow(PyObject *type, PyObject *arguments)
@@ -147,6 +174,8 @@ static PyObject *get_context(PyObject *self, void *Py_UNUSED(unused))
 
 static PyMethodDef methods[] = {
     {"_allocate", allocate, METH_VARARGS | METH_CLASS, NULL},
+    {"_allocate_alike", allocate_alike, METH_O, NULL},
+    {"_common_context", common_context, METH_O | METH_CLASS, NULL},
     {"_borrow", borrow, METH_VARARGS | METH_CLASS, NULL},
     {"_export", xg_python_export, METH_VARARGS, NULL},
     {"__dlpack_device__", xg_python_dlpack_device, METH_NOARGS, "DLPack's type and number for the device."},
