@@ -1,0 +1,116 @@
+"""Prints what a PTX simulator counts for the common calls, and fails if a count is above its limit.
+
+usage: gpu_counts.py CROSSGRAD SIMULATOR
+
+The simulator runs a command, and logs a line of NAME=NUMBER words for each launch to $PTXSIM_STATS.
+"""
+
+import json
+import math
+import os
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+SECTOR_BYTES = 32
+FILL, ODD = "--op masked_fill_grad", "--op masked_fill_grad --shape 4,4,197,197"
+ROWS, LONG = "--shape 512,1024 --op", "--shape 1048576 --op"
+
+
+@dataclass(frozen=True)
+class Call:
+    name: str
+    options: str  # of `crossgrad bench`
+    launches: int
+    # What may be read beyond the necessary bytes, for each element: a broadcast mask, or a further pass.
+    allowance: float = 0
+    sectors: float = 1.15
+    instructions: float = math.inf
+    multiprocessors: int = 4
+
+
+CALLS = (
+    Call("`masked_fill_grad`, both outputs, dense", f"{FILL} --shape 512,1024", 2, instructions=12),
+    Call("The same, 2^23 elements", f"{FILL} --shape 8192,1024", 2, instructions=12, multiprocessors=132),
+    Call("The same, causal mask", f"{FILL} --shape 8,256,256 --mask 256,256 --pattern causal", 2, 1),
+    Call("The same, padding mask", f"{FILL} --shape 4,2,256,256 --mask 4,1,1,256 --pattern padding", 2, 1),
+    Call("The same, row mask", f"{FILL} --shape 4,197,768 --mask 4,197,1", 2, 1),
+    Call("The same, with a `[768]` value", f"{FILL} --shape 4,197,768 --mask 4,197,1 --value 768", 2, 1),
+    Call("`x_grad` alone, causal mask of 197", f"{ODD} --mask 197,197 --without value_grad", 1, 1),
+    Call("`x_grad` alone, padding mask of 197", f"{ODD} --mask 4,1,1,197 --without value_grad", 1, 1),
+    Call("`masked_select_grad`, half true", f"{ROWS} masked_select_grad", 3, 1),
+    Call("`softmax_grad`, rows of 1024", f"{ROWS} softmax_grad", 1),
+    Call("`logcumsumexp_grad`, rows of 1024", f"{ROWS} logcumsumexp_grad", 1),
+    Call("`p_norm_grad`, rows of 1024", f"{ROWS} p_norm_grad", 1),
+    Call("`softmax_grad`, one row, in two passes", f"{LONG} softmax_grad", 3, 8, multiprocessors=132),
+    Call("`logcumsumexp_grad`, one row, in three", f"{LONG} logcumsumexp_grad", 5, 12, multiprocessors=132),
+    # These two miss a target, and their limits only keep them from getting worse.
+    Call("Both outputs, causal mask of 197", f"{ODD} --mask 197,197", 2, 1, sectors=1.45),
+    Call(
+        "Both outputs, dense, 2^22", f"{FILL} --shape 4096,1024", 2, instructions=12.5, multiprocessors=132
+    ),
+)
+
+
+def last_call(log: str) -> list[dict[str, str]]:
+    """The launches after the benchmark's last copy."""
+    launches: list[dict[str, str]] = []
+    for line in log.splitlines():
+        kind, *words = line.split()
+        if kind == "launch":
+            launch = dict(word.split("=") for word in words)
+            is_copy = (
+                launch["kernel"].startswith("fill") and launch["read_bytes"] == launch["written_bytes"]
+            )
+            launches = [] if is_copy else [*launches, launch]
+    return launches
+
+
+def check(call: Call, command: list[str]) -> bool:
+    options = call.options.split()
+    with tempfile.TemporaryDirectory() as folder:
+        log = Path(folder, "log")
+        variables = {"PTXSIM_STATS": str(log), "PTXSIM_SMS": str(call.multiprocessors)}
+        report = json.loads(subprocess.check_output([*command, *options], env=os.environ | variables))
+        launches = last_call(log.read_text())
+
+    def total(name: str) -> int:
+        return sum(int(launch[name]) for launch in launches)
+
+    def extents(text: str) -> int:
+        return math.prod(map(int, text.split(",")))
+
+    elements = math.prod(report["shape"])
+    counted_mask = extents(options[options.index("--mask") + 1]) if "--mask" in options else 0
+    necessary = report["results"][0]["bytes"] - counted_mask + call.allowance * elements
+    sectors = (total("read_sectors") + total("write_sectors")) * SECTOR_BYTES / necessary
+    instructions, groups = total("instructions") / elements, extents(launches[0]["grid"])
+    cells = (
+        call.name,
+        call.multiprocessors,
+        groups,
+        len(launches),
+        f"{instructions:.1f}",
+        f"{sectors:.2f}",
+    )
+    print("|", " | ".join(map(str, cells)), "|")
+    return (
+        len(launches) <= call.launches
+        and sectors <= call.sectors
+        and instructions < call.instructions
+        and groups >= call.multiprocessors
+    )
+
+
+def main(crossgrad: str, simulator: str) -> None:
+    command = [simulator, crossgrad, "bench", "--device", "cuda", "--json", "--seconds", "0.0001"]
+    print("| Call | Multiprocessors | Groups | Launches | Instructions an element | Sectors |")
+    print("|---|---|---|---|---|---|")
+    if missed := [call.name for call in CALLS if not check(call, command)]:
+        sys.exit("above a limit: " + "; ".join(missed))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
