@@ -23,7 +23,7 @@ typedef struct setting {
 static const setting SETTINGS[] = {{1, 0, false}, {2, 0, true}, {7, 3, true}, {3, 13, true}};
 
 typedef struct operands {
-    xg_tensor x, g, mask, row_mask, out, scalar, row, per_slice, count;
+    xg_tensor x, g, mask, row_mask, out, scalar, row, per_slice, weights, count;
 } operands;
 
 static xg_status run(xg_context *c, const operands *o, int which)
@@ -59,12 +59,16 @@ static xg_status run(xg_context *c, const operands *o, int which)
         return xg_p_norm_grad(c, &o->x, NULL, &o->per_slice, INFINITY, 1, &o->out);
     case 14:
         return xg_logcumsumexp_grad(c, &o->x, &o->g, 1, XG_SCAN_EXCLUSIVE, &o->out);
+    case 15:
+        return xg_p_norm_grad(c, &o->x, &o->weights, &o->weights, 3, 1, &o->out);
+    case 16:
+        return xg_p_norm_grad(c, &o->x, &o->weights, &o->per_slice, 1.5, 1, &o->out);
     default:
         return xg_p_norm_grad(c, &o->x, NULL, &o->per_slice, 2, 1, &o->out);
     }
 }
 
-enum { CALLS = 16 };
+enum { CALLS = 18 };
 
 static uint64_t hash_of(const xg_tensor *tensor, uint64_t hash)
 {
@@ -105,17 +109,29 @@ static void hash_results(xg_context *context, const setting *s, xg_dtype dtype, 
         xg_tensor source = xg_host_tensor(values[i], XG_FLOAT64, 3, n);
         assert_ok(xg_copy(context, &source, i ? &o.g : &o.x));
     }
+    o.weights = o.g;
+    o.weights.shape[1] = 1;
     for (int call = 0; call < CALLS; call++) {
         assert_ok(run(context, &o, call));
         hashes[call] = hash_of(&o.out, hash_of(&o.scalar, hash_of(&o.row, hash_of(&o.per_slice, 0))));
     }
 }
 
+/* NaNs of both signs, and infinities that make others. Some short slices get two kinds, and some none. */
+static void add_nans(struct random *random)
+{
+    static const double oddities[] = {NAN, -NAN, INFINITY, -INFINITY};
+    for (int i = 0; i < MOST_ELEMENTS / 25; i++)
+        values[i % 2][random_below(random, MOST_ELEMENTS)] = RANDOM_PICK(random, oddities);
+}
+
 START_TEST(bits_do_not_depend_on_the_setting)
 {
+    const int isa = _i / 2;
+    const bool has_nans = _i % 2;
     xg_context *contexts[COUNT_OF(SETTINGS)];
     for (int i = 0; i < COUNT_OF(SETTINGS); i++) {
-        if (!(contexts[i] = open_isa(_i, SETTINGS[i].threads, XG_KERNELS_FUSED)))
+        if (!(contexts[i] = open_isa(isa, SETTINGS[i].threads, XG_KERNELS_FUSED)))
             return;
         ((xg_cpu *)contexts[i]->queue.state)->large_bytes = SETTINGS[i].streams ? 0 : INT64_MAX;
     }
@@ -125,6 +141,8 @@ START_TEST(bits_do_not_depend_on_the_setting)
         values[1][i] = random_normal(&random);
         mask[i] = random_chance(&random, 0.4);
     }
+    if (has_nans)
+        add_nans(&random);
     for (int shape = 0; shape < COUNT_OF(SHAPES); shape++) {
         for (int d = 0; d < COUNT_OF(DTYPES); d++) {
             uint64_t hashes[COUNT_OF(SETTINGS)][CALLS];
@@ -132,7 +150,7 @@ START_TEST(bits_do_not_depend_on_the_setting)
                 hash_results(contexts[i], &SETTINGS[i], DTYPES[d], SHAPES[shape], hashes[i]);
                 for (int call = 0; call < CALLS; call++)
                     ck_assert_msg(hashes[i][call] == hashes[0][call],
-                                  "%s: call %d differs in setting %d, for shape %d in %s", ISAS[_i], call,
+                                  "%s: call %d differs in setting %d, for shape %d in %s", ISAS[isa], call,
                                   i, shape, xg_dtype_name(DTYPES[d]));
             }
         }
@@ -144,5 +162,5 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, bits_do_not_depend_on_the_setting, 0, COUNT_OF(ISAS));
+    tcase_add_loop_test(tests, bits_do_not_depend_on_the_setting, 0, 2 * COUNT_OF(ISAS));
 }

@@ -91,7 +91,7 @@ INLINE void logcumsumexp_sequence(const sequence *s, bool exclusive)
             c = moved;
         }
     }
-    PUT_EACH_STEP(s, get_spare(sums, at));
+    PUT_EACH_STEP(s, splat(0), get_spare(sums, at));
 }
 
 static void logcumsumexp(const xg_cpu_tile *tile, tile_pass pass)
@@ -118,7 +118,8 @@ INLINE reals share_of(const sequence *s, step at, reals sum)
     return take(s, 1, at, 0) / sum;
 }
 
-INLINE void lay_trail(const sequence *s, trail *t, bool exclusive)
+/* Returns s at the end. */
+INLINE reals lay_trail(const sequence *s, trail *t, bool exclusive)
 {
     carry c = carry_into(s);
     for (int64_t first = 0, end; first < s->steps; first = end + 1) {
@@ -137,6 +138,7 @@ INLINE void lay_trail(const sequence *s, trail *t, bool exclusive)
         }
     }
     t->last = -c.reference;
+    return carried(c).sum;
 }
 
 /* Turns a share into r. */
@@ -189,7 +191,7 @@ INLINE void logcumsumexp_grad_sequence(const sequence *s, tile_pass pass, bool e
 {
     trail t = {spare(s, 0), spare(s, 1), spare(s, 2), spare(s, 3), (int64_t *)spare(s, 4), 0, {0}};
     int64_t segments_after = s->tile->segments - 1 - s->tile->segment;
-    lay_trail(s, &t, exclusive);
+    reals sum = lay_trail(s, &t, exclusive);
     if (pass == SUMMARIZE_BACK || pass == FINISH_BACK)
         put_summary(s, segments_after, SUMMARIZE_BACK, follow_trail(s, &t, splat(0), exclusive, true));
     if (pass == SUMMARIZE_BACK)
@@ -200,7 +202,8 @@ INLINE void logcumsumexp_grad_sequence(const sequence *s, tile_pass pass, bool e
         later = rebase(after.sum, after.reference, t.last);
     }
     follow_trail(s, &t, later, exclusive, false);
-    PUT_EACH_STEP(s, only_if(get_x(s, at) != -INFINITY, get_spare(t.terms, at) * get_spare(t.shares, at)));
+    PUT_EACH_STEP(s, sum,
+                  only_if(get_x(s, at) != -INFINITY, get_spare(t.terms, at) * get_spare(t.shares, at)));
 }
 
 static void logcumsumexp_grad(const xg_cpu_tile *tile, tile_pass pass)

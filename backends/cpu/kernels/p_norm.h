@@ -244,10 +244,16 @@ INLINE gradient_factors prepare_gradient(const sequence *s, summary all, order o
     return f;
 }
 
+/* |x|, but a NaN stays as it is, so that its product with x has only one to pass on. */
+INLINE reals cofactor(reals x)
+{
+    return maximum(-x, x);
+}
+
 /* Adding zero makes a zero positive. */
 INLINE reals gradient_by_slope(reals x, reals slope, order o)
 {
-    return multiply_add(o == ORDER_3 ? x * slope : slope, o == ORDER_3 ? absolute(x) : x, splat(0));
+    return multiply_add(o == ORDER_3 ? x * slope : slope, o == ORDER_3 ? cofactor(x) : x, splat(0));
 }
 
 INLINE reals gradient_at(const sequence *s, step at, gradient_factors f, const reals *exponents, order o)
@@ -257,11 +263,11 @@ INLINE reals gradient_at(const sequence *s, step at, gradient_factors f, const r
         return splat(0);
     if (o == ORDER_2 || o == ORDER_3)
         return choose(f.has_slope, gradient_by_slope(x, f.slope, o),
-                      only_if(x != 0, o == ORDER_2 ? f.g * ratio : f.g * ratio * absolute(ratio)));
-    if (o == ORDER_INFINITE) /* The minimum is 0, or a NaN to pass on. */
-        return only_if(is_tie(absolute(x), f.scale), times_sign(f.g, x) + minimum(splat(0), absolute(x)));
-    reals slope = o == ORDER_OTHER ? times_exponential(f.g, get_spare(exponents, at)) : f.g;
-    return only_if(x != 0, times_sign(slope, x) + minimum(splat(0), absolute(x)));
+                      only_if(x != 0, o == ORDER_2 ? f.g * ratio : f.g * ratio * cofactor(ratio)));
+    if (o == ORDER_OTHER)
+        return only_if(x != 0, times_sign(times_exponential(f.g, get_spare(exponents, at)), x));
+    reals nan_or_zero = minimum(splat(0), absolute(x));
+    return only_if(o == ORDER_1 ? x != 0 : is_tie(absolute(x), f.scale), times_sign(f.g, x) + nan_or_zero);
 }
 
 /* By the segment's own summary, of which a copy is kept where no join reaches. Most have none, and need not
@@ -281,15 +287,15 @@ INLINE void p_norm_grad_sequence(const sequence *s, tile_pass pass, order o)
         return;
     }
     if (pass == FINISH && o == ORDER_INFINITE && !has_ties(s, all.reference)) {
-        PUT_EACH_STEP(s, ((void)at, splat(0)));
+        PUT_EACH_STEP(s, splat(0), ((void)at, splat(0)));
         return;
     }
     gradient_factors f = prepare_gradient(s, all, o);
     const reals *exponents = spare(s, 0);
     if ((o == ORDER_2 || o == ORDER_3) && !any(~f.has_slope))
-        PUT_EACH_STEP(s, gradient_by_slope(take(s, 0, at, 0), f.slope, o));
+        PUT_EACH_STEP(s, f.slope, gradient_by_slope(take(s, 0, at, 0), f.slope, o));
     else
-        PUT_EACH_STEP(s, gradient_at(s, at, f, exponents, o));
+        PUT_EACH_STEP(s, f.slope, gradient_at(s, at, f, exponents, o));
 }
 
 INLINE void p_norm_grad_as(const xg_cpu_tile *tile, tile_pass pass, order o)

@@ -13,8 +13,12 @@ typedef struct batches {
     char *streamed; /* where they go, or NULL for the output */
 } batches;
 
-INLINE batches plan_batches(const sequence *s)
+/* Which of two NaNs an operation passes on depends on the lane and on the copy of the code, and so in a
+ * batch on the output's address. Where they may meet there are no batches. */
+INLINE batches plan_batches(const sequence *s, reals common)
 {
+    if (s->lengthwise && __builtin_expect(any(is_nan(common)), false))
+        return (batches){0};
     if (!s->unsent)
         return (batches){s->whole_steps & -BATCH_STEPS, 0, NULL};
     char *memory = s->unsent->to + (s->out.data - s->unsent->from);
@@ -54,9 +58,10 @@ INLINE void send_seam(const sequence *s, batches b)
     *s->unsent = (backlog){unsent.from + sent, unsent.to + sent};
 }
 
-/* Takes an expression in `at`. A partial vector and the one that it overlaps are computed first, since the
- * output may be an input, and stored last, so that the stale lanes are covered again. */
-#define PUT_EACH_STEP(s, expression)                                                                       \
+/* Takes an expression in `at`, in which different NaNs meet only if `common` is NaN. A partial vector and
+ * the one that it overlaps are computed first, since the output may be an input, and stored last, so that
+ * the stale lanes are covered again. */
+#define PUT_EACH_STEP(s, common, expression)                                                               \
     do {                                                                                                   \
         const bool ragged = (s)->whole_steps < (s)->steps;                                                 \
         reals values[BATCH_STEPS], partial = {0}, overlapped = {0};                                        \
@@ -65,7 +70,7 @@ INLINE void send_seam(const sequence *s, batches b)
             const step at = {.index = (s)->whole_steps - whole, .whole = whole};                           \
             *(whole ? &overlapped : &partial) = (expression);                                              \
         }                                                                                                  \
-        const batches b = plan_batches(s);                                                                 \
+        const batches b = plan_batches(s, common);                                                         \
         for (int64_t first = 0; first < b.steps; first += BATCH_STEPS) {                                   \
             _Pragma("GCC unroll 4") for (int slot = 0; slot < BATCH_STEPS; slot++)                         \
             {                                                                                              \

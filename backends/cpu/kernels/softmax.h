@@ -8,9 +8,9 @@ INLINE void softmax_sequence(const sequence *s, tile_pass pass)
     /* A slice that is all -inf has a sum of 0, which makes NaN of its zeros. */
     reals factor = nan_if(all.reference == INFINITY, 1 / all.sum);
     if (pass == WHOLE)
-        PUT_EACH_STEP(s, get_spare(spare(s, 0), at) * factor);
+        PUT_EACH_STEP(s, factor, get_spare(spare(s, 0), at) * factor);
     else
-        PUT_EACH_STEP(s, term_at(s, at, all.reference, false) * factor);
+        PUT_EACH_STEP(s, factor, term_at(s, at, all.reference, false) * factor);
 }
 
 static void softmax(const xg_cpu_tile *tile, tile_pass pass)
@@ -27,13 +27,13 @@ INLINE void softmax_grad_sequence(const sequence *s, tile_pass pass)
     if (pass == WHOLE) {
         FOR_EACH_STEP(s, add_term(&sum, at, take(s, 0, at, 0) * get(s, 1, at, 0)));
         reals total = total_of(s, sum);
-        PUT_EACH_STEP(s, get(s, 0, at, 0) * (take(s, 1, at, 0) - total));
+        PUT_EACH_STEP(s, total, get(s, 0, at, 0) * (take(s, 1, at, 0) - total));
     } else if (pass == SUMMARIZE) {
         FOR_EACH_STEP(s, add_term(&sum, at, take(s, 0, at, 0) * take(s, 1, at, 0)));
         put_own_summary(s, (summary){.sum = total_of(s, sum)});
     } else {
         reals total = joined_summary(s).sum;
-        PUT_EACH_STEP(s, take(s, 0, at, 0) * (take(s, 1, at, 0) - total));
+        PUT_EACH_STEP(s, total, take(s, 0, at, 0) * (take(s, 1, at, 0) - total));
     }
 }
 
