@@ -31,6 +31,15 @@ static inline uint32_t above_16(zmm a, zmm b)
     return bits;
 }
 
+/* SIMDe's own adds signed numbers, which may not wrap. */
+static inline simde__m512i add_16(zmm to, uint32_t bits, zmm a, zmm b)
+{
+    for (int i = 0; i < 32; i++)
+        if (bits >> i & 1)
+            to.u16[i] = (uint16_t)(a.u16[i] + b.u16[i]);
+    return to.whole;
+}
+
 static inline simde__m512i expand_32(zmm to, unsigned bits, zmm from)
 {
     for (int i = 0, next = 0; i < 16; i++)
@@ -73,6 +82,7 @@ static inline void stream_aligned(void *to, zmm value)
 #undef _mm512_cvtepu16_epi32
 #undef _mm512_cmpeq_epi16_mask
 #undef _mm512_cmpgt_epu16_mask
+#undef _mm512_mask_add_epi16
 #undef _mm512_mask_expand_epi32
 #undef _mm512_cvtph_ps
 #undef _mm512_maskz_cvtps_ph
@@ -83,6 +93,8 @@ static inline void stream_aligned(void *to, zmm value)
 #define _mm512_cvtepu16_epi32(a) zero_extend((zmm){.halves = {a}}, 2, 4)
 #define _mm512_cmpeq_epi16_mask(a, b) (~(_mm512_cmpgt_epu16_mask(a, b) | _mm512_cmpgt_epu16_mask(b, a)))
 #define _mm512_cmpgt_epu16_mask(a, b) above_16(WHOLE_LANES(a), WHOLE_LANES(b))
+#define _mm512_mask_add_epi16(rest, bits, a, b)                                                            \
+    add_16(WHOLE_LANES(rest), bits, WHOLE_LANES(a), WHOLE_LANES(b))
 #define _mm512_mask_expand_epi32(rest, bits, a) expand_32(WHOLE_LANES(rest), bits, WHOLE_LANES(a))
 #define _mm512_cvtph_ps(a) widen_halves((zmm){.halves = {a}})
 #define _mm512_maskz_cvtps_ph(bits, a, rounding)                                                           \
