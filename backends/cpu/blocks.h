@@ -1,5 +1,5 @@
 /* Readers and writers, through which a kernel sees any operand as dense blocks. A block is the operand's
- * own memory where that is dense, and otherwise a buffer. It has at most BLOCK_BYTES. */
+ * own memory where that is dense, and otherwise a buffer of at most BLOCK_BYTES. */
 #ifndef XG_CPU_BLOCKS_H
 #define XG_CPU_BLOCKS_H
 

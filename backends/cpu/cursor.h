@@ -143,12 +143,6 @@ static inline bool has_repeating_rows(const layout *l)
     return l->steps[0] == 0 && (l->extents[0] >= 32 || l->rank == 1);
 }
 
-/* Shortens a block to the end of a long row of repeats, so that it can be treated as one element. */
-static inline int64_t cursor_trim(const cursor *c, int64_t count)
-{
-    return has_repeating_rows(c->layout) ? smaller(count, c->left) : count;
-}
-
 /* Shortens a block to the end of a row of at least half its usual size, to save collecting it. */
 static inline int64_t cursor_trim_to_row(const cursor *c, int64_t count, int64_t block)
 {

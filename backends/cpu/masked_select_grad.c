@@ -127,6 +127,7 @@ xg_status xg_cpu_masked_select_grad(const xg_cpu *cpu, const xg_call *call)
         run_chunks(cpu, smaller(s->wave, s->chunks - job.first), unpack_chunk, &job);
         xg_cpu_sum_wave(s, job.first + s->wave);
     }
-    xg_cpu_report_count(call, s);
+    if (!checks)
+        xg_cpu_report_count(call, s);
     return XG_OK;
 }

@@ -34,7 +34,7 @@ void xg_cpu_count_first_wave(const xg_cpu *cpu, selection *s);
 /* Counts the next elements, which lie in one chunk of a later wave, and keeps their words. */
 int64_t xg_cpu_count_ahead(const selection *s, reader *mask, int64_t count);
 
-/* For the wave from this chunk on, turns the counts that stand in place of the chunks' ends into those. */
+/* A chunk's count is first left at starts[chunk + 1]. This adds up those of the wave from `first` on. */
 void xg_cpu_sum_wave(const selection *s, int64_t first);
 
 /* The next elements, which lie in one chunk. The buffer is for BLOCK_WORDS, and limits the count unless

@@ -35,7 +35,7 @@ static void take_chunks(void *argument, size_t runner)
 
 void xg_cpu_share(const xg_cpu *cpu, int64_t chunks, xg_cpu_task *task, void *job)
 {
-    int runners = runners_for(cpu, chunks);
+    int runners = (int)larger(1, runners_for(cpu, chunks));
     int64_t count = smaller(runners, MOST_STRETCHES);
     shared_job shared;
     shared.task = task;

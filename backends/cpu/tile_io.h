@@ -14,10 +14,10 @@ typedef struct sliced {
 typedef struct tile_io {
     const tiling *tiling;
     bool streams;
-    line_stream stream;
     bool in_place; /* the open output is the operand's own memory */
     char *memory;  /* the operand's, if the kernel streams to it */
     backlog unsent;
+    line_stream stream;
     _Alignas(LINE_BYTES) char rows[ROW_TILE_BYTES]; /* short ones, on their way */
 } tile_io;
 

@@ -1,6 +1,6 @@
 /* Tiles are as small as their geometry allows, but a slice is kept whole if that saves reading it again
- * and its buffers are small beside the data. Nothing here may depend on threads or addresses,
- * and the segments of an op that summarizes on nothing but the shape. */
+ * and its buffers are small beside the data. Segments that are summarized decide the order of sums, so
+ * they may depend on nothing but the shape. */
 #include "backends/cpu/tiling.h"
 
 enum {

@@ -2,7 +2,8 @@
  *
  * A tile holds sequences of vectors. Lengthwise, a sequence is one dense slice, at least a vector long.
  * Crosswise, each lane of a sequence is a slice of its own. Slices that are too long for a tile are cut
- * into segments. Elements are in the kernel's dtype; all else is in reals, the type that it computes in. */
+ * into segments. Elements are in the kernel's dtype; all else is in reals, the type that it computes in.
+ * Short rows are widened as they are transposed, and so go to the kernel of that type. */
 #ifndef XG_CPU_KERNELS_TILE_H
 #define XG_CPU_KERNELS_TILE_H
 
@@ -22,7 +23,7 @@ typedef struct backlog {
     char *to;
 } backlog;
 
-/* For each segment of each slice: two from each summarizing pass. */
+/* For each segment of each slice: two for SUMMARIZE, and two for SUMMARIZE_BACK or another use. */
 enum { SUMMARY_ELEMENTS = 4 };
 
 typedef struct xg_cpu_tile {

@@ -5,24 +5,26 @@
 #include "backends/cpu/simd/reals.h"
 
 enum {
-    IS_HALF = ELEMENT_DTYPE == XG_FLOAT16 || ELEMENT_DTYPE == XG_BFLOAT16,
+    IS_FLOAT16 = ELEMENT_DTYPE == XG_FLOAT16,   /* NOLINT(misc-redundant-expression) */
+    IS_BFLOAT16 = ELEMENT_DTYPE == XG_BFLOAT16, /* NOLINT(misc-redundant-expression) */
+    IS_HALF = IS_FLOAT16 || IS_BFLOAT16,
     ELEMENT_BYTES = IS_HALF ? 2 : REAL_BYTES,
     STORED_BYTES = LANES * ELEMENT_BYTES /* of one vector */
 };
 
 INLINE reals load_elements(const char *from)
 {
-    return ELEMENT_DTYPE == XG_BFLOAT16  ? (reals)vector_load_raised(from)
-           : ELEMENT_DTYPE == XG_FLOAT16 ? (reals)vector_widen_f16(vector_load_half(from), false)
-                                         : load(from);
+    return IS_BFLOAT16  ? (reals)vector_load_raised(from)
+           : IS_FLOAT16 ? (reals)vector_widen_f16(vector_load_half(from), false)
+                        : load(from);
 }
 
 /* Two vectors of reals in one of 16-bit floats. A NaN must be the default one or stem from an element, and
  * so have its lower bits clear. */
 INLINE vector narrow_pair(reals lower, reals upper)
 {
-    return ELEMENT_DTYPE == XG_BFLOAT16 ? vector_narrow_bf16((vector_f32)lower, (vector_f32)upper)
-                                        : vector_narrow_f16((vector_f32)lower, (vector_f32)upper);
+    return IS_BFLOAT16 ? vector_narrow_bf16((vector_f32)lower, (vector_f32)upper)
+                       : vector_narrow_f16((vector_f32)lower, (vector_f32)upper);
 }
 
 INLINE void store_elements(char *to, reals value)
