@@ -67,6 +67,7 @@ static void store_norms(worker *w, const region *r)
 static void describe_tile(xg_cpu_tile *tile, const tiled_call *work, const region *r, char *summaries)
 {
     tile->lengthwise = work->tiling.geometry == LONG_ROWS;
+    tile->is_transposed = work->tiling.geometry == SHORT_ROWS;
     tile->sequences = r->sequences;
     tile->length = r->length;
     tile->summaries = summaries;

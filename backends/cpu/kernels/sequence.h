@@ -7,6 +7,9 @@
 #include "backends/cpu/simd/elementary.h"
 #include "backends/cpu/simd/elements.h"
 
+/* Steps go in batches where they can. Within one, all but the index is a constant. */
+enum { BATCH_STEPS = 4 };
+
 /* Lengthwise, a last vector that would be partial is moved back to overlap the one before, and only its
  * fresh lanes count. */
 typedef struct sequence {
@@ -57,6 +60,22 @@ INLINE void next_sequence(sequence *s)
     s->out.data += s->out.row_step;
 }
 
+/* Slices that are shorter than a batch, and transposed, as those of a few classes or colours are. */
+INLINE bool is_tiny(const xg_cpu_tile *tile)
+{
+    return !IS_HALF && tile->is_transposed && tile->length < BATCH_STEPS;
+}
+
+/* Tells the compiler so, since the way through loops that don't run would take longer than the work. */
+INLINE void find_tiny_sequence(sequence *s, const xg_cpu_tile *tile)
+{
+    find_sequence(s, tile, 0, false);
+    s->steps = s->whole_steps = larger(1, tile->length & (BATCH_STEPS - 1));
+    s->in[0].step = s->in[1].step = s->out.step = VECTOR_BYTES;
+    s->in[0].row_step = s->in[1].row_step = s->out.row_step = s->steps * VECTOR_BYTES;
+    s->ahead[0] = s->ahead[1] = 0;
+}
+
 /* Calls function(sequence, ...) for each sequence, in a copy of the code for each way of using lanes. */
 #define FOR_EACH_SEQUENCE(tile, function, ...)                                                             \
     do {                                                                                                   \
@@ -65,13 +84,13 @@ INLINE void next_sequence(sequence *s)
         if ((tile)->lengthwise)                                                                            \
             for (find_sequence(&each, tile, 0, true); each.index < count; next_sequence(&each))            \
                 function(&each, __VA_ARGS__);                                                              \
+        else if (is_tiny(tile))                                                                            \
+            for (find_tiny_sequence(&each, tile); each.index < count; next_sequence(&each))                \
+                function(&each, __VA_ARGS__);                                                              \
         else                                                                                               \
             for (find_sequence(&each, tile, 0, false); each.index < count; next_sequence(&each))           \
                 function(&each, __VA_ARGS__);                                                              \
     } while (0)
-
-/* Steps go in batches where they can. Within one, all but the index is a constant. */
-enum { BATCH_STEPS = 4 };
 
 typedef struct step {
     int64_t index;

@@ -30,7 +30,8 @@ typedef struct xg_cpu_tile {
     matrix in[2], out; /* a row for each sequence; the output may be the last input */
     int64_t ahead[2];  /* bytes from an input's vector to one that a later sequence will want */
     bool lengthwise;
-    backlog *unsent; /* if not NULL, `out` is a buffer without gaps, which a kernel may bypass */
+    bool is_transposed; /* from short rows, so that its sequences have no gaps */
+    backlog *unsent;    /* if not NULL, `out` is a buffer without gaps, which a kernel may bypass */
     int64_t sequences, length;
     char *spare; /* room for as many sequences of reals as the kernel asks for */
 

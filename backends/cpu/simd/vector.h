@@ -20,8 +20,11 @@ INLINE void vector_store(void *to, vector value)
 /* The numbers of the 32-bit words: 0, 1, 2, ... */
 INLINE vector vector_word_numbers(void)
 {
-    static const uint32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    return vector_load(numbers);
+    vector numbers = {0};
+#pragma GCC unroll 16
+    for (unsigned i = 0; i < WORDS; i++)
+        numbers[i] = i;
+    return numbers;
 }
 
 /* The words of a and then b, by their numbers. With constant numbers the compiler finds the instruction. */
