@@ -107,8 +107,9 @@ void xg_cpu_plan_tiles(tiling *t, const xg_cpu *cpu, const xg_call *call, int64_
     } else if (t->geometry == COLUMNS) {
         plan_columns(t, use, budget);
     } else {
-        set_shape(t, use, larger(t->lanes, elements_in(ROW_TILE_BYTES, t->width) / t->length & -t->lanes),
-                  t->length);
+        /* Reading one tile and streaming the last overlap better if they are small. */
+        int64_t elements = elements_in(use.streams ? ROW_TILE_BYTES / 2 : ROW_TILE_BYTES, t->width);
+        set_shape(t, use, larger(t->lanes, elements / t->length & -t->lanes), t->length);
         t->segments = 1;
     }
     t->panels = divide_up(slices, t->panel_slices);
