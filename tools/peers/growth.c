@@ -1,11 +1,12 @@
-/* Times each gradient on the cpu, in float32, over as many rows of 1000 as its argument says. A line of
- * output has the call's name, its seconds, and the most bytes of scratch memory that it held. */
+/* Times each gradient on the cpu, in float32, over as many rows of 1000 as its argument says and over ten
+ * times as many. A line of output has the call's name, its seconds at both sizes, and the most bytes of
+ * scratch memory that it held at both. */
 #include "tests/conformance/suite.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { COLUMNS = 1000, ROUNDS = 3 };
+enum { COLUMNS = 1000, GROWTH = 10, ROUNDS = 5 };
 
 struct operands {
     xg_tensor mask, x, out_grad, x_grad, scalar, count;
@@ -80,28 +81,53 @@ static xg_status run(xg_context *context, const struct call *call, const struct 
     }
 }
 
-/* On a context that owns no tensor, so that its peak is the call's scratch memory. */
-static void measure(const struct call *call, const struct operands *operands)
+static struct operands part_of(struct operands all, int part, int parts)
 {
-    xg_context *context = open_cpu();
-    double best = INFINITY;
-    for (int round = 0; round < ROUNDS; round++) {
-        double start = suite_clock();
-        check(run(context, call, operands));
-        best = fmin(best, suite_clock() - start);
+    xg_tensor *tensors[] = {&all.mask, &all.x, &all.out_grad, &all.x_grad};
+    for (size_t i = 0; i < sizeof tensors / sizeof tensors[0]; i++) {
+        tensors[i]->shape[0] /= parts;
+        tensors[i]->offset +=
+            (uint64_t)(part * tensors[i]->shape[0] * COLUMNS) * xg_dtype_size(tensors[i]->dtype);
     }
-    xg_memory_stats stats = {.struct_size = sizeof stats};
-    check(xg_memory_get_stats(context, &stats));
-    xg_context_destroy(context);
-    printf("%s %s\t%g\t%llu\n", xg_op_name(call->op), call->label, best, (unsigned long long)stats.peak);
+    return all;
+}
+
+static double seconds_for_a_part(xg_context *context, const struct call *call, struct operands all,
+                                 int parts)
+{
+    double start = suite_clock();
+    for (int part = 0; part < parts; part++) {
+        struct operands operands = part_of(all, part, parts);
+        check(run(context, call, &operands));
+    }
+    return (suite_clock() - start) / parts;
+}
+
+/* The sizes take turns, each over all of the data, so that a change in the machine's speed hits both alike.
+ * Each has a context that owns no tensor, whose peak is therefore the call's scratch memory. */
+static void measure(const struct call *call, struct operands all)
+{
+    xg_context *contexts[2] = {open_cpu(), open_cpu()};
+    double seconds[2] = {0};
+    for (int turn = 0; turn < 2 * ROUNDS; turn++)
+        seconds[turn % 2] +=
+            seconds_for_a_part(contexts[turn % 2], call, all, turn % 2 ? 1 : GROWTH) / ROUNDS;
+    printf("%s %s\t%g\t%g", xg_op_name(call->op), call->label, seconds[0], seconds[1]);
+    for (int size = 0; size < 2; size++) {
+        xg_memory_stats stats = {.struct_size = sizeof stats};
+        check(xg_memory_get_stats(contexts[size], &stats));
+        xg_context_destroy(contexts[size]);
+        printf("\t%llu", (unsigned long long)stats.peak);
+    }
+    putchar('\n');
 }
 
 int main(int count, char **arguments)
 {
     xg_context *owner = open_cpu();
-    struct operands operands = prepare(owner, count > 1 ? strtoll(arguments[1], NULL, 10) : 1);
+    struct operands operands = prepare(owner, GROWTH * (count > 1 ? strtoll(arguments[1], NULL, 10) : 1));
     for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)
-        measure(&calls[i], &operands);
+        measure(&calls[i], operands);
     xg_context_destroy(owner);
     return EXIT_SUCCESS;
 }

@@ -31,10 +31,8 @@ def small_call(probes: Path) -> dict[str, float]:
 def growth(probes: Path) -> dict[str, dict[str, list[float]]]:
     """Seconds and bytes of scratch memory for each call, at the usual size and at ten times that."""
     calls: dict[str, dict[str, list[float]]] = {}
-    for rows in (GROWTH_ROWS, 10 * GROWTH_ROWS):
-        for line in subprocess.check_output([probes / "growth", str(rows)], text=True).splitlines():
-            name, seconds, scratch = line.split("\t")
-            call = calls.setdefault(name, {"seconds": [], "scratch": []})
-            call["seconds"].append(float(seconds))
-            call["scratch"].append(float(scratch))
+    for line in subprocess.check_output([probes / "growth", str(GROWTH_ROWS)], text=True).splitlines():
+        name, *words = line.split("\t")
+        figures = [float(word) for word in words]
+        calls[name] = {"seconds": figures[:2], "scratch": figures[2:]}
     return calls
