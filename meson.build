@@ -11,6 +11,10 @@ cc = meson.get_compiler('c')
 
 # Contraction is off so that a kernel's bits don't depend on where the compiler chose to fuse.
 add_project_arguments('-D_GNU_SOURCE', '-ffp-contract=off', '-fno-math-errno', language: 'c')
+if cc.get_id() == 'clang'
+  # Unrolling is only a wish, which an instrumented build may not grant.
+  add_project_arguments('-Wno-pass-failed', language: 'c')
+endif
 add_project_arguments(
   cc.get_supported_arguments('-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla', '-Wundef'),
   language: 'c',
