@@ -120,18 +120,19 @@ static int list_axes(const xg_call *call, int axes[XG_MAX_RANK])
 static bool merge_all(xg_plan *plan)
 {
     xg_call *call = &plan->call;
-    int64_t count = call->extents[0];
     int last = call->rank - 1;
-    if (last < 0 || count <= 1)
+    if (last < 0 || call->extents[0] <= 1)
         return false;
+    /* Unsigned, since the extents before a 0 may have any product. */
+    uint64_t count = (uint64_t)call->extents[0];
     for (int axis = 1; axis <= last; axis++) {
         if (call->extents[axis] <= 1 || !can_merge(plan, axis - 1, axis))
             return false;
-        count *= call->extents[axis];
+        count *= (uint64_t)call->extents[axis];
     }
     for (int operand = 0; operand < XG_MOST_OPERANDS; operand++)
         plan->operands[operand].strides[0] = plan->operands[operand].strides[last];
-    call->extents[0] = count;
+    call->extents[0] = (int64_t)count;
     call->rank = 1;
     call->along &= 1;
     return true;

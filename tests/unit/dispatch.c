@@ -171,8 +171,25 @@ START_TEST(only_tracing_prints)
 }
 END_TEST
 
+/* The product of the other extents overflows, which the sanitized build would report. */
+START_TEST(an_empty_tensor_may_have_vast_extents)
+{
+    const int64_t vast = INT64_C(1) << 51;
+    float total = 1;
+    xg_tensor mask = xg_host_tensor(&(bool){true}, XG_BOOL, 0, NULL);
+    xg_tensor value_grad = xg_host_tensor(&total, XG_FLOAT32, 0, NULL);
+    xg_tensor empty = {.dtype = XG_FLOAT32, .rank = 3, .shape = {vast, vast, 0}};
+    xg_context *context = open_device("cpu");
+    assert_ok(xg_copy(context, &empty, &empty));
+    assert_ok(xg_masked_fill_grad(context, &mask, &empty, &empty, &value_grad));
+    ck_assert_float_eq(total, 0);
+    xg_context_destroy(context);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, an_empty_tensor_may_have_vast_extents);
     tcase_add_test(tests, common_layouts_become_short_nests);
     tcase_add_loop_test(tests, a_declined_call_goes_to_the_rule, 0, 3);
     tcase_add_test(tests, the_choice_of_kernels_is_kept_to);
