@@ -65,10 +65,12 @@ INLINE void send_seam(const sequence *s, batches b)
     do {                                                                                                   \
         const bool ragged = (s)->whole_steps < (s)->steps;                                                 \
         reals values[BATCH_STEPS], partial = {0}, overlapped = {0};                                        \
-        _Pragma("GCC unroll 2") for (int whole = 0; ragged && whole < 2; whole++)                          \
-        {                                                                                                  \
-            const step at = {.index = (s)->whole_steps - whole, .whole = whole};                           \
-            *(whole ? &overlapped : &partial) = (expression);                                              \
+        if (ragged) {                                                                                      \
+            _Pragma("GCC unroll 2") for (int whole = 0; whole < 2; whole++)                                \
+            {                                                                                              \
+                const step at = {.index = (s)->whole_steps - whole, .whole = whole};                       \
+                *(whole ? &overlapped : &partial) = (expression);                                          \
+            }                                                                                              \
         }                                                                                                  \
         const batches b = plan_batches(s, common);                                                         \
         for (int64_t first = 0; first < b.steps; first += BATCH_STEPS) {                                   \
