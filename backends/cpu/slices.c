@@ -44,6 +44,17 @@ static bool has_dense_rows(const sliced *operand)
     return operand->step == operand->starts.width && operand->starts.rank == 1;
 }
 
+static bool has_dense_columns(const sliced *operand)
+{
+    return operand->starts.steps[0] == operand->starts.width;
+}
+
+INLINE bool holds_for_all(const tiled_call *work, bool (*test)(const sliced *))
+{
+    return test(&work->in[0]) && test(&work->in[work->inputs - 1]) &&
+           (!work->out.starts.data || test(&work->out));
+}
+
 xg_status xg_cpu_slices(const xg_cpu *cpu, const xg_call *call)
 {
     tiled_call work;
@@ -60,13 +71,12 @@ xg_status xg_cpu_slices(const xg_cpu *cpu, const xg_call *call)
                    work.out.starts.data != work.in[work.inputs - 1].starts.data;
     xg_cpu_plan_tiles(t, cpu, call, slices,
                       (tile_use){.inputs = work.inputs,
-                                 .spare_sequences = work.op->spare_sequences,
+                                 .spare_bands = work.op->spare_bands,
                                  .summarizes = last_summary != WHOLE,
                                  .revisits = last_summary != WHOLE && call->op != XG_OP_P_NORM,
                                  .streams = work.streams,
-                                 .dense_rows = has_dense_rows(&work.in[0]) &&
-                                               has_dense_rows(&work.in[work.inputs - 1]) &&
-                                               (!work.out.starts.data || has_dense_rows(&work.out))});
+                                 .dense_rows = holds_for_all(&work, has_dense_rows),
+                                 .dense_columns = holds_for_all(&work, has_dense_columns)});
     if (t->geometry == SHORT_ROWS) /* which are widened as they are transposed */
         work.op = &cpu->kernels->tiles[t->real_dtype]->ops[call->op - XG_OP_SOFTMAX];
     return xg_cpu_run_passes(cpu, &work, last_summary);

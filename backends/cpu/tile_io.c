@@ -2,9 +2,6 @@
  * operand's memory. Short rows are then transposed. Results go out by the same steps in reverse. */
 #include "backends/cpu/tile_io.h"
 
-/* Columns this far apart, or a multiple of it, crowd into a few of the cache's sets. */
-enum { CROWDING_BYTES = 1024, FEWEST_CROWDED = 9 };
-
 /* Matrices of elements have a row for each slice. */
 static matrix block_matrix(const tiling *t, char *block, const region *r)
 {
@@ -36,10 +33,8 @@ INLINE void set_sequences(matrix *tile, const tiling *t, matrix elements)
 
 static bool find_in_place(matrix *tile, const tiling *t, const sliced *operand, const region *r)
 {
-    bool suits = t->geometry == LONG_ROWS
-                     ? operand->step == t->width
-                     : t->geometry == COLUMNS && operand->starts.steps[0] == t->width &&
-                           (operand->step % CROWDING_BYTES != 0 || r->length < FEWEST_CROWDED);
+    bool suits = t->geometry == LONG_ROWS ? operand->step == t->width
+                                          : t->geometry == COLUMNS && operand->starts.steps[0] == t->width;
     if (suits)
         set_sequences(tile, t, whole_region(operand, r));
     return suits && tile->data;
@@ -48,7 +43,7 @@ static bool find_in_place(matrix *tile, const tiling *t, const sliced *operand, 
 static void find_in_buffer(matrix *tile, const tiling *t, char *buffer, const region *r)
 {
     if (t->geometry == SHORT_ROWS)
-        *tile = (matrix){buffer, r->length * t->kernels->vector_bytes, t->kernels->vector_bytes};
+        *tile = (matrix){buffer, t->kernels->vector_bytes, r->lanes * t->real_width};
     else
         set_sequences(tile, t, block_matrix(t, buffer, r));
 }
@@ -148,11 +143,28 @@ bool xg_cpu_load_tile(tile_io *io, matrix *tile, char *buffer, const sliced *ope
     return false;
 }
 
+/* A store to a line that two tiles share would hold up the streaming, if it had to wait for the line. */
+static void stream_steps(tile_io *io, xg_cpu_tile *tile)
+{
+    tile->streamed = tile->out;
+    tile->out = (matrix){io->rows, 0, 0};
+    for (int64_t i = 0; i < tile->length; i++) {
+        const char *start = tile->streamed.data + i * tile->streamed.step,
+                   *end = start + tile->lanes * io->tiling->width;
+        if ((uintptr_t)start % LINE_BYTES != 0)
+            prefetch(start, 0);
+        if ((uintptr_t)end % LINE_BYTES != 0)
+            prefetch(end, 0);
+    }
+}
+
 void xg_cpu_open_output(tile_io *io, xg_cpu_tile *tile, char *buffer, const sliced *operand,
                         const region *r)
 {
     const tiling *t = io->tiling;
-    io->in_place = !io->streams && find_in_place(&tile->out, t, operand, r);
+    io->in_place = (!io->streams || t->is_unbuffered) && find_in_place(&tile->out, t, operand, r);
+    if (io->in_place && io->streams)
+        stream_steps(io, tile);
     if (!io->in_place)
         find_in_buffer(&tile->out, t, buffer, r);
     io->memory = io->streams && t->geometry == LONG_ROWS ? gapless_rows(t, operand, r) : NULL;

@@ -1,13 +1,7 @@
 #include "backends/cpu/tile_worker.h"
 
-/* Columns are read along many rows at once, so a few lines of each are enough. */
-enum { COLUMN_BYTES_AHEAD = 256 };
-
 static int64_t bytes_ahead_in_memory(const tiling *t, const sliced *operand)
 {
-    if (t->geometry == COLUMNS)
-        return t->panel_slices < operand->starts.extents[0] ? COLUMN_BYTES_AHEAD
-                                                            : t->segment_length * operand->step;
     int64_t row_bytes = t->length * t->width;
     return t->segments > 1 ? BYTES_AHEAD : divide_up(BYTES_AHEAD, row_bytes) * operand->starts.steps[0];
 }
@@ -19,6 +13,7 @@ void xg_cpu_start_worker(worker *w, const tiled_call *work, int runner)
     w->arena = work->arenas ? work->arenas + runner * t->arena_bytes : w->small_arena;
     for (int i = 0; i < work->inputs; i++)
         w->ahead[i] = bytes_ahead_in_memory(t, &work->in[i]);
+    w->panels_ahead = 1, w->segments_ahead = 0;
     w->io.tiling = t;
     w->io.streams = work->streams;
     stream_start(&w->io.stream);
@@ -33,11 +28,30 @@ void xg_cpu_finish_worker(worker *w)
 void xg_cpu_look_ahead(worker *w, int64_t panels, int64_t segments)
 {
     const tiling *t = &w->work->tiling;
+    w->panels_ahead = panels, w->segments_ahead = segments;
     for (int i = 0; i < w->work->inputs; i++) {
         const sliced *operand = &w->work->in[i];
         w->ahead[i] = panels * t->panel_slices * operand->starts.steps[0] +
                       segments * t->segment_length * operand->step;
     }
+}
+
+static char *origin_of(const sliced *operand, const region *r)
+{
+    cursor start;
+    cursor_start(&start, &operand->starts, r->first_slice);
+    return cursor_address(&start) + r->start * operand->step;
+}
+
+/* Panels of columns are not evenly spaced. After the last comes the first, of the next segment. */
+static void aim_at_columns(worker *w, const region *own, int64_t panel, int64_t segment)
+{
+    const tiling *t = &w->work->tiling;
+    panel += w->panels_ahead;
+    segment = smaller(larger(segment + w->segments_ahead + (panel == t->panels), 0), t->segments - 1);
+    region next = region_of(t, panel % t->panels, segment);
+    for (int i = 0; i < w->work->inputs; i++)
+        w->ahead[i] = origin_of(&w->work->in[i], &next) - origin_of(&w->work->in[i], own);
 }
 
 static void load_for_slices(worker *w, const layout *l, const region *r, char *array)
@@ -70,6 +84,7 @@ static void describe_tile(xg_cpu_tile *tile, const tiled_call *work, const regio
     tile->is_transposed = work->tiling.geometry == SHORT_ROWS;
     tile->sequences = r->sequences;
     tile->length = r->length;
+    tile->lanes = r->lanes;
     tile->summaries = summaries;
     tile->segments = work->tiling.segments;
     tile->p = work->call->p;
@@ -86,6 +101,13 @@ static void load_inputs(worker *w, xg_cpu_tile *tile, const region *r, tile_pass
             tile->in[i] = (matrix){w->arena, 0, 0};
         else if (xg_cpu_load_tile(&w->io, &tile->in[i], w->arena + i * t->buffer_bytes, &work->in[i], r))
             tile->ahead[i] = w->ahead[i];
+    }
+    /* Transposing asks for its own rows, and memory would then be idle until the next tile. */
+    if (t->geometry == SHORT_ROWS && work->is_large) {
+        int last = work->inputs - 1;
+        tile->ahead[last] =
+            (int64_t)((uintptr_t)origin_of(&work->in[last], r) - (uintptr_t)tile->in[last].data) +
+            2 * BYTES_AHEAD;
     }
     tile->weights = w->weights;
     tile->norms = work->norms.data ? w->norms : NULL;
@@ -104,11 +126,14 @@ void xg_cpu_run_tile(worker *w, int64_t panel, int64_t segment, tile_pass pass)
     describe_tile(&tile, work, &r, w->summaries);
     tile.segment = segment;
     tile.spare = w->arena + work->inputs * t->buffer_bytes;
+    if (t->geometry == COLUMNS)
+        aim_at_columns(w, &r, panel, segment);
     load_inputs(w, &tile, &r, pass);
 
     bool is_last = pass != SUMMARIZE && pass != SUMMARIZE_BACK, stores = is_last && work->out.starts.data;
     tile.out = (matrix){w->arena, 0, 0};
     tile.unsent = NULL;
+    tile.streamed.data = NULL;
     if (stores)
         xg_cpu_open_output(&w->io, &tile, w->arena + (work->inputs - 1) * t->buffer_bytes, &work->out, &r);
     work->op->run(&tile, pass);

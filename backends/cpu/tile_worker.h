@@ -21,11 +21,12 @@ typedef struct tiled_call {
 typedef struct worker {
     const tiled_call *work;
     char *arena;
-    char *summaries;  /* of the panel at hand */
-    int64_t ahead[2]; /* bytes from an input's element to the one to prefetch with it */
+    char *summaries;                      /* of the panel at hand */
+    int64_t ahead[2];                     /* bytes from an input's element to the one to prefetch with it */
+    int64_t panels_ahead, segments_ahead; /* the same in tiles, for columns */
     tile_io io;
-    _Alignas(LINE_BYTES) char norms[MOST_PANEL_SLICES * sizeof(double)];
-    _Alignas(LINE_BYTES) char weights[MOST_PANEL_SLICES * sizeof(double)];
+    _Alignas(LINE_BYTES) char norms[BAND_BYTES];
+    _Alignas(LINE_BYTES) char weights[BAND_BYTES];
     _Alignas(LINE_BYTES) char small_arena[SMALL_ARENA_BYTES];
 } worker;
 

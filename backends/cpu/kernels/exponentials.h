@@ -20,42 +20,58 @@ INLINE reals rebase(reals sum, reals from, reals to)
     return sum * root * root;
 }
 
-INLINE reals term_at(const sequence *s, step at, reals top, bool keep)
+/* The spare band that has exp(x - reference). */
+enum { TERMS };
+
+INLINE reals term_at(const band *b, step at, reals top, bool keep)
 {
-    reals term = exponential(take(s, 0, at, -INFINITY) - top);
+    reals term = exponential(take(b, 0, at, -INFINITY) - top);
     if (keep)
-        spare(s, 0)[at.index] = term;
+        *spare_at(b, TERMS, at) = term;
     return term;
 }
 
-/* The reference is the largest element. The sum is NaN if the slice holds +inf. With `keep`, the terms are
- * left in the first spare sequence. */
-INLINE summary sum_exponentials(const sequence *s, bool keep)
+INLINE void raise_top(reals *top, reals x)
 {
-    reals tops[2] = {splat(LEAST_REFERENCE), splat(LEAST_REFERENCE)};
-    FOR_EACH_STEP(s, tops[at.slot % 2] = maximum(get(s, 0, at, -INFINITY), tops[at.slot % 2]));
-    reals top = slice_maximum(s, maximum(tops[0], tops[1]));
-    running_sum sum = {0};
-    FOR_EACH_STEP(s, add_term(&sum, at, term_at(s, at, top, keep)));
-    return (summary){top, total_of(s, sum)};
+    *top = maximum(x, *top);
 }
 
-INLINE void summarize_sequence(const sequence *s, bool keep)
+/* The reference is the largest element. The sum is NaN if the slice holds +inf. With `keep`, the terms are
+ * left in their spare band. */
+INLINE void sum_exponentials(const band *b, bool keep, summary *own)
 {
-    summary own = sum_exponentials(s, keep);
-    /* Beside +inf, all that matters is whether there is a NaN. */
+    reals tops[WIDEST_BAND][2];
+    FOR_EACH_SEQUENCE(b, i)
+        tops[i][0] = tops[i][1] = splat(LEAST_REFERENCE);
+    FOR_EACH_STEP(b, raise_top(&tops[at.sequence][at.slot % 2], get(b, 0, at, -INFINITY)));
+    FOR_EACH_SEQUENCE(b, i)
+        own[i].reference = slice_maximum(b, maximum(tops[i][0], tops[i][1]));
+    SUM_EACH_STEP(b, own[i].sum, term_at(b, at, own[at.sequence].reference, keep));
+}
+
+/* Beside +inf, all that matters is whether there is a NaN. */
+INLINE summary allow_for_infinity(const band *b, int64_t sequence, summary own)
+{
     if (any(own.reference == INFINITY)) {
         reals sum = splat(1);
-        for (int64_t i = 0; i < s->steps; i++)
-            sum = nan_if(is_nan(get(s, 0, lone_step(s, i), 0)), sum);
-        own.sum = choose(own.reference == INFINITY, slice_total(s, sum), own.sum);
+        for (int64_t index = 0; index < b->steps; index++)
+            sum = nan_if(is_nan(get(b, 0, lone_step(b, index, sequence), 0)), sum);
+        own.sum = choose(own.reference == INFINITY, slice_total(b, sum), own.sum);
     }
-    put_own_summary(s, own);
+    return own;
+}
+
+INLINE void summarize_band(const band *b, bool keep)
+{
+    summary own[WIDEST_BAND];
+    sum_exponentials(b, keep, own);
+    FOR_EACH_SEQUENCE(b, i)
+        put_own_summary(b, i, allow_for_infinity(b, i, own[i]));
 }
 
 static void summarize_exponentials(const xg_cpu_tile *tile)
 {
-    FOR_EACH_SEQUENCE(tile, summarize_sequence, false);
+    FOR_EACH_BAND(tile, summarize_band, false);
 }
 
 static summary merge_exponentials(const xg_cpu_tile *tile, summary a, summary b)

@@ -11,9 +11,9 @@
 
 #define LARGEST_LAG ((real)8)
 
-INLINE reals get_x(const sequence *s, step at)
+INLINE reals get_x(const band *b, step at)
 {
-    return get(s, 0, at, -INFINITY);
+    return get(b, 0, at, -INFINITY);
 }
 
 /* +inf is always beyond it, because exp(inf - inf) needs care. */
@@ -22,76 +22,114 @@ INLINE reals limit_for(reals reference)
     return minimum(reference + LARGEST_LAG, splat(REAL_MAX));
 }
 
-/* Sets exp(x - m) from this step up to the first at which the reference has to move. Returns that, or the
- * end. */
-INLINE int64_t exponentiate_run(const sequence *s, int64_t index, reals reference, reals *terms)
+INLINE condition is_beyond(const band *b, step at, const carry *carries)
 {
-    reals limit = limit_for(reference);
-    for (; index + BATCH_STEPS <= s->whole_steps; index += BATCH_STEPS) {
-        reals x[BATCH_STEPS];
-        condition beyond = {0};
-#pragma GCC unroll 4
-        for (int slot = 0; slot < BATCH_STEPS; slot++) {
-            x[slot] = take(s, 0, batched_step(index, slot), -INFINITY);
-            beyond |= x[slot] > limit;
-        }
+    return get_x(b, at) > limit_for(carries[at.sequence].reference);
+}
+
+/* The first step from this one on at which a reference has to move, or the end. */
+INLINE int64_t find_move(const band *b, int64_t index, const carry *carries)
+{
+    condition beyond = {0};
+    if (b->tile->segments > 1) {
+        /* The summary has the largest element up to the segment's end. */
+        FOR_EACH_SEQUENCE(b, i)
+            beyond |=
+                get_summary(b, i, b->tile->segment, SUMMARIZE).reference > limit_for(carries[i].reference);
+        if (!any(beyond))
+            return b->steps;
+    }
+    for (; index + BATCH_STEPS <= b->whole_steps; index += BATCH_STEPS) {
+        beyond = (condition){0};
+        FOR_BATCH(b, index, beyond |= is_beyond(b, at, carries));
         if (any(beyond))
             break;
-#pragma GCC unroll 4
-        for (int slot = 0; slot < BATCH_STEPS; slot++)
-            terms[index + slot] = exponential(x[slot] - reference);
     }
-    for (; index < s->steps; index++) {
-        reals x = take(s, 0, lone_step(s, index), -INFINITY);
-        if (any(x > limit))
+    for (; index < b->steps; index++) {
+        beyond = (condition){0};
+        FOR_STEP(b, index, beyond |= is_beyond(b, at, carries));
+        if (any(beyond))
             break;
-        terms[index] = exponential(x - reference);
     }
     return index;
 }
 
-/* Takes in a vector at which the reference moves. Sets exp(x - m), and returns what its outputs stand for.
- */
-static summary move_reference(bool lengthwise, bool exclusive, carry *c, reals x, reals *terms)
+/* Sets exp(x - m) for a run of steps, and runs a statement with the prefix `sum` of each. Lengthwise the
+ * scan's chain of operations is long enough for a loop of its own; crosswise, the terms would have left the
+ * cache. */
+#define SUM_RUN(b, carries, first, end, statement)                                                         \
+    do {                                                                                                   \
+        if ((b)->lengthwise)                                                                               \
+            FOR_STEPS(b, first, end, term_at(b, at, (carries)[0].reference, true));                        \
+        SCAN_STEPS(b, carries, false, first, end, {                                                        \
+            reals term = (b)->lengthwise ? *spare_at(b, TERMS, at)                                         \
+                                         : term_at(b, at, (carries)[at.sequence].reference, true);         \
+            reals sum = scan_plainly(&scan, carries, at, term);                                            \
+            statement;                                                                                     \
+        });                                                                                                \
+    } while (0)
+
+/* exp(x - m), where both may be +inf. */
+INLINE reals term_below(reals x, reals top)
 {
-    summary before = carried(*c);
-    reals top = choose(x > limit_for(c->reference), x, c->reference);
+    return exponential(only_if(x != top, x - top));
+}
+
+/* Takes in a vector at which a reference moves. Sets each element's, and returns what its outputs stand
+ * for. */
+static summary move_reference(bool lengthwise, bool exclusive, carry *c, reals x, reals *tops)
+{
+    reals before = c->reference, top = choose(x > limit_for(before), x, before);
 #pragma GCC unroll 4
     for (int level = 0; level < LEVELS; level++)
-        top = lengthwise ? maximum(top, slide(top, c->reference, 1 << level, false)) : top;
-    *terms = exponential(only_if(x != top, x - top));
-    reals sums = scan_rebasing(lengthwise, c, *terms, top, exclusive, false);
-    return (summary){exclusive ? preceding(lengthwise, top, before.reference, false) : top, sums};
+        top = lengthwise ? maximum(top, slide(top, before, 1 << level, false)) : top;
+    *tops = top;
+    reals sums = scan_rebasing(lengthwise, c, term_below(x, top), top, exclusive, false);
+    return (summary){exclusive ? preceding(lengthwise, top, before, false) : top, sums};
+}
+
+/* Leaves the references in place of the terms. The carry is copied, so that it can stay in registers. */
+INLINE summary move_at(const band *b, step at, carry *carries)
+{
+    carry moved = carries[at.sequence];
+    summary prefix =
+        move_reference(b->lengthwise, b->tile->exclusive, &moved, get_x(b, at), spare_at(b, TERMS, at));
+    carries[at.sequence] = moved;
+    return prefix;
 }
 
 /* An empty prefix can take any reference, and the first element is one that is likely to last. */
-INLINE carry carry_into(const sequence *s)
+INLINE carry carry_into(const band *b, int64_t sequence)
 {
-    if (s->tile->segment == 0)
-        return carry_of(
-            maximum(final_lane(s->lengthwise, load_elements(s->in[0].data), true), splat(LEAST_REFERENCE)),
-            splat(0));
-    summary before = get_summary(s, s->tile->segment - 1, SUMMARIZE);
+    if (b->tile->segment == 0) {
+        reals x = load_elements(address_at(&b->in[0], lone_step(b, 0, sequence)));
+        return carry_of(maximum(final_lane(b->lengthwise, x, true), splat(LEAST_REFERENCE)), splat(0));
+    }
+    summary before = get_summary(b, sequence, b->tile->segment - 1, SUMMARIZE);
     return carry_of(before.reference, before.sum);
 }
 
-INLINE void logcumsumexp_sequence(const sequence *s, bool exclusive)
+INLINE reals logarithm_of_prefix(summary prefix)
 {
-    reals *sums = spare(s, 0);
-    carry c = carry_into(s);
-    for (int64_t first = 0, end; first < s->steps; first = end + 1) {
-        end = exponentiate_run(s, first, c.reference, sums);
-        SCAN_STEPS(s, &c, false, first, end, sums[at.index] = scan_plainly(&scan, at, sums[at.index]));
-        FOR_STEPS(s, first, end, sums[at.index] = plus_logarithm(c.reference, sums[at.index]));
-        if (end < s->steps) {
-            carry moved = c;
-            summary prefix =
-                move_reference(s->lengthwise, exclusive, &moved, get_x(s, lone_step(s, end)), &sums[end]);
-            sums[end] = plus_logarithm(prefix.reference, prefix.sum);
-            c = moved;
-        }
+    return plus_logarithm(prefix.reference, prefix.sum);
+}
+
+/* The terms turn into their sums, and those into results. */
+INLINE void logcumsumexp_band(const band *b, int spare)
+{
+    carry carries[WIDEST_BAND];
+    FOR_EACH_SEQUENCE(b, i)
+        carries[i] = carry_into(b, i);
+    for (int64_t first = 0, end; first < b->steps; first = end + 1) {
+        end = find_move(b, first, carries);
+        SUM_RUN(b, carries, first, end, *spare_at(b, spare, at) = sum);
+        FOR_STEPS(b, first, end,
+                  *spare_at(b, spare, at) =
+                      plus_logarithm(carries[at.sequence].reference, *spare_at(b, spare, at)));
+        if (end < b->steps)
+            FOR_STEP(b, end, *spare_at(b, spare, at) = logarithm_of_prefix(move_at(b, at, carries)));
     }
-    PUT_EACH_STEP(s, splat(0), get_spare(sums, at));
+    PUT_EACH_STEP(b, splat(0), get_spare(b, spare, at));
 }
 
 static void logcumsumexp(const xg_cpu_tile *tile, tile_pass pass)
@@ -99,111 +137,134 @@ static void logcumsumexp(const xg_cpu_tile *tile, tile_pass pass)
     if (pass == SUMMARIZE)
         summarize_exponentials(tile);
     else
-        FOR_EACH_SEQUENCE(tile, logcumsumexp_sequence, tile->exclusive);
+        FOR_EACH_BAND(tile, logcumsumexp_band, TERMS);
 }
 
-/* What the forward scan leaves for the backward one. */
+/* The spare band that has g / s, and then r. */
+enum { SHARES = TERMS + 1 };
+
+/* What the forward scan leaves for the backward one, beside the terms and the shares. */
 typedef struct trail {
-    reals *terms, *shares; /* exp(x - m) and g / s, for each step */
-    reals *references;     /* -m at each move */
-    reals *earlier;        /* -m before it */
-    int64_t *steps, moves;
-    reals last; /* -m at the end */
+    int32_t *steps, moves; /* at which references moved */
+    summary last[WIDEST_BAND];
 } trail;
 
 /* An output with nothing but -inf in it divides by 0, but that reaches only gradients which are 0 anyway.
  */
-INLINE reals share_of(const sequence *s, step at, reals sum)
+INLINE void set_share(const band *b, step at, reals sum)
 {
-    return take(s, 1, at, 0) / sum;
+    *spare_at(b, SHARES, at) = take(b, 1, at, 0) / sum;
 }
 
-/* Returns s at the end. */
-INLINE reals lay_trail(const sequence *s, trail *t, bool exclusive)
+INLINE void lay_trail(const band *b, trail *t)
 {
-    carry c = carry_into(s);
-    for (int64_t first = 0, end; first < s->steps; first = end + 1) {
-        end = exponentiate_run(s, first, c.reference, t->terms);
-        SCAN_STEPS(s, &c, false, first, end,
-                   t->shares[at.index] = share_of(s, at, scan_plainly(&scan, at, t->terms[at.index])));
-        if (end < s->steps) {
-            carry moved = c;
-            summary prefix = move_reference(s->lengthwise, exclusive, &moved, get_x(s, lone_step(s, end)),
-                                            &t->terms[end]);
-            t->shares[end] = share_of(s, lone_step(s, end), prefix.sum);
-            t->references[t->moves] = -prefix.reference;
-            t->earlier[t->moves] = -c.reference;
-            t->steps[t->moves++] = end;
-            c = moved;
+    carry carries[WIDEST_BAND];
+    FOR_EACH_SEQUENCE(b, i)
+        carries[i] = carry_into(b, i);
+    t->steps = (int32_t *)spare_at(b, SHARES + 1, (step){0});
+    t->moves = 0;
+    for (int64_t first = 0, end; first < b->steps; first = end + 1) {
+        end = find_move(b, first, carries);
+        SUM_RUN(b, carries, first, end, set_share(b, at, sum));
+        if (end < b->steps) {
+            FOR_STEP(b, end, set_share(b, at, move_at(b, at, carries).sum));
+            t->steps[t->moves++] = (int32_t)end;
         }
     }
-    t->last = -c.reference;
-    return carried(c).sum;
+    FOR_EACH_SEQUENCE(b, i)
+        t->last[i] = carried(carries[i]);
 }
 
-/* Turns a share into r. */
-INLINE void step_back(plain_scan *scan, step at, reals *share)
+/* Turns a share into r, at the step as far from the end of the run as `at` is from its start. */
+INLINE void step_back(const band *b, plain_scan *scan, carry *carries, step at, int64_t first, int64_t end)
 {
-    *share = scan_plainly(scan, at, *share);
+    reals *share = spare_at(b, SHARES, lone_step(b, end - 1 - (at.index - first), at.sequence));
+    *share = scan_plainly(scan, carries, at, *share);
 }
 
-INLINE void run_back(const sequence *s, const trail *t, carry *c, int64_t first, int64_t end,
-                     bool only_total)
+INLINE void run_back(const band *b, carry *carries, int64_t first, int64_t end, bool only_total)
 {
-    if (only_total) {
-        running_sum sum = {0};
-        FOR_STEPS(s, first, end, add_term(&sum, at, t->shares[at.index]));
-        c->sum.recent += total_of(s, sum);
-        settle(&c->sum);
+    if (!only_total) {
+        SCAN_STEPS(b, carries, true, first, end, step_back(b, &scan, carries, at, first, end));
         return;
     }
-    SCAN_STEPS(s, c, true, first, end, step_back(&scan, at, &t->shares[end - 1 - (at.index - first)]));
+    reals totals[WIDEST_BAND];
+    SUM_STEPS(b, first, end, totals[i], *spare_at(b, SHARES, at));
+    FOR_EACH_SEQUENCE(b, i) {
+        carries[i].sum.recent += totals[i];
+        settle(&carries[i].sum);
+    }
 }
 
-static reals move_back(bool lengthwise, bool exclusive, carry *c, reals shares, reals references,
-                       reals earlier)
+/* Undoes a move from the reference `before` to the `tops`, and returns r. */
+static reals move_back(bool lengthwise, bool exclusive, carry *c, reals shares, reals tops, reals before)
 {
-    reals r = scan_rebasing(lengthwise, c, shares, references, exclusive, true);
-    rebase_carry(c, earlier);
+    reals references = exclusive ? preceding(lengthwise, tops, before, false) : tops;
+    reals r = scan_rebasing(lengthwise, c, shares, -references, exclusive, true);
+    rebase_carry(c, -before);
     return r;
 }
 
-/* Returns the total, of which `later` is the part from later segments. Unless that is all it is for, it
- * turns the shares into r. */
-INLINE summary follow_trail(const sequence *s, const trail *t, reals later, bool exclusive, bool only_total)
+INLINE void undo_move(const band *b, const trail *t, int move, step at, carry *carries, bool only_total)
 {
-    carry c = carry_of(t->last, later);
-    for (int64_t run = t->moves, end = s->steps;; end = t->steps[--run]) {
-        int64_t first = run > 0 ? t->steps[run - 1] + 1 : 0;
-        run_back(s, t, &c, first, end, only_total);
-        if (run == 0)
-            return carried(c);
-        carry moved = c;
-        reals r = move_back(s->lengthwise, exclusive, &moved, t->shares[first - 1], t->references[run - 1],
-                            t->earlier[run - 1]);
-        if (!only_total)
-            t->shares[first - 1] = r;
-        c = moved;
+    reals *term = spare_at(b, TERMS, at), *share = spare_at(b, SHARES, at);
+    reals before =
+        move == 0 ? carry_into(b, at.sequence).reference
+                  : final_lane(b->lengthwise,
+                               *spare_at(b, TERMS, lone_step(b, t->steps[move - 1], at.sequence)), false);
+    carry moved = carries[at.sequence];
+    reals r = move_back(b->lengthwise, b->tile->exclusive, &moved, *share, *term, before);
+    carries[at.sequence] = moved;
+    if (!only_total) {
+        *share = r;
+        *term = term_below(get_x(b, at), *term);
     }
 }
 
-INLINE void logcumsumexp_grad_sequence(const sequence *s, tile_pass pass, bool exclusive)
+/* Takes the carries from the end to the start. Unless that is all it is for, it turns the shares into r,
+ * and gives the moves their terms. */
+INLINE void follow_trail(const band *b, const trail *t, carry *carries, bool only_total)
 {
-    trail t = {spare(s, 0), spare(s, 1), spare(s, 2), spare(s, 3), (int64_t *)spare(s, 4), 0, {0}};
-    int64_t segments_after = s->tile->segments - 1 - s->tile->segment;
-    reals sum = lay_trail(s, &t, exclusive);
-    if (pass == SUMMARIZE_BACK || pass == FINISH_BACK)
-        put_summary(s, segments_after, SUMMARIZE_BACK, follow_trail(s, &t, splat(0), exclusive, true));
+    int64_t end = b->steps;
+    for (int move = t->moves - 1;; end = t->steps[move--]) {
+        int64_t first = move < 0 ? 0 : t->steps[move] + 1;
+        run_back(b, carries, first, end, only_total);
+        if (move < 0)
+            return;
+        FOR_STEP(b, first - 1, undo_move(b, t, move, at, carries, only_total));
+    }
+}
+
+/* r, as so many later segments leave it. */
+INLINE carry carry_back_into(const band *b, const trail *t, int64_t sequence, int64_t segments)
+{
+    reals reference = -t->last[sequence].reference;
+    if (segments == 0)
+        return carry_of(reference, splat(0));
+    summary after = summary_from_end(b, sequence, segments, merge_exponentials);
+    return carry_of(reference, rebase(after.sum, after.reference, reference));
+}
+
+INLINE void logcumsumexp_grad_band(const band *b, tile_pass pass)
+{
+    int64_t segments_after = b->tile->segments - 1 - b->tile->segment;
+    trail t;
+    lay_trail(b, &t);
+    carry carries[WIDEST_BAND];
+    if (pass == SUMMARIZE_BACK || pass == FINISH_BACK) {
+        FOR_EACH_SEQUENCE(b, i)
+            carries[i] = carry_back_into(b, &t, i, 0);
+        follow_trail(b, &t, carries, true);
+        FOR_EACH_SEQUENCE(b, i)
+            put_summary(b, i, segments_after, SUMMARIZE_BACK, carried(carries[i]));
+    }
     if (pass == SUMMARIZE_BACK)
         return;
-    reals later = splat(0);
-    if (segments_after > 0) {
-        summary after = summary_from_end(s, segments_after, merge_exponentials);
-        later = rebase(after.sum, after.reference, t.last);
-    }
-    follow_trail(s, &t, later, exclusive, false);
-    PUT_EACH_STEP(s, sum,
-                  only_if(get_x(s, at) != -INFINITY, get_spare(t.terms, at) * get_spare(t.shares, at)));
+    FOR_EACH_SEQUENCE(b, i)
+        carries[i] = carry_back_into(b, &t, i, segments_after);
+    follow_trail(b, &t, carries, false);
+    PUT_EACH_STEP(b, t.last[0].sum,
+                  only_if(get_x(b, at) != -INFINITY, get_spare(b, TERMS, at) * get_spare(b, SHARES, at)));
 }
 
 static void logcumsumexp_grad(const xg_cpu_tile *tile, tile_pass pass)
@@ -211,5 +272,5 @@ static void logcumsumexp_grad(const xg_cpu_tile *tile, tile_pass pass)
     if (pass == SUMMARIZE)
         summarize_exponentials(tile);
     else
-        FOR_EACH_SEQUENCE(tile, logcumsumexp_grad_sequence, pass, tile->exclusive);
+        FOR_EACH_BAND(tile, logcumsumexp_grad_band, pass);
 }

@@ -32,9 +32,9 @@ INLINE reals power_from(reals exponent)
     return exponential(minimum(splat(0), exponent));
 }
 
-INLINE reals get_size(const sequence *s, step at, double padding)
+INLINE reals get_size(const band *b, step at, double padding)
 {
-    return absolute(take(s, 0, at, padding));
+    return absolute(take(b, 0, at, padding));
 }
 
 INLINE void widen_edge(reals *edge, condition *has_nan, reals size, bool largest)
@@ -43,48 +43,93 @@ INLINE void widen_edge(reals *edge, condition *has_nan, reals size, bool largest
     *has_nan |= is_nan(size);
 }
 
-INLINE reals edge_of(const sequence *s, bool largest)
+INLINE void find_edges_of(const band *b, bool largest, summary *all)
 {
     const double neutral = largest ? 0 : INFINITY;
-    reals edges[2] = {splat(neutral), splat(neutral)};
-    condition has_nan = {0};
-    FOR_EACH_STEP(s, widen_edge(&edges[at.slot % 2], &has_nan, get_size(s, at, neutral), largest));
-    reals edge = largest ? slice_maximum(s, maximum(edges[0], edges[1]))
-                         : slice_minimum(s, minimum(edges[0], edges[1]));
-    return nan_if(is_nan(slice_total(s, (reals)has_nan)), edge);
+    reals edges[WIDEST_BAND][2];
+    condition has_nan[WIDEST_BAND];
+    FOR_EACH_SEQUENCE(b, i) {
+        edges[i][0] = edges[i][1] = splat(neutral);
+        has_nan[i] = (condition){0};
+    }
+    FOR_EACH_STEP(b, widen_edge(&edges[at.sequence][at.slot % 2], &has_nan[at.sequence],
+                                get_size(b, at, neutral), largest));
+    FOR_EACH_SEQUENCE(b, i) {
+        reals edge = largest ? slice_maximum(b, maximum(edges[i][0], edges[i][1]))
+                             : slice_minimum(b, minimum(edges[i][0], edges[i][1]));
+        all[i] = (summary){nan_if(is_nan(slice_total(b, (reals)has_nan[i])), edge), splat(1)};
+    }
 }
 
-/* The loops that several orders share are out of line, and take the tile and the sequence's index. */
-static reals find_edge(const xg_cpu_tile *tile, int64_t index)
+/* The loops that several orders share are out of line, and find their band again. */
+#define WITH_BAND(tile, first, sequences, function, ...)                                                   \
+    ((tile)->lengthwise ? function(find_band(&(band){0}, tile, true, first, 1), __VA_ARGS__)               \
+                        : function(find_band(&(band){0}, tile, false, first, sequences), __VA_ARGS__))
+
+/* Each with a sum of 1. */
+static void find_edges(const xg_cpu_tile *tile, int64_t first, int64_t sequences, summary *all)
 {
-    sequence own;
-    const sequence *s = find_sequence(&own, tile, index, tile->lengthwise);
-    return tile->p > 0 ? edge_of(s, true) : edge_of(s, false);
+    if (tile->p > 0)
+        WITH_BAND(tile, first, sequences, find_edges_of, true, all);
+    else
+        WITH_BAND(tile, first, sequences, find_edges_of, false, all);
 }
 
-/* Leaves (log(|x| / scale) - shift) * factor in the spare sequence. */
-static void take_logarithms(const xg_cpu_tile *tile, int64_t index, reals scale, reals shift, reals factor)
+/* log(norm / scale) */
+INLINE reals log_of_root(reals sum, double p)
 {
-    sequence own;
-    const sequence *s = find_sequence(&own, tile, index, tile->lengthwise);
-    const double neutral = tile->p > 0 ? 0 : INFINITY;
-    logarithm log_scale = logarithm_of(scale);
-    reals *exponents = spare(s, 0);
-    FOR_EACH_STEP(s, exponents[at.index] =
-                         (log_of_ratio(get_size(s, at, neutral), log_scale) - shift) * factor);
+    return value_of(logarithm_of(sum)) / (real)bounded(p);
 }
 
-static summary sum_scaled_powers(const xg_cpu_tile *tile, int64_t index)
+/* The spare band that has the logarithms of powers. */
+enum { EXPONENTS };
+
+INLINE void take_logarithms_of(const band *b, const summary *all, double power)
 {
-    sequence own;
-    const sequence *s = find_sequence(&own, tile, index, tile->lengthwise);
-    reals edge = find_edge(tile, index), *exponents = spare(s, 0);
-    if (!any(~is_degenerate(edge)))
-        return (summary){edge, splat(1)};
-    take_logarithms(tile, index, edge, splat(0), splat(bounded(tile->p)));
-    running_sum sum = {0};
-    FOR_EACH_STEP(s, add_term(&sum, at, power_from(exponents[at.index])));
-    return (summary){edge, choose(is_degenerate(edge), splat(1), total_of(s, sum))};
+    const double neutral = b->tile->p > 0 ? 0 : INFINITY;
+    logarithm log_scales[WIDEST_BAND];
+    reals shifts[WIDEST_BAND], factor = splat(bounded(power));
+    FOR_EACH_SEQUENCE(b, i) {
+        log_scales[i] = logarithm_of(choose(all[i].reference == 0, splat(1), all[i].reference));
+        shifts[i] = log_of_root(all[i].sum, b->tile->p);
+    }
+    FOR_EACH_STEP(
+        b, *spare_at(b, EXPONENTS, at) =
+               (log_of_ratio(get_size(b, at, neutral), log_scales[at.sequence]) - shifts[at.sequence]) *
+               factor);
+}
+
+/* Of |x| over the norm that a summary stands for, to some power. */
+static void take_logarithms(const xg_cpu_tile *tile, int64_t first, int64_t sequences, const summary *all,
+                            double power)
+{
+    WITH_BAND(tile, first, sequences, take_logarithms_of, all, power);
+}
+
+INLINE void add_powers_of(const band *b, summary *all)
+{
+    SUM_EACH_STEP(b, all[i].sum, power_from(*spare_at(b, EXPONENTS, at)));
+    FOR_EACH_SEQUENCE(b, i)
+        all[i].sum = choose(is_degenerate(all[i].reference), splat(1), all[i].sum);
+}
+
+/* Inlined, its sums would be on the stack beside those of the other loops. */
+static __attribute__((noinline)) void add_powers(const xg_cpu_tile *tile, int64_t first, int64_t sequences,
+                                                 summary *all)
+{
+    WITH_BAND(tile, first, sequences, add_powers_of, all);
+}
+
+static void sum_scaled_powers(const xg_cpu_tile *tile, int64_t first, int64_t sequences, summary *all)
+{
+    find_edges(tile, first, sequences, all);
+    condition needs_sum = {0};
+    for (int64_t i = 0; i < sequences; i++)
+        needs_sum |= ~is_degenerate(all[i].reference);
+    if (any(needs_sum)) {
+        take_logarithms(tile, first, sequences, all, tile->p);
+        add_powers(tile, first, sequences, all);
+    }
 }
 
 INLINE reals small_power(reals x, order o)
@@ -95,19 +140,33 @@ INLINE reals small_power(reals x, order o)
                           : absolute(x) * x * x;
 }
 
-INLINE summary sum_powers(const sequence *s, order o)
+/* Within this range no term that underflowed can matter, and sums of such sums can't overflow. */
+INLINE condition is_safe(reals sum)
 {
-    if (o == ORDER_OTHER)
-        return sum_scaled_powers(s->tile, s->index);
-    running_sum sum = {0};
-    FOR_EACH_STEP(s, add_term(&sum, at, small_power(take(s, 0, at, 0), o)));
-    summary plain = {splat(1), total_of(s, sum)};
-    /* Within this range no term that underflowed can matter, and sums of such sums can't overflow. */
-    condition safe = (plain.sum > (real)0x1p-60) & (plain.sum < (real)0x1p60);
-    if (o == ORDER_0 || __builtin_expect(!any(~safe), true))
-        return plain;
-    summary scaled = sum_scaled_powers(s->tile, s->index);
-    return (summary){choose(safe, plain.reference, scaled.reference), choose(safe, plain.sum, scaled.sum)};
+    return (sum > (real)0x1p-60) & (sum < (real)0x1p60);
+}
+
+INLINE void sum_powers(const band *b, order o, summary *all)
+{
+    if (o == ORDER_OTHER) {
+        sum_scaled_powers(b->tile, b->first, b->sequences, all);
+        return;
+    }
+    SUM_EACH_STEP(b, all[i].sum, small_power(take(b, 0, at, 0), o));
+    condition unsafe = {0};
+    FOR_EACH_SEQUENCE(b, i) {
+        all[i].reference = splat(1);
+        unsafe |= ~is_safe(all[i].sum);
+    }
+    if (o == ORDER_0 || __builtin_expect(!any(unsafe), true))
+        return;
+    summary scaled[WIDEST_BAND];
+    sum_scaled_powers(b->tile, b->first, b->sequences, scaled);
+    FOR_EACH_SEQUENCE(b, i) {
+        condition safe = is_safe(all[i].sum);
+        all[i] =
+            (summary){choose(safe, splat(1), scaled[i].reference), choose(safe, all[i].sum, scaled[i].sum)};
+    }
 }
 
 /* A NaN counts too, so that it is not passed over. */
@@ -116,13 +175,11 @@ INLINE condition is_tie(reals size, reals edge)
     return ~((size < edge) | (size > edge));
 }
 
-INLINE summary count_ties(const sequence *s, reals edge)
+INLINE void count_ties(const band *b, summary *all)
 {
-    running_sum ties = {0};
-    FOR_EACH_STEP(s, add_term(&ties, at,
-                              only_if(is_tie(get_size(s, at, 0), edge),
-                                      at.whole ? splat(1) : only_if(s->fresh, splat(1)))));
-    return (summary){edge, total_of(s, ties)};
+    SUM_EACH_STEP(b, all[i].sum,
+                  only_if(is_tie(get_size(b, at, 0), all[at.sequence].reference),
+                          at.whole ? splat(1) : only_if(b->fresh, splat(1))));
 }
 
 /* The sum of powers against another scale, or the ties against another edge. */
@@ -148,12 +205,6 @@ static void join_powers(const xg_cpu_tile *tile, tile_pass pass, int64_t first, 
     join(tile, pass, merge_powers, first, end);
 }
 
-/* log(norm / scale) */
-INLINE reals log_of_root(reals sum, double p)
-{
-    return value_of(logarithm_of(sum)) / (real)bounded(p);
-}
-
 /* norm / scale, for an order up to 3. */
 INLINE reals small_root(reals sum, order o)
 {
@@ -175,20 +226,26 @@ INLINE reals norm_of(summary all, order o, double p)
                   times_exponential(times_exponential(all.reference, half), half));
 }
 
-INLINE void p_norm_sequence(const sequence *s, tile_pass pass, order o)
+INLINE void p_norm_band(const band *b, tile_pass pass, order o)
 {
-    summary all = pass == FINISH        ? joined_summary(s)
-                  : o == ORDER_INFINITE ? (summary){.reference = find_edge(s->tile, s->index)}
-                                        : sum_powers(s, o);
-    if (pass == SUMMARIZE)
-        put_own_summary(s, all);
+    summary all[WIDEST_BAND];
+    if (pass == FINISH)
+        get_joined_summaries(b, all);
+    else if (o == ORDER_INFINITE)
+        find_edges(b->tile, b->first, b->sequences, all);
     else
-        put_for_slice(s->lengthwise, s->tile->norms, s->index, norm_of(all, o, s->tile->p));
+        sum_powers(b, o, all);
+    FOR_EACH_SEQUENCE(b, i) {
+        if (pass == SUMMARIZE)
+            put_own_summary(b, i, all[i]);
+        else
+            put_for_slice(b, b->tile->norms, slice_of(b, i), norm_of(all[i], o, b->tile->p));
+    }
 }
 
 INLINE void p_norm_as(const xg_cpu_tile *tile, tile_pass pass, order o)
 {
-    FOR_EACH_SEQUENCE(tile, p_norm_sequence, pass, o);
+    FOR_EACH_BAND(tile, p_norm_band, pass, o);
 }
 
 #define WITH_ORDER(o, function, ...)                                                                       \
@@ -206,16 +263,22 @@ static void p_norm(const xg_cpu_tile *tile, tile_pass pass)
 }
 
 /* A given norm is a scale with a sum of 1. Orders 0 and 1 need no norm, so any will do. */
-INLINE summary summary_for_gradient(const sequence *s, tile_pass pass, order o)
+INLINE void summarize_for_gradient(const band *b, tile_pass pass, order o, summary *all)
 {
-    const char *norms = s->tile->norms;
-    reals given = norms ? get_for_slice(s->lengthwise, norms, s->index) : splat(1);
+    const char *norms = b->tile->norms;
+    FOR_EACH_SEQUENCE(b, i)
+        all[i] = (summary){norms ? get_for_slice(b, norms, slice_of(b, i)) : splat(1), splat(1)};
     if (o != ORDER_INFINITE && (norms || o <= ORDER_1))
-        return (summary){given, splat(1)};
-    if (pass == FINISH)
-        return joined_summary(s);
-    return o == ORDER_INFINITE ? count_ties(s, norms ? given : find_edge(s->tile, s->index))
-                               : sum_powers(s, o);
+        return;
+    if (pass == FINISH) {
+        get_joined_summaries(b, all);
+    } else if (o == ORDER_INFINITE) {
+        if (!norms)
+            find_edges(b->tile, b->first, b->sequences, all);
+        count_ties(b, all);
+    } else {
+        sum_powers(b, o, all);
+    }
 }
 
 /* What a slice's elements share. x / norm is x * lift * reciprocal, where lift is a power of two that
@@ -225,19 +288,16 @@ typedef struct gradient_factors {
     condition has_slope;
 } gradient_factors;
 
-INLINE gradient_factors prepare_gradient(const sequence *s, summary all, order o)
+INLINE gradient_factors prepare_gradient(const band *b, int64_t sequence, summary all, order o)
 {
     reals scale = all.reference,
-          g = only_if(scale != 0, get_for_slice(s->lengthwise, s->tile->weights, s->index));
+          g = only_if(scale != 0, get_for_slice(b, b->tile->weights, slice_of(b, sequence)));
     gradient_factors f = {.g = o == ORDER_INFINITE ? g / all.sum : g, .scale = scale};
-    if (o == ORDER_OTHER)
-        take_logarithms(s->tile, s->index, choose(scale == 0, splat(1), scale),
-                        log_of_root(all.sum, s->tile->p), splat(bounded(s->tile->p - 1)));
     f.lift = choose(scale < (real)0x1p-60, splat(0x1p64),
                     choose(scale > (real)0x1p60, splat(0x1p-64), splat(1)));
     f.lift = only_if(scale != 0, f.lift);
     f.reciprocal =
-        only_if(scale != 0, 1 / (scale * f.lift * (s->tile->norms ? splat(1) : small_root(all.sum, o))));
+        only_if(scale != 0, 1 / (scale * f.lift * (b->tile->norms ? splat(1) : small_root(all.sum, o))));
     f.slope = o == ORDER_3 ? f.g * f.reciprocal * f.reciprocal : f.g * f.reciprocal;
     f.has_slope =
         ((f.lift == 1) & (absolute(f.slope) >= REAL_MIN) & (absolute(f.slope) <= REAL_MAX)) | (f.g == 0);
@@ -256,51 +316,64 @@ INLINE reals gradient_by_slope(reals x, reals slope, order o)
     return multiply_add(o == ORDER_3 ? x * slope : slope, o == ORDER_3 ? cofactor(x) : x, splat(0));
 }
 
-INLINE reals gradient_at(const sequence *s, step at, gradient_factors f, const reals *exponents, order o)
+INLINE reals gradient_at(const band *b, step at, gradient_factors f, order o)
 {
-    reals x = take(s, 0, at, 0), ratio = x * f.lift * f.reciprocal;
+    reals x = take(b, 0, at, 0), ratio = x * f.lift * f.reciprocal;
     if (o == ORDER_0)
         return splat(0);
     if (o == ORDER_2 || o == ORDER_3)
         return choose(f.has_slope, gradient_by_slope(x, f.slope, o),
                       only_if(x != 0, o == ORDER_2 ? f.g * ratio : f.g * ratio * cofactor(ratio)));
     if (o == ORDER_OTHER)
-        return only_if(x != 0, times_sign(times_exponential(f.g, get_spare(exponents, at)), x));
+        return only_if(x != 0, times_sign(times_exponential(f.g, get_spare(b, EXPONENTS, at)), x));
     reals nan_or_zero = minimum(splat(0), absolute(x));
     return only_if(o == ORDER_1 ? x != 0 : is_tie(absolute(x), f.scale), times_sign(f.g, x) + nan_or_zero);
 }
 
 /* By the segment's own summary, of which a copy is kept where no join reaches. Most have none, and need not
  * be read again. */
-INLINE bool has_ties(const sequence *s, reals edge)
+INLINE bool has_ties(const band *b, const summary *all)
 {
-    summary own = get_summary(s, s->tile->segment, SUMMARIZE_BACK);
-    return any(is_tie(own.reference, edge) & (own.sum != 0));
+    condition ties = {0};
+    FOR_EACH_SEQUENCE(b, i) {
+        summary own = get_summary(b, i, b->tile->segment, SUMMARIZE_BACK);
+        ties |= is_tie(own.reference, all[i].reference) & (own.sum != 0);
+    }
+    return any(ties);
 }
 
-INLINE void p_norm_grad_sequence(const sequence *s, tile_pass pass, order o)
+INLINE void p_norm_grad_band(const band *b, tile_pass pass, order o)
 {
-    summary all = summary_for_gradient(s, pass, o);
+    summary all[WIDEST_BAND];
+    summarize_for_gradient(b, pass, o, all);
     if (pass == SUMMARIZE) {
-        put_own_summary(s, all);
-        put_summary(s, s->tile->segment, SUMMARIZE_BACK, all);
+        FOR_EACH_SEQUENCE(b, i) {
+            put_own_summary(b, i, all[i]);
+            put_summary(b, i, b->tile->segment, SUMMARIZE_BACK, all[i]);
+        }
         return;
     }
-    if (pass == FINISH && o == ORDER_INFINITE && !has_ties(s, all.reference)) {
-        PUT_EACH_STEP(s, splat(0), ((void)at, splat(0)));
+    if (pass == FINISH && o == ORDER_INFINITE && !has_ties(b, all)) {
+        PUT_EACH_STEP(b, splat(0), ((void)at, splat(0)));
         return;
     }
-    gradient_factors f = prepare_gradient(s, all, o);
-    const reals *exponents = spare(s, 0);
-    if ((o == ORDER_2 || o == ORDER_3) && !any(~f.has_slope))
-        PUT_EACH_STEP(s, f.slope, gradient_by_slope(take(s, 0, at, 0), f.slope, o));
+    if (o == ORDER_OTHER)
+        take_logarithms(b->tile, b->first, b->sequences, all, b->tile->p - 1);
+    gradient_factors f[WIDEST_BAND];
+    condition lacks_slope = {0};
+    FOR_EACH_SEQUENCE(b, i) {
+        f[i] = prepare_gradient(b, i, all[i], o);
+        lacks_slope |= ~f[i].has_slope;
+    }
+    if ((o == ORDER_2 || o == ORDER_3) && !any(lacks_slope))
+        PUT_EACH_STEP(b, f[0].slope, gradient_by_slope(take(b, 0, at, 0), f[at.sequence].slope, o));
     else
-        PUT_EACH_STEP(s, f.slope, gradient_at(s, at, f, exponents, o));
+        PUT_EACH_STEP(b, f[0].slope, gradient_at(b, at, f[at.sequence], o));
 }
 
 INLINE void p_norm_grad_as(const xg_cpu_tile *tile, tile_pass pass, order o)
 {
-    FOR_EACH_SEQUENCE(tile, p_norm_grad_sequence, pass, o);
+    FOR_EACH_BAND(tile, p_norm_grad_band, pass, o);
 }
 
 static void p_norm_grad(const xg_cpu_tile *tile, tile_pass pass)

@@ -25,6 +25,8 @@ INLINE summary carried(carry c)
 
 INLINE void rebase_carry(carry *c, reals reference)
 {
+    if (!any(c->reference != reference))
+        return;
     reals root = root_of_rebase(c->reference, reference);
     c->reference = reference;
     c->sum.settled = c->sum.settled * root * root;
@@ -45,52 +47,47 @@ INLINE reals preceding(bool lengthwise, reals x, reals before, bool backward)
 /* A run of steps with one reference. */
 typedef struct plain_scan {
     bool lengthwise, exclusive, backward;
-    running_sum sum;
     reals windows[LEVELS]; /* the last step's sums of 1, 2, 4, ... terms */
 } plain_scan;
 
-INLINE plain_scan begin_plain_scan(const sequence *s, carry c, bool exclusive, bool backward)
-{
-    return (plain_scan){s->lengthwise, exclusive, backward, c.sum, {splat(0)}};
-}
-
-/* Takes in terms, and returns their prefix sums. */
-INLINE reals scan_plainly(plain_scan *scan, step at, reals terms)
+/* Takes in terms, and returns their prefix sums. Until the run ends, the carry's lanes may differ. */
+INLINE reals scan_plainly(plain_scan *scan, carry *carries, step at, reals terms)
 {
 #pragma GCC unroll 4
     for (int level = 0; level < LEVELS; level++) {
-        reals earlier = slide(terms, scan->windows[level], 1 << level, scan->backward);
-        scan->windows[level] = terms;
-        terms = scan->lengthwise ? terms + earlier : terms;
+        if (scan->lengthwise) {
+            reals earlier = slide(terms, scan->windows[level], 1 << level, scan->backward);
+            scan->windows[level] = terms;
+            terms += earlier;
+        }
     }
-    running_sum before = scan->sum;
-    scan->sum.recent += terms;
-    reals sums = scan->sum.settled + scan->sum.recent;
+    running_sum *sum = &carries[at.sequence].sum;
+    reals before = sum->settled + sum->recent;
+    sum->recent += terms;
+    reals sums = sum->settled + sum->recent;
     if (ends_run(at, 4))
-        settle(&scan->sum);
-    return scan->exclusive
-               ? preceding(scan->lengthwise, sums, before.settled + before.recent, scan->backward)
-               : sums;
+        settle(sum);
+    return scan->exclusive ? preceding(scan->lengthwise, sums, before, scan->backward) : sums;
 }
 
 INLINE void end_plain_scan(plain_scan scan, carry *c)
 {
-    c->sum.settled = final_lane(scan.lengthwise, scan.sum.settled, scan.backward);
-    c->sum.recent = final_lane(scan.lengthwise, scan.sum.recent, scan.backward);
+    c->sum.settled = final_lane(scan.lengthwise, c->sum.settled, scan.backward);
+    c->sum.recent = final_lane(scan.lengthwise, c->sum.recent, scan.backward);
 }
 
-/* Runs a statement for each step of a run, in which `scan` goes on from the carry. */
-#define SCAN_STEPS(s, c, backward, first, end, statement)                                                  \
+/* Runs a statement for each step of a run, in which `scan` goes on from the carries. */
+#define SCAN_STEPS(b, carries, backward, first, end, statement)                                            \
     do {                                                                                                   \
         plain_scan scan;                                                                                   \
-        if ((s)->tile->exclusive) {                                                                        \
-            scan = begin_plain_scan(s, *(c), true, backward);                                              \
-            FOR_STEPS(s, first, end, statement);                                                           \
+        if ((b)->tile->exclusive) {                                                                        \
+            scan = (plain_scan){(b)->lengthwise, true, backward, {splat(0)}};                              \
+            FOR_STEPS(b, first, end, statement);                                                           \
         } else {                                                                                           \
-            scan = begin_plain_scan(s, *(c), false, backward);                                             \
-            FOR_STEPS(s, first, end, statement);                                                           \
+            scan = (plain_scan){(b)->lengthwise, false, backward, {splat(0)}};                             \
+            FOR_STEPS(b, first, end, statement);                                                           \
         }                                                                                                  \
-        end_plain_scan(scan, c);                                                                           \
+        end_plain_scan(scan, carries);                                                                     \
     } while (0)
 
 /* One step whose terms have references of their own, which rise from the carry's along the scan. A sum is

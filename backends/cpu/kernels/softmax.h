@@ -2,15 +2,22 @@
 #include "backends/cpu/kernels/exponentials.h"
 #include "backends/cpu/kernels/results.h"
 
-INLINE void softmax_sequence(const sequence *s, tile_pass pass)
+INLINE void softmax_band(const band *b, tile_pass pass)
 {
-    summary all = pass == WHOLE ? sum_exponentials(s, true) : joined_summary(s);
-    /* A slice that is all -inf has a sum of 0, which makes NaN of its zeros. */
-    reals factor = nan_if(all.reference == INFINITY, 1 / all.sum);
+    summary all[WIDEST_BAND];
+    reals factors[WIDEST_BAND];
     if (pass == WHOLE)
-        PUT_EACH_STEP(s, factor, get_spare(spare(s, 0), at) * factor);
+        sum_exponentials(b, true, all);
     else
-        PUT_EACH_STEP(s, factor, term_at(s, at, all.reference, false) * factor);
+        get_joined_summaries(b, all);
+    /* A slice that is all -inf has a sum of 0, which makes NaN of its zeros. */
+    FOR_EACH_SEQUENCE(b, i)
+        factors[i] = nan_if(all[i].reference == INFINITY, 1 / all[i].sum);
+    if (pass == WHOLE)
+        PUT_EACH_STEP(b, factors[0], get_spare(b, TERMS, at) * factors[at.sequence]);
+    else
+        PUT_EACH_STEP(b, factors[0],
+                      term_at(b, at, all[at.sequence].reference, false) * factors[at.sequence]);
 }
 
 static void softmax(const xg_cpu_tile *tile, tile_pass pass)
@@ -18,33 +25,33 @@ static void softmax(const xg_cpu_tile *tile, tile_pass pass)
     if (pass == SUMMARIZE)
         summarize_exponentials(tile);
     else
-        FOR_EACH_SEQUENCE(tile, softmax_sequence, pass);
+        FOR_EACH_BAND(tile, softmax_band, pass);
 }
 
-INLINE void softmax_grad_sequence(const sequence *s, tile_pass pass)
+INLINE void softmax_grad_band(const band *b, tile_pass pass)
 {
-    running_sum sum = {0};
+    summary all[WIDEST_BAND];
     if (pass == WHOLE) {
-        FOR_EACH_STEP(s, add_term(&sum, at, take(s, 0, at, 0) * get(s, 1, at, 0)));
-        reals total = total_of(s, sum);
-        PUT_EACH_STEP(s, total, get(s, 0, at, 0) * (take(s, 1, at, 0) - total));
+        SUM_EACH_STEP(b, all[i].sum, take(b, 0, at, 0) * get(b, 1, at, 0));
+        PUT_EACH_STEP(b, all[0].sum, get(b, 0, at, 0) * (take(b, 1, at, 0) - all[at.sequence].sum));
     } else if (pass == SUMMARIZE) {
-        FOR_EACH_STEP(s, add_term(&sum, at, take(s, 0, at, 0) * take(s, 1, at, 0)));
-        put_own_summary(s, (summary){.sum = total_of(s, sum)});
+        SUM_EACH_STEP(b, all[i].sum, take(b, 0, at, 0) * take(b, 1, at, 0));
+        FOR_EACH_SEQUENCE(b, i)
+            put_own_summary(b, i, (summary){.sum = all[i].sum});
     } else {
-        reals total = joined_summary(s).sum;
-        PUT_EACH_STEP(s, total, take(s, 0, at, 0) * (take(s, 1, at, 0) - total));
+        get_joined_summaries(b, all);
+        PUT_EACH_STEP(b, all[0].sum, take(b, 0, at, 0) * (take(b, 1, at, 0) - all[at.sequence].sum));
     }
 }
 
 static void softmax_grad(const xg_cpu_tile *tile, tile_pass pass)
 {
     if (pass == WHOLE)
-        FOR_EACH_SEQUENCE(tile, softmax_grad_sequence, WHOLE);
+        FOR_EACH_BAND(tile, softmax_grad_band, WHOLE);
     else if (pass == SUMMARIZE)
-        FOR_EACH_SEQUENCE(tile, softmax_grad_sequence, SUMMARIZE);
+        FOR_EACH_BAND(tile, softmax_grad_band, SUMMARIZE);
     else
-        FOR_EACH_SEQUENCE(tile, softmax_grad_sequence, FINISH);
+        FOR_EACH_BAND(tile, softmax_grad_band, FINISH);
 }
 
 static summary merge_totals(const xg_cpu_tile *tile, summary a, summary b)

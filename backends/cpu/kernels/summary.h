@@ -2,7 +2,7 @@
 #ifndef XG_CPU_KERNELS_SUMMARY_H
 #define XG_CPU_KERNELS_SUMMARY_H
 
-#include "backends/cpu/kernels/sequence.h"
+#include "backends/cpu/kernels/running_sum.h"
 
 /* A sum, relative to a reference whose meaning is the op's. */
 typedef struct summary {
@@ -10,33 +10,33 @@ typedef struct summary {
 } summary;
 
 /* The backward pass numbers its segments from the last, so that both kinds are joined alike. */
-INLINE int64_t summary_index(const xg_cpu_tile *tile, int64_t index, int64_t segment, tile_pass pass)
+INLINE int64_t summary_index(const band *b, int64_t sequence, int64_t segment, tile_pass pass, int part)
 {
-    return (segment * tile->sequences + index) * SUMMARY_ELEMENTS + (pass == SUMMARIZE_BACK ? 2 : 0);
+    int64_t first = (segment * b->tile->sequences + b->first + sequence) * SUMMARY_ELEMENTS;
+    return (first + (pass == SUMMARIZE_BACK ? 2 : 0) + part) * (b->lengthwise ? 1 : LANES);
 }
 
-INLINE summary get_summary(const sequence *s, int64_t segment, tile_pass pass)
+INLINE summary get_summary(const band *b, int64_t sequence, int64_t segment, tile_pass pass)
 {
-    int64_t at = summary_index(s->tile, s->index, segment, pass);
-    return (summary){get_for_slice(s->lengthwise, s->tile->summaries, at),
-                     get_for_slice(s->lengthwise, s->tile->summaries, at + 1)};
+    return (summary){get_for_slice(b, b->tile->summaries, summary_index(b, sequence, segment, pass, 0)),
+                     get_for_slice(b, b->tile->summaries, summary_index(b, sequence, segment, pass, 1))};
 }
 
-INLINE void put_summary(const sequence *s, int64_t segment, tile_pass pass, summary value)
+INLINE void put_summary(const band *b, int64_t sequence, int64_t segment, tile_pass pass, summary value)
 {
-    int64_t at = summary_index(s->tile, s->index, segment, pass);
-    put_for_slice(s->lengthwise, s->tile->summaries, at, value.reference);
-    put_for_slice(s->lengthwise, s->tile->summaries, at + 1, value.sum);
+    put_for_slice(b, b->tile->summaries, summary_index(b, sequence, segment, pass, 0), value.reference);
+    put_for_slice(b, b->tile->summaries, summary_index(b, sequence, segment, pass, 1), value.sum);
 }
 
-INLINE void put_own_summary(const sequence *s, summary value)
+INLINE void put_own_summary(const band *b, int64_t sequence, summary value)
 {
-    put_summary(s, s->tile->segment, SUMMARIZE, value);
+    put_summary(b, sequence, b->tile->segment, SUMMARIZE, value);
 }
 
-INLINE summary joined_summary(const sequence *s)
+INLINE void get_joined_summaries(const band *b, summary *all)
 {
-    return get_summary(s, s->tile->segments - 1, SUMMARIZE);
+    FOR_EACH_SEQUENCE(b, i)
+        all[i] = get_summary(b, i, b->tile->segments - 1, SUMMARIZE);
 }
 
 typedef summary summary_merger(const xg_cpu_tile *tile, summary earlier, summary later);
@@ -44,11 +44,10 @@ typedef summary summary_merger(const xg_cpu_tile *tile, summary earlier, summary
 static void merge_into(const xg_cpu_tile *tile, tile_pass pass, summary_merger *merge, int64_t earlier,
                        int64_t later)
 {
-    for (int64_t index = 0; index < tile->sequences; index++) {
-        const sequence *s = &(sequence){.tile = tile, .lengthwise = tile->lengthwise, .index = index};
-        put_summary(s, later, pass,
-                    merge(tile, get_summary(s, earlier, pass), get_summary(s, later, pass)));
-    }
+    const band *b = &(band){.tile = tile, .lengthwise = tile->lengthwise};
+    for (int64_t i = 0; i < tile->sequences; i++)
+        put_summary(b, i, later, pass,
+                    merge(tile, get_summary(b, i, earlier, pass), get_summary(b, i, later, pass)));
 }
 
 /* Brent and Kung's scan, whose tree is logarithmically deep. Its rising half leaves a Fenwick tree: the nth
@@ -68,11 +67,11 @@ static void join(const xg_cpu_tile *tile, tile_pass pass, summary_merger *merge,
 }
 
 /* Of the last so many segments, which are at least one. */
-INLINE summary summary_from_end(const sequence *s, int64_t count, summary_merger *merge)
+INLINE summary summary_from_end(const band *b, int64_t sequence, int64_t count, summary_merger *merge)
 {
-    summary all = get_summary(s, count - 1, SUMMARIZE_BACK);
+    summary all = get_summary(b, sequence, count - 1, SUMMARIZE_BACK);
     while ((count &= count - 1) > 0)
-        all = merge(s->tile, get_summary(s, count - 1, SUMMARIZE_BACK), all);
+        all = merge(b->tile, get_summary(b, sequence, count - 1, SUMMARIZE_BACK), all);
     return all;
 }
 

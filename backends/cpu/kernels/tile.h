@@ -30,10 +30,13 @@ typedef struct xg_cpu_tile {
     matrix in[2], out; /* a row for each sequence; the output may be the last input */
     int64_t ahead[2];  /* bytes from an input's vector to one that a later sequence will want */
     bool lengthwise;
-    bool is_transposed; /* from short rows, so that its sequences have no gaps */
-    backlog *unsent;    /* if not NULL, `out` is a buffer without gaps, which a kernel may bypass */
+    bool is_transposed; /* from short rows, so that all its operands are buffers of one shape */
+    backlog
+        *unsent; /* lengthwise, if not NULL: `out` is a buffer without gaps, which a kernel may bypass */
+    matrix streamed; /* crosswise, if it has data: where each step goes from `out`, which holds one */
     int64_t sequences, length;
-    char *spare; /* room for as many sequences of reals as the kernel asks for */
+    int64_t lanes; /* crosswise: the elements of a step, which are at least a vector */
+    char *spare; /* room for as many bands of reals as the kernel asks for, and an int32_t for each step */
 
     /* A real for each slice: p_norm's out_grad, and its out, which is NULL if it is absent. */
     const char *weights;
@@ -51,15 +54,18 @@ typedef struct xg_cpu_tile_op {
     /* Combines some of that pass's summaries with those before them, which have been joined. Those of
      * SUMMARIZE are taken all at once. */
     void (*join)(const xg_cpu_tile *tile, tile_pass pass, int64_t first, int64_t end);
-    int spare_sequences;
+    int spare_bands;
 } xg_cpu_tile_op;
 
-enum { LONGEST_SHORT_ROW = 31 };
+enum {
+    LONGEST_SHORT_ROW = 31,
+    BAND_BYTES = 2048 /* hold a real for each slice of any tile */
+};
 
 typedef struct xg_cpu_tile_kernels {
     xg_cpu_tile_op ops[XG_OP_P_NORM_GRAD - XG_OP_SOFTMAX + 1]; /* from XG_OP_SOFTMAX */
 
-    /* Between short rows of elements and crosswise sequences of reals, both without gaps. */
+    /* Between short rows of elements and a crosswise tile of reals, both without gaps. */
     void (*rows_to_lanes)(char *lanes, const char *rows, int64_t length, int64_t sequences);
     void (*lanes_to_rows)(char *rows, const char *lanes, int64_t length, int64_t sequences);
 } xg_cpu_tile_kernels;

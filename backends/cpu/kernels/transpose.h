@@ -29,34 +29,71 @@ INLINE reals permuted(const reals *from, unsigned count, unsigned rows, unsigned
     return (reals)picked;
 }
 
+/* Each lane from the one of three vectors that `which` names. */
+INLINE vector blend_three(const vector v[3], vector which)
+{
+    const vector own = vector_word_numbers();
+    return vector_pick(vector_pick(v[0], v[1], own + ((vector)(which == 1) & WORDS)), v[2],
+                       own + ((vector)(which == 2) & WORDS));
+}
+
+INLINE vector reorder(vector value, vector lanes)
+{
+    return vector_pick(value, value, lanes % LANES * REAL_WORDS + vector_word_numbers() % REAL_WORDS);
+}
+
+/* In rows of three, the elements at one position all lie in different lanes. So they can be blended, which
+ * is much cheaper than to permute across vectors. */
+INLINE reals position_of(const reals *rows, unsigned length, unsigned position)
+{
+    if (length != 3)
+        return permuted(rows, length, LANES, position);
+    const vector lane = vector_word_numbers() / REAL_WORDS,
+                 v[3] = {(vector)rows[0], (vector)rows[1], (vector)rows[2]};
+    return (reals)reorder(blend_three(v, (position + 2 * lane) * LANES % 3), 3 * lane + position);
+}
+
+/* The inverse. 11 undoes a factor of 3, modulo any count of lanes. */
+INLINE reals part_of_rows(const reals *positions, unsigned length, unsigned part)
+{
+    if (length != 3)
+        return permuted(positions, length, length, part);
+    const vector lane = vector_word_numbers() / REAL_WORDS;
+    vector v[3];
+#pragma GCC unroll 3
+    for (unsigned i = 0; i < 3; i++)
+        v[i] = reorder((vector)positions[i], (lane - i) * 11);
+    return (reals)blend_three(v, (part * LANES + lane) % 3);
+}
+
 INLINE void permute_to_lanes(reals *lanes, const char *rows, int64_t sequences, int length)
 {
-    for (; sequences > 0; sequences--) {
+    for (const reals *end = lanes + sequences; lanes < end; lanes++) {
         reals v[LONGEST_PERMUTED];
 #pragma GCC unroll 4
         for (int i = 0; i < length; i++, rows += STORED_BYTES) {
-            prefetch(rows, BYTES_AHEAD);
+            if (i * STORED_BYTES % LINE_BYTES == 0)
+                prefetch(rows, BYTES_AHEAD);
             v[i] = load_elements(rows);
         }
 #pragma GCC unroll 4
         for (int i = 0; i < length; i++)
-            *lanes++ = permuted(v, length, LANES, i);
+            lanes[i * sequences] = position_of(v, length, i);
     }
 }
 
 INLINE void permute_to_rows(char *rows, const reals *lanes, int64_t sequences, int length)
 {
-    for (; sequences > 0; sequences--) {
+    for (const reals *end = lanes + sequences; lanes < end; lanes++) {
         reals v[LONGEST_PERMUTED];
 #pragma GCC unroll 4
         for (int i = 0; i < length; i++)
-            v[i] = *lanes++;
+            v[i] = lanes[i * sequences];
 #pragma GCC unroll 4
         for (int i = 1; i < length; i += 2, rows += INT64_C(2) * STORED_BYTES)
-            store_element_pair(rows, STORED_BYTES, permuted(v, length, length, i - 1),
-                               permuted(v, length, length, i));
+            store_element_pair(rows, part_of_rows(v, length, i - 1), part_of_rows(v, length, i));
         if (length % 2) {
-            store_elements(rows, permuted(v, length, length, length - 1));
+            store_elements(rows, part_of_rows(v, length, length - 1));
             rows += STORED_BYTES;
         }
     }
@@ -87,7 +124,7 @@ INLINE void transpose_squares(vector v[4])
 }
 
 /* In both directions, the last square overlaps the one before. */
-INLINE void squares_to_lanes(reals *lanes, const real *rows, int64_t length)
+INLINE void squares_to_lanes(reals *lanes, const real *rows, int64_t length, int64_t sequences)
 {
     for (int64_t position = 0; position < length; position += SIDE) {
         int64_t start = smaller(position, length - SIDE);
@@ -103,18 +140,18 @@ INLINE void squares_to_lanes(reals *lanes, const real *rows, int64_t length)
         transpose_squares(v);
 #pragma GCC unroll 4
         for (int i = 0; i < SIDE; i++)
-            lanes[start + i] = (reals)v[i];
+            lanes[(start + i) * sequences] = (reals)v[i];
     }
 }
 
-INLINE void squares_to_rows(real *rows, const reals *lanes, int64_t length)
+INLINE void squares_to_rows(real *rows, const reals *lanes, int64_t length, int64_t sequences)
 {
     for (int64_t position = 0; position < length; position += SIDE) {
         int64_t start = smaller(position, length - SIDE);
         vector v[4];
 #pragma GCC unroll 4
         for (int i = 0; i < SIDE; i++)
-            v[i] = (vector)lanes[start + i];
+            v[i] = (vector)lanes[(start + i) * sequences];
         transpose_squares(v);
 #pragma GCC unroll 16
         for (int row = 0; row < LANES; row++) {
@@ -130,14 +167,15 @@ static void rows_to_lanes(char *lanes, const char *rows, int64_t length, int64_t
         WITH_LENGTH(length, permute_to_lanes, (reals *)lanes, rows, sequences);
         return;
     }
-    for (; sequences > 0; sequences--, lanes += length * VECTOR_BYTES, rows += length * STORED_BYTES) {
+    for (int64_t left = sequences; left > 0; left--, lanes += VECTOR_BYTES, rows += length * STORED_BYTES) {
         reals widened[LONGEST_SHORT_ROW];
         for (int64_t i = 0; i < length; i++) {
             prefetch(rows + i * STORED_BYTES, BYTES_AHEAD);
             if (IS_HALF)
                 widened[i] = load_elements(rows + i * STORED_BYTES);
         }
-        squares_to_lanes((reals *)lanes, IS_HALF ? (const real *)widened : (const real *)rows, length);
+        squares_to_lanes((reals *)lanes, IS_HALF ? (const real *)widened : (const real *)rows, length,
+                         sequences);
     }
 }
 
@@ -147,9 +185,9 @@ static void lanes_to_rows(char *rows, const char *lanes, int64_t length, int64_t
         WITH_LENGTH(length, permute_to_rows, rows, (const reals *)lanes, sequences);
         return;
     }
-    for (; sequences > 0; sequences--, lanes += length * VECTOR_BYTES, rows += length * STORED_BYTES) {
+    for (int64_t left = sequences; left > 0; left--, lanes += VECTOR_BYTES, rows += length * STORED_BYTES) {
         reals widened[LONGEST_SHORT_ROW];
-        squares_to_rows(IS_HALF ? (real *)widened : (real *)rows, (const reals *)lanes, length);
+        squares_to_rows(IS_HALF ? (real *)widened : (real *)rows, (const reals *)lanes, length, sequences);
         for (int64_t i = 0; IS_HALF && i < length; i++)
             store_elements(rows + i * STORED_BYTES, widened[i]);
     }

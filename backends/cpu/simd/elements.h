@@ -35,24 +35,15 @@ INLINE void store_elements(char *to, reals value)
         store(to, value);
 }
 
-/* Two vectors, so many bytes apart. */
-INLINE void store_element_pair(char *to, int64_t apart, reals first, reals second)
+/* Two vectors, side by side. */
+INLINE void store_element_pair(char *to, reals first, reals second)
 {
-    if (!IS_HALF) {
-        store(to, first);
-        store(to + apart, second);
-        return;
-    }
-    vector both = narrow_pair(first, second);
-    if (__builtin_constant_p(apart) && apart == STORED_BYTES) {
-        vector_store(to, both);
-    } else {
-        vector_store_half(to, both);
-        vector_store_half(to + apart, vector_swap(both, VECTOR_BYTES / 2));
-    }
+    vector_store(to, IS_HALF ? narrow_pair(first, second) : (vector)first);
+    if (!IS_HALF)
+        store(to + VECTOR_BYTES, second);
 }
 
-/* Side by side, as vector_stream does. */
+/* The same, as vector_stream does. */
 INLINE void stream_element_pair(char *to, reals first, reals second)
 {
     vector_stream(to, IS_HALF ? narrow_pair(first, second) : (vector)first);
