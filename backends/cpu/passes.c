@@ -9,8 +9,9 @@ typedef struct passes_job {
     tile_pass last_summary;
     tile_pass pass; /* while the threads share one */
     int64_t tiles_in_chunk, panels_in_chunk;
-    int64_t groups;        /* of neighbouring panels, which FINISH_BACK shares out */
-    char *summaries;       /* for each panel, or for each runner */
+    int64_t leading; /* segments of each panel that FINISH_BACK takes, and the shared passes leave out */
+    int64_t groups;  /* of neighbouring panels, in which it takes them */
+    char *summaries; /* for each panel, or for each runner */
     int64_t summary_bytes; /* of a panel */
 } passes_job;
 
@@ -25,7 +26,7 @@ static xg_status get_scratch(const xg_call *call, int64_t bytes, char **memory)
 /* p_norm has one result for all of a slice's segments. */
 static int64_t segments_in_pass(const passes_job *job, tile_pass pass)
 {
-    return inputs_read(job->work, pass) == 0 ? 1 : job->tiling->segments;
+    return inputs_read(job->work, pass) == 0 ? 1 : job->tiling->segments - job->leading;
 }
 
 static char *summaries_at(const passes_job *job, int64_t index)
@@ -46,7 +47,7 @@ static void pass_chunk(void *argument, int64_t chunk, int runner)
     for (int64_t left = smaller(job->tiles_in_chunk, t->panels * segments - first); left > 0; left--) {
         int64_t panel = columns ? inner : outer;
         w.summaries = summaries_at(job, panel);
-        xg_cpu_run_tile(&w, panel, columns ? outer : inner, job->pass);
+        xg_cpu_run_tile(&w, panel, job->leading + (columns ? outer : inner), job->pass);
         if (++inner == across)
             outer++, inner = 0;
     }
@@ -57,23 +58,30 @@ static void join_chunk(void *argument, int64_t panel, int runner)
 {
     (void)runner;
     const passes_job *job = argument;
-    xg_cpu_join_panel(job->work, panel, summaries_at(job, panel), job->pass, 0, job->tiling->segments);
+    xg_cpu_join_panel(job->work, panel, summaries_at(job, panel), job->pass, 0,
+                      segments_in_pass(job, job->pass));
+}
+
+static int64_t chunks_in_pass(const passes_job *job, tile_pass pass)
+{
+    return divide_up(job->tiling->panels * segments_in_pass(job, pass), job->tiles_in_chunk);
 }
 
 static void share_pass(const xg_cpu *cpu, passes_job *job, tile_pass pass)
 {
     job->pass = pass;
-    run_chunks(cpu, divide_up(job->tiling->panels * segments_in_pass(job, pass), job->tiles_in_chunk),
-               pass_chunk, job);
+    run_chunks(cpu, chunks_in_pass(job, pass), pass_chunk, job);
     if (pass == SUMMARIZE || pass == SUMMARIZE_BACK)
         run_chunks(cpu, job->tiling->panels, join_chunk, job);
 }
 
-/* Finishes neighbouring panels from their last segments to their first, which saves SUMMARIZE_BACK. */
-static void finish_back(const passes_job *job, worker *w, int64_t first, int64_t end, char *summaries)
+/* Finishes the leading segments of neighbouring panels, from last to first, which saves their
+ * SUMMARIZE_BACK. */
+static void finish_back(const passes_job *job, worker *w, int64_t first, int64_t end, int64_t leading,
+                        char *summaries)
 {
     int64_t segments = job->tiling->segments;
-    for (int64_t done = 0; done < segments; done++) {
+    for (int64_t done = segments - leading; done < segments; done++) {
         for (int64_t panel = first; panel < end; panel++) {
             bool wraps = panel + 1 == end;
             xg_cpu_look_ahead(w, wraps ? first - panel : 1, wraps ? -1 : 0);
@@ -84,13 +92,18 @@ static void finish_back(const passes_job *job, worker *w, int64_t first, int64_t
     }
 }
 
-static void finish_back_chunk(void *argument, int64_t chunk, int runner)
+/* A group, or else a chunk of FINISH. */
+static void finish_scan_chunk(void *argument, int64_t chunk, int runner)
 {
     const passes_job *job = argument;
+    if (chunk >= job->groups) {
+        pass_chunk(argument, chunk - job->groups, runner);
+        return;
+    }
     worker w;
     xg_cpu_start_worker(&w, job->work, runner);
     int64_t panels = job->tiling->panels, first = panels * chunk / job->groups;
-    finish_back(job, &w, first, panels * (chunk + 1) / job->groups, summaries_at(job, first));
+    finish_back(job, &w, first, panels * (chunk + 1) / job->groups, job->leading, summaries_at(job, first));
     xg_cpu_finish_worker(&w);
 }
 
@@ -109,7 +122,7 @@ static void panels_chunk(void *argument, int64_t chunk, int runner)
             xg_cpu_run_tile(&w, panel, segment, SUMMARIZE);
         xg_cpu_join_panel(job->work, panel, w.summaries, SUMMARIZE, 0, t->segments);
         if (job->last_summary == SUMMARIZE_BACK) {
-            finish_back(job, &w, panel, panel + 1, w.summaries);
+            finish_back(job, &w, panel, panel + 1, t->segments, w.summaries);
             continue;
         }
         /* If this panel is still cached, memory can deliver the next, unless that is cached too. */
@@ -121,24 +134,29 @@ static void panels_chunk(void *argument, int64_t chunk, int runner)
     xg_cpu_finish_worker(&w);
 }
 
-/* Whether threads that take whole panels have nearly equal shares. */
-static bool panels_divide_well(const xg_cpu *cpu, const tiling *t)
+/* One thread goes back through as much of a panel as is its share of the call, and those that have no panel
+ * divide the rest. */
+static void finish_scan(const xg_cpu *cpu, passes_job *job)
 {
-    return t->panels >= INT64_C(2) * cpu->threads || t->panels % cpu->threads == 0;
+    const tiling *t = job->tiling;
+    job->leading = smaller(t->segments, divide_up(t->panels * t->segments, cpu->threads));
+    job->groups = t->geometry == COLUMNS ? smaller(t->panels, cpu->threads) : t->panels;
+    if (job->leading < t->segments) {
+        share_pass(cpu, job, SUMMARIZE_BACK);
+        job->tiles_in_chunk =
+            divide_up(t->panels * (t->segments - job->leading), cpu->threads - job->groups);
+    }
+    job->pass = FINISH;
+    run_chunks(cpu, job->groups + chunks_in_pass(job, FINISH), finish_scan_chunk, job);
 }
 
 static void share_passes(const xg_cpu *cpu, passes_job *job)
 {
-    const tiling *t = job->tiling;
     share_pass(cpu, job, SUMMARIZE);
-    if (job->last_summary == SUMMARIZE_BACK && panels_divide_well(cpu, t)) {
-        job->groups = t->geometry == COLUMNS ? cpu->threads : t->panels;
-        run_chunks(cpu, job->groups, finish_back_chunk, job);
-        return;
-    }
     if (job->last_summary == SUMMARIZE_BACK)
-        share_pass(cpu, job, SUMMARIZE_BACK);
-    share_pass(cpu, job, FINISH);
+        finish_scan(cpu, job);
+    else
+        share_pass(cpu, job, FINISH);
 }
 
 static xg_status run_in_segments(const xg_cpu *cpu, passes_job *job)
