@@ -33,11 +33,13 @@ class Call:
 
 CALLS = (
     Call("`masked_fill_grad`, both outputs, dense", f"{FILL} --shape 512,1024", 2, instructions=12),
-    Call("The same, 2^23 elements", f"{FILL} --shape 8192,1024", 2, instructions=12, multiprocessors=132),
+    Call("The same, 2^22 elements", f"{FILL} --shape 4096,1024", 2, instructions=12, multiprocessors=132),
     Call("The same, causal mask", f"{FILL} --shape 8,256,256 --mask 256,256 --pattern causal", 2, 1),
     Call("The same, padding mask", f"{FILL} --shape 4,2,256,256 --mask 4,1,1,256 --pattern padding", 2, 1),
     Call("The same, row mask", f"{FILL} --shape 4,197,768 --mask 4,197,1", 2, 1),
     Call("The same, with a `[768]` value", f"{FILL} --shape 4,197,768 --mask 4,197,1 --value 768", 2, 1),
+    Call("Both outputs, causal mask of 197", f"{ODD} --mask 197,197", 2, 1),
+    Call("Both outputs, padding mask of 197", f"{ODD} --mask 4,1,1,197", 2, 1),
     Call("`x_grad` alone, causal mask of 197", f"{ODD} --mask 197,197 --without value_grad", 1, 1),
     Call("`x_grad` alone, padding mask of 197", f"{ODD} --mask 4,1,1,197 --without value_grad", 1, 1),
     Call("`masked_select_grad`, half true", f"{ROWS} masked_select_grad", 3, 1),
@@ -46,11 +48,6 @@ CALLS = (
     Call("`p_norm_grad`, rows of 1024", f"{ROWS} p_norm_grad", 1),
     Call("`softmax_grad`, one row, in two passes", f"{LONG} softmax_grad", 3, 8, multiprocessors=132),
     Call("`logcumsumexp_grad`, one row, in three", f"{LONG} logcumsumexp_grad", 5, 12, multiprocessors=132),
-    # These two miss a target, and their limits only keep them from getting worse.
-    Call("Both outputs, causal mask of 197", f"{ODD} --mask 197,197", 2, 1, sectors=1.45),
-    Call(
-        "Both outputs, dense, 2^22", f"{FILL} --shape 4096,1024", 2, instructions=12.5, multiprocessors=132
-    ),
 )
 
 

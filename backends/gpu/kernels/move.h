@@ -1,35 +1,6 @@
 /* Kernels that move elements without looking at them. One variant for each width. */
 #include "backends/gpu/kernels/common/batch.h"
 
-enum { STEP = GROUP_SIZE * PACK, GROUP_BATCH = BATCH * STEP, SECTOR_BYTES = 32 };
-
-/* For a mask whose packs are not one access each, as with rows of an odd length. Threads that fetched their
- * own bytes would all touch the same sectors again and again, so neighbours fetch neighbouring bytes, from
- * the start of a sector if they can, and hand them over in local memory. */
-INLINE batch gather_masks(view mask, uint32_t first, LOCAL uint32_t *staged)
-{
-    uint32_t skew = (uint32_t)(uintptr_t)(mask.data + narrow_offset(mask, first)) % SECTOR_BYTES;
-    BARRIER();
-    ROLLED
-    for (uint32_t start = 0; start < GROUP_BATCH; start += BATCH * GROUP_SIZE) {
-        UNROLLED
-        for (uint32_t k = 0; k < BATCH; k++) {
-            uint32_t item = (start + k * GROUP_SIZE + THREAD - skew) % GROUP_BATCH;
-            ((LOCAL uint8_t *)staged)[item] = (uint8_t)mask.data[narrow_offset(mask, first + item)];
-        }
-    }
-    BARRIER();
-    batch b;
-    UNROLLED
-    for (uint32_t k = 0; k < BATCH; k++) {
-        uint32_t item = k * STEP + THREAD * PACK;
-        UNROLLED
-        for (uint32_t i = 0; i < 4; i++)
-            b.of[k].words[i] = 4 * i < PACK ? staged[item / 4 + i] >> item % 4 * 8 : 0;
-    }
-    return b;
-}
-
 /* (x?, mask?, value?, out): out = mask ? value : x. An absent mask is false, and an absent x or value is
  * the constant, so this is also copy, and masked_fill's x_grad. */
 KERNEL(fill)

@@ -87,27 +87,72 @@ INLINE walk walk_of(const xg_gpu_arguments *arguments, block b)
     return w;
 }
 
-INLINE totals total_of_walk(uint32_t function, walk w, view mask, view terms, view rest)
+typedef struct tally {
+    totals total, excess, run;
+    uint32_t room; /* for more packs in the run */
+} tally;
+
+INLINE tally end_run(uint32_t function, tally t)
+{
+    UNROLLED
+    for (int j = 0; j < TOTALS; j++)
+        t.total.of[j] = combine_run(function, t.total.of[j], t.run.of[j], &t.excess.of[j]);
+    t.run = identities(function);
+    t.room = RUN;
+    return t;
+}
+
+INLINE totals split_batch(totals run, uint64_t index, uint64_t step, batch data, batch masks, view rest)
 {
     const pack zero = pack_of(0, 0);
-    bool batched = function == XG_GPU_ADD && can_batch(terms, rest) && can_load_batches(mask, 1) &&
-                   w.most == PACK && (w.index | w.step) % PACK == 0;
-    totals total = identities(function), excess = identities(XG_GPU_ADD);
-    while (w.index < w.end) {
-        totals run = identities(function);
-        uint64_t end = lesser(w.end, w.index + RUN * w.step);
+    UNROLLED
+    for (int k = 0; k < BATCH; k++) {
+        pack ones = spread_mask(masks.of[k], false);
+        run = take(XG_GPU_ADD, run, blend(ones, data.of[k], zero), PACK);
+        data.of[k] = blend(ones, zero, data.of[k]);
+    }
+    if (rest.data)
+        store_batch(rest, index, step, data);
+    return run;
+}
+
+/* Runs have the same packs however they are loaded, so that no sum depends on an address. */
+INLINE totals total_of_block(uint32_t function, block b, view mask, view terms, view rest,
+                             LOCAL uint32_t *staged)
+{
+    const xg_gpu_arguments *arguments = terms.nest;
+    const pack zero = pack_of(0, 0);
+    walk w = walk_of(arguments, b);
+    tally t = {identities(function), identities(XG_GPU_ADD), identities(function), RUN};
+    bool batched = function == XG_GPU_ADD && can_batch(terms, rest);
+    bool group_has_one_row = !has(arguments, XG_GPU_COLUMNS) && 1u << arguments->lane_shift == GROUP_SIZE;
+    if (batched && !can_load_batches(mask, 1) && is(mask, XG_GPU_NARROW) && group_has_one_row &&
+        b.first % PACK == 0) {
+        ROLLED
+        for (uint64_t first = b.first; first + GROUP_BATCH <= b.first + b.columns; first += GROUP_BATCH) {
+            batch data = load_batch(terms, w.index, STEP, WIDTH, zero);
+            t.run =
+                split_batch(t.run, w.index, STEP, data, gather_masks(mask, (uint32_t)first, staged), rest);
+            w.index += GROUP_BATCH;
+            if ((t.room -= BATCH) == 0)
+                t = end_run(function, t);
+        }
+    }
+    batched = batched && can_load_batches(mask, 1) && w.most == PACK && (w.index | w.step) % PACK == 0;
+    bool dense = batched && group_has_one_row && is(terms, XG_GPU_DENSE) && is(mask, XG_GPU_DENSE);
+    for (; w.index < w.end || t.room < RUN; t = end_run(function, t)) {
+        uint64_t end = lesser(w.end, w.index + t.room * w.step);
+        /* The commonest layout has a loop of its own, in which no operand's kind is tested again. */
+        ROLLED
+        for (; dense && batch_fits(w.index, STEP, end); w.index += GROUP_BATCH) {
+            batch data = load_dense_batch(terms, w.index, STEP, WIDTH);
+            t.run = split_batch(t.run, w.index, STEP, data, load_dense_batch(mask, w.index, STEP, 1), rest);
+        }
         ROLLED
         for (; batched && batch_fits(w.index, w.step, end); w.index += BATCH * w.step) {
             batch data = load_batch(terms, w.index, w.step, WIDTH, zero);
             batch masks = load_batch(mask, w.index, w.step, 1, pack_of(~(uint64_t)0, ~(uint64_t)0));
-            UNROLLED
-            for (int k = 0; k < BATCH; k++) {
-                pack ones = spread_mask(masks.of[k], false);
-                run = take(function, run, blend(ones, data.of[k], zero), PACK);
-                data.of[k] = blend(ones, zero, data.of[k]);
-            }
-            if (rest.data)
-                store_batch(rest, w.index, w.step, data);
+            t.run = split_batch(t.run, w.index, w.step, data, masks, rest);
         }
         ROLLED
         for (; w.index < end; w.index += w.step) {
@@ -119,13 +164,10 @@ INLINE totals total_of_walk(uint32_t function, walk w, view mask, view terms, vi
                     deliver(rest, part, blend(ones, zero, p), XG_VARIANT);
                 p = blend(ones, p, zero);
             }
-            run = take(function, run, p, function == XG_GPU_ADD ? PACK : part.count);
+            t.run = take(function, t.run, p, function == XG_GPU_ADD ? PACK : part.count);
         }
-        UNROLLED
-        for (int j = 0; j < TOTALS; j++)
-            total.of[j] = combine_run(function, total.of[j], run.of[j], &excess.of[j]);
     }
-    return total;
+    return t.total;
 }
 
 /* The output may be a 16-bit float where the terms are partial sums in float32. */
@@ -167,14 +209,15 @@ INLINE void combine_threads(uint32_t function, uint32_t lanes, bool columns, tot
 
 /* To summarise, writes partials instead of out: a matrix with an element for each part of each slice. */
 INLINE void reduce_block(uint32_t function, view mask, view terms, view rest, view out,
-                         GLOBAL number *partials, LOCAL number (*shared)[GROUP_SIZE])
+                         GLOBAL number *partials, LOCAL number (*shared)[GROUP_SIZE],
+                         LOCAL uint32_t *staged)
 {
     const xg_gpu_arguments *arguments = terms.nest;
     uint32_t lanes = 1u << arguments->lane_shift;
     bool columns = has(arguments, XG_GPU_COLUMNS);
     block b = block_of(arguments);
-    combine_threads(function, lanes, columns,
-                    total_of_walk(function, walk_of(arguments, b), mask, terms, rest), shared);
+    combine_threads(function, lanes, columns, total_of_block(function, b, mask, terms, rest, staged),
+                    shared);
 
     FOR_EACH(i, (uint32_t)(columns ? b.columns : b.rows) * COMPONENTS) {
         uint32_t slice = i / COMPONENTS, component = i % COMPONENTS;
@@ -194,8 +237,9 @@ INLINE void reduce_block(uint32_t function, view mask, view terms, view rest, vi
 KERNEL(sum)
 {
     SHARED number shared[TOTALS][GROUP_SIZE];
+    SHARED uint32_t staged[GROUP_BATCH / 4];
     reduce_block(XG_GPU_ADD, OPERAND(0), OPERAND(1), OPERAND(2), OPERAND(3), (GLOBAL number *)buffer4,
-                 shared);
+                 shared, staged);
 }
 
 #if XG_VARIANT == XG_GPU_INT64 || XG_VARIANT == XG_GPU_FLOAT32 || XG_VARIANT == XG_GPU_FLOAT64
@@ -204,7 +248,7 @@ KERNEL(extreme)
 {
     SHARED number shared[TOTALS][GROUP_SIZE];
     uint32_t function = arguments.function == XG_GPU_MAXIMUM ? XG_GPU_MAXIMUM : XG_GPU_MINIMUM;
-    reduce_block(function, OPERAND(0), OPERAND(1), OPERAND(2), OPERAND(3), (GLOBAL number *)buffer4,
-                 shared);
+    reduce_block(function, OPERAND(0), OPERAND(1), OPERAND(2), OPERAND(3), (GLOBAL number *)buffer4, shared,
+                 0);
 }
 #endif

@@ -2,7 +2,7 @@
  * common layouts, where every pack at a multiple of PACK is one access and is found without a loop. */
 #include "backends/gpu/kernels/common/mask.h"
 
-enum { BATCH = XG_GPU_BATCH };
+enum { BATCH = XG_GPU_BATCH, STEP = GROUP_SIZE * PACK, GROUP_BATCH = BATCH * STEP, SECTOR_BYTES = 32 };
 
 typedef struct batch {
     pack of[BATCH];
@@ -24,13 +24,20 @@ INLINE bool batch_fits(uint64_t index, uint64_t step, uint64_t end)
     return index + (BATCH - 1) * step + PACK <= end;
 }
 
+INLINE batch load_dense_batch(view v, uint64_t index, uint64_t step, int width)
+{
+    batch b;
+    UNROLLED
+    for (int k = 0; k < BATCH; k++)
+        b.of[k] = load_bytes(v.data + index * width + k * step * width, width * PACK);
+    return b;
+}
+
 INLINE batch load_batch(view v, uint64_t index, uint64_t step, int width, pack if_absent)
 {
     batch b;
     if (is(v, XG_GPU_DENSE)) {
-        UNROLLED
-        for (int k = 0; k < BATCH; k++)
-            b.of[k] = load_bytes(v.data + index * width + k * step * width, width * PACK);
+        b = load_dense_batch(v, index, step, width);
     } else if (v.data) {
         UNROLLED
         for (int k = 0; k < BATCH; k++)
@@ -39,6 +46,33 @@ INLINE batch load_batch(view v, uint64_t index, uint64_t step, int width, pack i
         UNROLLED
         for (int k = 0; k < BATCH; k++)
             b.of[k] = if_absent;
+    }
+    return b;
+}
+
+/* For a mask whose packs are not one access each, as with rows of an odd length. Threads that fetched their
+ * own bytes would all touch the same sectors again and again, so neighbours fetch neighbouring bytes, from
+ * the start of a sector if they can, and hand them over in local memory. */
+INLINE batch gather_masks(view mask, uint32_t first, LOCAL uint32_t *staged)
+{
+    uint32_t skew = (uint32_t)(uintptr_t)(mask.data + narrow_offset(mask, first)) % SECTOR_BYTES;
+    BARRIER();
+    ROLLED
+    for (uint32_t start = 0; start < GROUP_BATCH; start += BATCH * GROUP_SIZE) {
+        UNROLLED
+        for (uint32_t k = 0; k < BATCH; k++) {
+            uint32_t item = (start + k * GROUP_SIZE + THREAD - skew) % GROUP_BATCH;
+            ((LOCAL uint8_t *)staged)[item] = (uint8_t)mask.data[narrow_offset(mask, first + item)];
+        }
+    }
+    BARRIER();
+    batch b;
+    UNROLLED
+    for (uint32_t k = 0; k < BATCH; k++) {
+        uint32_t item = k * STEP + THREAD * PACK;
+        UNROLLED
+        for (uint32_t i = 0; i < 4; i++)
+            b.of[k].words[i] = 4 * i < PACK ? staged[item / 4 + i] >> item % 4 * 8 : 0;
     }
     return b;
 }
