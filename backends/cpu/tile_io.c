@@ -48,26 +48,6 @@ static void find_in_buffer(matrix *tile, const tiling *t, char *buffer, const re
         set_sequences(tile, t, block_matrix(t, buffer, r));
 }
 
-/* The processor can't foresee a short run that is far from the last, so each asks for the one that the
- * next panel has beside it. */
-static void prefetch_beside(const char *run, int64_t bytes)
-{
-    for (int64_t at = 0; at < bytes; at += LINE_BYTES)
-        prefetch(run + at, bytes);
-}
-
-static void collect(const tiling *t, matrix block, matrix memory, int64_t slices, int64_t length)
-{
-    if (t->geometry != COLUMNS || memory.row_step != t->width || slices * t->width < LINE_BYTES) {
-        xg_cpu_move_matrix(block, memory, slices, length, t->width);
-        return;
-    }
-    for (int64_t i = 0; i < length; i++, block.data += block.step, memory.data += memory.step) {
-        prefetch_beside(memory.data, slices * t->width);
-        memcpy(block.data, memory.data, (size_t)(slices * t->width));
-    }
-}
-
 static void distribute(tile_io *io, matrix block, matrix memory, int64_t slices, int64_t length)
 {
     const tiling *t = io->tiling;
@@ -98,7 +78,8 @@ static void transfer(tile_io *io, const sliced *operand, const region *r, char *
     for (int64_t left = r->slices, slices; left > 0; left -= slices) {
         slices = smaller(left, start.left);
         if (loads)
-            collect(io->tiling, block, memory_matrix(operand, r, &start), slices, r->length);
+            xg_cpu_move_matrix(block, memory_matrix(operand, r, &start), slices, r->length,
+                               io->tiling->width);
         else
             distribute(io, block, memory_matrix(operand, r, &start), slices, r->length);
         block.data += slices * block.row_step;

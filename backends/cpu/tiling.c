@@ -12,8 +12,8 @@ enum {
     /* Memory delivers runs of 256 bytes nearly at full speed, and of 128 at half. */
     GOOD_RUN_BYTES = 256,
     LEAST_RUN_BYTES = 128,
-    LEAST_LINE_BYTES = 2048, /* in the slices that are side by side, or a tile's overhead would dominate */
-    COLUMN_SEGMENT = 128,    /* enough to keep the summaries under a sixteenth of the data */
+    LEAST_LINE_BYTES = 512, /* in the slices that are side by side, or a tile's overhead would dominate */
+    COLUMN_SEGMENT = 128,   /* enough to keep the summaries under a sixteenth of the data */
     LARGEST_ARENA_BYTES = 1280 << 10,
     SLACK_BYTES = 2 * LINE_BYTES /* after a tile, for a last segment that runs over */
 };
@@ -79,8 +79,7 @@ static int64_t set_columns(tiling *t, tile_use use, int64_t length, int64_t colu
     int64_t vectors = divide_up(t->line, t->lanes);
     t->panels_in_line = divide_up(vectors, columns / t->lanes);
     bool fills_lanes = t->line % t->lanes == 0 || vectors >= 2 * t->panels_in_line;
-    t->is_unbuffered =
-        use.dense_columns && fills_lanes && smaller(columns, t->line) * t->width >= GOOD_RUN_BYTES;
+    t->is_unbuffered = use.dense_columns && fills_lanes && t->line * t->width >= GOOD_RUN_BYTES;
     return set_shape(t, use, divide_up(vectors, t->panels_in_line) * t->lanes, length, !t->is_unbuffered);
 }
 
@@ -91,7 +90,7 @@ static bool fit_columns(tiling *t, tile_use use, int64_t budget, int64_t length,
     int64_t columns = elements_in(BAND_BYTES, t->real_width);
     while (columns * t->width > GOOD_RUN_BYTES && columns * column_bytes > COLUMN_TILE_BYTES)
         columns /= 2;
-    for (; columns >= least_columns; columns /= 2)
+    for (; columns >= least_columns; columns = columns * 3 / 4 & -t->lanes)
         if (set_columns(t, use, length, columns) <= budget &&
             t->panel_slices * column_bytes <= LARGEST_ARENA_BYTES)
             return true;

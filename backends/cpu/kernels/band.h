@@ -39,8 +39,7 @@ INLINE void start_at_sequence(matrix *rest, const matrix *operand, int64_t first
 }
 
 /* Filled in and passed by address: a compiler that copied it would no longer keep it in registers. */
-INLINE const band *find_band(band *b, const xg_cpu_tile *tile, bool lengthwise, int64_t first,
-                             int64_t sequences)
+INLINE void find_band(band *b, const xg_cpu_tile *tile, bool lengthwise, int64_t first, int64_t sequences)
 {
     uint64_t length = (uint64_t)tile->length;
     b->tile = tile;
@@ -59,7 +58,6 @@ INLINE const band *find_band(band *b, const xg_cpu_tile *tile, bool lengthwise, 
     b->ahead[0] = tile->ahead[0];
     b->ahead[1] = tile->ahead[1];
     b->spare = (reals *)tile->spare;
-    return b;
 }
 
 /* Of one sequence. */
@@ -88,19 +86,22 @@ INLINE void find_tiny_band(band *b, const xg_cpu_tile *tile)
     b->streams_steps = false;
 }
 
-/* Calls function(band, ...) for each band, in a copy of the code for each way of using lanes. */
-#define FOR_EACH_BAND(tile, function, ...)                                                                 \
+/* Runs a statement with `b` as each band in turn, in a copy of the code for each way of using lanes. */
+#define FOR_EACH_BAND(tile, statement)                                                                     \
     do {                                                                                                   \
         const int64_t count = (tile)->sequences;                                                           \
         band each;                                                                                         \
-        if ((tile)->lengthwise)                                                                            \
+        const band *b = &each;                                                                             \
+        if ((tile)->lengthwise) {                                                                          \
             for (find_band(&each, tile, true, 0, 1); each.first < count; next_band(&each))                 \
-                function(&each, __VA_ARGS__);                                                              \
-        else if (is_tiny(tile))                                                                            \
+                statement;                                                                                 \
+        } else if (is_tiny(tile)) {                                                                        \
             for (find_tiny_band(&each, tile); each.first < count; next_band(&each))                        \
-                function(&each, __VA_ARGS__);                                                              \
-        else                                                                                               \
-            function(find_band(&each, tile, false, 0, count), __VA_ARGS__);                                \
+                statement;                                                                                 \
+        } else {                                                                                           \
+            find_band(&each, tile, false, 0, count);                                                       \
+            statement;                                                                                     \
+        }                                                                                                  \
     } while (0)
 
 /* A band has at least one. */

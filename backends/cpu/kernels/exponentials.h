@@ -61,17 +61,17 @@ INLINE summary allow_for_infinity(const band *b, int64_t sequence, summary own)
     return own;
 }
 
-INLINE void summarize_band(const band *b, bool keep)
+INLINE void summarize_band(const band *b)
 {
     summary own[WIDEST_BAND];
-    sum_exponentials(b, keep, own);
+    sum_exponentials(b, false, own);
     FOR_EACH_SEQUENCE(b, i)
         put_own_summary(b, i, allow_for_infinity(b, i, own[i]));
 }
 
 static void summarize_exponentials(const xg_cpu_tile *tile)
 {
-    FOR_EACH_BAND(tile, summarize_band, false);
+    FOR_EACH_BAND(tile, summarize_band(b));
 }
 
 static summary merge_exponentials(const xg_cpu_tile *tile, summary a, summary b)

@@ -115,21 +115,21 @@ INLINE reals logarithm_of_prefix(summary prefix)
 }
 
 /* The terms turn into their sums, and those into results. */
-INLINE void logcumsumexp_band(const band *b, int spare)
+INLINE void logcumsumexp_band(const band *b)
 {
     carry carries[WIDEST_BAND];
     FOR_EACH_SEQUENCE(b, i)
         carries[i] = carry_into(b, i);
     for (int64_t first = 0, end; first < b->steps; first = end + 1) {
         end = find_move(b, first, carries);
-        SUM_RUN(b, carries, first, end, *spare_at(b, spare, at) = sum);
+        SUM_RUN(b, carries, first, end, *spare_at(b, TERMS, at) = sum);
         FOR_STEPS(b, first, end,
-                  *spare_at(b, spare, at) =
-                      plus_logarithm(carries[at.sequence].reference, *spare_at(b, spare, at)));
+                  *spare_at(b, TERMS, at) =
+                      plus_logarithm(carries[at.sequence].reference, *spare_at(b, TERMS, at)));
         if (end < b->steps)
-            FOR_STEP(b, end, *spare_at(b, spare, at) = logarithm_of_prefix(move_at(b, at, carries)));
+            FOR_STEP(b, end, *spare_at(b, TERMS, at) = logarithm_of_prefix(move_at(b, at, carries)));
     }
-    PUT_EACH_STEP(b, splat(0), get_spare(b, spare, at));
+    PUT_EACH_STEP(b, splat(0), get_spare(b, TERMS, at));
 }
 
 static void logcumsumexp(const xg_cpu_tile *tile, tile_pass pass)
@@ -137,7 +137,7 @@ static void logcumsumexp(const xg_cpu_tile *tile, tile_pass pass)
     if (pass == SUMMARIZE)
         summarize_exponentials(tile);
     else
-        FOR_EACH_BAND(tile, logcumsumexp_band, TERMS);
+        FOR_EACH_BAND(tile, logcumsumexp_band(b));
 }
 
 /* The spare band that has g / s, and then r. */
@@ -272,5 +272,5 @@ static void logcumsumexp_grad(const xg_cpu_tile *tile, tile_pass pass)
     if (pass == SUMMARIZE)
         summarize_exponentials(tile);
     else
-        FOR_EACH_BAND(tile, logcumsumexp_grad_band, pass);
+        FOR_EACH_BAND(tile, logcumsumexp_grad_band(b, pass));
 }

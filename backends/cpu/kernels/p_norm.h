@@ -62,17 +62,26 @@ INLINE void find_edges_of(const band *b, bool largest, summary *all)
 }
 
 /* The loops that several orders share are out of line, and find their band again. */
-#define WITH_BAND(tile, first, sequences, function, ...)                                                   \
-    ((tile)->lengthwise ? function(find_band(&(band){0}, tile, true, first, 1), __VA_ARGS__)               \
-                        : function(find_band(&(band){0}, tile, false, first, sequences), __VA_ARGS__))
+#define IN_BAND(tile, first, sequences, statement)                                                         \
+    do {                                                                                                   \
+        band own;                                                                                          \
+        const band *b = &own;                                                                              \
+        if ((tile)->lengthwise) {                                                                          \
+            find_band(&own, tile, true, first, 1);                                                         \
+            statement;                                                                                     \
+        } else {                                                                                           \
+            find_band(&own, tile, false, first, sequences);                                                \
+            statement;                                                                                     \
+        }                                                                                                  \
+    } while (0)
 
 /* Each with a sum of 1. */
 static void find_edges(const xg_cpu_tile *tile, int64_t first, int64_t sequences, summary *all)
 {
     if (tile->p > 0)
-        WITH_BAND(tile, first, sequences, find_edges_of, true, all);
+        IN_BAND(tile, first, sequences, find_edges_of(b, true, all));
     else
-        WITH_BAND(tile, first, sequences, find_edges_of, false, all);
+        IN_BAND(tile, first, sequences, find_edges_of(b, false, all));
 }
 
 /* log(norm / scale) */
@@ -103,7 +112,7 @@ INLINE void take_logarithms_of(const band *b, const summary *all, double power)
 static void take_logarithms(const xg_cpu_tile *tile, int64_t first, int64_t sequences, const summary *all,
                             double power)
 {
-    WITH_BAND(tile, first, sequences, take_logarithms_of, all, power);
+    IN_BAND(tile, first, sequences, take_logarithms_of(b, all, power));
 }
 
 INLINE void add_powers_of(const band *b, summary *all)
@@ -117,7 +126,7 @@ INLINE void add_powers_of(const band *b, summary *all)
 static __attribute__((noinline)) void add_powers(const xg_cpu_tile *tile, int64_t first, int64_t sequences,
                                                  summary *all)
 {
-    WITH_BAND(tile, first, sequences, add_powers_of, all);
+    IN_BAND(tile, first, sequences, add_powers_of(b, all));
 }
 
 static void sum_scaled_powers(const xg_cpu_tile *tile, int64_t first, int64_t sequences, summary *all)
@@ -245,7 +254,7 @@ INLINE void p_norm_band(const band *b, tile_pass pass, order o)
 
 INLINE void p_norm_as(const xg_cpu_tile *tile, tile_pass pass, order o)
 {
-    FOR_EACH_BAND(tile, p_norm_band, pass, o);
+    FOR_EACH_BAND(tile, p_norm_band(b, pass, o));
 }
 
 #define WITH_ORDER(o, function, ...)                                                                       \
@@ -373,7 +382,7 @@ INLINE void p_norm_grad_band(const band *b, tile_pass pass, order o)
 
 INLINE void p_norm_grad_as(const xg_cpu_tile *tile, tile_pass pass, order o)
 {
-    FOR_EACH_BAND(tile, p_norm_grad_band, pass, o);
+    FOR_EACH_BAND(tile, p_norm_grad_band(b, pass, o));
 }
 
 static void p_norm_grad(const xg_cpu_tile *tile, tile_pass pass)

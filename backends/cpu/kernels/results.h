@@ -124,7 +124,8 @@ INLINE step paired_step(int64_t index, int64_t first, int slot)
     return (step){index, first + slot, true, false, slot, (first + slot) * LANES};
 }
 
-/* The last vector is computed first, since it may overlap another and the output may be an input. */
+/* The last vector is computed first, since it may overlap another and the output may be an input. A later
+ * step is prefetched, since the processor can't foresee a run that is far from the last. */
 #define PUT_CROSSWISE(b, expression)                                                                       \
     for (int64_t index = 0; index < (b)->steps; index++) {                                                 \
         char *row = (b)->out.data + index * (b)->out.step;                                                 \
@@ -134,6 +135,7 @@ INLINE step paired_step(int64_t index, int64_t first, int slot)
         for (; first + 2 < (b)->sequences; first += 2) {                                                   \
             EVALUATE(pair[0], paired_step(index, first, 0), expression);                                   \
             EVALUATE(pair[1], paired_step(index, first, 1), expression);                                   \
+            prefetch(row + first * STORED_BYTES, BATCH_STEPS * (b)->out.step);                             \
             store_element_pair(row + first * STORED_BYTES, pair[0], pair[1]);                              \
         }                                                                                                  \
         if (first + 1 < (b)->sequences) {                                                                  \

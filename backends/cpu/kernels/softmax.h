@@ -25,7 +25,7 @@ static void softmax(const xg_cpu_tile *tile, tile_pass pass)
     if (pass == SUMMARIZE)
         summarize_exponentials(tile);
     else
-        FOR_EACH_BAND(tile, softmax_band, pass);
+        FOR_EACH_BAND(tile, softmax_band(b, pass));
 }
 
 INLINE void softmax_grad_band(const band *b, tile_pass pass)
@@ -47,11 +47,11 @@ INLINE void softmax_grad_band(const band *b, tile_pass pass)
 static void softmax_grad(const xg_cpu_tile *tile, tile_pass pass)
 {
     if (pass == WHOLE)
-        FOR_EACH_BAND(tile, softmax_grad_band, WHOLE);
+        FOR_EACH_BAND(tile, softmax_grad_band(b, WHOLE));
     else if (pass == SUMMARIZE)
-        FOR_EACH_BAND(tile, softmax_grad_band, SUMMARIZE);
+        FOR_EACH_BAND(tile, softmax_grad_band(b, SUMMARIZE));
     else
-        FOR_EACH_BAND(tile, softmax_grad_band, FINISH);
+        FOR_EACH_BAND(tile, softmax_grad_band(b, FINISH));
 }
 
 static summary merge_totals(const xg_cpu_tile *tile, summary a, summary b)
