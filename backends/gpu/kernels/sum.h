@@ -116,7 +116,15 @@ INLINE totals split_batch(totals run, uint64_t index, uint64_t step, batch data,
     return run;
 }
 
-/* Runs have the same packs however they are loaded, so that no sum depends on an address. */
+/* Whether the whole group goes along one row, from the start of a pack. */
+INLINE bool walks_in_step(const xg_gpu_arguments *arguments, block b)
+{
+    return !has(arguments, XG_GPU_COLUMNS) && 1u << arguments->lane_shift == GROUP_SIZE &&
+           b.first % PACK == 0;
+}
+
+/* Three loops, from the most special to the most general. Runs have the same packs whichever loads them, so
+ * that no sum depends on an address. */
 INLINE totals total_of_block(uint32_t function, block b, view mask, view terms, view rest,
                              LOCAL uint32_t *staged)
 {
@@ -125,29 +133,22 @@ INLINE totals total_of_block(uint32_t function, block b, view mask, view terms, 
     walk w = walk_of(arguments, b);
     tally t = {identities(function), identities(XG_GPU_ADD), identities(function), RUN};
     bool batched = function == XG_GPU_ADD && can_batch(terms, rest);
-    bool group_has_one_row = !has(arguments, XG_GPU_COLUMNS) && 1u << arguments->lane_shift == GROUP_SIZE;
-    if (batched && !can_load_batches(mask, 1) && is(mask, XG_GPU_NARROW) && group_has_one_row &&
-        b.first % PACK == 0) {
+    bool gathers = !can_load_batches(mask, 1);
+    if (batched && is(terms, XG_GPU_DENSE) && is(mask, gathers ? XG_GPU_NARROW : XG_GPU_DENSE) &&
+        walks_in_step(arguments, b)) {
         ROLLED
-        for (uint64_t first = b.first; first + GROUP_BATCH <= b.first + b.columns; first += GROUP_BATCH) {
-            batch data = load_batch(terms, w.index, STEP, WIDTH, zero);
-            t.run =
-                split_batch(t.run, w.index, STEP, data, gather_masks(mask, (uint32_t)first, staged), rest);
-            w.index += GROUP_BATCH;
+        for (uint64_t left = b.columns / GROUP_BATCH; left > 0; left--, w.index += GROUP_BATCH) {
+            batch data = load_dense_batch(terms, w.index, STEP, WIDTH);
+            batch masks = gathers ? gather_masks(mask, (uint32_t)w.index - THREAD * PACK, staged)
+                                  : load_dense_batch(mask, w.index, STEP, 1);
+            t.run = split_batch(t.run, w.index, STEP, data, masks, rest);
             if ((t.room -= BATCH) == 0)
                 t = end_run(function, t);
         }
     }
-    batched = batched && can_load_batches(mask, 1) && w.most == PACK && (w.index | w.step) % PACK == 0;
-    bool dense = batched && group_has_one_row && is(terms, XG_GPU_DENSE) && is(mask, XG_GPU_DENSE);
+    batched = batched && !gathers && w.most == PACK && (w.index | w.step) % PACK == 0;
     for (; w.index < w.end || t.room < RUN; t = end_run(function, t)) {
         uint64_t end = lesser(w.end, w.index + t.room * w.step);
-        /* The commonest layout has a loop of its own, in which no operand's kind is tested again. */
-        ROLLED
-        for (; dense && batch_fits(w.index, STEP, end); w.index += GROUP_BATCH) {
-            batch data = load_dense_batch(terms, w.index, STEP, WIDTH);
-            t.run = split_batch(t.run, w.index, STEP, data, load_dense_batch(mask, w.index, STEP, 1), rest);
-        }
         ROLLED
         for (; batched && batch_fits(w.index, w.step, end); w.index += BATCH * w.step) {
             batch data = load_batch(terms, w.index, w.step, WIDTH, zero);
