@@ -1,4 +1,4 @@
-/* Tiles are as small as their geometry allows, but a slice is kept whole if that saves reading it again
+/* Tiles of rows are small and those of columns wide. A slice is kept whole if that saves reading it again
  * and its buffers are small beside the data. Segments that are summarized decide the order of sums, and so
  * does the width of a crosswise tile. They may depend on nothing but the shape and the strides. */
 #include "backends/cpu/tiling.h"
