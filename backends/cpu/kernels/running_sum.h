@@ -4,8 +4,8 @@
 
 #include "backends/cpu/kernels/band.h"
 
-/* Terms gather in `recent`, which every so often is moved into `settled`, all but
- * what that addition rounds away. */
+/* Terms gather in `recent`, which every so often is moved into `settled`, all but what that addition rounds
+ * away. */
 typedef struct running_sum {
     reals settled, recent, batch;
 } running_sum;
