@@ -91,6 +91,15 @@ static void describe_tile(xg_cpu_tile *tile, const tiled_call *work, const regio
     tile->exclusive = work->call->flags & XG_SCAN_EXCLUSIVE;
 }
 
+/* Transposing asks for its own rows, and memory would then be idle until the next tile. So the kernel, as
+ * it goes through the last input's buffer, prefetches rows that are further on. */
+static void aim_past_buffer(xg_cpu_tile *tile, const tiled_call *work, const region *r)
+{
+    int last = work->inputs - 1;
+    uintptr_t later_rows = (uintptr_t)origin_of(&work->in[last], r) + (uintptr_t)2 * BYTES_AHEAD;
+    tile->ahead[last] = (int64_t)(later_rows - (uintptr_t)tile->in[last].data);
+}
+
 static void load_inputs(worker *w, xg_cpu_tile *tile, const region *r, tile_pass pass)
 {
     const tiled_call *work = w->work;
@@ -102,13 +111,8 @@ static void load_inputs(worker *w, xg_cpu_tile *tile, const region *r, tile_pass
         else if (xg_cpu_load_tile(&w->io, &tile->in[i], w->arena + i * t->buffer_bytes, &work->in[i], r))
             tile->ahead[i] = w->ahead[i];
     }
-    /* Transposing asks for its own rows, and memory would then be idle until the next tile. */
-    if (t->geometry == SHORT_ROWS && work->is_large) {
-        int last = work->inputs - 1;
-        tile->ahead[last] =
-            (int64_t)((uintptr_t)origin_of(&work->in[last], r) - (uintptr_t)tile->in[last].data) +
-            2 * BYTES_AHEAD;
-    }
+    if (t->geometry == SHORT_ROWS && work->is_large)
+        aim_past_buffer(tile, work, r);
     tile->weights = w->weights;
     tile->norms = work->norms.data ? w->norms : NULL;
     if (work->weights.data)

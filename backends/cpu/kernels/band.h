@@ -86,25 +86,26 @@ INLINE void find_tiny_band(band *b, const xg_cpu_tile *tile)
     b->streams_steps = false;
 }
 
-/* Runs a statement with `b` as each band in turn, in a copy of the code for each way of using lanes. */
-#define FOR_EACH_BAND(tile, statement)                                                                     \
+/* Makes a call with `b` as each band in turn, in a copy of the code for each way of using lanes. */
+#define FOR_EACH_BAND(tile, call)                                                                          \
     do {                                                                                                   \
         const int64_t count = (tile)->sequences;                                                           \
         band each;                                                                                         \
         const band *b = &each;                                                                             \
         if ((tile)->lengthwise) {                                                                          \
             for (find_band(&each, tile, true, 0, 1); each.first < count; next_band(&each))                 \
-                statement;                                                                                 \
+                (call);                                                                                    \
         } else if (is_tiny(tile)) {                                                                        \
             for (find_tiny_band(&each, tile); each.first < count; next_band(&each))                        \
-                statement;                                                                                 \
+                (call);                                                                                    \
         } else {                                                                                           \
             find_band(&each, tile, false, 0, count);                                                       \
-            statement;                                                                                     \
+            (call);                                                                                        \
         }                                                                                                  \
     } while (0)
 
-/* A band has at least one. */
+/* A band has at least one.
+ * NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `i`. */
 #define FOR_EACH_SEQUENCE(b, i) for (int64_t i = 0; i == 0 || i < (b)->sequences; i++)
 
 /* One vector of a band. */
