@@ -44,11 +44,6 @@ static bool has_dense_rows(const sliced *operand)
     return operand->step == operand->starts.width && operand->starts.rank == 1;
 }
 
-static bool has_dense_columns(const sliced *operand)
-{
-    return operand->starts.steps[0] == operand->starts.width;
-}
-
 INLINE bool holds_for_all(const tiled_call *work, bool (*test)(const sliced *))
 {
     return test(&work->in[0]) && test(&work->in[work->inputs - 1]) &&

@@ -34,7 +34,7 @@ INLINE void set_sequences(matrix *tile, const tiling *t, matrix elements)
 static bool find_in_place(matrix *tile, const tiling *t, const sliced *operand, const region *r)
 {
     bool suits = t->geometry == LONG_ROWS ? operand->step == t->width
-                                          : t->geometry == COLUMNS && operand->starts.steps[0] == t->width;
+                                          : t->geometry == COLUMNS && has_dense_columns(operand);
     if (suits)
         set_sequences(tile, t, whole_region(operand, r));
     return suits && tile->data;
@@ -143,7 +143,7 @@ void xg_cpu_open_output(tile_io *io, xg_cpu_tile *tile, char *buffer, const slic
                         const region *r)
 {
     const tiling *t = io->tiling;
-    io->in_place = (!io->streams || t->is_unbuffered) && find_in_place(&tile->out, t, operand, r);
+    io->in_place = (!io->streams || has_columns_in_place(t)) && find_in_place(&tile->out, t, operand, r);
     if (io->in_place && io->streams)
         stream_steps(io, tile);
     if (!io->in_place)

@@ -10,6 +10,11 @@ typedef struct sliced {
     int64_t step;  /* bytes from one element of a slice to the next */
 } sliced;
 
+static inline bool has_dense_columns(const sliced *operand)
+{
+    return operand->starts.steps[0] == operand->starts.width;
+}
+
 /* One thread's means of doing so. */
 typedef struct tile_io {
     const tiling *tiling;

@@ -79,8 +79,8 @@ static int64_t set_columns(tiling *t, tile_use use, int64_t length, int64_t colu
     int64_t vectors = divide_up(t->line, t->lanes);
     t->panels_in_line = divide_up(vectors, columns / t->lanes);
     bool fills_lanes = t->line % t->lanes == 0 || vectors >= 2 * t->panels_in_line;
-    t->is_unbuffered = use.dense_columns && fills_lanes && t->line * t->width >= GOOD_RUN_BYTES;
-    return set_shape(t, use, divide_up(vectors, t->panels_in_line) * t->lanes, length, !t->is_unbuffered);
+    bool in_place = use.dense_columns && fills_lanes && t->line * t->width >= GOOD_RUN_BYTES;
+    return set_shape(t, use, divide_up(vectors, t->panels_in_line) * t->lanes, length, !in_place);
 }
 
 /* As wide as the cache and the budget allow, since that makes long runs in memory. */
@@ -122,7 +122,6 @@ void xg_cpu_plan_tiles(tiling *t, const xg_cpu *cpu, const xg_call *call, int64_
     t->lanes = (int)elements_in(cpu->kernels->vector_bytes, t->real_width);
     t->slices = slices;
     t->length = call->extents[__builtin_ctz(call->along)];
-    t->is_unbuffered = false;
     t->geometry = geometry_of(t, call);
 
     int64_t budget =

@@ -23,7 +23,6 @@ typedef struct tiling {
     int width, real_width, lanes;
     int64_t slices, panel_slices, panels;
     int64_t line, panels_in_line; /* of columns: slices that are side by side, which no panel leaves */
-    bool is_unbuffered;           /* the columns of every tile are used where they lie */
     int64_t length, segment_length, segments;
     int64_t buffer_bytes, arena_bytes; /* for one input's tile, and for all with the spare bands */
 } tiling;
@@ -39,6 +38,12 @@ typedef struct tile_use {
 } tile_use;
 
 void xg_cpu_plan_tiles(tiling *t, const xg_cpu *cpu, const xg_call *call, int64_t slices, tile_use use);
+
+/* Whether every tile is of columns that are used where they lie. */
+static inline bool has_columns_in_place(const tiling *t)
+{
+    return t->geometry == COLUMNS && t->buffer_bytes == 0;
+}
 
 /* Which slices and which of their positions a tile has. */
 typedef struct region {

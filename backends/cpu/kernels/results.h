@@ -50,13 +50,19 @@ INLINE int64_t unbatched(batches plan, int64_t index)
     return index == first && end > first ? end : index;
 }
 
+/* Whole lines, to an aligned address. */
+INLINE void stream_lines(char *to, const char *from, int64_t bytes)
+{
+    for (int64_t at = 0; at < bytes; at += VECTOR_BYTES)
+        vector_stream(to + at, vector_load(from + at));
+}
+
 /* Streams the lines that the buffer has before the batches. */
 INLINE void send_seam(const band *b, batches plan)
 {
     const backlog unsent = *b->unsent;
     int64_t seam = plan.streamed - unsent.to, sent = seam + plan.steps * STORED_BYTES;
-    for (int64_t at = 0; at < seam; at += VECTOR_BYTES)
-        vector_stream(unsent.to + at, vector_load(unsent.from + at));
+    stream_lines(unsent.to, unsent.from, seam);
     *b->unsent = (backlog){unsent.from + sent, unsent.to + sent};
 }
 
@@ -101,15 +107,14 @@ static void send_step(const xg_cpu_tile *tile, int64_t index)
 {
     const char *from = tile->out.data;
     char *to = tile->streamed.data + index * tile->streamed.step;
-    int64_t bytes = tile->lanes * ELEMENT_BYTES,
-            at = smaller(bytes, (int64_t)(-(uintptr_t)to % LINE_BYTES));
-    if (at > 0)
-        memcpy(to, from, (size_t)at);
-    for (; at + LINE_BYTES <= bytes; at += LINE_BYTES)
-        for (int part = 0; part < LINE_BYTES; part += VECTOR_BYTES)
-            vector_stream(to + at + part, vector_load(from + at + part));
-    if (at < bytes)
-        memcpy(to + at, from + at, (size_t)(bytes - at));
+    int64_t bytes = tile->lanes * ELEMENT_BYTES;
+    int64_t head = smaller(bytes, (int64_t)(-(uintptr_t)to % LINE_BYTES));
+    int64_t middle = (bytes - head) & -LINE_BYTES, sent = head + middle;
+    if (head > 0)
+        memcpy(to, from, (size_t)head);
+    stream_lines(to + head, from + head, middle);
+    if (sent < bytes)
+        memcpy(to + sent, from + sent, (size_t)(bytes - sent));
 }
 
 /* Sets a variable to the expression at one step. */

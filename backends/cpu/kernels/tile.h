@@ -31,9 +31,8 @@ typedef struct xg_cpu_tile {
     int64_t ahead[2];  /* bytes from an input's vector to one that a later sequence will want */
     bool lengthwise;
     bool is_transposed; /* from short rows, so that all its operands are buffers of one shape */
-    backlog
-        *unsent; /* lengthwise, if not NULL: `out` is a buffer without gaps, which a kernel may bypass */
-    matrix streamed; /* crosswise, if it has data: where each step goes from `out`, which holds one */
+    backlog *unsent;    /* lengthwise, if not NULL: `out` is a gapless buffer, which a kernel may bypass */
+    matrix streamed;    /* crosswise, if it has data: where each step goes from `out`, which holds one */
     int64_t sequences, length;
     int64_t lanes; /* crosswise: the elements of a step, which are at least a vector */
     char *spare; /* room for as many bands of reals as the kernel asks for, and an int32_t for each step */
