@@ -33,7 +33,7 @@ static xg_status describe_device(int index, xg_device_info *info, xg_error *erro
 /* Comes before any context is made, since that takes time and much of the GPU's memory. */
 static xg_status inspect_device(xg_cuda_queue *state, xg_error *error)
 {
-    int major = 0, minor = 0, multiprocessors = 0;
+    int major = 0, minor = 0, multiprocessors = 0, local_bytes = 0;
     xg_status status = XG_CUDA(error, cuDeviceGet, &state->device, state->index);
     if (!status)
         status = XG_CUDA(error, cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
@@ -44,14 +44,19 @@ static xg_status inspect_device(xg_cuda_queue *state, xg_error *error)
     if (!status)
         status = XG_CUDA(error, cuDeviceGetAttribute, &multiprocessors,
                          CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, state->device);
+    if (!status)
+        status = XG_CUDA(error, cuDeviceGetAttribute, &local_bytes,
+                         CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, state->device);
     if (!status && 10 * major + minor < XG_CUDA_OLDEST_GPU)
         return xg_fail(error, XG_ERROR_UNAVAILABLE,
                        "the GPU is too old: its compute capability is %d.%d and the kernels need %d.%d; "
                        "choose the opencl backend for it",
                        major, minor, XG_CUDA_OLDEST_GPU / 10, XG_CUDA_OLDEST_GPU % 10);
     state->gpu = (xg_gpu_queue){.group_size = XG_GPU_GROUP_SIZE,
+                                .smallest_group = XG_GPU_SMALLEST_GROUP,
+                                .largest_group = XG_GPU_LARGEST_GROUP,
                                 .multiprocessors = (uint32_t)multiprocessors,
-                                .tile_bytes = XG_GPU_LARGE_TILE,
+                                .local_bytes = (uint32_t)local_bytes - XG_GPU_STATIC_LOCAL_BYTES,
                                 .launch = xg_cuda_launch};
     return status;
 }

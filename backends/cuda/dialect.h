@@ -1,13 +1,22 @@
 /* The kernels' dialect in CUDA. opencl/dialect.h defines the same names. */
+#include <cuda_bf16.h>
 #include <cuda_fp16.h>
+#include <float.h>
 #include <math.h>
 #include <stdint.h>
 
 #include "backends/gpu/arguments.h"
 
 #define XG_FP64 1
+
+/* The usual size of a group, the size in this launch, and the most that the latter can be. */
 #define GROUP_SIZE 256
-#define TILE_BYTES XG_GPU_LARGE_TILE
+#define THREADS blockDim.x
+#define MOST_THREADS XG_GPU_LARGEST_GROUP
+
+/* Threads that can exchange registers, with shuffle_xor, and vote, with ANY_IN_GROUP. */
+#define WARP_SIZE 32
+#define ANY_IN_GROUP(condition) (__syncthreads_or(condition) != 0)
 
 #define GLOBAL
 #define LOCAL
@@ -16,28 +25,126 @@
 #define THREAD threadIdx.x
 #define GROUP blockIdx.x
 #define BARRIER() __syncthreads()
+#define GLOBAL_BARRIER() __syncthreads()
 
-#ifdef __CUDACC__
-#define UNROLLED _Pragma("unroll")
-#define ROLLED _Pragma("unroll 1")
-#else
-#define UNROLLED
-#define ROLLED
-#endif
-
-/* Unless it is told that two groups at a time will do, ptxas spills registers to make room for more. */
-#define KERNEL_SYMBOL(name, variant) name##_##variant
-#define KERNEL_OF(name, variant) KERNEL_SYMBOL(name, variant)
-#define KERNEL(name)                                                                                       \
-    extern "C" __global__ void __launch_bounds__(GROUP_SIZE, 2) KERNEL_OF(name, XG_VARIANT)(               \
+/* A kernel for groups of up to `threads`, in few enough registers for a multiprocessor to hold `groups` of
+ * them. Unless it is told how many will do, ptxas spills registers to make room for more. */
+#define KERNEL_SYMBOL(name, variant, layout) name##_##variant##_##layout
+#define KERNEL_OF(name, variant, layout) KERNEL_SYMBOL(name, variant, layout)
+#define BOUNDED_KERNEL(name, arguments_type, threads, groups)                                              \
+    extern "C" __global__ void __launch_bounds__(threads, groups) KERNEL_OF(name, XG_VARIANT, XG_LAYOUT)(  \
         char *buffer0, char *buffer1, char *buffer2, char *buffer3, char *buffer4, char *buffer5,          \
-        const __grid_constant__ xg_gpu_arguments arguments)
+        const __grid_constant__ arguments_type arguments)
+#define KERNEL(name, arguments_type) BOUNDED_KERNEL(name, arguments_type, GROUP_SIZE, 2)
 
 /* What one 16-byte access moves. */
 struct __align__(16) quad
 {
     uint32_t x, y, z, w;
 };
+
+/* The tests compile the kernels for the host too, and bring their own versions of these. */
+#ifdef __CUDACC__
+#define UNROLLED _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
+
+/* These ignore a NaN in b, even a signalling one. */
+#define LARGER(a, b) fmax(a, b)
+#define SMALLER(a, b) fmin(a, b)
+
+extern __shared__ quad dynamic_local[];
+
+/* One instruction each, since they may flush what is below the smallest normal number. */
+#define HARDWARE_FUNCTION(name, instruction)                                                               \
+    INLINE float name(float x)                                                                             \
+    {                                                                                                      \
+        float y;                                                                                           \
+        asm(instruction ".approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));                                     \
+        return y;                                                                                          \
+    }
+HARDWARE_FUNCTION(hardware_exp2, "ex2")
+HARDWARE_FUNCTION(hardware_log2, "lg2")
+HARDWARE_FUNCTION(hardware_reciprocal, "rcp")
+
+/* nvcc computes a cheap value again at each use, unless it cannot see where the value comes from. */
+INLINE int in_register(int value)
+{
+    asm volatile("" : "+r"(value));
+    return value;
+}
+
+INLINE char *address_in_register(char *address)
+{
+    size_t number = __cvta_generic_to_global(address);
+    asm volatile("" : "+l"(number));
+    return (char *)__cvta_global_to_generic(number);
+}
+
+/* The toolkit's versions of these two pass each float through an integer register. */
+INLINE float shuffle_xor(float value, uint32_t distance)
+{
+    float other;
+    asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=f"(other) : "f"(value), "r"(distance));
+    return other;
+}
+
+INLINE float bfloat16_in(uint32_t word, bool is_high)
+{
+    float value;
+    if (is_high)
+        asm("and.b32 %0, %1, 0xffff0000;" : "=f"(value) : "r"(word));
+    else
+        asm("shl.b32 %0, %1, 16;" : "=f"(value) : "r"(word));
+    return value;
+}
+#endif
+
+template <typename T> INLINE T shuffle_xor(T value, uint32_t distance)
+{
+    return __shfl_xor_sync(~0u, value, distance);
+}
+
+/* The quick functions are within 2 units in the last place, beside the rounding of exp's argument. A
+ * logarithm's error is absolute near 1. All but quick_log2 may take subnormal numbers for 0. */
+INLINE float quick_exp2(float x)
+{
+    return hardware_exp2(x);
+}
+
+INLINE float quick_exp(float x)
+{
+    return hardware_exp2(x * (float)M_LOG2E);
+}
+
+INLINE float quick_log2(float x)
+{
+    return __log2f(x);
+}
+
+INLINE float quick_log(float x)
+{
+    return hardware_log2(x) * (float)M_LN2;
+}
+
+INLINE float quick_divide(float a, float b)
+{
+    return a * hardware_reciprocal(b);
+}
+
+/* In double these are long, so a kernel calls one copy of each. */
+#define OUTLINED(name, parameters, value)                                                                  \
+    static __device__ __noinline__ __attribute__((unused)) double name parameters                          \
+    {                                                                                                      \
+        return value;                                                                                      \
+    }
+OUTLINED(quick_exp2, (double x), exp2(x))
+OUTLINED(quick_exp, (double x), exp(x))
+OUTLINED(quick_log2, (double x), log2(x))
+OUTLINED(quick_log, (double x), log(x))
+OUTLINED(quick_divide, (double a, double b), a / b)
+
+/* This may round once or twice. */
+#define multiply_add fma
 
 INLINE uint32_t count_ones(uint32_t bits)
 {
@@ -67,6 +174,23 @@ INLINE float float16_value(uint16_t bits)
 INLINE uint16_t float16_bits(float value)
 {
     return __half_as_ushort(__float2half_rn(value));
+}
+
+INLINE uint16_t bfloat16_bits(float value)
+{
+    return __bfloat16_as_ushort(__float2bfloat16_rn(value));
+}
+
+INLINE uint32_t float16_pair_bits(float low, float high)
+{
+    __half2 pair = __floats2half2_rn(low, high);
+    return *(uint32_t *)&pair;
+}
+
+INLINE uint32_t bfloat16_pair_bits(float low, float high)
+{
+    __nv_bfloat162 pair = __floats2bfloat162_rn(low, high);
+    return *(uint32_t *)&pair;
 }
 
 INLINE float float32_value(uint32_t bits)

@@ -25,6 +25,7 @@
     X(cuEventQuery)                                                                                        \
     X(cuEventRecord)                                                                                       \
     X(cuEventSynchronize)                                                                                  \
+    X(cuFuncSetAttribute)                                                                                  \
     X(cuGetErrorName)                                                                                      \
     X(cuInit)                                                                                              \
     X(cuLaunchKernel)                                                                                      \

@@ -27,20 +27,29 @@ if not have_cuda
   subdir_done()
 endif
 
+# From 8.0 on, the hardware converts to bfloat16, so later GPUs have PTX of their own.
 oldest_gpu = '75'
-cuda_code = ['compute_' + oldest_gpu]
+cuda_codes = {oldest_gpu: 'compute_' + oldest_gpu, '80': 'compute_80'}
 known_gpus = run_command(nvcc, '--list-gpu-code', check: true).stdout().split()
 foreach architecture : get_option('gpu_architectures')
   if 'sm_' + architecture in known_gpus
-    cuda_code += 'sm_' + architecture
+    version = architecture == oldest_gpu ? oldest_gpu : '80'
+    cuda_codes += {version: cuda_codes[version] + ',sm_' + architecture}
   elif architecture != ''
     message('This nvcc has no sm_@0@, so such a GPU will compile the PTX'.format(architecture))
   endif
 endforeach
+cuda_code = []
+foreach version, codes : cuda_codes
+  cuda_code += ['-gencode', f'arch=compute_@version@,code=[@codes@]']
+endforeach
 
+cuda_version = cc.get_define('CUDA_VERSION', prefix: '#include <cuda.h>', dependencies: cuda_headers)
 nvcc_command = [
-  nvcc, '-fatbin', '-Xfatbin=-compress-all', '-fmad=false', '-I', meson.project_source_root(),
-  '-gencode', 'arch=compute_@0@,code=[@1@]'.format(oldest_gpu, ','.join(cuda_code)),
+  nvcc, '-fatbin', '-Xfatbin=-compress-all', '-fmad=false', '-Xptxas=-warn-spills', cuda_code,
+  # The first drivers for CUDA 12 cannot read the tighter compression.
+  cuda_version.to_int() >= 13000 ? '--compress-mode=size' : [],
+  '-I', meson.project_source_root(),
   get_option('werror') ? ['-Werror', 'all-warnings'] : [],
 ]
 
@@ -48,12 +57,16 @@ embedded_fatbins = []
 foreach family, variants : gpu_families
   text = ''
   foreach variant : variants
-    text += '''#define XG_VARIANT @0@
-namespace variant_@0@ {
-#include "backends/gpu/kernels/@1@.h"
+    foreach layout : family in gpu_slice_families ? gpu_layouts : [0]
+      text += '''#define XG_VARIANT @0@
+#define XG_LAYOUT @1@
+namespace variant_@0@_@1@ {
+#include "backends/gpu/kernels/@2@.h"
 }
 #undef XG_VARIANT
-'''.format(variant, family)
+#undef XG_LAYOUT
+'''.format(variant, layout, family)
+    endforeach
   endforeach
   unit = configure_file(input: 'family.cu.in', output: family + '.cu', configuration: {'VARIANTS': text})
   fatbin = custom_target(

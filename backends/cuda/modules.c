@@ -3,6 +3,7 @@
 #include "platform.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 extern const xg_gpu_image xg_cuda_images[];
 
@@ -22,9 +23,10 @@ static xg_status get_module(xg_queue *queue, const xg_gpu_image *image, CUmodule
     xg_cuda_modules *modules = xg_cuda_state(queue)->modules;
     void **slot;
     xg_lock_acquire(&modules->lock);
-    xg_status status = xg_gpu_cache_slot(&modules->cache, image->family, 0, &slot, queue->error);
+    xg_status status =
+        xg_gpu_cache_slot(&modules->cache, image->family, (xg_gpu_build){0}, &slot, queue->error);
     if (!status && !(*module = *slot)) {
-        status = XG_CUDA(queue->error, cuModuleLoadData, module, image->bytes);
+        status = XG_CUDA(queue->error, cuModuleLoadData, module, image->parts[0]);
         *slot = status ? NULL : *module;
     }
     xg_lock_release(&modules->lock);
@@ -83,13 +85,13 @@ void xg_cuda_part_from_modules(xg_queue *queue)
 static xg_status get_function(xg_queue *queue, const xg_gpu_launch *launch, CUfunction *function)
 {
     void **slot;
-    xg_status status = xg_gpu_cache_slot(&xg_cuda_state(queue)->functions, launch->kernel, launch->variant,
+    xg_status status = xg_gpu_cache_slot(&xg_cuda_state(queue)->functions, launch->kernel, launch->build,
                                          &slot, queue->error);
     if (status || (*function = *slot))
         return status;
 
     CUmodule module;
-    status = get_module(queue, xg_gpu_image_find(xg_cuda_images, launch->family), &module);
+    status = get_module(queue, xg_gpu_image_find(xg_cuda_images, launch->build.family), &module);
     if (!status)
         status =
             XG_CUDA(queue->error, cuModuleGetFunction, function, module, xg_gpu_symbol_of(launch).text);
@@ -99,17 +101,27 @@ static xg_status get_function(xg_queue *queue, const xg_gpu_launch *launch, CUfu
 
 xg_status xg_cuda_launch(xg_queue *queue, const xg_gpu_launch *launch)
 {
-    void *parameters[XG_GPU_BUFFERS + 1];
-    for (int i = 0; i < XG_GPU_BUFFERS; i++)
-        parameters[i] = (void *)&launch->buffers[i];
-    parameters[XG_GPU_BUFFERS] = (void *)launch->arguments;
+    _Alignas(8) char parameters[sizeof launch->buffers + XG_GPU_ARGUMENT_BYTES];
+    size_t size = sizeof launch->buffers + launch->arguments_size;
+    memcpy(parameters, launch->buffers, sizeof launch->buffers);
+    memcpy(parameters + sizeof launch->buffers, launch->arguments, launch->arguments_size);
+    void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, parameters, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
+                     CU_LAUNCH_PARAM_END};
 
     CUfunction function;
     xg_cuda_visit visit = xg_cuda_enter_stream(queue);
     if (!visit.status)
         visit.status = get_function(queue, launch, &function);
+
+    /* Much local memory must be asked for. Other queues share the function, so its limit is always set to
+     * the same value. */
+    if (!visit.status && launch->local_bytes > XG_GPU_MODEST_LOCAL_BYTES)
+        visit.status = XG_CUDA(queue->error, cuFuncSetAttribute, function,
+                               CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                               (int)xg_cuda_state(queue)->gpu.local_bytes);
     if (!visit.status)
-        visit.status = XG_CUDA(queue->error, cuLaunchKernel, function, launch->groups, 1, 1,
-                               XG_GPU_GROUP_SIZE, 1, 1, 0, queue->native_queue, parameters, NULL);
+        visit.status =
+            XG_CUDA(queue->error, cuLaunchKernel, function, launch->groups, 1, 1, launch->build.group_size,
+                    1, 1, launch->local_bytes, queue->native_queue, NULL, extra);
     return xg_cuda_leave(visit);
 }

@@ -1,26 +1,64 @@
 /* Launches the kernels in which each element of the nest stands alone. */
 #include "backends/gpu/job.h"
 
+#include <string.h>
+
 /* A group's share, in a kernel that moves packs and in one that moves elements. */
 enum { BLOCK_BYTES = 32768, BLOCK_ELEMENTS = 2048 };
 
 enum { FILL_X, FILL_MASK, FILL_VALUE, FILL_OUT };
 
-static xg_status run_fill(xg_gpu_job *job, const xg_operand *out)
+typedef struct elementwise_job {
+    xg_gpu_job base;
+    xg_gpu_elementwise_arguments arguments;
+} elementwise_job;
+
+static void begin(elementwise_job *job, xg_queue *queue, const xg_call *call, uint32_t block)
 {
-    xg_gpu_bind(job, FILL_OUT, out);
-    xg_gpu_cut(job, 1, BLOCK_BYTES / out->width);
-    return xg_gpu_run(job, "move", xg_gpu_variant_for(out->width), "fill");
+    xg_gpu_begin(&job->base, queue, call, &job->arguments, sizeof job->arguments);
+    job->arguments.count = xg_gpu_add_axes(&job->base, XG_GPU_EVERY_AXIS);
+    job->arguments.length = (uint64_t)call->length;
+    job->arguments.function = (uint32_t)call->function;
+    job->arguments.block = block;
+    job->base.groups = xg_gpu_divide_up(job->arguments.count, block);
+}
+
+/* A constant goes into the arguments. */
+static void bind_input(elementwise_job *job, int slot, const xg_operand *operand)
+{
+    if (!operand)
+        return;
+    if (!(operand->flags & XG_OPERAND_CONSTANT)) {
+        xg_gpu_bind(&job->base, slot, operand);
+        return;
+    }
+    for (size_t at = 0; at < sizeof job->arguments.constant_bits; at += operand->width)
+        memcpy((char *)job->arguments.constant_bits + at, (const char *)operand->data + operand->offset,
+               operand->width);
+}
+
+/* out = mask ? value : x. Without a mask it is a copy, and without a value it fills with zeros. */
+static xg_status fill(xg_queue *queue, const xg_call *call, const xg_operand *x, const xg_operand *mask,
+                      const xg_operand *value, const xg_operand *out)
+{
+    elementwise_job job;
+    begin(&job, queue, call, BLOCK_BYTES / out->width);
+    bind_input(&job, FILL_X, x);
+    bind_input(&job, FILL_MASK, mask);
+    bind_input(&job, FILL_VALUE, value);
+    xg_gpu_bind(&job.base, FILL_OUT, out);
+    if (call->op == XG_OP_MASKED_FILL_GRAD && call->flags & XG_CALL_INVERT_MASK)
+        job.arguments.nest.operands[FILL_MASK].traits |= XG_GPU_INVERTED;
+    return xg_gpu_run(&job.base, "move", xg_gpu_variant_for(out->width), "fill");
 }
 
 static xg_status run_by_element(xg_queue *queue, const xg_call *call, int operands, const char *family,
                                 int variant, const char *kernel)
 {
-    xg_gpu_job job;
-    xg_gpu_begin(&job, queue, call);
-    xg_gpu_bind_first(&job, operands);
-    xg_gpu_cut(&job, 1, BLOCK_ELEMENTS);
-    return xg_gpu_run(&job, family, variant, kernel);
+    elementwise_job job;
+    begin(&job, queue, call, BLOCK_ELEMENTS);
+    xg_gpu_bind_first(&job.base, operands);
+    return xg_gpu_run(&job.base, family, variant, kernel);
 }
 
 xg_status xg_gpu_copy(xg_queue *queue, const xg_call *call)
@@ -28,31 +66,18 @@ xg_status xg_gpu_copy(xg_queue *queue, const xg_call *call)
     const xg_operand *source = &call->operands[0], *target = &call->operands[1];
     if (source->dtype != target->dtype)
         return run_by_element(queue, call, 2, "convert", XG_UINT8, "convert");
-    xg_gpu_job job;
-    xg_gpu_begin(&job, queue, call);
-    xg_gpu_bind(&job, FILL_X, source);
-    return run_fill(&job, target);
+    return fill(queue, call, source, NULL, NULL, target);
 }
 
 xg_status xg_gpu_masked_fill(xg_queue *queue, const xg_call *call)
 {
-    xg_gpu_job job;
-    xg_gpu_begin(&job, queue, call);
-    xg_gpu_bind_first(&job, FILL_OUT);
-    return run_fill(&job, &call->operands[FILL_OUT]);
+    const xg_operand *operands = call->operands;
+    return fill(queue, call, &operands[0], &operands[1], &operands[2], &operands[3]);
 }
 
 xg_status xg_gpu_clear_masked(xg_queue *queue, const xg_call *call)
 {
-    xg_call elementwise = *call;
-    elementwise.along = 0;
-    xg_gpu_job job;
-    xg_gpu_begin(&job, queue, &elementwise);
-    if (call->flags & XG_CALL_INVERT_MASK)
-        job.arguments.flags |= XG_GPU_INVERT_MASK;
-    xg_gpu_bind(&job, FILL_MASK, &call->operands[0]);
-    xg_gpu_bind(&job, FILL_X, &call->operands[1]);
-    return run_fill(&job, &call->operands[2]);
+    return fill(queue, call, &call->operands[1], &call->operands[0], NULL, &call->operands[2]);
 }
 
 xg_status xg_gpu_map(xg_queue *queue, const xg_call *call)

@@ -6,6 +6,7 @@
 typedef struct xg_gpu_cache_entry {
     struct xg_gpu_cache_entry *next;
     const char *name;
+    xg_gpu_build build;
     void *handle;
 } cache_entry;
 
@@ -16,17 +17,24 @@ const xg_gpu_image *xg_gpu_image_find(const xg_gpu_image *images, const char *fa
     return images;
 }
 
-xg_status xg_gpu_cache_slot(xg_gpu_cache *cache, const char *name, int variant, void ***slot,
+static bool matches(const cache_entry *entry, const char *name, xg_gpu_build build)
+{
+    return entry->build.layout == build.layout && entry->build.group_size == build.group_size &&
+           strcmp(entry->name, name) == 0;
+}
+
+xg_status xg_gpu_cache_slot(xg_gpu_cache *cache, const char *name, xg_gpu_build build, void ***slot,
                             xg_error *error)
 {
-    cache_entry **link = &cache->variants[variant];
-    while (*link && strcmp((*link)->name, name) != 0)
+    cache_entry **link = &cache->variants[build.variant];
+    while (*link && !matches(*link, name, build))
         link = &(*link)->next;
     if (!*link) {
         *link = calloc(1, sizeof **link);
         if (!*link)
             return xg_gpu_no_host_memory(error);
         (*link)->name = name;
+        (*link)->build = build;
     }
     *slot = &(*link)->handle;
     return XG_OK;
@@ -48,6 +56,7 @@ void xg_gpu_cache_clear(xg_gpu_cache *cache, void (*release)(void *handle))
 xg_gpu_symbol xg_gpu_symbol_of(const xg_gpu_launch *launch)
 {
     xg_gpu_symbol symbol;
-    (void)snprintf(symbol.text, sizeof symbol.text, "%s_%d", launch->kernel, launch->variant);
+    (void)snprintf(symbol.text, sizeof symbol.text, "%s_%d_%d", launch->kernel, launch->build.variant,
+                   launch->build.layout);
     return symbol;
 }

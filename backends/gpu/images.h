@@ -8,19 +8,20 @@
 typedef struct xg_gpu_image {
     const char *family;
     int first_variant;
-    const char *bytes; /* aligned to 8, and followed by a zero */
+    uint32_t part_count; /* 1 for a fatbin */
+    const char **parts;  /* each aligned to 8, and followed by a zero */
 } xg_gpu_image;
 
 /* The family must be in the list. */
 const xg_gpu_image *xg_gpu_image_find(const xg_gpu_image *images, const char *family);
 
-/* A driver's handles, by name and variant. Zeroed, it is empty. It has no lock of its own. */
+/* A driver's handles, by name and build. Zeroed, it is empty. It has no lock of its own. */
 typedef struct xg_gpu_cache {
     struct xg_gpu_cache_entry *variants[XG_COMPLEX128 + 1];
 } xg_gpu_cache;
 
 /* Where the handle is kept; it holds NULL until the caller stores one. The name must outlive the cache. */
-xg_status xg_gpu_cache_slot(xg_gpu_cache *cache, const char *name, int variant, void ***slot,
+xg_status xg_gpu_cache_slot(xg_gpu_cache *cache, const char *name, xg_gpu_build build, void ***slot,
                             xg_error *error);
 
 /* Empties the cache, and hands each stored handle to release, which may be NULL. */

@@ -2,13 +2,7 @@
 
 #include <string.h>
 
-/* A test build sets this to 1, so that small tensors take the paths of huge ones: 64-bit division, and
- * grids of several launches. */
-#ifndef XG_GPU_FORCE_WIDE
-#define XG_GPU_FORCE_WIDE 0
-#endif
-
-enum { MOST_GROUPS = XG_GPU_FORCE_WIDE ? 3 : 1 << 23, NARROW_LIMIT = XG_GPU_FORCE_WIDE ? 0 : INT32_MAX };
+enum { MOST_GROUPS = XG_GPU_FORCE_WIDE ? 3 : 1 << 22, NARROW_LIMIT = XG_GPU_FORCE_WIDE ? 0 : INT32_MAX };
 
 #define SAME(ours, theirs) _Static_assert((int)(ours) == (int)(theirs), #ours " differs from " #theirs)
 SAME(XG_GPU_BOOL, XG_BOOL);
@@ -16,8 +10,12 @@ SAME(XG_GPU_COMPLEX128, XG_COMPLEX128);
 SAME(XG_GPU_ADD, XG_FUNCTION_ADD);
 SAME(XG_GPU_MINIMUM, XG_FUNCTION_MINIMUM);
 SAME(XG_GPU_MAX_RANK, XG_MAX_RANK);
-_Static_assert(sizeof(xg_gpu_arguments) + XG_GPU_BUFFERS * sizeof(uint64_t) <= 1024,
-               "OpenCL promises no more bytes of arguments");
+
+#define FITS(type) _Static_assert(sizeof(type) <= XG_GPU_ARGUMENT_BYTES, #type " is too large")
+FITS(xg_gpu_elementwise_arguments);
+FITS(xg_gpu_sum_arguments);
+FITS(xg_gpu_select_arguments);
+FITS(xg_gpu_slice_arguments);
 
 /* By Granlund and Montgomery's theorem, 2^(bits - 1 + shift) / value, rounded up, is a multiplier that is
  * exact for every dividend below 2^(bits - 1). */
@@ -30,61 +28,47 @@ static xg_gpu_divisor divisor_of(uint64_t value, int bits)
     return (xg_gpu_divisor){(uint64_t)((power + value - 1) / value), shift};
 }
 
-static bool is_along(const xg_call *call, int axis)
+xg_gpu_divisor xg_gpu_divisor_of(uint64_t value)
 {
-    return (call->along >> axis & 1) != 0;
+    return divisor_of(value, 64);
 }
 
-/* Lists the call's axes innermost first, those of the innermost one's kind before the others. Returns how
- * many are of that kind: they make up a row of the matrix. */
-static int order_axes(const xg_call *call, int *order)
+void xg_gpu_begin(xg_gpu_job *job, xg_queue *queue, const xg_call *call, void *arguments, size_t size)
 {
-    int count = 0;
-    for (int axis = call->rank - 1; axis >= 0; axis--)
-        if (is_along(call, axis) == is_along(call, call->rank - 1))
-            order[count++] = axis;
-    int in_row = count;
-    for (int axis = call->rank - 1; axis >= 0; axis--)
-        if (is_along(call, axis) != is_along(call, call->rank - 1))
-            order[count++] = axis;
-    return in_row;
+    const xg_gpu_queue *device = queue->state;
+    *job = (xg_gpu_job){
+        .queue = queue,
+        .device = device,
+        .call = call,
+        .nest = memset(arguments, 0, size),
+        .count = 1,
+        .launch = {.build.group_size = device->group_size, .arguments = arguments, .arguments_size = size},
+    };
 }
 
-void xg_gpu_begin(xg_gpu_job *job, xg_queue *queue, const xg_call *call)
+uint64_t xg_gpu_add_axes(xg_gpu_job *job, uint32_t axes)
 {
-    *job = (xg_gpu_job){.queue = queue, .device = queue->state, .call = call};
-    xg_gpu_arguments *arguments = &job->arguments;
-    int order[XG_MAX_RANK] = {0};
-    int in_row = order_axes(call, order);
-    arguments->rank = (uint32_t)call->rank;
-    arguments->length = (uint64_t)call->length;
-    arguments->function = (uint32_t)call->function;
-    arguments->rows = arguments->columns = 1;
-    for (int i = 0; i < call->rank; i++) {
-        arguments->periods[i] = divisor_of(arguments->rows * arguments->columns, 64);
-        *(i < in_row ? &arguments->columns : &arguments->rows) *= (uint64_t)call->extents[order[i]];
+    uint64_t product = 1;
+    for (int axis = job->call->rank - 1; axis >= 0; axis--) {
+        if (axes >> axis & 1) {
+            job->nest->periods[job->nest->rank] = xg_gpu_divisor_of(job->count * product);
+            job->axes[job->nest->rank++] = axis;
+            product *= (uint64_t)job->call->extents[axis];
+        }
     }
-    arguments->count = arguments->rows * arguments->columns;
-    if (call->along && !is_along(call, call->rank - 1))
-        arguments->flags |= XG_GPU_COLUMNS;
-}
-
-static void bind_constant(xg_gpu_job *job, const xg_operand *operand)
-{
-    for (size_t at = 0; at < sizeof job->arguments.constants; at += operand->width)
-        memcpy((char *)job->arguments.constants + at, (const char *)operand->data + operand->offset,
-               operand->width);
+    job->count *= product;
+    return product;
 }
 
 /* Unsigned arithmetic throughout: jumps may wrap, as they do in the kernels. */
-static void describe_layout(xg_gpu_operand *layout, const xg_call *nest, const int64_t *strides)
+static void describe_layout(xg_gpu_operand *layout, uint64_t rank, const int *axes, const int64_t *extents,
+                            const int64_t *strides)
 {
-    int order[XG_MAX_RANK] = {0}, terms = 0;
-    order_axes(nest, order);
-    uint64_t period = 1, led_to = 0, reach = 0, step = (uint64_t)strides[order[0]];
+    int terms = 0;
+    uint64_t period = 1, led_to = 0, reach = 0, step = rank ? (uint64_t)strides[axes[0]] : 0;
     uint64_t multiples = step <= 1 ? XG_GPU_PACK_BYTES : 1;
-    for (int i = 0; i < nest->rank; i++) {
-        uint64_t extent = (uint64_t)nest->extents[order[i]], stride = (uint64_t)strides[order[i]];
+    for (uint64_t i = 0; i < rank; i++) {
+        uint64_t extent = (uint64_t)extents[axes[i]], stride = (uint64_t)strides[axes[i]];
         uint64_t jump = stride - led_to;
         layout->jumps[i] = (int64_t)jump;
         if (i > 0 && jump != 0) {
@@ -107,30 +91,28 @@ static void describe_layout(xg_gpu_operand *layout, const xg_call *nest, const i
         layout->traits |= XG_GPU_NARROW;
 }
 
-static void bind_in(xg_gpu_job *job, int slot, const xg_operand *operand, const xg_call *nest)
+static xg_gpu_operand *bind_buffer(xg_gpu_job *job, int slot, const xg_operand *operand)
 {
-    if (!operand->data)
-        return;
-    job->buffers[slot] = operand->data;
-    job->arguments.operands[slot] = (xg_gpu_operand){
+    job->launch.buffers[slot] = operand->data;
+    job->nest->operands[slot] = (xg_gpu_operand){
         .offset = operand->offset,
         .traits = operand->flags & XG_OPERAND_ACCUMULATE ? XG_GPU_ACCUMULATE : 0,
         .dtype = (uint16_t)operand->dtype,
     };
-    describe_layout(&job->arguments.operands[slot], nest, operand->strides);
+    return &job->nest->operands[slot];
 }
 
 void xg_gpu_bind(xg_gpu_job *job, int slot, const xg_operand *operand)
 {
-    if (operand->flags & XG_OPERAND_CONSTANT)
-        bind_constant(job, operand);
-    else
-        bind_in(job, slot, operand, job->call);
+    if (operand->data)
+        describe_layout(bind_buffer(job, slot, operand), job->nest->rank, job->axes, job->call->extents,
+                        operand->strides);
 }
 
 void xg_gpu_bind_sequence(xg_gpu_job *job, int slot, const xg_operand *operand, int64_t length)
 {
-    bind_in(job, slot, operand, &(xg_call){.rank = 1, .extents = {length}});
+    if (operand->data)
+        describe_layout(bind_buffer(job, slot, operand), 1, &(int){0}, &length, operand->strides);
 }
 
 void xg_gpu_bind_first(xg_gpu_job *job, int count)
@@ -139,34 +121,16 @@ void xg_gpu_bind_first(xg_gpu_job *job, int count)
         xg_gpu_bind(job, slot, &job->call->operands[slot]);
 }
 
-void xg_gpu_cut(xg_gpu_job *job, uint64_t block_rows, uint64_t block_columns)
-{
-    xg_gpu_arguments *arguments = &job->arguments;
-    uint64_t down = xg_gpu_divide_up(arguments->rows, block_rows);
-    uint64_t across = xg_gpu_divide_up(arguments->columns, block_columns);
-    arguments->block_rows = block_rows;
-    arguments->block_columns = block_columns;
-    arguments->blocks_across = across;
-    arguments->by_blocks_across = divisor_of(across, 64);
-    arguments->parts = xg_gpu_has_columns(job) ? down : across;
-    job->groups = down * across;
-}
-
 xg_status xg_gpu_run(xg_gpu_job *job, const char *family, int variant, const char *kernel)
 {
-    xg_gpu_launch launch = {
-        .family = family,
-        .variant = variant,
-        .kernel = kernel,
-        .arguments = &job->arguments,
-        .arguments_size = sizeof job->arguments,
-    };
-    memcpy(launch.buffers, job->buffers, sizeof launch.buffers);
+    job->launch.build.family = family;
+    job->launch.build.variant = variant;
+    job->launch.kernel = kernel;
     xg_status status = XG_OK;
     for (uint64_t first = 0; first < job->groups && status == XG_OK; first += MOST_GROUPS) {
-        job->arguments.first_group = first;
-        launch.groups = (uint32_t)xg_gpu_min(job->groups - first, MOST_GROUPS);
-        status = job->device->launch(job->queue, &launch);
+        job->nest->first_group = first;
+        job->launch.groups = (uint32_t)xg_gpu_min(job->groups - first, MOST_GROUPS);
+        status = job->device->launch(job->queue, &job->launch);
     }
     return status;
 }

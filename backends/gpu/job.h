@@ -4,22 +4,36 @@
 
 #include "backends/gpu/gpu.h"
 
+/* A test build sets this to 1, so that small tensors take the paths of huge ones: 64-bit division, grids of
+ * several launches, slices too long for one group, and masks of many chunks. */
+#ifndef XG_GPU_FORCE_WIDE
+#define XG_GPU_FORCE_WIDE 0
+#endif
+
 typedef struct xg_gpu_job {
     xg_queue *queue;
     const xg_gpu_queue *device;
     const xg_call *call;
+    xg_gpu_nest *nest;
+    int axes[XG_MAX_RANK]; /* which of the call's axes each of the nest's is */
+    uint64_t count;        /* of the nest's elements */
     uint64_t groups;
-    void *buffers[XG_GPU_BUFFERS]; /* the operands', then two for scratch memory */
-    xg_gpu_arguments arguments;
+    xg_gpu_launch launch; /* its buffers are the operands', and then two for scratch memory */
 } xg_gpu_job;
 
 enum { XG_GPU_SCRATCH = XG_GPU_OPERANDS };
 
-/* Starts a job on the call's nest, without operands. If the call works along some axes, each slice is a
- * row of the matrix, or a column where the innermost axis is not among them. Otherwise there is one row. */
-void xg_gpu_begin(xg_gpu_job *job, xg_queue *queue, const xg_call *call);
+#define XG_GPU_EVERY_AXIS UINT32_MAX
 
-/* Gives the kernel an operand, unless it is absent. A constant goes into the arguments. */
+/* Starts a job with no axes, no operands and groups of the usual size. `arguments` is a family's struct, of
+ * `size` bytes, which is cleared here and must last as long as the job. */
+void xg_gpu_begin(xg_gpu_job *job, xg_queue *queue, const xg_call *call, void *arguments, size_t size);
+
+/* Adds those of the call's axes that have a bit in `axes` to the nest, outside the ones that it has.
+ * Returns the product of their extents. */
+uint64_t xg_gpu_add_axes(xg_gpu_job *job, uint32_t axes);
+
+/* Gives the kernel an operand, unless it is absent. The nest must have all its axes by now. */
 void xg_gpu_bind(xg_gpu_job *job, int slot, const xg_operand *operand);
 
 /* The same, for an operand outside the nest: so many elements, strides[0] apart. */
@@ -28,26 +42,16 @@ void xg_gpu_bind_sequence(xg_gpu_job *job, int slot, const xg_operand *operand, 
 /* Binds the call's first operands, in order. */
 void xg_gpu_bind_first(xg_gpu_job *job, int count);
 
-/* Cuts the matrix into blocks of at most this size, one for each group. */
-void xg_gpu_cut(xg_gpu_job *job, uint64_t block_rows, uint64_t block_columns);
-
 xg_status xg_gpu_run(xg_gpu_job *job, const char *family, int variant, const char *kernel);
+
+/* The value must not be 0. */
+xg_gpu_divisor xg_gpu_divisor_of(uint64_t value);
 
 /* How many groups keep the device busy, with enough to spare that the last ones hardly matter. */
 uint64_t xg_gpu_enough_groups(const xg_gpu_job *job);
 
 /* The variant for kernels that only move elements of this width. */
 int xg_gpu_variant_for(int width);
-
-static inline bool xg_gpu_has_columns(const xg_gpu_job *job)
-{
-    return (job->arguments.flags & XG_GPU_COLUMNS) != 0;
-}
-
-static inline uint64_t xg_gpu_slices(const xg_gpu_job *job)
-{
-    return xg_gpu_has_columns(job) ? job->arguments.columns : job->arguments.rows;
-}
 
 static inline uint64_t xg_gpu_min(uint64_t a, uint64_t b)
 {
@@ -73,6 +77,11 @@ static inline uint32_t xg_gpu_log2_up(uint64_t n)
     return shift;
 }
 
+static inline uint64_t xg_gpu_power_of_two_up(uint64_t n)
+{
+    return UINT64_C(1) << xg_gpu_log2_up(n);
+}
+
 /* elementwise.c */
 xg_kernel xg_gpu_copy, xg_gpu_map, xg_gpu_gather, xg_gpu_scatter, xg_gpu_masked_fill;
 
@@ -85,8 +94,13 @@ xg_kernel xg_gpu_reduce, xg_gpu_masked_fill_grad;
 /* selection.c */
 xg_kernel xg_gpu_masked_select, xg_gpu_masked_select_grad;
 
-/* slices.c */
-xg_kernel xg_gpu_scan, xg_gpu_softmax, xg_gpu_softmax_grad, xg_gpu_logcumsumexp, xg_gpu_logcumsumexp_grad,
-    xg_gpu_p_norm, xg_gpu_p_norm_grad;
+/* reductions.c */
+xg_kernel xg_gpu_softmax, xg_gpu_softmax_grad, xg_gpu_p_norm, xg_gpu_p_norm_grad;
+
+/* scans.c */
+xg_kernel xg_gpu_scan, xg_gpu_logcumsumexp, xg_gpu_logcumsumexp_grad;
+
+/* Replaces `length` int64 elements by their inclusive sums, with scratch memory from `call`. */
+xg_status xg_gpu_accumulate(xg_queue *queue, const xg_call *call, void *elements, uint64_t length);
 
 #endif

@@ -1,267 +1,249 @@
-/* Launches the kernels that work along one axis, in tiles. Slices that fit a tile take one launch. Longer
- * ones are summarised a part at a time, and the summaries are then a shorter problem of the same kind. */
-#include "backends/gpu/job.h"
-
-#include <math.h>
-#include <string.h>
+#include "backends/gpu/slices.h"
 
 enum {
-    SUMMARIES = XG_GPU_SCRATCH,
-    BACKWARD_SUMMARIES,
+    /* A row up to this long is never split, and may take all of a group's local memory to be read once. */
+    LONGEST_HELD_ROW = 16384,
 
-    /* A full tile is a run for each thread of a full group. */
-    RUNS_IN_TILE = XG_GPU_GROUP_SIZE,
+    /* A team of rows reads at least two sectors side by side. Teams of columns read a cache line, or a
+     * sector where that lets a tile hold whole columns. */
+    FEWEST_ROW_LANES = 4,
+    TEAMS_IN_LINE = 32,
+    TEAMS_IN_SECTOR = 8,
 
-    /* A tile of columns is at least a sector wide. One that can't hold them whole is this many. */
-    SECTOR_BYTES = 32,
-    SPLIT_COLUMNS = 16
+    /* So many runs repay a thread's start. */
+    WORTHWHILE_RUNS = 12,
+
+    /* Threads that fill a multiprocessor. */
+    RESIDENT_THREADS = 1024,
+
+    /* Elements that repay the start of a group of one thread. */
+    SERIAL_ELEMENTS = 4096,
+
+    /* Such groups for each core, which even out the cores' shares. */
+    SERIAL_GROUPS = 32,
+
+    STAGES = XG_GPU_REDUCE | XG_GPU_COMBINE | XG_GPU_APPLY
 };
 
-/* A job on the summaries of another, with the nest that it refers to. */
-typedef struct upper_job {
-    xg_gpu_job job;
-    xg_call nest;
-    xg_operand operands[XG_GPU_OPERANDS];
-} upper_job;
+/* The most that a thread holds in one layout. */
+typedef struct share {
+    uint64_t run_length, runs, breadth;
+    uint64_t threads; /* the most in a group */
+} share;
 
-static xg_dtype dtype_of(const xg_gpu_job *job)
+static bool is_serial(const xg_gpu_slice_job *job)
 {
-    return job->call->operands[0].dtype;
+    return job->base.device->group_size == 1;
 }
 
-/* Bytes in the type that is computed in. */
-static uint16_t number_width(const xg_gpu_job *job)
+static const xg_operand *operand_in(const xg_gpu_slice_job *job, int slot)
 {
-    return job->call->operands[0].width == 8 ? 8 : 4;
+    return &job->base.call->operands[job->op->order[slot]];
 }
 
-static uint64_t power_of_two_down(uint64_t n)
+static share share_of(const xg_gpu_slice_job *job, int layout)
 {
-    return UINT64_C(1) << xg_gpu_log2_up(n + 1) >> 1;
+    const xg_gpu_queue *device = job->base.device;
+    int width = operand_in(job, 0)->width;
+    bool serial = is_serial(job), scans = job->op->scans;
+    return (share){XG_GPU_RUN_LENGTH(layout, width, serial), XG_GPU_RUNS(layout, width, serial, scans),
+                   XG_GPU_BREADTH(layout, width, serial, scans),
+                   XG_GPU_MOST_THREADS(layout, width, device->group_size, device->largest_group)};
 }
 
-static void cut(xg_gpu_job *job)
+/* How many threads it takes to hold so many runs in one tile. */
+static uint64_t lanes_for(uint64_t runs, share each)
 {
-    xg_gpu_arguments *arguments = &job->arguments;
-    uint64_t width = job->call->operands[0].width, slices = xg_gpu_slices(job);
-    uint64_t tile = job->device->tile_bytes / number_width(job),
-             runs = XG_GPU_PAIR_BYTES / 2 / number_width(job);
-    uint64_t length = arguments->count / slices, span = xg_gpu_min(length, tile);
-    uint64_t every_column = UINT64_C(1) << xg_gpu_log2_up(slices);
-    bool columns = xg_gpu_has_columns(job);
-    if (columns && length * xg_gpu_min(SECTOR_BYTES / width, every_column) > tile)
-        span = tile / xg_gpu_min(SPLIT_COLUMNS, every_column);
+    return xg_gpu_power_of_two_up(xg_gpu_divide_up(runs, each.runs));
+}
 
-    arguments->lane_shift = xg_gpu_log2_up(xg_gpu_divide_up(span, tile / RUNS_IN_TILE));
-    uint64_t breadth = xg_gpu_min(tile / span, runs >> arguments->lane_shift);
-    if (columns) {
-        breadth = xg_gpu_min(power_of_two_down(breadth), every_column);
-        arguments->column_shift = xg_gpu_log2_up(xg_gpu_divide_up(breadth * width, XG_GPU_PACK_BYTES));
-        xg_gpu_cut(job, span, breadth);
-    } else {
-        xg_gpu_cut(job, breadth, span);
+/* Shares a slice's runs evenly among as few tiles as hold them. */
+static void set_geometry(xg_gpu_slice_job *job, int layout, uint64_t runs, uint64_t lanes, uint64_t threads)
+{
+    xg_gpu_slice_arguments *arguments = &job->arguments;
+    job->base.launch.build.layout = layout;
+    job->base.launch.build.group_size = (uint32_t)threads;
+    arguments->lane_shift = xg_gpu_log2_up(lanes);
+    arguments->team_shift = xg_gpu_log2_up(threads) - arguments->lane_shift;
+    arguments->tiles = xg_gpu_divide_up(runs, lanes * share_of(job, layout).runs);
+    arguments->runs = (uint32_t)xg_gpu_divide_up(runs, lanes * arguments->tiles);
+    arguments->lanes = (uint32_t)lanes;
+    bool takes_turns = layout != XG_GPU_SHORT_ROWS || job->op->scans;
+    arguments->run_shift = xg_gpu_log2_up((takes_turns ? lanes : 1) * share_of(job, layout).run_length);
+    arguments->span = (uint32_t)(arguments->runs * lanes * share_of(job, layout).run_length);
+    arguments->rounds = 1;
+}
+
+/* Whether the tiled operands are gapless, with one row after another. */
+static bool has_dense_rows(const xg_gpu_slice_job *job)
+{
+    const xg_call *call = job->base.call;
+    bool dense = call->rank <= 2;
+    for (int slot = 0; slot < job->op->inputs + job->op->outputs; slot++) {
+        const xg_operand *operand = operand_in(job, slot);
+        dense &= operand->data && operand->strides[call->rank - 1] == 1 &&
+                 (call->rank == 1 || operand->strides[0] == call->extents[1]);
     }
+    return dense;
 }
 
-static void begin(xg_gpu_job *job, xg_queue *queue, const xg_call *call, int operands)
+/* Whether some row starts or ends inside a run, when runs start at the multiples of their length in the
+ * last tiled operand. */
+static bool has_ends(const xg_gpu_slice_job *job, uint64_t run_length)
 {
-    xg_gpu_begin(job, queue, call);
-    xg_gpu_bind_first(job, operands);
-    cut(job);
+    const xg_call *call = job->base.call;
+    uint64_t bounds = job->arguments.length;
+    for (int axis = 0; axis < call->rank - 1; axis++)
+        bounds |= (uint64_t)operand_in(job, job->op->inputs + job->op->outputs - 1)->strides[axis];
+    return bounds % run_length != 0;
 }
 
-static xg_status run(xg_gpu_job *job, uint32_t stage, const char *family, const char *kernel)
+/* Rows are short if the smallest team that could hold them in packs would be partly idle. In groups too
+ * small for ends, they are short if one thread can hold them. */
+static bool are_short(const xg_gpu_slice_job *job)
 {
-    job->arguments.stage = stage;
-    return xg_gpu_run(job, family, dtype_of(job), kernel);
+    share each = share_of(job, XG_GPU_SHORT_ROWS);
+    uint64_t pack = share_of(job, XG_GPU_ROWS).run_length, length = job->arguments.length;
+    uint64_t longest = has_ends(job, pack) ? 2 * XG_GPU_END_LANES * pack : FEWEST_ROW_LANES * pack - 1;
+    if (job->base.device->group_size < XG_GPU_END_LANES)
+        longest = each.runs * each.run_length;
+    return length <= longest && has_dense_rows(job);
 }
 
-static uint32_t last_stage(const xg_gpu_job *job)
+static void lay_out_short_rows(xg_gpu_slice_job *job)
 {
-    return job->arguments.parts == 1 ? XG_GPU_WHOLE : XG_GPU_APPLY;
+    share each = share_of(job, XG_GPU_SHORT_ROWS);
+    uint64_t runs = xg_gpu_divide_up(job->arguments.length, each.run_length), lanes = lanes_for(runs, each);
+    set_geometry(job, XG_GPU_SHORT_ROWS, runs, lanes, each.threads);
+    uint64_t round_bytes = job->arguments.length * operand_in(job, 0)->width << job->arguments.team_shift;
+    job->arguments.rounds =
+        (uint32_t)(XG_GPU_SHORT_BYTES(job->op->inputs + job->op->outputs) / round_bytes);
 }
 
-/* Has the kernel write a pair for each part of each slice, to new scratch memory of the call's. */
-static xg_status summarise(xg_gpu_job *job, const xg_call *call, int slot, const char *family,
-                           const char *kernel)
+static void lay_out_rows(xg_gpu_slice_job *job)
 {
-    uint64_t size = xg_gpu_slices(job) * job->arguments.parts * 2 * number_width(job);
-    xg_status status = call->scratch(call, size, &job->buffers[slot]);
-    if (status != XG_OK)
-        return status;
-    return run(job, slot == SUMMARIES ? XG_GPU_SUMMARISE : XG_GPU_SUMMARISE_BACKWARD, family, kernel);
+    const xg_gpu_queue *device = job->base.device;
+    xg_gpu_slice_arguments *arguments = &job->arguments;
+    share each = share_of(job, XG_GPU_ROWS);
+    bool ends = device->group_size >= XG_GPU_END_LANES && has_ends(job, each.run_length);
+    uint64_t runs = ends ? xg_gpu_max(arguments->length / each.run_length, 1)
+                         : xg_gpu_divide_up(arguments->length, each.run_length);
+    uint64_t lanes = lanes_for(runs, each);
+
+    /* An op that writes no elements need not hold the row, and fewer threads start up for less. */
+    uint64_t resident = (uint64_t)RESIDENT_THREADS * device->multiprocessors;
+    while (job->op->outputs == 0 && lanes > 1 && runs / lanes < WORTHWHILE_RUNS &&
+           lanes / 2 * arguments->slices >= resident)
+        lanes /= 2;
+    uint64_t fewest = ends ? XG_GPU_END_LANES : xg_gpu_min(FEWEST_ROW_LANES, xg_gpu_power_of_two_up(runs));
+    lanes = xg_gpu_min(xg_gpu_max(lanes, fewest), each.threads);
+
+    /* A few long rows will be split, and smaller tiles then reach more multiprocessors. */
+    while (arguments->length > LONGEST_HELD_ROW && lanes > device->smallest_group &&
+           arguments->slices * xg_gpu_divide_up(runs, lanes * each.runs) < device->multiprocessors)
+        lanes /= 2;
+    set_geometry(job, XG_GPU_ROWS, runs, lanes,
+                 xg_gpu_min(xg_gpu_max(lanes, device->smallest_group), each.threads));
+    arguments->flags |= ends ? XG_GPU_HAS_ENDS : 0;
 }
 
-/* Its operands are the pairs' (sums, tops), as inputs and again as outputs. */
-static void begin_upper(upper_job *upper, const xg_gpu_job *lower, int slot)
+static void lay_out_columns(xg_gpu_slice_job *job)
 {
-    int64_t parts = (int64_t)lower->arguments.parts;
-    uint16_t width = number_width(lower);
-    for (int i = 0; i < XG_GPU_OPERANDS; i++) {
-        upper->operands[i] = (xg_operand){
-            .data = lower->buffers[slot],
-            .offset = i % 2 ? 0 : width,
-            .dtype = width == 4 ? XG_FLOAT32 : dtype_of(lower),
-            .width = width,
-            .strides = {2 * parts, 2},
-        };
+    share each = share_of(job, XG_GPU_COLUMNS);
+    uint64_t runs = xg_gpu_divide_up(job->arguments.length, each.run_length), lanes = lanes_for(runs, each);
+    uint64_t every_team = xg_gpu_power_of_two_up(xg_gpu_divide_up(job->arguments.slices, each.breadth));
+    uint64_t teams = xg_gpu_min(every_team, TEAMS_IN_LINE);
+    if (lanes * xg_gpu_min(teams, TEAMS_IN_SECTOR) > each.threads)
+        lanes = xg_gpu_max(each.threads / teams, 1);
+    set_geometry(job, XG_GPU_COLUMNS, runs, lanes,
+                 xg_gpu_min(xg_gpu_max(lanes * teams, job->base.device->smallest_group), each.threads));
+}
+
+void xg_gpu_begin_slices(xg_gpu_slice_job *job, xg_queue *queue, const xg_call *call,
+                         const xg_gpu_slice_op *op)
+{
+    xg_gpu_slice_arguments *arguments = &job->arguments;
+    int axis = (int)xg_gpu_log2_up(call->along);
+    xg_gpu_begin(&job->base, queue, call, arguments, sizeof *arguments);
+    job->op = op;
+    arguments->slices = xg_gpu_add_axes(&job->base, ~call->along);
+    arguments->length = (uint64_t)call->extents[axis];
+    for (int slot = 0; slot < op->operands; slot++) {
+        const xg_operand *operand = operand_in(job, slot);
+        xg_gpu_bind(&job->base, slot, operand);
+        arguments->strides[slot] = operand->strides[axis] * operand->width;
     }
-    upper->nest = (xg_call){
-        .rank = 2,
-        .along = 2,
-        .extents = {(int64_t)xg_gpu_slices(lower), parts},
-        .operands = upper->operands,
-    };
-    begin(&upper->job, lower->queue, &upper->nest, XG_GPU_OPERANDS);
+
+    if (axis != call->rank - 1)
+        lay_out_columns(job);
+    else if (are_short(job))
+        lay_out_short_rows(job);
+    else
+        lay_out_rows(job);
+
+    uint64_t breadth = share_of(job, job->base.launch.build.layout).breadth;
+    if (is_serial(job) && job->base.launch.build.layout != XG_GPU_SHORT_ROWS)
+        arguments->rounds = (uint32_t)xg_gpu_divide_up(SERIAL_ELEMENTS / breadth, arguments->length);
+    arguments->blocks =
+        xg_gpu_divide_up(arguments->slices, breadth * arguments->rounds << arguments->team_shift);
+    arguments->by_blocks = xg_gpu_divisor_of(arguments->blocks);
+    xg_gpu_split(job, 1);
 }
 
-/* Replaces the job's summaries by one for each slice. */
-static xg_status merge(xg_gpu_job *job, const xg_gpu_job *lower, uint32_t weighing)
+bool xg_gpu_should_split(const xg_gpu_slice_job *job)
 {
-    upper_job upper;
-    begin_upper(&upper, lower, SUMMARIES);
-    upper.job.arguments.function = weighing;
-    upper.job.arguments.constants[0] = job->arguments.constants[0];
-    xg_status status = summarise(&upper.job, job->call, SUMMARIES, "merge", "merge");
-    job->buffers[SUMMARIES] = upper.job.buffers[SUMMARIES];
-    return status == XG_OK && upper.job.arguments.parts > 1 ? merge(job, &upper.job, weighing) : status;
+    const xg_gpu_slice_arguments *arguments = &job->arguments;
+    bool is_held = job->base.launch.build.layout == XG_GPU_ROWS && arguments->length <= LONGEST_HELD_ROW;
+    bool is_few = arguments->blocks < job->base.device->multiprocessors;
+    return arguments->segments > 1 || (is_few && !is_held && arguments->tiles > 1);
 }
 
-/* If slices have several parts, gives the job their totals. */
-static xg_status find_totals(xg_gpu_job *job, uint32_t weighing, const char *family, const char *kernel)
+uint64_t xg_gpu_resident_groups(const xg_gpu_slice_job *job)
 {
-    if (job->arguments.parts == 1)
-        return XG_OK;
-    xg_status status = summarise(job, job->call, SUMMARIES, family, kernel);
-    return status == XG_OK ? merge(job, job, weighing) : status;
+    uint64_t each = is_serial(job) ? SERIAL_GROUPS : RESIDENT_THREADS / job->base.launch.build.group_size;
+    return each * job->base.device->multiprocessors;
 }
 
-/* If slices have several parts, gives the job what is carried into each, in the direction of the slot. */
-static xg_status find_carries(xg_gpu_job *job, const xg_call *call, int slot, const char *family,
-                              const char *kernel)
+void xg_gpu_split(xg_gpu_slice_job *job, uint64_t segments)
 {
-    if (job->arguments.parts == 1)
-        return XG_OK;
-    xg_status status = summarise(job, call, slot, family, kernel);
-    if (status != XG_OK)
-        return status;
-    upper_job upper;
-    begin_upper(&upper, job, slot);
-    bool reverse = ((job->arguments.flags & XG_GPU_REVERSE) != 0) != (slot == BACKWARD_SUMMARIES);
-    upper.job.arguments.flags |= XG_GPU_EXCLUSIVE | (reverse ? XG_GPU_REVERSE : 0);
-    status = find_carries(&upper.job, call, SUMMARIES, "scan", "scan");
-    return status == XG_OK ? run(&upper.job, last_stage(&upper.job), "scan", "scan") : status;
+    xg_gpu_slice_arguments *arguments = &job->arguments;
+    uint64_t most_tiles = XG_GPU_FORCE_WIDE ? 2 : XG_GPU_LONGEST_SEGMENT / arguments->span - 1;
+    arguments->segment_tiles =
+        (uint32_t)xg_gpu_min(xg_gpu_divide_up(arguments->tiles, segments), most_tiles);
+    arguments->segments = xg_gpu_divide_up(arguments->tiles, arguments->segment_tiles);
+    job->base.groups = arguments->blocks * arguments->segments;
 }
 
-static void begin_scan(xg_gpu_job *job, xg_queue *queue, const xg_call *call, int operands)
+xg_status xg_gpu_allocate_partials(xg_gpu_slice_job *job, const xg_call *owner, int slot, uint64_t count)
 {
-    begin(job, queue, call, operands);
-    if (call->flags & XG_SCAN_EXCLUSIVE)
-        job->arguments.flags |= XG_GPU_EXCLUSIVE;
-    if (call->flags & XG_SCAN_REVERSE)
-        job->arguments.flags |= XG_GPU_REVERSE;
+    uint64_t size = job->arguments.slices * count * 2 * xg_gpu_number_width(job);
+    return owner->scratch(owner, size, &job->base.launch.buffers[slot]);
 }
 
-static xg_status run_scan(xg_queue *queue, const xg_call *call, int operands, const char *family)
+/* A scan has a sum in local memory for each run and end, and rows keep their first tiles there from one
+ * pass to the next. A launch leaves half to a second group, unless the row is one that is to be read once.
+ * A CPU has its cache instead. */
+static void allot_local_memory(xg_gpu_slice_job *job, bool has_two_passes)
 {
-    xg_gpu_job job;
-    begin_scan(&job, queue, call, operands);
-    xg_status status = find_carries(&job, call, SUMMARIES, family, family);
-    return status == XG_OK ? run(&job, last_stage(&job), family, family) : status;
+    xg_gpu_slice_arguments *arguments = &job->arguments;
+    xg_gpu_launch *launch = &job->base.launch;
+    if (is_serial(job))
+        return;
+    bool in_rows = launch->build.layout == XG_GPU_ROWS;
+    uint64_t threads = launch->build.group_size, runs = share_of(job, launch->build.layout).runs;
+    uint64_t sums_bytes =
+        job->op->scans ? threads * (runs + (in_rows ? 2 : 0)) * xg_gpu_number_width(job) : 0;
+    uint64_t tile_bytes = in_rows ? threads * runs * XG_GPU_PACK_BYTES * job->op->kept_inputs : 0;
+    uint64_t room = job->base.device->local_bytes / (arguments->length <= LONGEST_HELD_ROW ? 1 : 2);
+    uint64_t fitting =
+        has_two_passes && tile_bytes && room > sums_bytes ? (room - sums_bytes) / tile_bytes : 0;
+    arguments->kept_tiles = (uint32_t)xg_gpu_min(arguments->tiles - 1, fitting);
+    launch->local_bytes = (uint32_t)(sums_bytes + arguments->kept_tiles * tile_bytes);
 }
 
-xg_status xg_gpu_scan(xg_queue *queue, const xg_call *call)
+xg_status xg_gpu_run_stages(xg_gpu_slice_job *job, uint32_t stages)
 {
-    return run_scan(queue, call, 4, "scan");
-}
-
-xg_status xg_gpu_logcumsumexp(xg_queue *queue, const xg_call *call)
-{
-    return run_scan(queue, call, 2, "logcumsumexp");
-}
-
-xg_status xg_gpu_logcumsumexp_grad(xg_queue *queue, const xg_call *call)
-{
-    xg_gpu_job job;
-    begin_scan(&job, queue, call, 3);
-    xg_status status = find_carries(&job, call, SUMMARIES, "logcumsumexp", "logcumsumexp");
-    if (status == XG_OK)
-        status = find_carries(&job, call, BACKWARD_SUMMARIES, "logcumsumexp", "logcumsumexp_grad");
-    return status == XG_OK ? run(&job, last_stage(&job), "logcumsumexp", "logcumsumexp_grad") : status;
-}
-
-static xg_status run_softmax(xg_queue *queue, const xg_call *call, int operands, uint32_t weighing,
-                             const char *kernel)
-{
-    xg_gpu_job job;
-    begin(&job, queue, call, operands);
-    xg_status status = find_totals(&job, weighing, "softmax", kernel);
-    return status == XG_OK ? run(&job, last_stage(&job), "softmax", kernel) : status;
-}
-
-xg_status xg_gpu_softmax(xg_queue *queue, const xg_call *call)
-{
-    return run_softmax(queue, call, 2, XG_GPU_WEIGH_EXPONENTIAL, "softmax");
-}
-
-xg_status xg_gpu_softmax_grad(xg_queue *queue, const xg_call *call)
-{
-    return run_softmax(queue, call, 3, XG_GPU_WEIGH_EQUALLY, "softmax_grad");
-}
-
-static uint64_t number_bits(const xg_gpu_job *job, double value)
-{
-    uint64_t wide_bits;
-    uint32_t narrow_bits;
-    memcpy(&wide_bits, &value, sizeof wide_bits);
-    memcpy(&narrow_bits, &(float){(float)value}, sizeof narrow_bits);
-    return number_width(job) == 8 ? wide_bits : narrow_bits;
-}
-
-static void begin_norm(xg_gpu_job *job, xg_queue *queue, const xg_call *call, int operands)
-{
-    begin(job, queue, call, operands);
-    double p = call->p;
-    job->arguments.function = p == 0 || p == 1 ? XG_GPU_WEIGH_EQUALLY
-                              : p == 2         ? XG_GPU_WEIGH_SQUARE
-                              : isinf(p)       ? XG_GPU_WEIGH_TIES
-                                               : XG_GPU_WEIGH_POWER;
-
-    /* No result changes beyond these limits, and within them p and 1 / p are normal floats. */
-    if (p != 0)
-        p = copysign(fmin(fmax(fabs(p), 1e-30), 1e30), p);
-    job->arguments.constants[0] = number_bits(job, p);
-    job->arguments.constants[1] = number_bits(job, p - 1);
-}
-
-xg_status xg_gpu_p_norm(xg_queue *queue, const xg_call *call)
-{
-    xg_gpu_job job;
-    begin_norm(&job, queue, call, 2);
-    if (job.arguments.parts == 1)
-        return run(&job, XG_GPU_WHOLE, "p_norm", "p_norm");
-    xg_status status = find_totals(&job, job.arguments.function, "p_norm", "p_norm");
-    if (status != XG_OK)
-        return status;
-
-    /* What is left is one result for each slice, so the slices may as well be one element long. */
-    void *totals = job.buffers[SUMMARIES];
-    xg_call results = *call;
-    results.extents[xg_gpu_log2_up(call->along)] = 1;
-    begin_norm(&job, queue, &results, 2);
-    job.buffers[SUMMARIES] = totals;
-    return run(&job, XG_GPU_APPLY, "p_norm", "p_norm");
-}
-
-xg_status xg_gpu_p_norm_grad(xg_queue *queue, const xg_call *call)
-{
-    xg_gpu_job job;
-    begin_norm(&job, queue, call, 4);
-    uint32_t weighing = job.arguments.function;
-    bool has_out = call->operands[1].data != NULL;
-    if (weighing == XG_GPU_WEIGH_EQUALLY || (has_out && weighing != XG_GPU_WEIGH_TIES))
-        return run(&job, XG_GPU_APPLY, "p_norm", "p_norm_grad");
-    xg_status status =
-        find_totals(&job, has_out ? XG_GPU_WEIGH_EQUALLY : weighing, "p_norm", "p_norm_grad");
-    return status == XG_OK ? run(&job, last_stage(&job), "p_norm", "p_norm_grad") : status;
+    job->arguments.flags = (job->arguments.flags & ~STAGES) | stages;
+    allot_local_memory(job, stages == (XG_GPU_REDUCE | XG_GPU_APPLY));
+    return xg_gpu_run(&job->base, job->op->name, operand_in(job, 0)->dtype, job->op->name);
 }

@@ -83,8 +83,10 @@ static xg_status open_queue(xg_queue *queue, int index, const xg_context_options
     if (!state)
         return xg_gpu_no_host_memory(queue->error);
     state->gpu = (xg_gpu_queue){.group_size = device->group_size,
+                                .smallest_group = device->group_size,
+                                .largest_group = device->group_size,
                                 .multiprocessors = device->compute_units,
-                                .tile_bytes = XG_GPU_SMALL_TILE,
+                                .local_bytes = device->local_bytes,
                                 .launch = xg_opencl_launch};
     state->device = device;
     (void)snprintf(state->variant, sizeof state->variant, "groups of %u", device->group_size);

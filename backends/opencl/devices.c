@@ -60,6 +60,7 @@ static xg_status find_limits(xg_opencl_device *device, xg_error *error)
     cl_device_id id = device->id;
     size_t group_limit = 0, item_limits[MOST_DIMENSIONS] = {0};
     cl_device_fp_config fp64 = 0;
+    cl_ulong local_bytes = 0;
     xg_status status =
         XG_OPENCL_GET(error, clGetDeviceInfo, id, CL_DEVICE_MAX_WORK_GROUP_SIZE, group_limit);
     if (!status)
@@ -72,6 +73,10 @@ static xg_status find_limits(xg_opencl_device *device, xg_error *error)
             XG_OPENCL_GET(error, clGetDeviceInfo, id, CL_DEVICE_MAX_MEM_ALLOC_SIZE, device->largest_buffer);
     if (!status)
         status = XG_OPENCL_GET(error, clGetDeviceInfo, id, CL_DEVICE_DOUBLE_FP_CONFIG, fp64);
+    if (!status)
+        status = XG_OPENCL_GET(error, clGetDeviceInfo, id, CL_DEVICE_LOCAL_MEM_SIZE, local_bytes);
+    if (local_bytes > XG_GPU_STATIC_LOCAL_BYTES)
+        device->local_bytes = (uint32_t)(local_bytes - XG_GPU_STATIC_LOCAL_BYTES);
 
     /* A CPU runs a group's items one after another, so it does best with groups of one. */
     device->group_size = device->info.kind == XG_DEVICE_CPU ? 1 : XG_GPU_GROUP_SIZE;

@@ -1,6 +1,7 @@
 /* The kernels' dialect in OpenCL C 1.2. cuda/dialect.h defines the same names. The driver defines
- * XG_VARIANT, XG_GROUP_SIZE and XG_FP64. */
+ * XG_VARIANT, XG_LAYOUT, XG_GROUP_SIZE, XG_THREADS and XG_FP64. */
 #pragma OPENCL FP_CONTRACT OFF
+#pragma clang diagnostic ignored "-Wconstant-logical-operand"
 #if XG_FP64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
@@ -15,7 +16,11 @@
 #include "backends/gpu/arguments.h"
 
 #define GROUP_SIZE XG_GROUP_SIZE
-#define TILE_BYTES XG_GPU_SMALL_TILE
+#define THREADS XG_THREADS
+#define MOST_THREADS XG_THREADS
+
+/* OpenCL 1.2 has no shuffles or votes, so threads meet in local memory. */
+#define WARP_SIZE 1
 
 #define GLOBAL __global
 #define LOCAL __local
@@ -25,22 +30,42 @@
 #define GROUP ((uint)get_group_id(0))
 #if GROUP_SIZE == 1
 #define BARRIER() ((void)0)
+#define GLOBAL_BARRIER() ((void)0)
 #else
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
+#define GLOBAL_BARRIER() barrier(CLK_GLOBAL_MEM_FENCE)
 #endif
 
 #define UNROLLED _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
 
-#define KERNEL_SYMBOL(name, variant) name##_##variant
-#define KERNEL_OF(name, variant) KERNEL_SYMBOL(name, variant)
-#define KERNEL(name)                                                                                       \
-    __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void KERNEL_OF(name, XG_VARIANT)(     \
-        __global char *buffer0, __global char *buffer1, __global char *buffer2, __global char *buffer3,    \
-        __global char *buffer4, __global char *buffer5, const xg_gpu_arguments arguments)
+#define KERNEL_SYMBOL(name, variant, layout) name##_##variant##_##layout
+#define KERNEL_OF(name, variant, layout) KERNEL_SYMBOL(name, variant, layout)
+#define KERNEL(name, arguments_type)                                                                       \
+    __kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void KERNEL_OF(                          \
+        name, XG_VARIANT, XG_LAYOUT)(__global char *buffer0, __global char *buffer1,                       \
+                                     __global char *buffer2, __global char *buffer3,                       \
+                                     __global char *buffer4, __global char *buffer5,                       \
+                                     const arguments_type arguments, __local quad *dynamic_local)
+#define BOUNDED_KERNEL(name, arguments_type, threads, groups) KERNEL(name, arguments_type)
 
 /* What one 16-byte access moves. */
 #define quad uint4
+
+#define in_register(value) (value)
+#define address_in_register(address) (address)
+
+/* The native_ functions promise no accuracy, and fma may be emulated at great cost. */
+#define quick_exp2 exp2
+#define quick_exp exp
+#define quick_log2 log2
+#define quick_log log
+#define quick_divide(a, b) ((a) / (b))
+#define multiply_add(a, b, c) ((a) * (b) + (c))
+
+/* fmax and fmin may return a signalling NaN, as a quiet one. */
+#define LARGER(a, b) ((b) > (a) ? (b) : (a))
+#define SMALLER(a, b) ((b) < (a) ? (b) : (a))
 
 INLINE uint count_ones(uint bits)
 {
@@ -72,6 +97,27 @@ INLINE ushort float16_bits(float value)
     ushort bits;
     vstore_half_rte(value, 0, (half *)&bits);
     return bits;
+}
+
+INLINE float bfloat16_in(uint word, bool is_high)
+{
+    return as_float(is_high ? word & 0xffff0000 : word << 16);
+}
+
+INLINE ushort bfloat16_bits(float value)
+{
+    uint bits = as_uint(value);
+    return value != value ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
+INLINE uint float16_pair_bits(float low, float high)
+{
+    return float16_bits(low) | (uint)float16_bits(high) << 16;
+}
+
+INLINE uint bfloat16_pair_bits(float low, float high)
+{
+    return bfloat16_bits(low) | (uint)bfloat16_bits(high) << 16;
 }
 
 INLINE float float32_value(uint bits)

@@ -1,4 +1,4 @@
-/* Building the embedded sources, a family and variant at a time, and launching their kernels. */
+/* Building the embedded sources, one build of a family at a time, and launching their kernels. */
 #include "backends/opencl/queue.h"
 #include "platform.h"
 
@@ -38,21 +38,22 @@ static xg_status report_build(const xg_queue *queue, cl_program program, const c
     return XG_ERROR_DEVICE;
 }
 
-static xg_status build(const xg_queue *queue, const xg_gpu_image *image, int variant, void **built)
+static xg_status compile(const xg_queue *queue, xg_gpu_build build, void **built)
 {
     cl_int result;
-    const char *source = image->bytes;
-    cl_program program =
-        xg_opencl.clCreateProgramWithSource(queue->native_context, 1, &source, NULL, &result);
+    const xg_gpu_image *image = xg_gpu_image_find(xg_opencl_images, build.family);
+    cl_program program = xg_opencl.clCreateProgramWithSource(queue->native_context, image->part_count,
+                                                             image->parts, NULL, &result);
     if (result != CL_SUCCESS)
         return xg_opencl_check(queue->error, "clCreateProgramWithSource", result);
 
     /* Without -w some compilers print their warnings on the app's stderr. */
     const xg_opencl_device *device = xg_opencl_state(queue)->device;
     char options[128];
-    (void)snprintf(options, sizeof options,
-                   "-cl-std=CL1.2 -w -DXG_VARIANT=%d -DXG_GROUP_SIZE=%u -DXG_FP64=%d", variant,
-                   device->group_size, device->has_fp64);
+    (void)snprintf(
+        options, sizeof options,
+        "-cl-std=CL1.2 -w -DXG_VARIANT=%d -DXG_LAYOUT=%d -DXG_GROUP_SIZE=%u -DXG_THREADS=%u -DXG_FP64=%d",
+        build.variant, build.layout, device->group_size, build.group_size, device->has_fp64);
     cl_device_id id = queue->native_device;
     result = xg_opencl.clBuildProgram(program, 1, &id, options, NULL, NULL);
     if (result == CL_SUCCESS) {
@@ -60,20 +61,20 @@ static xg_status build(const xg_queue *queue, const xg_gpu_image *image, int var
         return XG_OK;
     }
     xg_status status = result == CL_BUILD_PROGRAM_FAILURE
-                           ? report_build(queue, program, image->family, variant)
+                           ? report_build(queue, program, build.family, build.variant)
                            : xg_opencl_check(queue->error, "clBuildProgram", result);
     (void)xg_opencl.clReleaseProgram(program);
     return status;
 }
 
-static xg_status get_program(xg_queue *queue, const xg_gpu_image *image, int variant, cl_program *program)
+static xg_status get_program(xg_queue *queue, xg_gpu_build build, cl_program *program)
 {
     xg_opencl_programs *programs = xg_opencl_state(queue)->programs;
     void **slot;
     xg_lock_acquire(&programs->lock);
-    xg_status status = xg_gpu_cache_slot(&programs->cache, image->family, variant, &slot, queue->error);
+    xg_status status = xg_gpu_cache_slot(&programs->cache, build.family, build, &slot, queue->error);
     if (!status && !*slot)
-        status = build(queue, image, variant, slot);
+        status = compile(queue, build, slot);
     *program = status ? NULL : *slot;
     xg_lock_release(&programs->lock);
     return status;
@@ -137,7 +138,9 @@ xg_status xg_opencl_join_programs(xg_queue *queue)
         return status;
 
     cl_program program;
-    status = get_program(queue, &xg_opencl_images[0], xg_opencl_images[0].first_variant, &program);
+    xg_gpu_build first = {xg_opencl_images[0].family, xg_opencl_images[0].first_variant,
+                          .group_size = xg_opencl_state(queue)->gpu.group_size};
+    status = get_program(queue, first, &program);
     xg_opencl_state(queue)->failed = status != XG_OK;
     return status == XG_ERROR_DEVICE ? XG_ERROR_UNAVAILABLE : status;
 }
@@ -180,14 +183,13 @@ void xg_opencl_part_from_programs(xg_queue *queue)
 static xg_status get_kernel(xg_queue *queue, const xg_gpu_launch *launch, cl_kernel *kernel)
 {
     void **slot;
-    xg_status status = xg_gpu_cache_slot(&xg_opencl_state(queue)->kernels, launch->kernel, launch->variant,
+    xg_status status = xg_gpu_cache_slot(&xg_opencl_state(queue)->kernels, launch->kernel, launch->build,
                                          &slot, queue->error);
     if (status || (*kernel = *slot))
         return status;
 
     cl_program program;
-    status =
-        get_program(queue, xg_gpu_image_find(xg_opencl_images, launch->family), launch->variant, &program);
+    status = get_program(queue, launch->build, &program);
     if (status)
         return status;
     cl_int result;
@@ -204,9 +206,14 @@ xg_status xg_opencl_launch(xg_queue *queue, const xg_gpu_launch *launch)
     if (!status)
         status = XG_OPENCL(queue->error, clSetKernelArg, kernel, XG_GPU_BUFFERS, launch->arguments_size,
                            launch->arguments);
+
+    /* OpenCL refuses a size of 0. */
+    size_t local_bytes = launch->local_bytes ? launch->local_bytes : XG_GPU_PACK_BYTES;
+    if (!status)
+        status = XG_OPENCL(queue->error, clSetKernelArg, kernel, XG_GPU_BUFFERS + 1, local_bytes, NULL);
     if (status)
         return status;
-    size_t group_size = xg_opencl_state(queue)->gpu.group_size, items = group_size * launch->groups;
+    size_t group_size = launch->build.group_size, items = group_size * launch->groups;
     return XG_OPENCL(queue->error, clEnqueueNDRangeKernel, queue->native_queue, kernel, 1, NULL, &items,
                      &group_size, 0, NULL, NULL);
 }

@@ -12,6 +12,7 @@ typedef struct xg_opencl_device {
     const char *defect; /* why the kernels can't run on it, or NULL */
     uint64_t largest_buffer;
     uint32_t group_size, compute_units;
+    uint32_t local_bytes; /* the most that a launch may ask for */
     bool has_fp64;
 } xg_opencl_device;
 

@@ -53,8 +53,8 @@ endif
 
 # Most of the time goes to PoCL's compiler, while its cache is cold.
 usual = {'suite': 'stand-ins', 'timeout': 300}
-simulation = usual + {'suite': ['stand-ins', 'simulation']}
-slow = {'suite': 'slow', 'timeout': 1800}
+simulation = {'suite': ['stand-ins', 'simulation'], 'timeout': 900}
+slow = {'suite': 'slow', 'timeout': 3600}
 
 foreach backend, programs : {'cuda': cuda_programs, 'opencl': opencl_programs}
   foreach name, program : programs
@@ -106,7 +106,7 @@ else
   test('heterogeneous example', heterogeneous_example, suite: 'opencl', timeout: 300)
 endif
 
-# Each device has its own build of every kernel, at about a second each, so the usual run takes a sample.
+# Each device has its own build of every kernel, at up to half a minute each, so the usual run takes a sample.
 quick = [command, 'conformance', '--device', 'opencl', '--quick']
 if 'opencl' in stand_ins
   on_stand_in = {'env': stand_ins['opencl']['env'], 'depends': stand_ins['opencl']['whole']}

@@ -29,7 +29,7 @@ meson setup "$work/build" "$work"/crossgrad-* --prefix "$work/first" --libdir li
 meson install -C "$work/build" --quiet >/dev/null
 "$work/first/bin/crossgrad" --version
 check_size "$work/first/lib/libcrossgrad.so" 3 "without CUDA"
-check_size "$build/libcrossgrad.so" 16 "as built here"
+check_size "$build/libcrossgrad.so" 8 "as built here"
 
 cp -r "$root/tests/package/consumer" "$work/app"
 cp "$root/examples/mask_token.c" "$work/app/main.c"

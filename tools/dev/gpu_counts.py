@@ -42,12 +42,16 @@ CALLS = (
     Call("Both outputs, padding mask of 197", f"{ODD} --mask 4,1,1,197", 2, 1),
     Call("`x_grad` alone, causal mask of 197", f"{ODD} --mask 197,197 --without value_grad", 1, 1),
     Call("`x_grad` alone, padding mask of 197", f"{ODD} --mask 4,1,1,197 --without value_grad", 1, 1),
-    Call("`masked_select_grad`, half true", f"{ROWS} masked_select_grad", 3, 1),
-    Call("`softmax_grad`, rows of 1024", f"{ROWS} softmax_grad", 1),
-    Call("`logcumsumexp_grad`, rows of 1024", f"{ROWS} logcumsumexp_grad", 1),
-    Call("`p_norm_grad`, rows of 1024", f"{ROWS} p_norm_grad", 1),
-    Call("`softmax_grad`, one row, in two passes", f"{LONG} softmax_grad", 3, 8, multiprocessors=132),
+    Call("`masked_select_grad`, half true", f"{ROWS} masked_select_grad", 2),
+    Call("The same, whole rows", f"{ROWS} masked_select_grad --mask 512,1", 2, instructions=36),
+    Call("`softmax_grad`, one row, in two passes", f"{LONG} softmax_grad", 2, 8, multiprocessors=132),
     Call("`logcumsumexp_grad`, one row, in three", f"{LONG} logcumsumexp_grad", 5, 12, multiprocessors=132),
+    Call("`softmax_grad`, rows of 16,384", "--shape 32,16384 --op softmax_grad", 1, instructions=72),
+    Call("`softmax_grad`, rows of 1024", f"{ROWS} softmax_grad", 1, instructions=72),
+    Call("`logcumsumexp_grad`, rows of 1024", f"{ROWS} logcumsumexp_grad", 1, instructions=96),
+    Call("The same, half of them -inf", f"{ROWS} logcumsumexp_grad --fill -inf", 1, instructions=96),
+    Call("`logcumsumexp_grad`, rows of 16,384", "--shape 32,16384 --op logcumsumexp_grad", 1),
+    Call("`p_norm_grad`, rows of 1024", f"{ROWS} p_norm_grad", 1, instructions=48),
 )
 
 

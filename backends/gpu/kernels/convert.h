@@ -113,15 +113,15 @@ INLINE uint64_t convert_bits(uint64_t bits, format from, format to)
 }
 
 /* (source, target) */
-KERNEL(convert)
+KERNEL(convert, xg_gpu_elementwise_arguments)
 {
     view source = OPERAND(0), target = OPERAND(1);
     format from = format_of(source.operand->dtype), to = format_of(target.operand->dtype);
     int from_width = WIDTH_OF(source.operand->dtype), to_width = WIDTH_OF(target.operand->dtype);
-    block b = stretch_of(&arguments);
-    FOR_EACH(i, b.columns) {
-        GLOBAL const char *in = locate(source, b.first + i, from_width);
-        GLOBAL char *out = locate(target, b.first + i, to_width);
+    stretch own = stretch_of(&arguments);
+    FOR_EACH(i, own.count) {
+        GLOBAL const char *in = locate(source, own.first + i, from_width);
+        GLOBAL char *out = locate(target, own.first + i, to_width);
         ROLLED
         for (int component = 0; component * to.width < to_width; component++) {
             uint64_t bits = 0;

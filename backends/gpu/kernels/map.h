@@ -31,11 +31,11 @@ INLINE number evaluate(uint32_t function, number a, number b)
 }
 
 /* (a, b?, unused, out) */
-KERNEL(map)
+KERNEL(map, xg_gpu_elementwise_arguments)
 {
-    block b = stretch_of(&arguments);
-    FOR_EACH(i, b.columns) {
-        uint64_t index = b.first + i;
+    stretch own = stretch_of(&arguments);
+    FOR_EACH(i, own.count) {
+        uint64_t index = own.first + i;
         number left = widen(load_element(OPERAND(0), index, WIDTH), XG_VARIANT);
         number right = buffer1 ? widen(load_element(OPERAND(1), index, WIDTH), XG_VARIANT) : 0;
         if (arguments.function == XG_GPU_LESS || arguments.function == XG_GPU_EQUAL) {

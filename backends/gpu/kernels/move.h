@@ -3,16 +3,17 @@
 
 /* (x?, mask?, value?, out): out = mask ? value : x. An absent mask is false, and an absent x or value is
  * the constant, so this is also copy, and masked_fill's x_grad. */
-KERNEL(fill)
+KERNEL(fill, xg_gpu_elementwise_arguments)
 {
     SHARED uint32_t staged[GROUP_BATCH / 4];
     view x = OPERAND(0), mask = OPERAND(1), value = OPERAND(2), out = OPERAND(3);
-    pack given = pack_of(arguments.constants[0], arguments.constants[1]);
-    block b = stretch_of(&arguments);
-    uint64_t first = b.first, end = b.first + b.columns;
+    pack given = pack_of(arguments.constant_bits[0], arguments.constant_bits[1]);
+    stretch own = stretch_of(&arguments);
+    uint64_t first = own.first, end = own.first + own.count;
 
     bool gathers = !can_load_batches(mask, 1);
-    if (can_batch(x, out) && can_load_batches(value, WIDTH) && (!gathers || is(mask, XG_GPU_NARROW))) {
+    if (can_batch(x, mask, out) && can_load_batches(value, WIDTH) &&
+        (!gathers || is(mask, XG_GPU_NARROW))) {
         ROLLED
         for (; first + GROUP_BATCH <= end; first += GROUP_BATCH) {
             uint64_t index = first + THREAD * PACK;
@@ -39,25 +40,25 @@ KERNEL(fill)
 }
 
 /* (table, index, out) */
-KERNEL(gather)
+KERNEL(gather, xg_gpu_elementwise_arguments)
 {
-    block b = stretch_of(&arguments);
-    FOR_EACH(i, b.columns) {
-        uint64_t entry = low_bits(load_element(OPERAND(1), b.first + i, 8));
+    stretch own = stretch_of(&arguments);
+    FOR_EACH(i, own.count) {
+        uint64_t entry = low_bits(load_element(OPERAND(1), own.first + i, 8));
         pack p =
             entry < arguments.length ? load_bytes(OPERAND(0).data + entry * WIDTH, WIDTH) : pack_of(0, 0);
-        store_element(OPERAND(2), b.first + i, p, WIDTH);
+        store_element(OPERAND(2), own.first + i, p, WIDTH);
     }
 }
 
 /* (source, index, table) */
-KERNEL(scatter)
+KERNEL(scatter, xg_gpu_elementwise_arguments)
 {
-    block b = stretch_of(&arguments);
-    FOR_EACH(i, b.columns) {
-        uint64_t entry = low_bits(load_element(OPERAND(1), b.first + i, 8));
+    stretch own = stretch_of(&arguments);
+    FOR_EACH(i, own.count) {
+        uint64_t entry = low_bits(load_element(OPERAND(1), own.first + i, 8));
         if (entry < arguments.length)
-            store_bytes(OPERAND(2).data + entry * WIDTH, load_element(OPERAND(0), b.first + i, WIDTH),
+            store_bytes(OPERAND(2).data + entry * WIDTH, load_element(OPERAND(0), own.first + i, WIDTH),
                         WIDTH);
     }
 }

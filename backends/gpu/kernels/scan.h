@@ -1,37 +1,33 @@
-/* The scan primitive, which also scans the summaries of a long slice's parts. One variant for each
- * compute dtype. */
-#include "backends/gpu/kernels/common/prefix.h"
+/* The scan primitive, of (terms, keys, sums, tops?), or in int64 of (terms, sums). It also scans the
+ * partials of split slices, in place. One variant for each compute dtype. */
+#define DTYPE_OF(slot) XG_VARIANT
+enum { INPUTS = XG_VARIANT == XG_GPU_INT64 ? 1 : 2, OUTPUTS = INPUTS, SCANS = true, KEPT_INPUTS = 0 };
+enum { HAS_TERMS = true, BACKWARD = false };
+enum { SUMS = INPUTS, TOPS };
 
-/* (terms, keys?, sums, tops?, summaries?) */
-KERNEL(scan)
+#include "backends/gpu/kernels/slices/scan.h"
+
+INLINE partial scan_tile(const place *at, const tile *t, partial before, partial carry)
 {
-    SHARED number terms[TILE_CELLS], keys[IS_FLOAT ? TILE_CELLS : 1];
-    SHARED pair pairs[RUNS];
-    tile t = tile_of(&arguments);
-    if (IS_FLOAT)
-        load_tiles(t, terms, OPERAND(0), true, keys, OPERAND(1));
-    else
-        load_tile(t, terms, OPERAND(0));
-    BARRIER();
-    FOR_EACH(n, t.runs)
-        pairs[n] = summarise(EXPONENTIAL, scan_run(t, n), keys, true, terms);
-    scan_pairs(t, pairs);
-    save_scanned(t, XG_GPU_SUMMARISE, pairs, buffer4);
-
-    FOR_EACH(n, writes_results(t) ? t.runs : 0) {
-        run r = scan_run(t, n);
-        pair total = prefix_of(t, n, pairs, buffer4);
-        FOR_EACH_STEP(i, r) {
-            pair before = total;
-            total = join(EXPONENTIAL, before, pair_of(IS_FLOAT ? keys[cell(i)] : 0, terms[cell(i)]));
-            pair result = has(&arguments, XG_GPU_EXCLUSIVE) ? before : total;
-            terms[cell(i)] = result.sum;
-            if (IS_FLOAT)
-                keys[cell(i)] = result.top;
+    partial own = no_terms();
+    FOR_EACH_RUN_ROLLED(k, at, t, false) {
+        run r = pick_run(at, t, k, INPUTS);
+        partial prefix = scan_run(at, pair_of_run(at, r), before, &own, false);
+        number results[2][RUN];
+        FOR_EACH_ITEM(j, RUN) {
+            prefix = join(at, prefix, pair_of_item(r, j));
+            results[0][j] = prefix.sum;
+            results[1][j] = prefix.max;
         }
+        if (!has_run(t, k))
+            continue;
+        store_run(at, t, SUMS, k, results[0]);
+#if IS_FLOAT
+        if (at->operands[TOPS].data)
+            store_run(at, t, TOPS, k, results[1]);
+#endif
     }
-    BARRIER();
-    store_tile(t, OPERAND(2), terms);
-    if (IS_FLOAT)
-        store_tile(t, OPERAND(3), keys);
+    return own;
 }
+
+SLICE_KERNEL(scan, scan_slices, IS_DOUBLE ? 256 : 512)

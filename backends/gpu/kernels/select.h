@@ -1,260 +1,227 @@
-/* masked_select and its gradient. One variant for each width.
+/* The last launch of masked_select, which moves elements from the spread side to the packed side, and of
+ * its gradient, which moves them back. One variant for each width.
  *
- * One launch counts each block's selected elements. In the next, a group adds up the counts before its
- * own and goes through its block a tile at a time. The tile's selected elements pass through local memory,
- * so that both the spread side and the packed side move in whole packs.
- *
- * Operands are (spread, mask, packed, count, counts). The matrix is one row, as long as the longer side. */
+ * The operands are (spread, unused, packed, count, bits, counts). */
 #include "backends/gpu/kernels/common/mask.h"
-#include "backends/gpu/kernels/common/cutting.h"
+#include "backends/gpu/kernels/common/ranks.h"
+#include "backends/gpu/kernels/common/staging.h"
 
-/* Elements are staged as one or more of these. */
-#if WIDTH == 1
-typedef uint8_t unit;
-#elif WIDTH == 2
-typedef uint16_t unit;
-#else
-typedef uint32_t unit;
-#endif
+enum { BATCH = XG_GPU_BATCH, STEP = GROUP_SIZE * PACK, STAGED_PACKS = CHUNK / PACK + 2 };
 
-enum {
-    UNITS = WIDTH / sizeof(unit),
-    TILE = TILE_BYTES / (WIDTH < 4 ? 4 : WIDTH),
-    RUN = 16, /* mask bytes in one load */
-    RUNS = TILE / RUN,
-    BAND = 16, /* runs that one thread ranks */
-    BANDS = RUNS / BAND
-};
-
-typedef struct selection {
-    uint32_t runs[CELLS(RUNS)]; /* a bit for each element, and above those the band's count before them */
-    uint32_t bands[BANDS + 1];  /* the tile's count before each */
-    unit staged[CELLS((TILE + PACK) * UNITS)];
-    uint64_t sums[GROUP_SIZE];
-} selection;
-
-/* Which of a pack's elements are selected, and how many of the tile's are before them. */
-typedef struct picks {
-    uint32_t bits, rank;
-} picks;
-
-INLINE uint64_t group_sum(LOCAL uint64_t *sums, uint64_t value)
+/* Clears the group's share of what the packed side has beyond the selected elements. A length that is
+ * checked leaves nothing there, or is an error. */
+INLINE void clear_tail(const selection *s)
 {
-    sums[THREAD] = value;
-    BARRIER();
+    const xg_gpu_select_arguments *arguments = s->arguments;
+    uint64_t total = count_before(s, arguments->chunks) * arguments->row_length;
+    uint64_t start = group_of(&arguments->nest) * arguments->tail_share;
+    uint64_t from = total > start ? total : start,
+             to = lesser(start + arguments->tail_share, arguments->length);
     ROLLED
-    for (uint32_t apart = GROUP_SIZE / 2; apart > 0; apart /= 2) {
-        if (THREAD < apart)
-            sums[THREAD] += sums[THREAD + apart];
-        BARRIER();
-    }
-    uint64_t total = sums[0];
-    BARRIER();
-    return total;
+    for (uint64_t at = from / PACK * PACK + THREAD * PACK; from < to && at < to; at += STEP)
+        store_data(s->packed, piece_at(at > from ? at : from, lesser(at + PACK, to), PACK), pack_of(0, 0));
 }
 
-INLINE uint64_t sum_of_counts(LOCAL uint64_t *sums, GLOBAL const char *counts, uint64_t from, uint64_t to)
+/* Puts the chosen elements of a pack side by side. A CPU writes the others too, and then overwrites them,
+ * since it could not predict a branch. */
+INLINE void compress(LOCAL char *staged, picks chosen, pack p)
 {
-    uint64_t sum = 0;
-    FOR_EACH(i, (uint32_t)(to - from))
-        sum += ((GLOBAL const uint32_t *)counts)[from + i];
-    return group_sum(sums, sum);
-}
-
-/* Where the nest ends within the block. */
-INLINE uint64_t end_of(const xg_gpu_arguments *arguments, block b)
-{
-    return lesser(b.first + b.columns, arguments->count);
-}
-
-INLINE uint32_t load_run(view mask, uint64_t first, uint64_t end)
-{
-    pack bytes = load_pack(mask, piece_at(first, end, RUN), 1, RUN);
-    uint32_t bits = 0;
+    LOCAL char *next = staged + chosen.rank * WIDTH;
     UNROLLED
-    for (int i = 0; i < 4; i++)
-        bits |= true_bytes(bytes.words[i]) * 0x00204081 >> 28 << 4 * i; /* gathers the four top bits */
-    return bits;
+    for (uint32_t j = 0; j < PACK; j++) {
+        bool is_chosen = (chosen.bits >> j & 1) != 0;
+        if (GROUP_SIZE == 1 || is_chosen)
+            store_local(next, extract(p, j, WIDTH), WIDTH);
+        next += is_chosen ? WIDTH : 0;
+    }
 }
 
-/* Returns how many elements of the tile are selected. */
-INLINE uint32_t rank_tile(LOCAL selection *s, view mask, uint64_t first, uint64_t end)
+/* And back, with zeros for the others. Every read is in bounds, so none needs a branch. */
+INLINE pack expand(LOCAL const char *staged, uint32_t step, picks chosen)
 {
-    FOR_EACH(run, RUNS)
-        s->runs[cell(run)] = first + run * RUN < end ? load_run(mask, first + run * RUN, end) : 0;
-    BARRIER();
-    FOR_EACH(band, BANDS) {
-        uint32_t count = 0;
+    LOCAL const char *next = staged + chosen.rank * step;
+    pack p = pack_of(0, 0);
+    UNROLLED
+    for (uint32_t j = 0; j < PACK; j++) {
+        uint32_t is_chosen = chosen.bits >> j & 1;
+        pack element = load_local(next, WIDTH);
         UNROLLED
-        for (uint32_t i = 0; i < BAND; i++) {
-            uint32_t bits = s->runs[cell(band * BAND) + i];
-            s->runs[cell(band * BAND) + i] = bits | count << RUN;
-            count += count_ones(bits);
-        }
-        s->bands[band + 1] = count;
+        for (int i = 0; i < 4; i++)
+            element.words[i] *= is_chosen;
+        p = insert(p, j, element, WIDTH);
+        next += is_chosen * step;
     }
-    BARRIER();
-    if (THREAD == 0) {
-        s->bands[0] = 0;
-        UNROLLED
-        for (uint32_t band = 0; band < BANDS; band++)
-            s->bands[band + 1] += s->bands[band];
-    }
-    BARRIER();
-    return s->bands[BANDS];
-}
-
-INLINE picks picks_at(LOCAL const selection *s, uint32_t i)
-{
-    uint32_t run = s->runs[cell(i / RUN)];
-    picks p = {run >> i % RUN & ((1u << PACK) - 1),
-               s->bands[i / (RUN * BAND)] + (run >> RUN) + count_ones(run & ((1u << i % RUN) - 1))};
     return p;
 }
 
-/* From a piece of the packed side into local memory, and back. */
-INLINE void stage_piece(LOCAL selection *s, view packed, cutting c, piece part)
+INLINE bool has_picks(picks chosen)
 {
-    pack p = load_data(packed, part);
-    UNROLLED
-    for (uint32_t i = 0; i < PACK * UNITS; i++)
-        if (i < part.count * UNITS)
-            s->staged[cell_after(item_of(c, part) * UNITS, i, part.direct)] =
-                (unit)extract(p, i, sizeof(unit)).words[0];
+    return (chosen.bits & ((1u << PACK) - 1)) != 0;
 }
 
-INLINE void unstage_piece(LOCAL const selection *s, view packed, cutting c, piece part)
+/* A pack without a chosen element is not read. */
+INLINE void compress_chunk(const selection *s, uint64_t first, uint32_t count, LOCAL char *staged)
 {
-    pack p = pack_of(0, 0);
-    UNROLLED
-    for (uint32_t i = 0; i < PACK * UNITS; i++)
-        if (i < part.count * UNITS)
-            p = insert(p, i, pack_of(s->staged[cell_after(item_of(c, part) * UNITS, i, part.direct)], 0),
-                       sizeof(unit));
-    store_data(packed, part, p);
-}
-
-/* From a piece of the spread side into local memory, where the tile's first pick is item `skew`. */
-INLINE void compress_piece(LOCAL selection *s, view spread, cutting c, piece part, uint32_t skew)
-{
-    picks chosen = picks_at(s, item_of(c, part));
-    if (chosen.bits == 0)
+    if (!is_dense(s->spread, WIDTH, PACK) || count < CHUNK) {
+        ROLLED
+        for (uint32_t i = THREAD * PACK; i < count; i += STEP)
+            if (has_picks(picks_at(s, i)))
+                compress(staged, picks_at(s, i),
+                         load_data(s->spread, piece_at(first + i, first + count, PACK)));
         return;
-    pack p = load_data(spread, part);
-    uint32_t at = (chosen.rank + skew) * UNITS;
-    UNROLLED
-    for (uint32_t i = 0; i < PACK * UNITS; i++)
-        if (chosen.bits >> i / UNITS & 1)
-            s->staged[cell(at++)] = (unit)extract(p, i, sizeof(unit)).words[0];
-}
-
-/* And back. A read is in bounds whether or not it is wanted, so no branch need depend on the mask. */
-INLINE pack expand_piece(LOCAL const selection *s, cutting c, piece part, uint32_t skew)
-{
-    picks chosen = picks_at(s, item_of(c, part));
-    pack p = pack_of(0, 0);
-    uint32_t at = (chosen.rank + skew) * UNITS;
-    UNROLLED
-    for (uint32_t i = 0; i < PACK * UNITS; i++) {
-        uint32_t wanted = chosen.bits >> i / UNITS & 1;
-        p = insert(p, i, pack_of(s->staged[cell(at)] & (0 - wanted), 0), sizeof(unit));
-        at += wanted;
     }
-    return p;
-}
-
-INLINE void report(view count, uint64_t total)
-{
-    GLOBAL uint64_t *record = (GLOBAL uint64_t *)count.data;
-    if (!has(count.nest, XG_GPU_CHECK_LENGTH)) {
-        record[0] = total;
-    } else if (total != count.nest->length && record[0] == 0) {
-        record[0] = count.nest->function;
-        record[1] = total;
-        record[2] = count.nest->length;
-    }
-}
-
-#if WIDTH == 1
-KERNEL(select_count)
-{
-    SHARED uint64_t sums[GROUP_SIZE];
-    block b = stretch_of(&arguments);
-    uint64_t end = end_of(&arguments, b);
-    uint32_t count = 0;
+    enum { LOADS = CHUNK / STEP < BATCH ? CHUNK / STEP : BATCH };
     ROLLED
-    for (uint64_t first = b.first + THREAD * RUN; first < end; first += GROUP_SIZE * RUN)
-        count += count_ones(load_run(OPERAND(1), first, end));
-    count = (uint32_t)group_sum(sums, count);
-    if (THREAD == 0)
-        ((GLOBAL uint32_t *)buffer4)[b.part] = count;
-}
-#endif
-
-KERNEL(select_pack)
-{
-    SHARED selection s;
-    view spread = OPERAND(0), packed = OPERAND(2);
-    block b = stretch_of(&arguments);
-    uint64_t end = end_of(&arguments, b), next = sum_of_counts(s.sums, buffer4, 0, b.part);
-    uint64_t total = next + sum_of_counts(s.sums, buffer4, b.part, arguments.parts);
-    if (THREAD == 0 && b.part == 0)
-        report(OPERAND(3), total);
-
-    uint64_t tail = total > b.first ? total : b.first;
-    cutting zeros = cut(tail, clipped(tail, lesser(b.first + b.columns, arguments.length), ~0u), false);
-    FOR_EACH(n, zeros.others)
-        store_data(packed, other_piece(zeros, n), pack_of(0, 0));
-
-    ROLLED
-    for (uint64_t first = b.first; first < end; first += TILE) {
-        uint32_t selected = rank_tile(&s, OPERAND(1), first, end);
-        cutting from = cut(first, clipped(first, end, TILE), is_dense(spread, WIDTH, PACK));
-        cutting to = cut(next, clipped(next, arguments.length, selected), is_dense(packed, WIDTH, PACK));
-        FOR_EACH(n, from.direct)
-            compress_piece(&s, spread, from, direct_piece(from, n), to.skew);
-        FOR_EACH(n, from.others)
-            compress_piece(&s, spread, from, other_piece(from, n), to.skew);
-        BARRIER();
-        FOR_EACH(n, to.direct)
-            unstage_piece(&s, packed, to, direct_piece(to, n));
-        FOR_EACH(n, to.others)
-            unstage_piece(&s, packed, to, other_piece(to, n));
-        next += selected;
-    }
-}
-
-KERNEL(select_spread)
-{
-    SHARED selection s;
-    view spread = OPERAND(0), packed = OPERAND(2);
-    block b = stretch_of(&arguments);
-    uint64_t end = end_of(&arguments, b), next = sum_of_counts(s.sums, buffer4, 0, b.part);
-
-    ROLLED
-    for (uint64_t first = b.first; first < end; first += TILE) {
-        uint32_t selected = rank_tile(&s, OPERAND(1), first, end);
-        cutting from = cut(next, clipped(next, arguments.length, selected), is_dense(packed, WIDTH, PACK));
-        cutting to = cut(first, clipped(first, end, TILE),
-                         is_dense(spread, WIDTH, PACK) && !is(spread, XG_GPU_ACCUMULATE));
-        FOR_EACH(n, from.direct)
-            stage_piece(&s, packed, from, direct_piece(from, n));
-        FOR_EACH(n, from.others)
-            stage_piece(&s, packed, from, other_piece(from, n));
-        FOR_EACH(i, (selected - from.count) * UNITS) /* picks beyond the capacity */
-            s.staged[cell((from.skew + from.count) * UNITS + i)] = 0;
-        BARRIER();
-        FOR_EACH(n, to.direct) {
-            piece part = direct_piece(to, n);
-            store_data(spread, part, expand_piece(&s, to, part, from.skew));
+    for (uint32_t i = THREAD * PACK; i < CHUNK; i += LOADS * STEP) {
+        picks chosen[LOADS];
+        pack data[LOADS];
+        UNROLLED
+        for (uint32_t k = 0; k < LOADS; k++) {
+            chosen[k] = picks_at(s, i + k * STEP);
+            data[k] = pack_of(0, 0);
+            if (GROUP_SIZE == 1 || has_picks(chosen[k]))
+                data[k] =
+                    load_bytes(s->spread.data + (first + i) * WIDTH + k * STEP * WIDTH, XG_GPU_PACK_BYTES);
         }
-        FOR_EACH(n, to.others) {
-            piece part = other_piece(to, n);
-            deliver(spread, part, expand_piece(&s, to, part, from.skew), spread.operand->dtype);
-        }
-        BARRIER();
-        next += selected;
+        UNROLLED
+        for (uint32_t k = 0; k < LOADS; k++)
+            compress(staged, chosen[k], data[k]);
     }
-    if (THREAD == 0 && b.part + 1 == arguments.parts)
-        report(OPERAND(3), next);
 }
+
+INLINE void expand_chunk(const selection *s, uint64_t first, uint32_t count, LOCAL const char *staged,
+                         uint32_t step)
+{
+    if (is_dense(s->spread, WIDTH, PACK) && count == CHUNK && !is(s->spread, XG_GPU_ACCUMULATE)) {
+        GLOBAL char *target = s->spread.data + first * WIDTH;
+        ROLLED
+        for (uint32_t i = THREAD * PACK; i < CHUNK; i += STEP)
+            store_bytes(target + i * WIDTH, expand(staged, step, picks_at(s, i)), XG_GPU_PACK_BYTES);
+        return;
+    }
+    ROLLED
+    for (uint32_t i = THREAD * PACK; i < count; i += STEP)
+        deliver(s->spread, piece_at(first + i, first + count, PACK), expand(staged, step, picks_at(s, i)),
+                s->spread.operand->dtype);
+}
+
+/* A group takes a chunk. Its selected elements pass through local memory, so that both sides move in whole
+ * packs. Returns whether the chunk is the last. */
+INLINE bool move_elements(selection *s, bool is_gradient, LOCAL quad *area)
+{
+    const xg_gpu_select_arguments *arguments = s->arguments;
+    uint64_t chunk = group_of(&arguments->nest), first = chunk * CHUNK;
+    rank_chunk(s, chunk, arguments->length);
+    uint32_t count = clipped(first, arguments->bits, CHUNK),
+             moved = clipped(s->before, arguments->length, s->count);
+    uint32_t step = is_gradient && is_repeated(s->packed) ? 0 : WIDTH;
+    GLOBAL char *packed = s->packed.data + (moved ? s->before * step : 0);
+    if (is_gradient) {
+        copy_staged(area, packed, step || !moved ? moved : 1, WIDTH, GROUP_SIZE, true);
+        BARRIER();
+        expand_chunk(s, first, count, staged_at(area, packed), step);
+    } else {
+        BARRIER();
+        compress_chunk(s, first, count, staged_at(area, packed));
+        BARRIER();
+        copy_staged(area, packed, moved, WIDTH, GROUP_SIZE, false);
+    }
+    return chunk + 1 == arguments->chunks;
+}
+
+/* A stretch of one row, on both sides. The target gets `written` elements: the source's first `moved`, and
+ * then zeros. */
+typedef struct transfer {
+    view source, target;
+    uint64_t from, to;
+    uint32_t moved, written;
+} transfer;
+
+/* `unit` elements, which are a pack or one, move in each access. */
+INLINE void copy_row(transfer x, uint32_t lanes, uint32_t unit)
+{
+    int64_t from = offset_of(x.source, x.from), from_step = x.source.operand->jumps[0];
+    int64_t to = offset_of(x.target, x.to), to_step = x.target.operand->jumps[0];
+    ROLLED
+    for (uint32_t i = (THREAD & (lanes - 1)) * unit; i < x.written; i += BATCH * lanes * unit) {
+        pack data[BATCH];
+        UNROLLED
+        for (uint32_t k = 0, at = i; k < BATCH; k++, at += lanes * unit)
+            data[k] =
+                at < x.moved ? load_regular(x.source, from + at * from_step, WIDTH, unit) : pack_of(0, 0);
+        UNROLLED
+        for (uint32_t k = 0, at = i; k < BATCH; k++, at += lanes * unit)
+            if (at < x.written)
+                store_bytes(x.target.data + (to + at * to_step) * WIDTH, data[k], unit * WIDTH);
+    }
+}
+
+INLINE void add_row(transfer x, uint32_t lanes)
+{
+    ROLLED
+    for (uint32_t i = (THREAD & (lanes - 1)) * PACK; i < x.written; i += lanes * PACK) {
+        pack p =
+            i < x.moved ? load_data(x.source, piece_at(x.from + i, x.from + x.moved, PACK)) : pack_of(0, 0);
+        deliver(x.target, piece_at(x.to + i, x.to + x.written, PACK), p, x.target.operand->dtype);
+    }
+}
+
+/* The mask has a bit for each row, and a team copies a row or a segment of one. Returns whether the group
+ * is the last. */
+INLINE bool move_rows(selection *s, bool is_gradient)
+{
+    const xg_gpu_select_arguments *arguments = s->arguments;
+    uint64_t group = group_of(&arguments->nest), block = divide(group, &arguments->by_segments);
+    uint64_t first_row = block << arguments->row_shift,
+             start = (group - block * arguments->segments) * CHUNK;
+    rank_chunk(s, first_row / CHUNK, ~(uint64_t)0);
+    BARRIER();
+
+    uint32_t rows = clipped(first_row, arguments->bits, 1u << arguments->row_shift);
+    uint32_t span = clipped(start, arguments->row_length, CHUNK), lanes = 1u << arguments->lane_shift;
+    bool in_packs = arguments->row_length % PACK == 0 && is_regular(s->spread, WIDTH, PACK) &&
+                    is_regular(s->packed, WIDTH, PACK);
+    ROLLED
+    for (uint32_t i = THREAD >> arguments->lane_shift; i < rows; i += GROUP_SIZE >> arguments->lane_shift) {
+        picks chosen = picks_at(s, (uint32_t)(first_row + i) % CHUNK);
+        uint64_t spread = (first_row + i) * arguments->row_length + start;
+        uint64_t packed = (s->before + chosen.rank) * arguments->row_length + start;
+        uint32_t moved = chosen.bits & 1 ? clipped(packed, arguments->length, span) : 0;
+        transfer forward = {s->spread, s->packed, spread, packed, moved, moved};
+        transfer backward = {s->packed, s->spread, packed, spread, moved, span};
+        transfer x = is_gradient ? backward : forward;
+        if (is_gradient && is(s->spread, XG_GPU_ACCUMULATE))
+            add_row(x, lanes);
+        else if (in_packs && moved % PACK == 0)
+            copy_row(x, lanes, PACK);
+        else
+            copy_row(x, lanes, 1);
+    }
+    return first_row + rows == arguments->bits && start == 0;
+}
+
+#define SELECT_KERNEL(name, by_rows, is_gradient)                                                          \
+    KERNEL(name, xg_gpu_select_arguments)                                                                  \
+    {                                                                                                      \
+        SHARED uint32_t cells[GROUP_SIZE];                                                                 \
+        SHARED uint64_t ranked[WORDS];                                                                     \
+        SHARED quad area[by_rows ? 1 : STAGED_PACKS];                                                      \
+        selection s = {&arguments,                                                                         \
+                       OPERAND(0),                                                                         \
+                       OPERAND(2),                                                                         \
+                       OPERAND(3),                                                                         \
+                       (GLOBAL const uint32_t *)buffer4,                                                   \
+                       (GLOBAL const uint64_t *)buffer5,                                                   \
+                       ranked,                                                                             \
+                       adjacent_team(GROUP_SIZE, cells)};                                                  \
+        bool reports = by_rows ? move_rows(&s, is_gradient) : move_elements(&s, is_gradient, area);        \
+        if (reports && THREAD == 0)                                                                        \
+            report_count(&s);                                                                              \
+        if (!is_gradient && !arguments.checked_op)                                                         \
+            clear_tail(&s);                                                                                \
+    }
+
+SELECT_KERNEL(select_elements, false, false)
+SELECT_KERNEL(spread_elements, false, true)
+SELECT_KERNEL(select_rows, true, false)
+SELECT_KERNEL(spread_rows, true, true)

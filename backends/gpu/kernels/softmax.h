@@ -1,65 +1,65 @@
-/* softmax and its gradient. One variant for each float dtype. */
-#include "backends/gpu/kernels/common/fold.h"
+/* softmax, of (x, out). One variant for each float dtype.
+ *
+ * A slice that is all -inf sums to 0, and one that holds +inf or NaN sums to NaN. Either way every result
+ * is NaN. */
+#define DTYPE_OF(slot) XG_VARIANT
+enum { INPUTS = 1, OUTPUTS = 1, SCANS = false, KEPT_INPUTS = 1, HAS_KEYS = true, SAVES_TERMS = true };
 
-/* (x, out, unused, unused, summaries?) */
-KERNEL(softmax)
+#include "backends/gpu/kernels/slices/tile.h"
+
+typedef struct slice {
+    number reference, scale;
+} slice;
+
+#include "backends/gpu/kernels/slices/reduce.h"
+
+INLINE number padding_of(const place *at, int slot)
 {
-    SHARED number x[TILE_CELLS];
-    SHARED number tops[RUNS];
-    SHARED pair pairs[RUNS];
-    tile t = tile_of(&arguments);
-    weighing w = weighing_of(XG_GPU_WEIGH_EXPONENTIAL);
-    load_tile(t, x, OPERAND(0));
-    BARRIER();
-
-    /* Each x becomes its weight against its run's top, which leaves one exp for each element. */
-    FOR_EACH(n, t.runs) {
-        run r = run_of(t, n);
-        pair p = pair_of(top_of(r, x, -INFINITY), 0);
-        number shift = p.top == -INFINITY ? 0 : p.top;
-        FOR_EACH_STEP(i, r) {
-            x[cell(i)] = exp(x[cell(i)] - shift);
-            p.sum += x[cell(i)];
-        }
-        tops[n] = p.top;
-        pairs[n] = p;
-    }
-    fold(t, w, pairs, buffer4);
-
-    FOR_EACH(n, runs_to_apply(t)) {
-        run r = run_of(t, n);
-        pair total = total_of(t, r.slice, pairs, buffer4);
-        number scale = isfinite(total.top) ? exp(tops[n] - total.top) / total.sum : NAN;
-        FOR_EACH_STEP(i, r)
-            x[cell(i)] *= scale;
-    }
-    BARRIER();
-    store_tile(t, OPERAND(1), x);
+    return -INFINITY;
 }
 
-/* (out, out_grad, x_grad, unused, summaries?) */
-KERNEL(softmax_grad)
+INLINE number weight(const place *at, number from, number to)
 {
-    SHARED number y[TILE_CELLS], g[TILE_CELLS];
-    SHARED pair pairs[RUNS];
-    tile t = tile_of(&arguments);
-    load_tiles(t, y, OPERAND(0), true, g, OPERAND(1));
-    BARRIER();
-    FOR_EACH(n, runs_to_summarise(t)) {
-        run r = run_of(t, n);
-        number sum = 0;
-        FOR_EACH_STEP(i, r)
-            sum += y[cell(i)] * g[cell(i)];
-        pairs[n] = pair_of(0, sum);
-    }
-    fold(t, weighing_of(XG_GPU_WEIGH_EQUALLY), pairs, buffer4);
-
-    FOR_EACH(n, runs_to_apply(t)) {
-        run r = run_of(t, n);
-        number sum = total_of(t, r.slice, pairs, buffer4).sum;
-        FOR_EACH_STEP(i, r)
-            g[cell(i)] = y[cell(i)] * (g[cell(i)] - sum);
-    }
-    BARRIER();
-    store_tile(t, OPERAND(2), g);
+    return quick_exp(from - to);
 }
+
+/* A finite reference gives -inf the term 0 even in a lane that holds nothing else. */
+INLINE slice begin_slice(const place *at, uint32_t column, number *reference)
+{
+    slice s = {lowest_number(), 0};
+    *reference = s.reference;
+    return s;
+}
+
+INLINE number run_max(const slice *s, const run *r, uint32_t length, number max)
+{
+    FOR_EACH_ITEM(j, length)
+        max = larger(max, r->of[0][j]);
+    return max;
+}
+
+INLINE void set_reference(slice *s, number reference)
+{
+    s->reference = reference;
+}
+
+INLINE number run_sum(const slice *s, run *r, uint32_t length)
+{
+    number sum = EMPTY_SUM;
+    FOR_EACH_ITEM(j, length)
+        sum += r->of[0][j] = quick_exp(r->of[0][j] - s->reference);
+    return sum;
+}
+
+INLINE void finish_slice(const place *at, uint32_t column, slice *s, partial total, number own_weight)
+{
+    s->scale = quick_divide(own_weight, total.sum);
+}
+
+INLINE void apply(const slice *s, const run *r, uint32_t length, number *results)
+{
+    FOR_EACH_ITEM(j, length)
+        results[j] = r->of[0][j] * s->scale;
+}
+
+SLICE_KERNEL(softmax, reduce_slices, XG_LAYOUT == XG_GPU_COLUMNS || IS_DOUBLE ? 512 : 1024)

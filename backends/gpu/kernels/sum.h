@@ -18,6 +18,14 @@ typedef struct totals {
     number of[TOTALS];
 } totals;
 
+/* A group's share of the matrix. */
+typedef struct block {
+    uint64_t row, column; /* of its first element */
+    uint64_t rows, columns;
+    uint64_t first;   /* that element's number */
+    uint64_t segment; /* how many blocks come before it along a slice */
+} block;
+
 /* A thread's packs start at index, index + step, ... up to end, with at most `most` elements in each. */
 typedef struct walk {
     uint64_t index, step, end;
@@ -49,16 +57,10 @@ INLINE number combine(uint32_t function, number a, number b)
 #endif
 }
 
-/* Kahan's step, which keeps a total of any length within a few roundings. */
 INLINE number combine_run(uint32_t function, number total, number run, number *excess)
 {
-#if IS_FLOAT
-    if (function == XG_GPU_ADD) {
-        number term = run - *excess, sum = total + term, lost = (sum - total) - term;
-        *excess = isfinite(lost) ? lost : 0;
-        return sum;
-    }
-#endif
+    if (IS_FLOAT && function == XG_GPU_ADD)
+        return add_compensated(total, run, excess);
     return combine(function, total, run);
 }
 
@@ -71,13 +73,28 @@ INLINE totals take(uint32_t function, totals t, pack p, uint32_t count)
     return t;
 }
 
-INLINE walk walk_of(const xg_gpu_arguments *arguments, block b)
+INLINE block block_of(const xg_gpu_sum_arguments *arguments)
+{
+    uint64_t group = group_of(&arguments->nest);
+    uint64_t down = divide(group, &arguments->by_blocks_across);
+    uint64_t across = group - down * arguments->blocks_across;
+    block b;
+    b.row = down * arguments->block_rows;
+    b.column = across * arguments->block_columns;
+    b.rows = lesser(arguments->block_rows, arguments->rows - b.row);
+    b.columns = lesser(arguments->block_columns, arguments->columns - b.column);
+    b.first = b.row * arguments->columns + b.column;
+    b.segment = arguments->sums_columns ? down : across;
+    return b;
+}
+
+INLINE walk walk_of(const xg_gpu_sum_arguments *arguments, block b)
 {
     uint32_t lanes = 1u << arguments->lane_shift;
     uint32_t row = THREAD >> arguments->lane_shift, column = (THREAD & (lanes - 1)) * PACK;
     uint64_t row_start = b.first + row * arguments->columns;
     walk w = {row_start + column, lanes * PACK, row_start + b.columns, PACK};
-    if (has(arguments, XG_GPU_COLUMNS)) {
+    if (arguments->sums_columns) {
         w.step = (GROUP_SIZE >> arguments->lane_shift) * arguments->columns;
         w.end = (b.row + b.rows) * arguments->columns;
         w.most = clipped(column, b.columns, PACK);
@@ -117,22 +134,20 @@ INLINE totals split_batch(totals run, uint64_t index, uint64_t step, batch data,
 }
 
 /* Whether the whole group goes along one row, from the start of a pack. */
-INLINE bool walks_in_step(const xg_gpu_arguments *arguments, block b)
+INLINE bool walks_in_step(const xg_gpu_sum_arguments *arguments, block b)
 {
-    return !has(arguments, XG_GPU_COLUMNS) && 1u << arguments->lane_shift == GROUP_SIZE &&
-           b.first % PACK == 0;
+    return !arguments->sums_columns && 1u << arguments->lane_shift == GROUP_SIZE && b.first % PACK == 0;
 }
 
 /* Three loops, from the most special to the most general. Runs have the same packs whichever loads them, so
  * that no sum depends on an address. */
-INLINE totals total_of_block(uint32_t function, block b, view mask, view terms, view rest,
-                             LOCAL uint32_t *staged)
+INLINE totals total_of_block(const xg_gpu_sum_arguments *arguments, uint32_t function, block b, view mask,
+                             view terms, view rest, LOCAL uint32_t *staged)
 {
-    const xg_gpu_arguments *arguments = terms.nest;
     const pack zero = pack_of(0, 0);
     walk w = walk_of(arguments, b);
     tally t = {identities(function), identities(XG_GPU_ADD), identities(function), RUN};
-    bool batched = function == XG_GPU_ADD && can_batch(terms, rest);
+    bool batched = function == XG_GPU_ADD && can_batch(terms, mask, rest);
     bool gathers = !can_load_batches(mask, 1);
     if (batched && is(terms, XG_GPU_DENSE) && is(mask, gathers ? XG_GPU_NARROW : XG_GPU_DENSE) &&
         walks_in_step(arguments, b)) {
@@ -208,24 +223,23 @@ INLINE void combine_threads(uint32_t function, uint32_t lanes, bool columns, tot
     }
 }
 
-/* To summarise, writes partials instead of out: a matrix with an element for each part of each slice. */
-INLINE void reduce_block(uint32_t function, view mask, view terms, view rest, view out,
-                         GLOBAL number *partials, LOCAL number (*shared)[GROUP_SIZE],
+/* If slices have several segments, writes partials instead of out: a matrix with an element for each. */
+INLINE void reduce_block(const xg_gpu_sum_arguments *arguments, uint32_t function, view mask, view terms,
+                         view rest, view out, GLOBAL number *partials, LOCAL number (*shared)[GROUP_SIZE],
                          LOCAL uint32_t *staged)
 {
-    const xg_gpu_arguments *arguments = terms.nest;
     uint32_t lanes = 1u << arguments->lane_shift;
-    bool columns = has(arguments, XG_GPU_COLUMNS);
+    bool columns = arguments->sums_columns;
     block b = block_of(arguments);
-    combine_threads(function, lanes, columns, total_of_block(function, b, mask, terms, rest, staged),
-                    shared);
+    combine_threads(function, lanes, columns,
+                    total_of_block(arguments, function, b, mask, terms, rest, staged), shared);
 
     FOR_EACH(i, (uint32_t)(columns ? b.columns : b.rows) * COMPONENTS) {
         uint32_t slice = i / COMPONENTS, component = i % COMPONENTS;
         number result = columns ? shared[i % TOTALS][i / TOTALS] : shared[component][slice * lanes];
-        if (arguments->stage == XG_GPU_SUMMARISE) {
-            uint64_t partial = columns ? b.part * arguments->columns + b.column + slice
-                                       : (b.row + slice) * arguments->parts + b.part;
+        if (arguments->segments > 1) {
+            uint64_t partial = columns ? b.segment * arguments->columns + b.column + slice
+                                       : (b.row + slice) * arguments->segments + b.segment;
             partials[partial * COMPONENTS + component] = result;
         } else {
             finish(out, b.first + (columns ? slice : slice * arguments->columns), component, result);
@@ -235,21 +249,21 @@ INLINE void reduce_block(uint32_t function, view mask, view terms, view rest, vi
 
 /* (mask?, terms, rest?, out, partials?): out sums the terms where the mask is true or absent, and rest gets
  * the others. */
-KERNEL(sum)
+KERNEL(sum, xg_gpu_sum_arguments)
 {
     SHARED number shared[TOTALS][GROUP_SIZE];
     SHARED uint32_t staged[GROUP_BATCH / 4];
-    reduce_block(XG_GPU_ADD, OPERAND(0), OPERAND(1), OPERAND(2), OPERAND(3), (GLOBAL number *)buffer4,
-                 shared, staged);
+    reduce_block(&arguments, XG_GPU_ADD, OPERAND(0), OPERAND(1), OPERAND(2), OPERAND(3),
+                 (GLOBAL number *)buffer4, shared, staged);
 }
 
 #if XG_VARIANT == XG_GPU_INT64 || XG_VARIANT == XG_GPU_FLOAT32 || XG_VARIANT == XG_GPU_FLOAT64
 /* (unused, terms, unused, out, partials?) */
-KERNEL(extreme)
+KERNEL(extreme, xg_gpu_sum_arguments)
 {
     SHARED number shared[TOTALS][GROUP_SIZE];
     uint32_t function = arguments.function == XG_GPU_MAXIMUM ? XG_GPU_MAXIMUM : XG_GPU_MINIMUM;
-    reduce_block(function, OPERAND(0), OPERAND(1), OPERAND(2), OPERAND(3), (GLOBAL number *)buffer4, shared,
-                 0);
+    reduce_block(&arguments, function, OPERAND(0), OPERAND(1), OPERAND(2), OPERAND(3),
+                 (GLOBAL number *)buffer4, shared, 0);
 }
 #endif

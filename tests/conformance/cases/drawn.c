@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 /* The second run is at other addresses and, on the cpu, with another number of threads. */
 static void check_same_bits(struct trial *trial, struct problem *problem, const struct array *first)
@@ -88,6 +89,49 @@ static void run_model(struct trial *trial, const struct test_case *test)
     finish(&draw, 0.25);
 }
 
+/* A device is likely to have a path of its own for each of these, and chance seldom draws them. */
+static const struct named_shape {
+    const char *label;
+    struct shape shape;
+    int axis;
+    struct shape mask;
+} slice_shapes[] =
+    {
+        {"short-rows", {2, {1100, 10}}, .axis = 1},   {"odd-rows", {2, {41, 197}}, .axis = 1},
+        {"held-rows", {2, {2, 16384}}, .axis = 1},    {"long-rows", {2, {5, 33001}}, .axis = 1},
+        {"one-row", {1, {70001}}, .axis = 0},         {"channels", {3, {2, 21, 300}}, .axis = 1},
+        {"long-columns", {2, {1601, 70}}, .axis = 0}, {"few-columns", {2, {9001, 3}}, .axis = 0},
+},
+  selection_shapes[] = {
+      {"short-rows", {2, {9001, 33}}, .mask = {2, {9001, 1}}},
+      {"whole-rows", {2, {70, 256}}, .mask = {2, {70, 1}}},
+      {"long-rows", {2, {5, 9001}}, .mask = {2, {5, 1}}},
+};
+
+static void run_shape(struct trial *trial, const struct test_case *test)
+{
+    const struct named_shape *named = test->data;
+    struct draw draw;
+    draw_begin(&draw, trial, test->group, test->dtype, test->turn);
+    draw.shape = named->shape;
+    draw.axis = named->axis;
+    draw.mask = named->mask.rank ? &named->mask : NULL;
+    draw.style = test->number % 4 == 3 ? ONE_ODD : ROW_MAJOR;
+    finish(&draw, 0.5);
+}
+
+static void plan_shapes(struct plan *plan, struct test_case test, const struct named_shape *shapes,
+                        int count)
+{
+    bool is_common = test.dtype == XG_FLOAT32 || test.dtype == XG_BFLOAT16;
+    test.run = run_shape;
+    for (int i = 0; i < count; i++) {
+        test.data = &shapes[i];
+        plan_add_series(plan, test, shapes[i].label,
+                        (int[]){0, is_common ? 4 : test.dtype == XG_FLOAT64, 16});
+    }
+}
+
 struct size_class {
     const char *label;
     int64_t elements;
@@ -148,6 +192,11 @@ static void plan_cell(struct plan *plan, const struct op_entry *entry, xg_dtype 
         test.data = &model_masks[i].shape;
         plan_add_series(plan, test, model_masks[i].label, (int[]){dtype == XG_FLOAT32 ? 2 : 0, 3, 24});
     }
+
+    if (entry->op == XG_OP_MASKED_SELECT || entry->op == XG_OP_MASKED_SELECT_GRAD)
+        plan_shapes(plan, test, selection_shapes, COUNT_OF(selection_shapes));
+    else if (strstr(entry->attributes, "axis"))
+        plan_shapes(plan, test, slice_shapes, COUNT_OF(slice_shapes));
 
     test.run = run_sized;
     for (int i = 0; i < COUNT_OF(size_classes); i++) {

@@ -5,6 +5,8 @@
  */
 #include "tests/drivers/cuda/block.h"
 
+#include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 
@@ -32,18 +34,15 @@ typedef jmp_buf resume_point;
 #define OPAQUE __attribute__((noinline))
 #endif
 
-grid_index threadIdx, blockIdx;
+grid_index threadIdx, blockIdx, blockDim;
+void *dynamic_shared;
 
-static resume_point scheduler, fibers[BLOCK_SIZE];
-static thread_state states[BLOCK_SIZE];
-static unsigned offered[WARP_SIZE], exchanged[WARP_SIZE];
+static resume_point scheduler, fibers[LARGEST_BLOCK];
+static thread_state states[LARGEST_BLOCK];
+static uint64_t offered[LANES], exchanged[LANES];
+static bool votes, outcome;
 static const char *broken_rule;
-
-static struct {
-    xg_symbol kernel;
-    void *const *buffers;
-    const void *arguments;
-} running;
+static grid running;
 
 /* A jump may not be in the function that saved its target. */
 OPAQUE static void jump(resume_point point)
@@ -63,18 +62,20 @@ static void suspend(thread_state state)
     switch_to(fibers[threadIdx.x], scheduler);
 }
 
-void wait_at_barrier(void)
+bool wait_at_barrier(bool vote)
 {
+    votes |= vote;
     suspend(AT_BARRIER);
+    return outcome;
 }
 
-unsigned shuffle(unsigned mask, unsigned value, unsigned lane)
+uint64_t shuffle(unsigned mask, uint64_t value, unsigned lane)
 {
     if (mask != 0xffffffff)
         broken_rule = "a shuffle names the whole warp";
-    offered[threadIdx.x % WARP_SIZE] = value;
+    offered[threadIdx.x % LANES] = value;
     suspend(AT_SHUFFLE);
-    return exchanged[lane % WARP_SIZE];
+    return exchanged[lane % LANES];
 }
 
 static void fiber_main(void)
@@ -97,11 +98,11 @@ OPAQUE static void start_fiber(char *stack)
 
 static bool start_fibers(void)
 {
-    char *stacks = mmap(NULL, (size_t)BLOCK_SIZE * STACK_SIZE, PROT_READ | PROT_WRITE,
+    char *stacks = mmap(NULL, (size_t)LARGEST_BLOCK * STACK_SIZE, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (stacks == MAP_FAILED)
         return false;
-    for (threadIdx.x = 0; threadIdx.x < BLOCK_SIZE; threadIdx.x++)
+    for (threadIdx.x = 0; threadIdx.x < LARGEST_BLOCK; threadIdx.x++)
         if (!SAVE(scheduler))
             start_fiber(stacks + (size_t)threadIdx.x * STACK_SIZE);
     return true;
@@ -111,9 +112,9 @@ static bool start_fibers(void)
 static thread_state run_warp(unsigned first)
 {
     do {
-        for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+        for (unsigned lane = 0; lane < LANES; lane++)
             exchanged[lane] = offered[lane];
-        for (threadIdx.x = first; threadIdx.x < first + WARP_SIZE; threadIdx.x++) {
+        for (threadIdx.x = first; threadIdx.x < first + LANES; threadIdx.x++) {
             switch_to(scheduler, fibers[threadIdx.x]);
             if (states[threadIdx.x] != states[first])
                 broken_rule = "all threads of a warp reach the same shuffles and barriers";
@@ -125,21 +126,30 @@ static thread_state run_warp(unsigned first)
 static void run_block(void)
 {
     do {
-        for (unsigned first = 0; first < BLOCK_SIZE && !broken_rule; first += WARP_SIZE)
+        outcome = votes;
+        votes = false;
+        for (unsigned first = 0; first < blockDim.x && !broken_rule; first += LANES)
             if (run_warp(first) != states[0] && !broken_rule)
                 broken_rule = "all warps of a block reach the same barriers";
     } while (states[0] == AT_BARRIER && !broken_rule);
 }
 
-const char *run_grid(xg_symbol kernel, unsigned blocks, void *const *buffers, const void *arguments)
+const char *run_grid(grid work)
 {
     static bool started;
     if (!started && !(started = start_fibers()))
         return "the host has memory for the stacks";
-    running.kernel = kernel;
-    running.buffers = buffers;
-    running.arguments = arguments;
-    for (blockIdx.x = blocks; blockIdx.x-- > 0 && !broken_rule;)
+    if (work.threads == 0 || work.threads % LANES || work.threads > LARGEST_BLOCK)
+        return "a block is whole warps, and no larger than the kernels are built for";
+    dynamic_shared = malloc(work.shared_bytes + !work.shared_bytes);
+    if (!dynamic_shared)
+        return "the host has memory for a block to share";
+    running = work;
+    blockDim.x = work.threads;
+    for (blockIdx.x = work.blocks; blockIdx.x-- > 0 && !broken_rule;) {
+        memset(dynamic_shared, 0xff, work.shared_bytes); /* a NaN in every format */
         run_block();
+    }
+    free(dynamic_shared);
     return broken_rule;
 }

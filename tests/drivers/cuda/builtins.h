@@ -4,6 +4,7 @@
 
 #include "tests/drivers/cuda/block.h"
 
+#include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <math.h>
 #include <string.h>
@@ -25,14 +26,27 @@
 #define __launch_bounds__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))
 
+#undef __noinline__
+#define __noinline__
+#define __log2f log2f
+
 static inline void __syncthreads()
 {
-    wait_at_barrier();
+    wait_at_barrier(false);
 }
 
-static inline unsigned __shfl_sync(unsigned mask, unsigned value, unsigned lane)
+static inline int __syncthreads_or(int vote)
 {
-    return shuffle(mask, value, lane);
+    return wait_at_barrier(vote);
+}
+
+template <typename T> static inline T __shfl_xor_sync(unsigned mask, T value, unsigned distance)
+{
+    uint64_t bits = 0;
+    memcpy(&bits, &value, sizeof value);
+    bits = shuffle(mask, bits, threadIdx.x ^ distance);
+    memcpy(&value, &bits, sizeof value);
+    return value;
 }
 
 static inline int __popc(unsigned bits)
@@ -67,5 +81,29 @@ template <typename To, typename From> static inline To same_bits(From from)
 #define __longlong_as_double same_bits<double, long long>
 #define __double_as_longlong same_bits<long long, double>
 /* NOLINTEND(bugprone-reserved-identifier) */
+
+/* The part of the dialect that only nvcc can compile. */
+#define UNROLLED
+#define ROLLED
+#define dynamic_local ((quad *)dynamic_shared)
+
+#define LARGER(a, b) ((b) > (a) || (a) != (a) ? (b) : (a))
+#define SMALLER(a, b) ((b) < (a) || (a) != (a) ? (b) : (a))
+#define in_register(value) (value)
+#define address_in_register(address) (address)
+
+static inline float bfloat16_in(uint32_t word, bool is_high)
+{
+    return __uint_as_float(is_high ? word & 0xffff0000 : word << 16);
+}
+
+static inline float flushed(float x)
+{
+    return fpclassify(x) == FP_SUBNORMAL ? copysignf(0, x) : x;
+}
+
+#define hardware_exp2(x) flushed(exp2f(flushed(x)))
+#define hardware_log2(x) log2f(flushed(x))
+#define hardware_reciprocal(x) flushed(1 / flushed(x))
 
 #endif

@@ -139,6 +139,8 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
         *value = fault_is("old_gpu") ? 0 : 5;
     else if (attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
         *value = 2;
+    else if (attribute == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)
+        *value = SHARED_BYTES;
     else
         return CUDA_ERROR_INVALID_VALUE;
     return CUDA_SUCCESS;

@@ -18,6 +18,9 @@ extern driver_controls fake_controls;
 
 #define DEVICE_MEMORY (UINT64_C(16) << 30)
 
+/* What a block of compute capability 7.5 may ask for. */
+enum { SHARED_BYTES = 64 << 10 };
+
 struct CUctx_st {
     CUdevice device;
     int references;
@@ -63,9 +66,9 @@ bool is_allocated(CUdevice device, const void *start, size_t size);
 /* One command: a kernel, or else a copy. */
 typedef struct command {
     xg_symbol kernel;
-    unsigned blocks;
+    unsigned blocks, threads, shared_bytes;
     void *buffers[XG_GPU_BUFFERS];
-    _Alignas(8) char arguments[1024];
+    _Alignas(8) char arguments[ARGUMENT_BYTES];
 
     void *target;
     const void *source, *device_side;

@@ -5,6 +5,8 @@
 
 #define FATBIN_MAGIC UINT32_C(0xba55ed50)
 
+enum { DEFAULT_SHARED_BYTES = (48 << 10) - XG_GPU_STATIC_LOCAL_BYTES };
+
 struct CUmod_st {
     CUcontext context;
     CUfunction functions;
@@ -14,6 +16,7 @@ struct CUfunc_st {
     CUfunction next;
     CUcontext context;
     xg_symbol kernel;
+    unsigned shared_limit;
 };
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the declarations are NVIDIA's */
@@ -53,9 +56,20 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
     if (!kernel)
         return CUDA_ERROR_NOT_FOUND;
     *function = new_object(sizeof **function);
-    **function = (struct CUfunc_st){.next = module->functions, .context = module->context};
+    **function = (struct CUfunc_st){
+        .next = module->functions, .context = module->context, .shared_limit = DEFAULT_SHARED_BYTES};
     memcpy(&(*function)->kernel, &kernel, sizeof kernel);
     module->functions = *function;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value)
+{
+    ENTER(CONTEXT);
+    if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES || value < 0 ||
+        value > SHARED_BYTES - XG_GPU_STATIC_LOCAL_BYTES)
+        return CUDA_ERROR_INVALID_VALUE;
+    function->shared_limit = (unsigned)value;
     return CUDA_SUCCESS;
 }
 
@@ -66,16 +80,17 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     ENTER(CONTEXT);
     if (function->context != current_context())
         return CUDA_ERROR_INVALID_HANDLE;
-    if (grid_x == 0 || grid_x > INT32_MAX)
+    if (grid_x == 0 || grid_x > INT32_MAX || shared_bytes > function->shared_limit)
         return CUDA_ERROR_INVALID_VALUE;
-    require(grid_y == 1 && grid_z == 1 && block_x == BLOCK_SIZE && block_y == 1 && block_z == 1 &&
-                !shared_bytes && !extra,
+    require(grid_y == 1 && grid_z == 1 && block_y == 1 && block_z == 1 && !parameters &&
+                extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER && extra[2] == CU_LAUNCH_PARAM_BUFFER_SIZE &&
+                extra[4] == CU_LAUNCH_PARAM_END,
             "a launch has the shape that gpu.h describes");
 
-    command work = {.kernel = function->kernel, .blocks = grid_x};
-    for (int i = 0; i < XG_GPU_BUFFERS; i++)
-        memcpy(&work.buffers[i], parameters[i], sizeof(CUdeviceptr));
-    memcpy(work.arguments, parameters[XG_GPU_BUFFERS], kernel_arguments_size());
+    command work = {function->kernel, .blocks = grid_x, .threads = block_x, .shared_bytes = shared_bytes};
+    memcpy(work.buffers, extra[1], sizeof work.buffers);
+    memcpy(work.arguments, (char *)extra[1] + sizeof work.buffers,
+           *(size_t *)extra[3] - sizeof work.buffers);
     return submit(stream, &work);
 }
 

@@ -103,7 +103,8 @@ static CUresult run(const command *work, CUdevice device)
             return CUDA_ERROR_ILLEGAL_ADDRESS;
     if (fault_is("lost"))
         return CUDA_ERROR_ILLEGAL_ADDRESS;
-    const char *broken_rule = run_grid(work->kernel, work->blocks, work->buffers, work->arguments);
+    const char *broken_rule = run_grid((grid){work->kernel, work->blocks, work->threads, work->shared_bytes,
+                                              work->buffers, work->arguments});
     require(!broken_rule, broken_rule);
     return CUDA_SUCCESS;
 }

@@ -130,14 +130,14 @@ cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void 
 cl_program clCreateProgramWithSource(cl_context context, cl_uint string_count, const char **strings,
                                      const size_t *lengths, cl_int *result)
 {
-    if (string_count != 1 || lengths)
+    const char *all[256];
+    if (string_count >= sizeof all / sizeof *all || lengths)
         abort();
-    const char *preamble = fault_is("build") ? "#error words from the compiler\n"
-                           : lacks_fp64()
-                               ? "#undef cl_khr_fp64\n#pragma GCC poison double double2 double4\n"
-                               : NULL;
-    const char *both[] = {preamble, strings[0]};
-    CREATE(clCreateProgramWithSource(context, preamble ? 2 : 1, preamble ? both : strings, NULL, result));
+    all[0] = fault_is("build") ? "#error words from the compiler\n"
+             : lacks_fp64()    ? "#undef cl_khr_fp64\n#pragma GCC poison double double2 double4\n"
+                               : "\n";
+    memcpy(all + 1, strings, string_count * sizeof *strings);
+    CREATE(clCreateProgramWithSource(context, string_count + 1, all, NULL, result));
 }
 
 cl_int clBuildProgram(cl_program program, cl_uint device_count, const cl_device_id *devices,

@@ -13,10 +13,10 @@ INLINE bool can_load_batches(view v, int width)
     return !v.data || (is(v, XG_GPU_DENSE | XG_GPU_NARROW) && is_regular(v, width, PACK));
 }
 
-INLINE bool can_batch(view data, view out)
+INLINE bool can_batch(view data, view mask, view out)
 {
     bool can_store = !out.data || (is_dense(out, WIDTH, PACK) && !is(out, XG_GPU_ACCUMULATE));
-    return can_load_batches(data, WIDTH) && can_store && !has(out.nest, XG_GPU_INVERT_MASK);
+    return can_load_batches(data, WIDTH) && can_store && !is(mask, XG_GPU_INVERTED);
 }
 
 INLINE bool batch_fits(uint64_t index, uint64_t step, uint64_t end)

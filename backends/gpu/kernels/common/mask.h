@@ -28,7 +28,7 @@ INLINE pack spread_mask(pack bytes, bool invert)
 
 INLINE pack load_mask(view mask, piece part)
 {
-    return spread_mask(load_pack(mask, part, 1, PACK), has(mask.nest, XG_GPU_INVERT_MASK));
+    return spread_mask(load_pack(mask, part, 1, PACK), is(mask, XG_GPU_INVERTED));
 }
 
 /* A GPU has an instruction that chooses a word; on a CPU the choice would become a branch. */

@@ -1,24 +1,17 @@
-/* Which elements are a group's, and where they are. */
+/* Where the elements of a nest are. */
 
 /* Shares count items among the group's threads. */
 #define FOR_EACH(item, count)                                                                              \
     ROLLED                                                                                                 \
     for (uint32_t item = THREAD; item < (count); item += GROUP_SIZE)
 
-#define OPERAND(number) view_of(&arguments, number, buffer##number)
+#define OPERAND(number) view_of(&arguments.nest, number, buffer##number)
 
 typedef struct view {
     GLOBAL char *data; /* of element 0; null if the operand is absent */
     const xg_gpu_operand *operand;
-    const xg_gpu_arguments *nest;
+    const xg_gpu_nest *nest;
 } view;
-
-typedef struct block {
-    uint64_t row, column; /* of its first element */
-    uint64_t rows, columns;
-    uint64_t first; /* that element's number */
-    uint64_t part;  /* how many blocks come before it along a slice */
-} block;
 
 INLINE uint64_t lesser(uint64_t a, uint64_t b)
 {
@@ -31,14 +24,14 @@ INLINE uint32_t clipped(uint64_t start, uint64_t end, uint32_t most)
     return start < end ? (uint32_t)lesser(end - start, most) : 0;
 }
 
-INLINE bool has(const xg_gpu_arguments *arguments, uint32_t flag)
+INLINE uint64_t group_of(const xg_gpu_nest *nest)
 {
-    return (arguments->flags & flag) != 0;
+    return nest->first_group + GROUP;
 }
 
-INLINE view view_of(const xg_gpu_arguments *arguments, int number, GLOBAL char *buffer)
+INLINE view view_of(const xg_gpu_nest *nest, int number, GLOBAL char *buffer)
 {
-    view v = {buffer + arguments->operands[number].offset, &arguments->operands[number], arguments};
+    view v = {buffer + nest->operands[number].offset, &nest->operands[number], nest};
     return v;
 }
 
@@ -65,10 +58,12 @@ INLINE int64_t narrow_offset(view v, uint32_t index)
 
 INLINE int64_t wide_offset(view v, uint64_t index)
 {
-    uint64_t offset = 0;
+    uint64_t offset = 0, quotient = index;
     ROLLED
-    for (uint32_t axis = 0; axis < v.nest->rank; axis++)
-        offset += divide(index, &v.nest->periods[axis]) * (uint64_t)v.operand->jumps[axis];
+    for (uint32_t axis = 0; axis < (uint32_t)v.nest->rank && quotient > 0; axis++) {
+        quotient = divide(index, &v.nest->periods[axis]);
+        offset += quotient * (uint64_t)v.operand->jumps[axis];
+    }
     return (int64_t)offset;
 }
 
@@ -84,29 +79,15 @@ INLINE GLOBAL char *locate(view v, uint64_t index, int width)
     return v.data + offset_of(v, index) * width;
 }
 
-INLINE block block_of(const xg_gpu_arguments *arguments)
-{
-    uint64_t group = arguments->first_group + GROUP;
-    uint64_t down = divide(group, &arguments->by_blocks_across);
-    uint64_t across = group - down * arguments->blocks_across;
-    block b;
-    b.row = down * arguments->block_rows;
-    b.column = across * arguments->block_columns;
-    b.rows = lesser(arguments->block_rows, arguments->rows - b.row);
-    b.columns = lesser(arguments->block_columns, arguments->columns - b.column);
-    b.first = b.row * arguments->columns + b.column;
-    b.part = has(arguments, XG_GPU_COLUMNS) ? down : across;
-    return b;
-}
+/* The elements of one group of an elementwise kernel. */
+typedef struct stretch {
+    uint64_t first;
+    uint32_t count;
+} stretch;
 
-/* The same, for a matrix of one row. */
-INLINE block stretch_of(const xg_gpu_arguments *arguments)
+INLINE stretch stretch_of(const xg_gpu_elementwise_arguments *arguments)
 {
-    block b;
-    b.row = 0;
-    b.rows = 1;
-    b.part = arguments->first_group + GROUP;
-    b.first = b.column = b.part * arguments->block_columns;
-    b.columns = lesser(arguments->block_columns, arguments->columns - b.column);
-    return b;
+    uint64_t first = group_of(&arguments->nest) * arguments->block;
+    stretch s = {first, clipped(first, arguments->count, arguments->block)};
+    return s;
 }

@@ -19,6 +19,8 @@ typedef uint8_t number;
 #define IS_FLOAT (XG_VARIANT >= XG_GPU_FLOAT16)
 #define IS_DOUBLE (XG_VARIANT == XG_GPU_FLOAT64 || XG_VARIANT == XG_GPU_COMPLEX128)
 
+#define NUMBER_DTYPE (IS_FLOAT && !IS_DOUBLE ? XG_GPU_FLOAT32 : XG_VARIANT)
+
 INLINE float float_value(uint32_t bits, int dtype)
 {
     if (dtype == XG_GPU_FLOAT16)
@@ -30,10 +32,7 @@ INLINE uint32_t float_bits(float value, int dtype)
 {
     if (dtype == XG_GPU_FLOAT16)
         return float16_bits(value);
-    uint32_t bits = float32_bits(value);
-    if (dtype != XG_GPU_BFLOAT16)
-        return bits;
-    return value != value ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+    return dtype == XG_GPU_BFLOAT16 ? bfloat16_bits(value) : float32_bits(value);
 }
 
 /* dtype may be any that is computed as a `number`. */
@@ -78,7 +77,20 @@ INLINE bool is_nan(number a)
 #endif
 }
 
-/* Unlike fmax and fmin, these keep a NaN. */
+#if IS_FLOAT
+/* These ignore a NaN in b. */
+INLINE number larger(number a, number b)
+{
+    return LARGER(a, b);
+}
+
+INLINE number smaller(number a, number b)
+{
+    return SMALLER(a, b);
+}
+#endif
+
+/* These keep a NaN. */
 INLINE number maximum(number a, number b)
 {
     return is_less(a, b) || is_nan(b) ? b : a;
@@ -87,4 +99,15 @@ INLINE number maximum(number a, number b)
 INLINE number minimum(number a, number b)
 {
     return is_less(b, a) || is_nan(b) ? b : a;
+}
+
+/* Kahan's step, which keeps a total of any length within a few roundings. */
+INLINE number add_compensated(number total, number term, number *excess)
+{
+#if IS_FLOAT
+    term -= *excess;
+    number lost = (total + term - total) - term;
+    *excess = isfinite(lost) ? lost : 0;
+#endif
+    return total + term;
 }

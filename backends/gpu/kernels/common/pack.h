@@ -22,7 +22,6 @@ typedef struct pack {
 typedef struct piece {
     uint64_t first;
     uint32_t count;
-    bool direct; /* known, when compiling, to be a whole pack of a dense and aligned operand */
 } piece;
 
 INLINE pack pack_of(uint64_t low, uint64_t high)
@@ -73,13 +72,26 @@ INLINE bool is_aligned(GLOBAL const char *address, int size)
     return ((uint32_t)(uintptr_t)address & (size - 1)) == 0;
 }
 
+INLINE pack pack_from(quad q)
+{
+    pack p = {{q.x, q.y, q.z, q.w}};
+    return p;
+}
+
+INLINE quad quad_from(pack p)
+{
+    quad q;
+    q.x = p.words[0];
+    q.y = p.words[1];
+    q.z = p.words[2];
+    q.w = p.words[3];
+    return q;
+}
+
 INLINE pack load_bytes(GLOBAL const char *address, int size)
 {
-    if (size == 16) {
-        quad q = *(GLOBAL const quad *)address;
-        pack p = {{q.x, q.y, q.z, q.w}};
-        return p;
-    }
+    if (size == 16)
+        return pack_from(*(GLOBAL const quad *)address);
     return pack_of(size == 8   ? *(GLOBAL const uint64_t *)address
                    : size == 4 ? *(GLOBAL const uint32_t *)address
                    : size == 2 ? *(GLOBAL const uint16_t *)address
@@ -90,12 +102,7 @@ INLINE pack load_bytes(GLOBAL const char *address, int size)
 INLINE void store_bytes(GLOBAL char *address, pack p, int size)
 {
     if (size == 16) {
-        quad q;
-        q.x = p.words[0];
-        q.y = p.words[1];
-        q.z = p.words[2];
-        q.w = p.words[3];
-        *(GLOBAL quad *)address = q;
+        *(GLOBAL quad *)address = quad_from(p);
     } else if (size == 8) {
         *(GLOBAL uint64_t *)address = low_bits(p);
     } else if (size == 4) {
@@ -140,17 +147,23 @@ INLINE bool is_one_access(view v, piece part, int width, uint32_t capacity)
     return capacity == 1 || (whole && is_regular(v, width, capacity));
 }
 
-/* Bytes beyond the capacity are unspecified. */
-INLINE pack load_regular(view v, int64_t offset, int width, uint32_t capacity)
+/* A pack that is full of one element. */
+INLINE pack repeated(pack element, int width)
 {
-    if (!is_repeated(v))
-        return load_bytes(v.data + offset * width, width * capacity);
-    pack element = load_bytes(v.data + offset * width, width), p;
+    pack p;
     element.words[0] *= width == 1 ? 0x01010101 : width == 2 ? 0x00010001 : 1;
     UNROLLED
     for (int i = 0; i < 4; i++)
         p.words[i] = element.words[i * 4 % width / 4];
     return p;
+}
+
+/* Bytes beyond the capacity are unspecified. */
+INLINE pack load_regular(view v, int64_t offset, int width, uint32_t capacity)
+{
+    if (is_repeated(v))
+        return repeated(load_bytes(v.data + offset * width, width), width);
+    return load_bytes(v.data + offset * width, width * capacity);
 }
 
 /* The piece may not be empty. What it leaves of the capacity is zero. */
@@ -178,16 +191,12 @@ INLINE pack load_pack(view v, piece part, int width, uint32_t capacity)
 
 INLINE pack load_data(view v, piece part)
 {
-    if (part.direct)
-        return load_bytes(v.data + part.first * WIDTH, XG_GPU_PACK_BYTES);
     return load_pack(v, part, WIDTH, PACK);
 }
 
 INLINE void store_data(view v, piece part, pack p)
 {
-    if (part.direct) {
-        store_bytes(v.data + part.first * WIDTH, p, XG_GPU_PACK_BYTES);
-    } else if (is_one_access(v, part, WIDTH, PACK)) {
+    if (is_one_access(v, part, WIDTH, PACK)) {
         store_bytes(locate(v, part.first, WIDTH), p, XG_GPU_PACK_BYTES);
     } else {
         ROLLED
@@ -198,6 +207,6 @@ INLINE void store_data(view v, piece part, pack p)
 
 INLINE piece piece_at(uint64_t first, uint64_t end, uint32_t capacity)
 {
-    piece part = {first, clipped(first, end, capacity), false};
+    piece part = {first, clipped(first, end, capacity)};
     return part;
 }

@@ -1,0 +1,143 @@
+/* Which slices a thread works on, and with which other threads.
+ *
+ * A group takes one segment of each slice in a block of slices. Each of its teams takes BREADTH of those
+ * slices at a time, in one round or several. */
+#include "backends/gpu/kernels/common/number.h"
+
+typedef number summand;
+
+INLINE number combine(int function, number a, number b)
+{
+#if IS_FLOAT
+    if (function == XG_GPU_MAXIMUM)
+        return larger(a, b);
+#endif
+    return a + b;
+}
+
+#include "backends/gpu/kernels/common/team.h"
+
+enum {
+    SERIAL = GROUP_SIZE == 1,
+    IS_SHORT = XG_LAYOUT == XG_GPU_SHORT_ROWS,
+    LAYOUT_THREADS = XG_GPU_MOST_THREADS(XG_LAYOUT, WIDTH, GROUP_SIZE, MOST_THREADS),
+    BREADTH = XG_GPU_BREADTH(XG_LAYOUT, WIDTH, SERIAL, SCANS),
+    TILED = INPUTS + OUTPUTS
+};
+
+typedef struct place {
+    const xg_gpu_slice_arguments *arguments;
+    view operands[XG_GPU_OPERANDS];
+    GLOBAL char *scratch[2];
+    LOCAL quad *areas; /* a scan's sums, and then the kept tiles */
+    LOCAL quad *stage; /* short rows */
+    uint32_t flags;
+    struct team team;
+    uint32_t ordinal; /* of the thread, counting team by team */
+    uint64_t block, segment;
+    uint64_t first_tile; /* of the segment */
+    uint64_t origin;     /* how far along the slice that tile starts */
+    uint32_t tiles;      /* in the segment */
+    uint32_t in_block;   /* how many of the block's slices come before the thread's */
+    uint64_t slice;      /* the first of the thread's, or the last of all if it has none */
+    uint32_t breadth;    /* how many it has, up to BREADTH */
+
+    /* These two are for short rows, and are the same in every round. */
+    int staged[TILED]; /* bytes from the stage to the thread's place in the block's first row */
+    int reach;         /* for tile.reach */
+} place;
+
+INLINE bool has(const place *at, uint32_t flags)
+{
+    return (at->flags & flags) != 0;
+}
+
+/* Short rows are never split. Saying so here removes the code for partials from their kernels. */
+INLINE bool combines(const place *at)
+{
+    return !IS_SHORT && has(at, XG_GPU_COMBINE);
+}
+
+INLINE bool applies(const place *at)
+{
+    return IS_SHORT || has(at, XG_GPU_APPLY);
+}
+
+INLINE bool is_reversed(const place *at)
+{
+    return SCANS && has(at, XG_GPU_REVERSE);
+}
+
+INLINE int width_of(int slot)
+{
+    return WIDTH_OF(DTYPE_OF(slot));
+}
+
+INLINE int64_t stride_of(const place *at, int slot)
+{
+    return at->arguments->strides[slot];
+}
+
+/* How many elements into an operand one of the thread's slices lies. */
+INLINE int64_t slice_offset(const place *at, int slot, uint32_t column)
+{
+    view v = at->operands[slot];
+    uint64_t slice = at->slice + (column < at->breadth ? column : 0);
+    return v.nest->rank <= 1 ? (int64_t)slice * v.operand->jumps[0] : offset_of(v, slice);
+}
+
+INLINE GLOBAL char *start_of(const place *at, int slot, uint32_t column)
+{
+    return at->operands[slot].data + slice_offset(at, slot, column) * width_of(slot);
+}
+
+/* These two are for an operand with one element for each slice. */
+INLINE number load_for_slice(const place *at, int slot, uint32_t column)
+{
+    return widen(load_bytes(start_of(at, slot, column), width_of(slot)), DTYPE_OF(slot));
+}
+
+INLINE void store_for_slice(const place *at, int slot, uint32_t column, number value)
+{
+    if (at->team.lane == 0 && column < at->breadth)
+        store_bytes(start_of(at, slot, column), narrow(value, DTYPE_OF(slot)), width_of(slot));
+}
+
+INLINE void begin_group(place *at, LOCAL number *cells)
+{
+    const xg_gpu_slice_arguments *arguments = at->arguments;
+    at->flags = SCANS ? (uint32_t)in_register((int)arguments->flags) : arguments->flags;
+    at->team = adjacent_team(SERIAL ? 1 : arguments->lanes, cells);
+    at->ordinal = THREAD;
+    if (XG_LAYOUT == XG_GPU_COLUMNS) {
+        at->team.lane = THREAD >> arguments->team_shift;
+        at->team.spacing = 1u << arguments->team_shift;
+        at->team.adjacent = false;
+        at->ordinal = (THREAD & (at->team.spacing - 1)) * at->team.lanes + at->team.lane;
+    }
+    at->block = group_of(&arguments->nest);
+    at->segment = at->first_tile = at->origin = 0;
+    at->tiles = IS_SHORT ? 1 : arguments->segment_tiles;
+    if (!IS_SHORT && arguments->segments > 1) {
+        at->segment = divide(at->block, &arguments->by_blocks);
+        at->block -= at->segment * arguments->blocks;
+        at->first_tile = at->segment * arguments->segment_tiles;
+        at->origin = at->first_tile * arguments->span;
+        at->tiles = clipped(at->first_tile, arguments->tiles, arguments->segment_tiles);
+    }
+}
+
+INLINE uint32_t rounds_of(const place *at)
+{
+    return IS_SHORT || SERIAL ? at->arguments->rounds : 1;
+}
+
+INLINE void begin_round(place *at, uint32_t round)
+{
+    const xg_gpu_slice_arguments *arguments = at->arguments;
+    uint32_t team = at->ordinal >> arguments->lane_shift;
+    uint64_t first = at->block * (rounds_of(at) * BREADTH << arguments->team_shift);
+    at->in_block = ((round << arguments->team_shift) + team) * BREADTH;
+    at->slice = lesser(first + at->in_block, arguments->slices - 1);
+    at->breadth = clipped(first + at->in_block, arguments->slices, BREADTH);
+}
