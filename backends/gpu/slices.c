@@ -4,9 +4,12 @@ enum {
     /* A row up to this long is never split, and may take all of a group's local memory to be read once. */
     LONGEST_HELD_ROW = 16384,
 
-    /* A team of rows reads at least two sectors side by side. Teams of columns read a cache line, or a
-     * sector where that lets a tile hold whole columns. */
-    FEWEST_ROW_LANES = 4,
+    /* A row of so many packs repays a team's start. */
+    FEWEST_ROW_PACKS = 4,
+
+    /* A team of rows reads at least a sector. Teams of columns read a cache line, or a sector where that
+     * lets a tile hold whole columns. */
+    FEWEST_ROW_LANES = 2,
     TEAMS_IN_LINE = 32,
     TEAMS_IN_SECTOR = 8,
 
@@ -98,13 +101,13 @@ static bool has_ends(const xg_gpu_slice_job *job, uint64_t run_length)
     return bounds % run_length != 0;
 }
 
-/* Rows are short if the smallest team that could hold them in packs would be partly idle. In groups too
- * small for ends, they are short if one thread can hold them. */
+/* Rows are short if the smallest team that could hold them in packs would have too little to do. In groups
+ * too small for ends, they are short if one thread can hold them. */
 static bool are_short(const xg_gpu_slice_job *job)
 {
     share each = share_of(job, XG_GPU_SHORT_ROWS);
     uint64_t pack = share_of(job, XG_GPU_ROWS).run_length, length = job->arguments.length;
-    uint64_t longest = has_ends(job, pack) ? 2 * XG_GPU_END_LANES * pack : FEWEST_ROW_LANES * pack - 1;
+    uint64_t longest = has_ends(job, pack) ? 2 * XG_GPU_END_LANES * pack : FEWEST_ROW_PACKS * pack - 1;
     if (job->base.device->group_size < XG_GPU_END_LANES)
         longest = each.runs * each.run_length;
     return length <= longest && has_dense_rows(job);

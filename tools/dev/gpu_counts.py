@@ -87,7 +87,8 @@ def check(call: Call, command: list[str]) -> bool:
     counted_mask = extents(options[options.index("--mask") + 1]) if "--mask" in options else 0
     necessary = report["results"][0]["bytes"] - counted_mask + call.allowance * elements
     sectors = (total("read_sectors") + total("write_sectors")) * SECTOR_BYTES / necessary
-    instructions, groups = total("instructions") / elements, extents(launches[0]["grid"])
+    instructions = total("instructions") / elements
+    groups = max(extents(launch["grid"]) for launch in launches)
     cells = (
         call.name,
         call.multiprocessors,
