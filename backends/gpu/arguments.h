@@ -147,7 +147,9 @@ typedef struct xg_gpu_select_arguments {
      : (width) == 8                ? 4                                                                     \
                                    : 8)
 #define XG_GPU_RUNS(layout, width, serial, scans)                                                          \
-    ((layout) == XG_GPU_SHORT_ROWS ? ((width) == 8 ? 4 : 8)                                                \
+    ((layout) == XG_GPU_SHORT_ROWS ? ((serial) && !(scans) ? 16                                            \
+                                      : (width) == 8       ? 4                                             \
+                                                           : 8)                                                  \
      : (serial) && (scans)         ? 16                                                                    \
      : (layout) == XG_GPU_ROWS     ? ((serial) ? 256 : XG_GPU_BATCH)                                       \
      : (serial)                    ? 32                                                                    \

@@ -69,7 +69,7 @@ INLINE void apply(const slice *s, const run *r, uint32_t length, number *results
 
     /* What is left is 0 or NaN. */
     FOR_EACH_ITEM(j, length)
-        results[j] = x[j] > 0 ? results[j] : x[j] < 0 ? -results[j] : s->p == 0 ? 0 : fabs(x[j]);
+        results[j] = fabs(x[j]) > 0 ? results[j] * copysign((number)1, x[j]) : s->p == 0 ? 0 : fabs(x[j]);
 }
 
 SLICE_KERNEL(p_norm_grad, reduce_slices, XG_LAYOUT == XG_GPU_COLUMNS || IS_DOUBLE ? 512 : 1024)

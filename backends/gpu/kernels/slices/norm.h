@@ -138,8 +138,7 @@ INLINE number run_sum(const slice *s, run *r, uint32_t length)
     } else if (s->kind == XG_GPU_NORM_INFINITY) {
         /* The gradient needs the number of ties, and the norm only to know of a NaN. */
         FOR_EACH_ITEM(j, length)
-            if (OUTPUTS > 0 ? fabs(x[j]) == s->edge : is_nan(x[j]))
-                sum += OUTPUTS > 0 ? 1 : x[j];
+            sum += OUTPUTS > 0 ? (number)(fabs(x[j]) == s->edge) : is_nan(x[j]) ? x[j] : 0;
     } else if (OUTPUTS == 0 && s->kind == XG_GPU_NORM_1) {
         FOR_EACH_ITEM(j, length)
             sum += fabs(x[j]);
