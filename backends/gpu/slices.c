@@ -66,14 +66,16 @@ static void set_geometry(xg_gpu_slice_job *job, int layout, uint64_t runs, uint6
     xg_gpu_slice_arguments *arguments = &job->arguments;
     job->base.launch.build.layout = layout;
     job->base.launch.build.group_size = (uint32_t)threads;
+    share each = share_of(job, layout);
+    arguments->lanes = (uint32_t)lanes;
     arguments->lane_shift = xg_gpu_log2_up(lanes);
     arguments->team_shift = xg_gpu_log2_up(threads) - arguments->lane_shift;
-    arguments->tiles = xg_gpu_divide_up(runs, lanes * share_of(job, layout).runs);
-    arguments->runs = (uint32_t)xg_gpu_divide_up(runs, lanes * arguments->tiles);
-    arguments->lanes = (uint32_t)lanes;
+    uint64_t lane_runs = xg_gpu_divide_up(runs, UINT64_C(1) << arguments->lane_shift);
+    arguments->tiles = xg_gpu_divide_up(lane_runs, each.runs);
+    arguments->runs = (uint32_t)xg_gpu_divide_up(lane_runs, arguments->tiles);
     bool takes_turns = layout != XG_GPU_SHORT_ROWS || job->op->scans;
-    arguments->run_shift = xg_gpu_log2_up((takes_turns ? lanes : 1) * share_of(job, layout).run_length);
-    arguments->span = (uint32_t)(arguments->runs * lanes * share_of(job, layout).run_length);
+    arguments->run_shift = xg_gpu_log2_up((takes_turns ? lanes : 1) * each.run_length);
+    arguments->span = (uint32_t)(arguments->runs * lanes * each.run_length);
     arguments->rounds = 1;
 }
 
@@ -107,7 +109,7 @@ static bool are_short(const xg_gpu_slice_job *job)
 {
     share each = share_of(job, XG_GPU_SHORT_ROWS);
     uint64_t pack = share_of(job, XG_GPU_ROWS).run_length, length = job->arguments.length;
-    uint64_t longest = has_ends(job, pack) ? 2 * XG_GPU_END_LANES * pack : FEWEST_ROW_PACKS * pack - 1;
+    uint64_t longest = has_ends(job, pack) ? 2 * pack * XG_GPU_END_LANES : FEWEST_ROW_PACKS * pack - 1;
     if (job->base.device->group_size < XG_GPU_END_LANES)
         longest = each.runs * each.run_length;
     return length <= longest && has_dense_rows(job);
@@ -118,9 +120,9 @@ static void lay_out_short_rows(xg_gpu_slice_job *job)
     share each = share_of(job, XG_GPU_SHORT_ROWS);
     uint64_t runs = xg_gpu_divide_up(job->arguments.length, each.run_length), lanes = lanes_for(runs, each);
     set_geometry(job, XG_GPU_SHORT_ROWS, runs, lanes, each.threads);
+    uint32_t bytes = XG_GPU_SHORT_BYTES(job->op->inputs + job->op->outputs);
     uint64_t round_bytes = job->arguments.length * operand_in(job, 0)->width << job->arguments.team_shift;
-    job->arguments.rounds =
-        (uint32_t)(XG_GPU_SHORT_BYTES(job->op->inputs + job->op->outputs) / round_bytes);
+    job->arguments.rounds = (uint32_t)(bytes / round_bytes);
 }
 
 static void lay_out_rows(xg_gpu_slice_job *job)
