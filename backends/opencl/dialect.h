@@ -52,6 +52,7 @@
 /* What one 16-byte access moves. */
 #define quad uint4
 
+/* These only steer nvcc. */
 #define in_register(value) (value)
 #define address_in_register(address) (address)
 
@@ -63,7 +64,7 @@
 #define quick_divide(a, b) ((a) / (b))
 #define multiply_add(a, b, c) ((a) * (b) + (c))
 
-/* fmax and fmin may return a signalling NaN, as a quiet one. */
+/* These ignore a NaN in b. fmax and fmin need not, if it is a signalling one. */
 #define LARGER(a, b) ((b) > (a) ? (b) : (a))
 #define SMALLER(a, b) ((b) < (a) ? (b) : (a))
 

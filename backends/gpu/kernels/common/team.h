@@ -17,7 +17,7 @@ typedef struct scanned {
 } scanned;
 
 /* Without shuffles, threads go through even those barriers that they could do without. Some OpenCL
- * compilers copy all the code after each barrier that may be skipped, and then take hours. */
+ * compilers copy all the code after each barrier that may be skipped, and then take many minutes. */
 #define SKIPS_BARRIERS (WARP_SIZE > 1 || GROUP_SIZE == 1)
 
 INLINE bool meets(team t)

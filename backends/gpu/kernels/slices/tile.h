@@ -124,7 +124,7 @@ INLINE bool has_run(const tile *t, uint32_t k)
     return is_end(k) ? t->number == (k == 0 ? t->end_tiles[0] : t->end_tiles[1]) : (int)k - ENDS < t->runs;
 }
 
-/* Whether any thread of the launch may have run k. */
+/* Whether the team works on run k: at least where any thread of the launch may have it. */
 INLINE bool is_used(const place *at, uint32_t k)
 {
     if (!SKIPS_BARRIERS)
