@@ -113,8 +113,8 @@ typedef struct xg_gpu_sum_arguments {
     uint32_t lane_shift;   /* log2 of the threads across a block */
 } xg_gpu_sum_arguments;
 
-/* How many elements of this width make up a chunk of a selection: 16 KiB, within limits. */
-#define XG_GPU_CHUNK(width) ((width) <= 2 ? 8192 : (width) == 4 ? 4096 : 2048)
+/* How many elements of this width make up a chunk of a selection: 16 KiB, or half that of bytes. */
+#define XG_GPU_CHUNK(width) ((width) == 1 ? 8192 : 16384 / (width))
 
 /* select. The mask has a bit for each element of the spread side, or for each of its rows. */
 typedef struct xg_gpu_select_arguments {

@@ -11,6 +11,9 @@ enum {
     /* Rows from this size on are copied whole. */
     SHORTEST_ROW_BYTES = 64,
 
+    /* A warp. */
+    FEWEST_THREADS = 32,
+
     /* What a thread loads at once. */
     BATCH_BYTES = XG_GPU_BATCH * XG_GPU_PACK_BYTES
 };
@@ -51,8 +54,8 @@ static xg_status read_mask(select_job *move, const xg_operand *mask, uint32_t ax
         return status;
     job.base.launch.buffers[BITS] = buffers[BITS];
     job.base.launch.buffers[COUNTS] = buffers[COUNTS];
-    job.base.launch.build.group_size =
-        (uint32_t)xg_gpu_min(job.arguments.chunk / BATCH_BYTES, job.base.device->group_size);
+    uint64_t threads = xg_gpu_max(job.arguments.chunk / BATCH_BYTES, FEWEST_THREADS);
+    job.base.launch.build.group_size = (uint32_t)xg_gpu_min(threads, job.base.device->group_size);
     status = xg_gpu_run(&job.base, "mask_bits", XG_UINT8, "mask_bits");
     if (status == XG_OK && move->arguments.has_offsets)
         status = xg_gpu_accumulate(job.base.queue, call, buffers[COUNTS], chunks);

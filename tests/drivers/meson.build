@@ -121,6 +121,10 @@ if 'opencl' in stand_ins
   }
     run = ['opencl', 'env', device[0], quick]
     test(f'opencl stand-in, @name@', with_device, args: [run, device[1]], kwargs: on_stand_in + simulation)
+
+    # In groups of several threads, PoCL 3.1's compiler recurses without end on some optimised kernels.
+    flags = name in ['a GPU', 'groups of up to 12'] ? 'POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable' : []
+    run = ['opencl', 'env', device[0], flags, quick]
     test(f'opencl stand-in, @name@, all kernels', with_device, args: run, kwargs: on_stand_in + slow)
   endforeach
 endif

@@ -12,7 +12,7 @@ INLINE uint32_t bits_of(pack bytes)
 }
 
 /* (unused, mask, unused, unused, bits, counts). A group writes the bits of one chunk, with zeros beyond the
- * mask's end, and how many are set. A chunk is a whole number of batches for each thread. */
+ * mask's end, and how many are set. */
 KERNEL(mask_bits, xg_gpu_select_arguments)
 {
     SHARED uint32_t cells[GROUP_SIZE];
@@ -20,7 +20,8 @@ KERNEL(mask_bits, xg_gpu_select_arguments)
     uint64_t chunk = group_of(&arguments.nest), first = chunk * arguments.chunk;
     GLOBAL uint16_t *bits = (GLOBAL uint16_t *)buffer4 + first / PACK;
     uint32_t count = 0, packs = arguments.chunk / PACK;
-    if (is_dense(mask, 1, PACK) && first + arguments.chunk <= arguments.bits) {
+    if (is_dense(mask, 1, PACK) && first + arguments.chunk <= arguments.bits &&
+        packs >= XG_GPU_BATCH * THREADS) {
         ROLLED
         for (uint32_t i = THREAD; i < packs; i += XG_GPU_BATCH * THREADS) {
             pack bytes[XG_GPU_BATCH];
