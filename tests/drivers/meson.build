@@ -125,7 +125,10 @@ if 'opencl' in stand_ins
     # In groups of several threads, PoCL 3.1's compiler recurses without end on some optimised kernels.
     flags = name in ['a GPU', 'groups of up to 12'] ? 'POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable' : []
     run = ['opencl', 'env', device[0], flags, quick]
-    test(f'opencl stand-in, @name@, all kernels', with_device, args: run, kwargs: on_stand_in + slow)
+
+    # Such groups take a quarter of an hour to compile for, and in `slow` Oclgrind covers the small ones.
+    suite = {'suite': name == 'groups of up to 12' ? 'full' : 'slow'}
+    test(f'opencl stand-in, @name@, all kernels', with_device, args: run, kwargs: on_stand_in + slow + suite)
   endforeach
 endif
 if have_opencl
