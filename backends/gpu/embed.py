@@ -54,7 +54,9 @@ def main() -> None:
             parts = [Path(file).read_bytes()]
         listed = ", ".join(symbols.setdefault(part, f"part{len(symbols)}") for part in parts)
         entries.append(f'    {{"{name}", {first_variant}, {len(parts)}, (const char *[]){{{listed}}}}},\n')
-    arrays = [f"static _Alignas(8) const char {name}[] =\n{literal(part)};\n" for part, name in symbols.items()]
+    arrays = [
+        f"static _Alignas(8) const char {name}[] =\n{literal(part)};\n" for part, name in symbols.items()
+    ]
 
     arguments.output.write_text(
         '#include "backends/gpu/images.h"\n'
