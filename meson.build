@@ -28,7 +28,7 @@ libdl = cc.find_library('dl', required: false)
 
 # What every part of the library is compiled with.
 library_options = {
-  'include_directories': [public_include, root_include, include_directories('runtime/platform')],
+  'include_directories': [public_include, root_include],
   'gnu_symbol_visibility': 'hidden',
   'dependencies': [libm, threads, libdl],
 }
@@ -67,7 +67,6 @@ subdir('tools/package')
 if meson.is_subproject()
   subdir_done()
 endif
-subdir('tests/conformance')
 subdir('tools')
 if get_option('python')
   subdir('python')

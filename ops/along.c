@@ -1,7 +1,7 @@
 #include "ops/along.h"
 
-#include "runtime/staging.h"
-#include "runtime/view.h"
+#include "runtime/dispatch/staging.h"
+#include "runtime/tensor/view.h"
 
 xg_status xg_resolve_axis(const xg_tensor *x, const char *name, int *axis, xg_error *error)
 {

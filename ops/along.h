@@ -3,8 +3,8 @@
 #ifndef XG_OPS_ALONG_H
 #define XG_OPS_ALONG_H
 
-#include "ops/operations.h"
-#include "ops/tape.h"
+#include "ops/table.h"
+#include "runtime/autodiff/tape.h"
 
 /* Checks an axis, and turns it into an index or, also for rank 0, XG_ALL_AXES. */
 xg_status xg_resolve_axis(const xg_tensor *x, const char *name, int *axis, xg_error *error);

@@ -1,8 +1,8 @@
 /* Copies: within a context, without waiting, and between two contexts. */
-#include "ops/operations.h"
-#include "runtime/error.h"
-#include "runtime/staging.h"
-#include "runtime/view.h"
+#include "ops/table.h"
+#include "runtime/core/error.h"
+#include "runtime/dispatch/staging.h"
+#include "runtime/tensor/view.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 /* masked_fill: out = mask ? value : x. */
-#include "ops/operations.h"
-#include "ops/tape.h"
+#include "ops/table.h"
+#include "runtime/autodiff/tape.h"
 
 enum { X, MASK, VALUE, OUT };
 

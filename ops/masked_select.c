@@ -1,7 +1,7 @@
 /* masked_select: the elements under a mask, packed in row-major order. */
-#include "ops/operations.h"
-#include "ops/tape.h"
-#include "runtime/staging.h"
+#include "ops/table.h"
+#include "runtime/autodiff/tape.h"
+#include "runtime/dispatch/staging.h"
 
 #include <inttypes.h>
 

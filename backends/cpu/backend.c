@@ -4,7 +4,7 @@
 #include "backends/cpu/float_mode.h"
 #include "backends/cpu/isa.h"
 #include "backends/cpu/pool.h"
-#include "platform.h"
+#include "include/internal/platform.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "backends/cpu/isa.h"
 
 #include "backends/cpu/simd/orders.h"
-#include "platform.h"
+#include "include/internal/platform.h"
 
 #ifdef __x86_64__
 #include <cpuid.h>

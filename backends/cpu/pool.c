@@ -2,7 +2,7 @@
  * finishes even if no thread could be started, or if all are busy with other jobs. */
 #include "backends/cpu/pool.h"
 
-#include "platform.h"
+#include "include/internal/platform.h"
 
 #include <stdatomic.h>
 

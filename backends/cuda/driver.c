@@ -1,6 +1,6 @@
 #include "backends/cuda/driver.h"
 
-#include "platform.h"
+#include "include/internal/platform.h"
 
 #define OTHER_BACKEND ", or choose another backend"
 #define UPDATE_DRIVER "update the NVIDIA driver, or rebuild crossgrad with an older CUDA toolkit"

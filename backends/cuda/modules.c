@@ -1,6 +1,6 @@
 /* Loading the embedded fatbins, each on first use, and launching their kernels. */
 #include "backends/cuda/queue.h"
-#include "platform.h"
+#include "include/internal/platform.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "backends/opencl/loader.h"
 
-#include "platform.h"
+#include "include/internal/platform.h"
 
 xg_opencl_loader xg_opencl;
 

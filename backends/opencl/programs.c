@@ -1,6 +1,6 @@
 /* Building the embedded sources, one build of a family at a time, and launching their kernels. */
 #include "backends/opencl/queue.h"
-#include "platform.h"
+#include "include/internal/platform.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "platform.h"
+#include "include/internal/platform.h"
 
 #include <dlfcn.h>
 #include <sched.h>

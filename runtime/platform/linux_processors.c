@@ -1,5 +1,5 @@
 /* How many processors the affinity mask and the control groups leave to this process. */
-#include "platform.h"
+#include "include/internal/platform.h"
 
 #include <limits.h>
 #include <sched.h>

@@ -1,33 +1,16 @@
-# The suite itself needs no Check: the command is built from it too.
-suite_library = static_library(
-  'suite',
-  'answer.c',
-  'array.c',
-  'draw.c',
-  'literal.c',
-  'number.c',
-  'plan.c',
-  'problem.c',
-  'suite.c',
-  'trial.c',
-  'cases/derivatives.c',
-  'cases/drawn.c',
-  'cases/properties.c',
-  'cases/refusals.c',
-  'cases/runtime.c',
-  'cases/worked.c',
-  'ops/copy.c',
-  'ops/entries.c',
-  'ops/logcumsumexp.c',
-  'ops/masked_fill.c',
-  'ops/masked_select.c',
-  'ops/p_norm.c',
-  'ops/softmax.c',
-  include_directories: root_include,
-  dependencies: [crossgrad_dep, libm],
-)
-suite_dep = declare_dependency(
-  link_with: suite_library,
-  include_directories: root_include,
-  dependencies: [crossgrad_dep, libm],
-)
+test_conformance = executable('test_conformance', 'test_conformance.c', dependencies: [suite_dep, check])
+foreach devices : ['cpu', 'others']
+  variables = environment({'CK_RUN_CASE': devices})
+  foreach sanitizer : ['ASAN_OPTIONS', 'TSAN_OPTIONS']
+    # One case asks for more memory than there is.
+    variables.prepend(sanitizer, 'allocator_may_return_null=1', separator: ':')
+  endforeach
+  test(
+    'conformance on ' + devices,
+    test_conformance,
+    env: variables,
+    suite: 'conformance',
+    timeout: 900,
+    priority: 10,
+  )
+endforeach

@@ -1,7 +1,7 @@
 /* Columns are cut into panels whose last vector overlaps another, and a scan's references move for a whole
  * panel at once. Random shapes are seldom wide enough to try either. */
 #include "backends/cpu/cpu.h"
-#include "runtime/context.h"
+#include "runtime/context/context.h"
 #include "tests/unit/cpu_support.h"
 
 #include <math.h>

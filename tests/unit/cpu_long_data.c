@@ -1,6 +1,6 @@
 /* Shortcuts that the cpu takes only on data of many chunks or segments. */
 #include "backends/cpu/cpu.h"
-#include "runtime/context.h"
+#include "runtime/context/context.h"
 #include "tests/unit/cpu_support.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 /* The pool on its own. tests/guest has it through fork, and without threads to be had. */
 #include "backends/cpu/pool.h"
-#include "platform.h"
+#include "include/internal/platform.h"
 #include "tests/unit/support.h"
 
 #include <stdatomic.h>

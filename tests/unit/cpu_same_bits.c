@@ -1,6 +1,6 @@
 /* Threads, addresses and streaming stores choose between many paths, and none may change a bit. */
 #include "backends/cpu/cpu.h"
-#include "runtime/context.h"
+#include "runtime/context/context.h"
 #include "tests/unit/cpu_support.h"
 
 #include <math.h>

@@ -2,7 +2,7 @@
 #ifndef TESTS_UNIT_SUPPORT_H
 #define TESTS_UNIT_SUPPORT_H
 
-#include "tests/conformance/random.h"
+#include "tools/conformance/random.h"
 #include "tests/unit/mock.h"
 
 #include <check.h>

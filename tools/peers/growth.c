@@ -1,7 +1,7 @@
 /* Times each gradient on the cpu, in float32, over as many rows of 1000 as its argument says and over ten
  * times as many. A line of output has the call's name, its seconds at both sizes, and the most bytes of
  * scratch memory that it held at both. */
-#include "tests/conformance/suite.h"
+#include "tools/conformance/suite.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 # The parts of ./dev bench that are measured from C.
 alias_target(
   'probes',
-  shared_module('host_copy', '../bench/host_copy.c', dependencies: [suite_dep, threads], build_by_default: false),
+  shared_module('host_copy', '../command/bench/host_copy.c', dependencies: [suite_dep, threads], build_by_default: false),
   executable('small_call', 'small_call.c', dependencies: crossgrad_dep, build_by_default: false),
   executable('growth', 'growth.c', dependencies: suite_dep, build_by_default: false),
 )

@@ -78,7 +78,7 @@ def take_turns(timers: list[Timer], rivals: list[Timer], seconds: float) -> None
 
 
 class HostCopy(ctypes.Structure):
-    """As in tools/bench/host_copy.h."""
+    """As in tools/command/bench/host_copy.h."""
 
     _fields_ = (
         ("target", ctypes.c_void_p),

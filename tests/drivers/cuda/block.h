@@ -2,7 +2,7 @@
 #ifndef XG_TESTS_CUDA_BLOCK_H
 #define XG_TESTS_CUDA_BLOCK_H
 
-#include "platform.h"
+#include "include/internal/platform.h"
 
 #ifdef __cplusplus
 extern "C" {

@@ -1,0 +1,29 @@
+/* Every op's description for the dispatcher. */
+#ifndef XG_OPS_OPERATIONS_H
+#define XG_OPS_OPERATIONS_H
+
+#include "runtime/dispatch/dispatch.h"
+#include "runtime/tensor/view.h"
+
+extern const xg_operation xg_copy_operation;
+extern const xg_operation xg_masked_fill_operation, xg_masked_fill_grad_operation;
+extern const xg_operation xg_masked_select_operation, xg_masked_select_grad_operation;
+extern const xg_operation xg_softmax_operation, xg_softmax_grad_operation;
+extern const xg_operation xg_logcumsumexp_operation, xg_logcumsumexp_grad_operation;
+extern const xg_operation xg_p_norm_operation, xg_p_norm_grad_operation;
+
+/* Checks that one operand of a request, if present, broadcasts to another. */
+static inline xg_status xg_check_broadcast(const xg_request *request, int index, int target,
+                                           xg_error *error)
+{
+    const xg_tensor *view = request->tensors[index], *whole = request->tensors[target];
+    if (!view || xg_broadcasts_to(view, whole->rank, whole->shape))
+        return XG_OK;
+    const xg_parameter *parameters = request->operation->parameters;
+    return xg_explain_broadcast(view, parameters[index].name, whole, parameters[target].name, error);
+}
+
+/* The shape that some operands of a request, from first to last, broadcast to. Absent ones are skipped. */
+xg_status xg_common_shape(const xg_request *request, int first, int last, xg_shape *shape, xg_error *error);
+
+#endif

@@ -1,0 +1,141 @@
+/* The backward pass. */
+#include "runtime/autodiff/tape.h"
+
+#include <inttypes.h>
+
+static bool is_differentiable(const xg_value *value)
+{
+    return xg_dtype_in(value->tensor.dtype, XG_FLOAT_DTYPES);
+}
+
+static void set_gradient(xg_value *value, xg_value *gradient)
+{
+    if (gradient)
+        xg_hold(gradient);
+    xg_drop(value->gradient);
+    value->gradient = gradient;
+}
+
+void xg_contribute(xg_scope *s, xg_value *input, xg_value *gradient)
+{
+    gradient = xg_sum_to(s, gradient, input->tensor.rank, input->tensor.shape);
+    if (input->gradient)
+        gradient = xg_add(s, input->gradient, gradient);
+    gradient = xg_cast(s, gradient, input->tensor.dtype);
+    if (!xg_scope_failed(s))
+        set_gradient(input, gradient);
+}
+
+static bool has_wanted_input(const xg_value *value)
+{
+    return xg_wanted(value->node.inputs[0]) || xg_wanted(value->node.inputs[1]);
+}
+
+/* Marks the values, up to the result, that depend on one that was asked for. */
+static void mark_wanted(xg_scope *s, const xg_value *result)
+{
+    for (xg_value *value = s->head.next; value != result->next; value = value->next)
+        value->wanted = value->asked_for || (is_differentiable(value) && has_wanted_input(value));
+}
+
+/* Each node's temporaries, and its own gradient, are let go as soon as it has been passed. */
+static void propagate(xg_scope *s, xg_value *result)
+{
+    for (xg_value *value = result; value != &s->head; value = value->previous) {
+        xg_value *mark = s->last;
+        if (value->gradient && has_wanted_input(value) && !xg_scope_failed(s))
+            value->node.derivative(s, &value->node, value->gradient);
+        xg_release_after(mark, NULL);
+        if (!value->asked_for)
+            set_gradient(value, NULL);
+    }
+}
+
+static void refuse_derivative(xg_scope *s, const xg_node *node, xg_value *g)
+{
+    (void)node;
+    xg_scope_fail(
+        s, XG_ERROR_INVALID_ARGUMENT,
+        "the result depends on a gradient %s that was taken without XG_GRADIENT_RECORD; record it, or "
+        "detach it",
+        XG_SHAPE_TEXT(&g->tensor));
+}
+
+/* A row-major value of its own, for the caller. */
+static xg_value *hand_over(xg_scope *s, xg_value *input, xg_value *result, xg_value *seed)
+{
+    const xg_tensor *shape = &input->tensor;
+    xg_value *gradient = input->gradient ? input->gradient : xg_like(s, input, 0);
+    gradient = xg_contiguous(s, xg_broadcast(s, gradient, shape->rank, shape->shape));
+    if (!s->recording && !xg_scope_failed(s))
+        gradient->node = (xg_node){refuse_derivative, .inputs = {result, seed}};
+    return gradient;
+}
+
+static bool check_arguments(xg_scope *s, xg_value *result, xg_value *seed, size_t count,
+                            xg_value *const *inputs, uint32_t flags, xg_value **gradients)
+{
+    if (flags & ~(uint32_t)XG_GRADIENT_RECORD)
+        xg_scope_fail(s, XG_ERROR_INVALID_ARGUMENT,
+                      "flags is 0x%" PRIx32 ", and may hold only XG_GRADIENT_RECORD", flags);
+    if (count && (!inputs || !gradients)) {
+        xg_scope_fail(s, XG_ERROR_INVALID_ARGUMENT, "%s is NULL", inputs ? "gradients" : "inputs");
+        return false;
+    }
+    if (!is_differentiable(result))
+        xg_scope_fail(s, XG_ERROR_UNSUPPORTED, "result is %s, not a real float",
+                      xg_dtypes[result->tensor.dtype].name);
+    const xg_tensor *model = &result->tensor;
+    if (seed && xg_check_value(s, seed, true) &&
+        (seed->tensor.dtype != model->dtype || !xg_has_shape(&seed->tensor, model->rank, model->shape)))
+        xg_scope_fail(s, XG_ERROR_INVALID_ARGUMENT, "seed is %s %s, but result is %s %s",
+                      xg_dtypes[seed->tensor.dtype].name, XG_SHAPE_TEXT(&seed->tensor),
+                      xg_dtypes[model->dtype].name, XG_SHAPE_TEXT(model));
+    for (size_t i = 0; i < count && !xg_scope_failed(s); i++)
+        if (xg_check_value(s, inputs[i], false) && !is_differentiable(inputs[i]))
+            xg_scope_fail(s, XG_ERROR_UNSUPPORTED, "input %zu is %s, not a real float", i,
+                          xg_dtypes[inputs[i]->tensor.dtype].name);
+    return !xg_scope_failed(s);
+}
+
+static void differentiate(xg_tape *tape, xg_value *result, xg_value *seed, size_t count,
+                          xg_value *const *inputs, xg_value **gradients)
+{
+    xg_scope *s = &tape->scope;
+    xg_value *before = s->last;
+    for (size_t i = 0; i < count; i++)
+        inputs[i]->asked_for = true;
+    mark_wanted(s, result);
+    const xg_tensor *shape = &result->tensor;
+    xg_contribute(s, result,
+                  seed ? seed : xg_broadcast(s, xg_like(s, result, 1), shape->rank, shape->shape));
+    propagate(s, result);
+    xg_release_after(before, NULL);
+    for (size_t i = 0; i < count; i++) {
+        xg_value *mark = s->last;
+        gradients[i] = hand_over(s, inputs[i], result, seed);
+        xg_release_after(mark, gradients[i]);
+    }
+    for (xg_value *value = before; value != &s->head; value = value->previous) {
+        set_gradient(value, NULL);
+        value->wanted = value->asked_for = false;
+    }
+    /* The gradients are the caller's, so the end of the step must not release them. */
+    tape->mark = s->last;
+}
+
+xg_status xg_tape_gradient(xg_tape *tape, xg_value *result, xg_value *seed, size_t count,
+                           xg_value *const *inputs, uint32_t flags, xg_value **gradients)
+{
+    xg_scope *s = XG_STEP_BEGIN(tape, result);
+    if (s) {
+        s->recording = flags & XG_GRADIENT_RECORD;
+        if (check_arguments(s, result, seed, count, inputs, flags, gradients))
+            differentiate(tape, result, seed, count, inputs, gradients);
+        xg_step_end(tape, NULL);
+    }
+    xg_status status = xg_tape_status(tape);
+    for (size_t i = 0; status != XG_OK && gradients && i < count; i++)
+        gradients[i] = NULL;
+    return status;
+}

@@ -1,0 +1,66 @@
+/* The backends of this process, their kernel tables and their devices. Nothing is ever removed. */
+#ifndef XG_RUNTIME_REGISTRY_H
+#define XG_RUNTIME_REGISTRY_H
+
+#include "include/internal/platform.h"
+#include "runtime/core/dtype.h"
+
+enum { XG_FIRST_OP = XG_OP_SCATTER, XG_OP_END = XG_OP_P_NORM_GRAD + 1, XG_NAME_SIZE = 32 };
+
+/* Supplied by whoever links the runtime: the host's backend first, and NULL last. */
+extern const xg_backend *const xg_builtin_backends[];
+
+typedef struct xg_registration xg_registration;
+struct xg_registration {
+    xg_registration *_Atomic next;
+    const xg_backend *origin;
+    xg_backend backend; /* a copy of origin, padded with zeros to this version's size */
+    xg_kernel *kernels[XG_OP_END - XG_FIRST_OP][XG_DTYPE_END];
+    bool plugin;
+
+    /* Guarded by the lock. */
+    bool loaded;    /* its driver may have started */
+    bool inherited; /* it was loaded before a fork, so its threads and handles are the parent's */
+    int device_count;
+    xg_device *devices;
+    xg_lock listing;
+};
+
+struct xg_device {
+    xg_registration *owner;
+    int index;
+    bool host;
+    char id[XG_NAME_SIZE + 16];
+    xg_device_info info;
+};
+
+/* The head of the list, which is the host's backend. */
+xg_registration *xg_first_backend(void);
+
+/* By a name in lower case. If there is none the message lists the choices. */
+xg_registration *xg_find_backend(const char *name, xg_error *error);
+
+xg_status xg_add_backend(const xg_backend *backend, xg_error *error);
+
+/* Loads the libraries in CROSSGRAD_PLUGINS. */
+xg_status xg_load_listed_plugins(xg_error *error);
+
+/* After this succeeds, devices and device_count never change. A failure is tried afresh next time. */
+xg_status xg_list_devices(xg_registration *registration, xg_error *error);
+xg_status xg_find_device(xg_registration *registration, int index, const xg_device **device,
+                         xg_error *error);
+
+const xg_device *xg_host_device(void);
+
+static inline bool xg_is_host(const xg_device *device)
+{
+    return !device || device->host;
+}
+
+/* NULL if the device has none. */
+static inline xg_kernel *xg_find_kernel(const xg_device *device, xg_op op, xg_dtype dtype)
+{
+    return xg_dtype_in(dtype, device->info.dtypes) ? device->owner->kernels[op - XG_FIRST_OP][dtype] : NULL;
+}
+
+#endif

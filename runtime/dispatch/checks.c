@@ -1,0 +1,133 @@
+/* The rules that hold for the operands of every call. They are a third of a small call, so their loops are
+ * unrolled. */
+#include "runtime/dispatch/dispatch.h"
+#include "runtime/dispatch/staging.h"
+#include "runtime/tensor/view.h"
+
+/* What is gathered from the operands, one by one, for the checks on them together. */
+typedef struct survey {
+    xg_span spans[XG_MOST_OPERANDS];
+    const xg_parameter *typed_by; /* the first data operand */
+    uint64_t device_dtypes;       /* those that the device has to handle */
+    int converted;                /* the operand that may have any dtype, or -1 */
+} survey;
+
+static xg_status check_dtype(xg_request *request, int index, survey *seen, xg_error *error)
+{
+    const xg_parameter *parameter = &request->operation->parameters[index];
+    const xg_tensor *view = request->tensors[index];
+    if (parameter->traits & (XG_CONVERTED | XG_BY_VALUE) && xg_is_host_scalar(view)) {
+        seen->converted = index; /* by the host, so the device never sees this dtype */
+        return XG_OK;
+    }
+    seen->device_dtypes |= XG_DTYPE_BIT(view->dtype);
+    if (parameter->dtype) {
+        if (view->dtype != parameter->dtype)
+            return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "%s has dtype %s, and must be %s",
+                           parameter->name, xg_dtypes[view->dtype].name, xg_dtypes[parameter->dtype].name);
+    } else if (xg_has_trait(parameter, XG_CONVERTED)) {
+        seen->converted = index;
+    } else if (!seen->typed_by) {
+        seen->typed_by = parameter;
+        request->dtype = view->dtype;
+    } else if (view->dtype != request->dtype) {
+        return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "%s has dtype %s, but %s has %s", parameter->name,
+                       xg_dtypes[view->dtype].name, seen->typed_by->name, xg_dtypes[request->dtype].name);
+    }
+    return XG_OK;
+}
+
+static inline xg_status check_operand(xg_context *context, xg_request *request, int index, survey *seen)
+{
+    const xg_parameter *parameter = &request->operation->parameters[index];
+    const xg_tensor *view = request->tensors[index];
+    xg_error *error = xg_context_error(context);
+    xg_view_fault fault = xg_measure_view(view, &seen->spans[index]);
+    if (fault)
+        return xg_explain_view(view, parameter->name, fault, error);
+    if (view->device && xg_check_place(context, view, parameter->name) != XG_OK)
+        return XG_ERROR_INVALID_ARGUMENT;
+    if (view->flags && !xg_has_trait(parameter, XG_GRADIENT))
+        return xg_fail(error, XG_ERROR_INVALID_ARGUMENT,
+                       "%s has XG_TENSOR_ACCUMULATE in its flags, which is only for a gradient output",
+                       parameter->name);
+    if (xg_has_trait(parameter, XG_OUTPUT)) {
+        if (seen->spans[index].repeats)
+            return xg_fail(error, XG_ERROR_INVALID_ARGUMENT,
+                           "%s %s is an output, but has a zero among its strides %s", parameter->name,
+                           XG_SHAPE_TEXT(view), xg_format_shape(view->rank, view->strides).text);
+        request->outputs |= 1U << index;
+    }
+    return check_dtype(request, index, seen, error);
+}
+
+static xg_status check_support(const xg_context *context, const xg_request *request, const survey *seen)
+{
+    xg_error *error = xg_context_error(context);
+    if (!xg_dtype_in(request->dtype, request->operation->dtypes))
+        return xg_fail(error, XG_ERROR_UNSUPPORTED, "this op takes real floats, not %s",
+                       xg_dtypes[request->dtype].name);
+    uint64_t lacking = seen->device_dtypes & ~context->device->info.dtypes;
+    if (lacking)
+        return xg_fail(error, XG_ERROR_UNSUPPORTED, "%s does not have %s", context->device->id,
+                       xg_dtypes[__builtin_ctzll(lacking)].name);
+    if (seen->converted < 0)
+        return XG_OK;
+    return xg_check_conversion(request->tensors[seen->converted]->dtype, request->dtype,
+                               request->operation->parameters[seen->converted].name, error);
+}
+
+static xg_status check_pair(const xg_request *request, const xg_span spans[], int output, int other,
+                            xg_error *error)
+{
+    const xg_parameter *parameters = request->operation->parameters;
+    const xg_tensor *a = request->tensors[output], *b = request->tensors[other];
+    if (xg_is_host(a->device) != xg_is_host(b->device) || (!xg_has_addresses(a) && a->data != b->data))
+        return XG_OK;
+    bool same_start = spans[output].first == spans[other].first;
+    if (same_start && parameters[output].traits & parameters[other].traits & XG_MIRRORED &&
+        a->dtype == b->dtype && xg_has_shape(a, b->rank, b->shape) && xg_same_strides(a, b))
+        return XG_OK;
+    /* Anything else may be views that interleave without touching, which is too costly to tell. */
+    if (same_start || spans[output].low == spans[other].low || (xg_is_gapless(a) && xg_is_gapless(b)))
+        return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "%s %s overlaps %s %s", parameters[output].name,
+                       XG_SHAPE_TEXT(a), parameters[other].name, XG_SHAPE_TEXT(b));
+    return XG_OK;
+}
+
+/* Outputs come last, so each pair with an output in it is met once. */
+static xg_status check_overlap(const xg_request *request, const xg_span spans[], xg_error *error)
+{
+#pragma GCC unroll 4
+    for (int output = 1; output < XG_MOST_OPERANDS; output++) {
+        if (!(request->outputs >> output & 1))
+            continue;
+#pragma GCC unroll 4
+        for (int other = 0; other < output; other++)
+            if (spans[output].low < spans[other].high && spans[other].low < spans[output].high &&
+                check_pair(request, spans, output, other, error) != XG_OK)
+                return XG_ERROR_INVALID_ARGUMENT;
+    }
+    return XG_OK;
+}
+
+xg_status xg_check_request(xg_context *context, xg_request *request)
+{
+    survey seen;
+    seen.typed_by = NULL;
+    seen.device_dtypes = 0;
+    seen.converted = -1;
+#pragma GCC unroll 4
+    for (int i = 0; i < XG_MOST_OPERANDS; i++) {
+        const xg_parameter *parameter = &request->operation->parameters[i];
+        bool left_out = !request->tensors[i] && (!parameter->name || xg_has_trait(parameter, XG_OPTIONAL));
+        seen.spans[i] = (xg_span){0};
+        if (!left_out && check_operand(context, request, i, &seen) != XG_OK)
+            return XG_ERROR_INVALID_ARGUMENT;
+    }
+    xg_error *error = xg_context_error(context);
+    xg_status status = check_support(context, request, &seen);
+    if (status == XG_OK)
+        status = request->operation->check(request, error);
+    return status == XG_OK ? check_overlap(request, seen.spans, error) : status;
+}

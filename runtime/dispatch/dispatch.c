@@ -1,0 +1,139 @@
+#include "runtime/dispatch/dispatch.h"
+
+#include "runtime/dispatch/staging.h"
+
+static bool has_primitives(const xg_device *device, xg_dtype dtype)
+{
+    const xg_dtype computed[] = {XG_INT64, xg_dtypes[dtype].compute};
+    for (size_t i = 0; i < sizeof computed / sizeof *computed; i++)
+        for (xg_op op = XG_OP_SCAN; op <= XG_OP_MAP; op++)
+            if (!xg_find_kernel(device, op, computed[i]))
+                return false;
+    return xg_find_kernel(device, XG_OP_COPY, dtype) && xg_find_kernel(device, XG_OP_MAP, dtype) &&
+           xg_find_kernel(device, XG_OP_GATHER, dtype) && xg_find_kernel(device, XG_OP_SCATTER, dtype);
+}
+
+static bool tries_fused(const xg_context *context, const xg_operation *operation, xg_dtype dtype)
+{
+    return (context->options.kernels != XG_KERNELS_COMPOSITE || !operation->rule) &&
+           xg_find_kernel(context->device, operation->op, dtype);
+}
+
+static bool allows_rule(const xg_context *context, const xg_operation *operation)
+{
+    return context->options.kernels != XG_KERNELS_FUSED && operation->rule;
+}
+
+bool xg_can_run(const xg_context *context, const xg_operation *operation, xg_dtype dtype)
+{
+    return xg_dtype_in(dtype, operation->dtypes) &&
+           (tries_fused(context, operation, dtype) ||
+            (allows_rule(context, operation) && has_primitives(context->device, dtype)));
+}
+
+/* Returns which kernel ran. */
+static const char *compute(xg_frame *frame, xg_request *request)
+{
+    const xg_context *context = frame->context;
+    const xg_operation *operation = request->operation;
+    if (xg_failed(frame))
+        return "none";
+    if (tries_fused(context, operation, request->dtype)) {
+        operation->fused(frame, request);
+        if (frame->status != XG_DECLINED)
+            return "fused";
+        frame->status = XG_OK;
+    }
+    if (allows_rule(context, operation)) {
+        xg_run_rule(frame, request);
+        return "composite";
+    }
+    frame->status =
+        xg_fail(xg_frame_error(frame), XG_ERROR_UNSUPPORTED, "%s has no fused kernel for this %s call%s",
+                context->device->id, xg_dtypes[request->dtype].name,
+                operation->rule ? ", and the context allows no other" : "");
+    return "none";
+}
+
+static bool is_by_value(const xg_request *request, int index)
+{
+    return xg_has_trait(&request->operation->parameters[index], XG_BY_VALUE) &&
+           xg_is_host_scalar(request->tensors[index]);
+}
+
+/* The operands that kernels can't take as they are, as a bit for each. */
+static uint32_t operands_to_stage(const xg_frame *frame, const xg_request *request)
+{
+    uint32_t operands = 0;
+    for (int i = 0; i < XG_MOST_OPERANDS; i++)
+        if (request->tensors[i] &&
+            (is_by_value(request, i) || (xg_needs_staging(frame, request->tensors[i]) &&
+                                         !xg_has_trait(&request->operation->parameters[i], XG_UNSTAGED))))
+            operands |= 1U << i;
+    return operands;
+}
+
+static const char *compute_staged(xg_frame *frame, const xg_request *request, uint32_t operands)
+{
+    xg_request staged = *request;
+    xg_tensor stand_ins[XG_MOST_OPERANDS];
+    xg_scalar constant;
+    for (int i = 0; i < XG_MOST_OPERANDS; i++) {
+        if (!(operands >> i & 1))
+            continue;
+        const xg_tensor *view = request->tensors[i];
+        staged.tensors[i] = &stand_ins[i];
+        if (is_by_value(request, i)) {
+            stand_ins[i] = xg_stage_constant(frame, view, request->dtype, &constant);
+            continue;
+        }
+        stand_ins[i] = xg_stage_twin(frame, view);
+        stand_ins[i].flags = view->flags;
+        if (!(request->outputs >> i & 1) || view->flags & XG_TENSOR_ACCUMULATE)
+            xg_frame_copy(frame, view, &stand_ins[i]);
+    }
+    const char *kernel = compute(frame, &staged);
+    for (int i = 0; i < XG_MOST_OPERANDS; i++)
+        if ((operands & request->outputs) >> i & 1)
+            xg_frame_copy(frame, &stand_ins[i], request->tensors[i]);
+    return kernel;
+}
+
+static bool writes_host_memory(const xg_request *request)
+{
+    for (int i = 0; i < XG_MOST_OPERANDS; i++)
+        if (request->outputs >> i & 1 && xg_is_host(request->tensors[i]->device))
+            return true;
+    return false;
+}
+
+static const char *run(xg_frame *frame, const xg_request *request)
+{
+    if (!request->outputs)
+        return "none";
+    uint32_t to_stage = operands_to_stage(frame, request);
+    xg_request unstaged = *request;
+    const char *kernel = to_stage ? compute_staged(frame, request, to_stage) : compute(frame, &unstaged);
+    if (frame->context->deferred.armed && !xg_failed(frame) && !frame->asynchronous &&
+        writes_host_memory(request))
+        frame->status = xg_deferred_collect(frame->context);
+    return kernel;
+}
+
+xg_status xg_dispatch_in_turn(xg_context *context, xg_request *request)
+{
+    xg_frame frame = {.context = context, .asynchronous = request->asynchronous};
+    frame.status = xg_check_request(context, request);
+    const char *kernel = xg_failed(&frame) ? NULL : run(&frame, request);
+    if (context->options.trace > 0)
+        xg_trace(&frame, request, kernel);
+    return xg_frame_end(&frame);
+}
+
+xg_status xg_dispatch(xg_context *context, xg_request *request)
+{
+    const char *function = request->operation->function;
+    xg_status status = xg_context_enter(context, function);
+    return status != XG_OK ? status
+                           : xg_context_leave(context, function, xg_dispatch_in_turn(context, request));
+}

@@ -1,0 +1,69 @@
+/* The planner: from views that broadcast to one shape, to the short loop nest that a kernel gets.
+ *
+ * Start a plan over a shape, bind its operands, say which axes the op works along, simplify, launch.
+ */
+#ifndef XG_RUNTIME_PLAN_H
+#define XG_RUNTIME_PLAN_H
+
+#include "runtime/dispatch/frame.h"
+
+enum { XG_MOST_OPERANDS = 4 };
+
+/* A tensor flag of the runtime's own: one host element, which a kernel takes by value. */
+#define XG_TENSOR_CONSTANT (UINT64_C(1) << 63)
+
+/* Not to be copied: the call points at the operands. */
+typedef struct xg_plan {
+    xg_call call;
+    xg_operand operands[XG_MOST_OPERANDS];
+    xg_frame *frame;
+} xg_plan;
+
+void xg_plan_start(xg_plan *plan, xg_frame *frame, xg_op op, xg_dtype dtype, int rank,
+                   const int64_t *shape);
+
+/* Binds an operand that is outside the nest, once that is simplified. NULL leaves it absent. */
+static inline void xg_plan_bind_flat(xg_plan *plan, int index, const xg_tensor *view, int64_t stride)
+{
+    if (!view)
+        return;
+    xg_operand *operand = &plan->operands[index];
+    operand->data = view->data;
+    operand->offset = view->offset;
+    operand->dtype = view->dtype;
+    operand->width = (uint16_t)xg_dtypes[view->dtype].width;
+    if (view->flags)
+        operand->flags = view->flags & XG_TENSOR_CONSTANT ? XG_OPERAND_CONSTANT : XG_OPERAND_ACCUMULATE;
+    operand->strides[0] = stride;
+}
+
+/* Binds an operand that broadcasts to the plan's shape. NULL leaves it absent. */
+static inline void xg_plan_bind(xg_plan *plan, int index, const xg_tensor *view)
+{
+    xg_plan_bind_flat(plan, index, view, 0);
+    if (!view)
+        return;
+    int64_t *strides = plan->operands[index].strides + (plan->call.rank - view->rank);
+    for (int axis = 0; axis < view->rank; axis++)
+        if (view->shape[axis] != 1)
+            strides[axis] = view->strides[axis];
+}
+
+/* Makes the op work along the axes over which this output broadcasts. */
+static inline void xg_plan_sum_into(xg_plan *plan, const xg_tensor *output)
+{
+    for (int axis = 0; axis < plan->call.rank; axis++)
+        if (xg_aligned_extent(output, plan->call.rank, axis) != plan->call.extents[axis])
+            plan->call.along |= 1U << axis;
+}
+
+/* Both drop axes of extent 1 and merge neighbours. The first also sorts the axes by the strides of the
+ * leading operand, and where those say nothing, by the others'. */
+void xg_plan_simplify(xg_plan *plan, int leading);
+void xg_plan_simplify_in_order(xg_plan *plan);
+
+/* Runs the device's kernel, unless the nest is empty. A kernel that declines fails the frame with
+ * XG_DECLINED. */
+void xg_plan_launch(xg_plan *plan);
+
+#endif

@@ -1,0 +1,313 @@
+/* crossgrad bench */
+#include "tools/conformance/suite.h"
+#include "tools/command/bench/measure.h"
+#include "tools/command/command.h"
+#include "tools/command/json.h"
+
+#include <stdio.h>
+
+enum {
+    DEVICE,
+    OP,
+    DTYPE,
+    SHAPE,
+    ORDER,
+    MASK,
+    PATTERN,
+    DENSITY,
+    VALUE,
+    OUT_GRAD,
+    WITHOUT,
+    ACCUMULATE,
+    FILL,
+    AXIS,
+    P,
+    EXCLUSIVE,
+    REVERSE,
+    KERNELS,
+    SECONDS,
+    JSON
+};
+
+struct bench {
+    struct recipe recipe;
+    uint64_t ops, dtypes, choices;
+    double seconds;
+    struct json *json; /* NULL for text */
+    xg_context *contexts[KERNEL_CHOICES];
+};
+
+/* One op and dtype, under each choice of kernels that has them. */
+struct job {
+    const struct bench *bench;
+    xg_op op;
+    xg_dtype dtype;
+    xg_context *contexts[KERNEL_CHOICES];
+    int64_t *bytes;
+    struct timings *timings;
+};
+
+static const char *pattern_name(int pattern)
+{
+    static const char *const names[PATTERNS] = {"random", "runs", "causal", "padding"};
+    return pattern < PATTERNS ? names[pattern] : NULL;
+}
+
+static const char *choice_name(int choice)
+{
+    static const char *const names[KERNEL_CHOICES] = {NULL, "auto", "fused", "composite"};
+    return choice < KERNEL_CHOICES ? names[choice] : NULL;
+}
+
+static struct shape shape_option(const struct arguments *arguments, int option, struct shape otherwise)
+{
+    struct shape shape = {0};
+    if (!arguments->values[option])
+        return otherwise;
+    if (strcmp(arguments->values[option], "scalar") != 0)
+        shape.rank = list_option(arguments, option, shape.extents);
+    double count = 1;
+    for (int axis = 0; axis < shape.rank; axis++)
+        count *= (double)shape.extents[axis];
+    if (count < 1 || count > 0x1p48)
+        refuse_option(arguments, option, "a shape of 1 to 2^48 elements");
+    return shape;
+}
+
+static struct shape narrower_option(const struct arguments *arguments, int option, const struct shape *full,
+                                    struct shape otherwise)
+{
+    struct shape shape = shape_option(arguments, option, otherwise);
+    for (int axis = 0, skipped = full->rank - shape.rank; axis < shape.rank; axis++)
+        if (skipped < 0 ||
+            (shape.extents[axis] != 1 && shape.extents[axis] != full->extents[axis + skipped]))
+            refuse_option(arguments, option, "a shape that broadcasts to that of --shape");
+    return shape;
+}
+
+static void read_order(const struct arguments *arguments, struct recipe *recipe)
+{
+    int rank = recipe->shape.rank;
+    for (int axis = 0; axis < rank; axis++)
+        recipe->order[axis] = axis;
+    int count = arguments->values[ORDER] ? list_option(arguments, ORDER, recipe->order) : rank;
+    uint64_t seen = 0;
+    for (int i = 0; i < count; i++)
+        seen |= recipe->order[i] < rank ? ONLY(recipe->order[i]) : 0;
+    if (count != rank || seen != ONLY(rank) - 1)
+        refuse_option(arguments, ORDER, "each axis of --shape once");
+}
+
+static void read_mask(const struct arguments *arguments, struct recipe *recipe)
+{
+    recipe->mask = narrower_option(arguments, MASK, &recipe->shape, recipe->shape);
+    uint64_t patterns = set_option(arguments, PATTERN, pattern_name, ONLY(RANDOM));
+    while (patterns != ONLY(recipe->pattern))
+        if (++recipe->pattern == PATTERNS)
+            refuse_option(arguments, PATTERN, "one pattern");
+    recipe->density = number_option(arguments, DENSITY, 0.5);
+    if (recipe->density < 0 || recipe->density > 1)
+        refuse_option(arguments, DENSITY, "a number from 0 to 1");
+    recipe->filled = arguments->values[FILL];
+    recipe->fill = number_option(arguments, FILL, 0);
+}
+
+static struct bench read_options(const struct arguments *arguments)
+{
+    const char *const *values = arguments->values;
+    struct bench bench = {
+        .ops = set_option(arguments, OP, xg_op_name, ~ONLY(XG_OP_COPY)),
+        .dtypes = set_option(arguments, DTYPE, xg_dtype_name, ONLY(XG_FLOAT32)),
+        .choices = set_option(arguments, KERNELS, choice_name, ONLY(0)),
+        .seconds = number_option(arguments, SECONDS, 0.5),
+    };
+    if (bench.seconds < 0 || isinf(bench.seconds))
+        refuse_option(arguments, SECONDS, "a finite number, 0 or more");
+
+    struct recipe *recipe = &bench.recipe;
+    recipe->shape = shape_option(arguments, SHAPE, (struct shape){2, {65536, 1024}});
+    recipe->value = narrower_option(arguments, VALUE, &recipe->shape, (struct shape){0});
+    recipe->out_grad = shape_option(arguments, OUT_GRAD, (struct shape){0});
+    recipe->repeated_out_grad = values[OUT_GRAD];
+    recipe->without = set_option(arguments, WITHOUT, optional_operand_name, 0);
+    recipe->accumulate = values[ACCUMULATE];
+    read_order(arguments, recipe);
+    read_mask(arguments, recipe);
+
+    int axes = recipe->shape.rank > 0 ? recipe->shape.rank : 1;
+    bool all_axes = values[AXIS] && strcmp(values[AXIS], "all") == 0;
+    recipe->attributes.axis =
+        all_axes ? XG_ALL_AXES : (int)integer_option(arguments, AXIS, -axes, axes - 1, -1);
+    recipe->attributes.flags =
+        (values[EXCLUSIVE] ? XG_SCAN_EXCLUSIVE : 0) | (values[REVERSE] ? XG_SCAN_REVERSE : 0);
+    recipe->attributes.p = number_option(arguments, P, 2);
+    return bench;
+}
+
+static void print_heading(const struct bench *bench, const xg_context *context)
+{
+    const xg_device *device = xg_context_device(context);
+    const struct shape *shape = &bench->recipe.shape;
+    const char *variant = xg_context_variant(context);
+    struct json *json = bench->json;
+    if (!json) {
+        printf("%s: %s%s%s", xg_device_id(device), xg_device_name(device), *variant ? ", " : "", variant);
+        if (is_cpu(context))
+            printf(", %d thread%s", xg_context_threads(context),
+                   xg_context_threads(context) > 1 ? "s" : "");
+        printf("; shape %s\n%-18s %-10s %-9s %10s %10s %8s %9s %6s\n",
+               list_text(shape->rank, shape->extents).text, "op", "dtype", "kernels", "time", "MB", "GB/s",
+               "copy GB/s", "share");
+        return;
+    }
+    json_open(json, "device", '{');
+    json_device(json, device);
+    json_string(json, "variant", variant);
+    json_integer(json, "threads", xg_context_threads(context));
+    json_close(json, '}');
+    json_open(json, "shape", '[');
+    for (int axis = 0; axis < shape->rank; axis++)
+        json_integer(json, NULL, shape->extents[axis]);
+    json_close(json, ']');
+    json_open(json, "results", '[');
+}
+
+static void print_result(const struct job *job, int choice, enum verdict verdict, const char *message)
+{
+    static const char *const statuses[] = {
+        [PASSED] = "measured", [FAILED] = "failed", [SKIPPED] = "skipped"};
+    const char *kernels = choice ? choice_name(choice) : "default";
+    double seconds = job->timings->op[choice], speed = (double)*job->bytes / seconds;
+    double copy_speed = (double)job->timings->copy_bytes / job->timings->copy;
+    struct json *json = job->bench->json;
+    if (!json) {
+        printf("%-18s %-10s %-9s ", xg_op_name(job->op), xg_dtype_name(job->dtype), kernels);
+        if (verdict == PASSED)
+            printf("%7.3f %s %10.3f %8.2f %9.2f %6.2f\n", seconds * (seconds < 1e-3 ? 1e6 : 1e3),
+                   seconds < 1e-3 ? "us" : "ms", (double)*job->bytes / 1e6, speed / 1e9, copy_speed / 1e9,
+                   speed / copy_speed);
+        else
+            printf("%s: %s\n", statuses[verdict], message);
+        fflush(stdout);
+        return;
+    }
+    json_open(json, NULL, '{');
+    json_string(json, "op", xg_op_name(job->op));
+    json_string(json, "dtype", xg_dtype_name(job->dtype));
+    json_string(json, "kernels", kernels);
+    json_string(json, "status", statuses[verdict]);
+    if (verdict == PASSED) {
+        json_number(json, "seconds", seconds);
+        json_integer(json, "bytes", *job->bytes);
+        json_number(json, "bandwidth", speed);
+        json_number(json, "copy_bandwidth", copy_speed);
+        json_number(json, "share", speed / copy_speed);
+    } else {
+        json_string(json, "message", message);
+    }
+    json_close(json, '}');
+}
+
+static void time_job(struct trial *trial, const void *argument)
+{
+    const struct job *job = argument;
+    struct workload workload;
+    workload_prepare(trial, &job->bench->recipe, job->op, job->dtype, &workload);
+    *job->bytes = workload.bytes;
+    *job->timings = measure(trial, &workload, job->contexts, job->bench->seconds);
+}
+
+static enum verdict run_job(const struct bench *bench, xg_context *setup, xg_op op, xg_dtype dtype)
+{
+    struct job job = {bench, op, dtype, .bytes = &(int64_t){0}, .timings = &(struct timings){.copy = 0}};
+    struct trial trial = {.context = setup, .verdict = SKIPPED};
+    bool any = false;
+    for (int choice = 0; choice < KERNEL_CHOICES; choice++) {
+        if (bench->contexts[choice] && xg_supports(bench->contexts[choice], op, dtype)) {
+            job.contexts[choice] = bench->contexts[choice];
+            any = true;
+        }
+    }
+    if (any)
+        trial_run(&trial, time_job, &job);
+    for (int choice = 0; choice < KERNEL_CHOICES; choice++) {
+        if (job.contexts[choice])
+            print_result(&job, choice, trial.verdict, trial.message);
+        else if (bench->contexts[choice])
+            print_result(&job, choice, SKIPPED, "the device has no such kernel");
+        /* The next op's temporaries have other sizes. */
+        if (job.contexts[choice])
+            (void)xg_memory_trim(job.contexts[choice]);
+    }
+    (void)xg_memory_trim(setup);
+    return trial.verdict;
+}
+
+static enum exit_status run_jobs(struct bench *bench, xg_context *setup, bool as_json)
+{
+    struct json json = as_json ? json_begin() : (struct json){0};
+    int counts[VERDICTS] = {0};
+    bench->json = as_json ? &json : NULL;
+    print_heading(bench, setup);
+    for (xg_op op = 1; op_entry(op); op++)
+        for (xg_dtype dtype = 1; dtype <= LAST_DTYPE; dtype++)
+            if (bench->ops & ONLY(op) && bench->dtypes & op_entry(op)->dtypes & ONLY(dtype))
+                counts[run_job(bench, setup, op, dtype)]++;
+    if (as_json) {
+        json_close(&json, ']');
+        json_close(&json, '}');
+    }
+    bench->json = NULL;
+    if (counts[FAILED])
+        return EXIT_FAILED;
+    return counts[PASSED] ? EXIT_OK : complain(EXIT_NOTHING_RAN, "nothing was measured");
+}
+
+static enum exit_status run_bench(const struct arguments *arguments)
+{
+    struct bench bench = read_options(arguments);
+    xg_context_options options = {
+        .struct_size = sizeof options, .device = arguments->values[DEVICE], .kernels = XG_KERNELS_AUTO};
+    xg_context *setup;
+    xg_status status = xg_context_create(&options, &setup);
+    for (options.kernels = 0; options.kernels < KERNEL_CHOICES && status == XG_OK; options.kernels++) {
+        options.device = xg_device_id(xg_context_device(setup));
+        if (bench.choices & ONLY(options.kernels))
+            status = xg_context_create(&options, &bench.contexts[options.kernels]);
+    }
+    enum exit_status result = status == XG_OK ? run_jobs(&bench, setup, arguments->values[JSON])
+                                              : complain(exit_status_of(status), "%s", xg_last_error());
+    for (int choice = 0; choice < KERNEL_CHOICES; choice++)
+        xg_context_destroy(bench.contexts[choice]);
+    xg_context_destroy(setup);
+    return result;
+}
+
+const struct command bench_command = {
+    .name = "bench",
+    .summary = "Time the ops against the device's own copy.",
+    .options =
+        {
+            [DEVICE] = {"device", "ID", "the device to time (default: the one the environment selects)"},
+            [OP] = {"op", "LIST", "these ops (default: all but copy)"},
+            [DTYPE] = {"dtype", "LIST", "in these dtypes (default: float32)"},
+            [SHAPE] = {"shape", "SHAPE", "of x: extents with commas, or `scalar` (default: 65536,1024)"},
+            [ORDER] = {"order", "AXES", "the axes in memory, outermost first (default: row-major)"},
+            [MASK] = {"mask", "SHAPE", "of the mask (default: that of x)"},
+            [PATTERN] = {"pattern", "NAME", "of the mask: random (default), runs, causal or padding"},
+            [DENSITY] = {"density", "SHARE", "of the mask that is true (default: 0.5)"},
+            [VALUE] = {"value", "SHAPE", "of value and value_grad (default: scalar)"},
+            [OUT_GRAD] = {"out-grad", "SHAPE", "broadcast out_grad from this shape, with zero strides"},
+            [WITHOUT] = {"without", "LIST", "pass NULL for x_grad, value_grad, out or count"},
+            [ACCUMULATE] = {"accumulate", NULL, "add the gradients to their outputs"},
+            [FILL] = {"fill", "NUMBER", "put this, such as -inf, in x where the mask is true"},
+            [AXIS] = {"axis", "N", "the axis, or `all` (default: -1)"},
+            [P] = {"p", "NUMBER", "the order of the norm (default: 2)"},
+            [EXCLUSIVE] = {"exclusive", NULL, "scan exclusively"},
+            [REVERSE] = {"reverse", NULL, "scan in reverse"},
+            [KERNELS] = {"kernels", "LIST", "time auto, fused or composite, side by side"},
+            [SECONDS] = {"seconds", "S", "for each op and dtype, after warming up (default: 0.5)"},
+            [JSON] = {"json", NULL, "print JSON"},
+        },
+    .run = run_bench,
+};

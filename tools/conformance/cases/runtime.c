@@ -1,0 +1,250 @@
+/* What the runtime promises on every device: memory reuse and limits, order, events and deferred errors. */
+#include "tools/conformance/cases/refusals.h"
+#include "tools/conformance/literal.h"
+#include "tools/conformance/plan.h"
+
+#include <inttypes.h>
+
+/* Places a float32 operand on the trial's context. */
+static struct placed place(struct trial *trial, const char *text)
+{
+    struct operand *operand = trial_allocate(trial, 1, sizeof *operand);
+    *operand = literal_operand(trial, text, XG_FLOAT32, NULL);
+    return operand_place(trial, trial->context, operand, true);
+}
+
+static xg_tensor tensor_of(struct trial *trial, const char *text)
+{
+    return place(trial, text).tensor;
+}
+
+static void check_holds(struct trial *trial, xg_context *context, const xg_tensor *tensor, const char *text)
+{
+    struct answer answer = {.moved = literal_operand(trial, text, XG_FLOAT32, NULL).array};
+    struct array result = junk_array(trial, answer.moved.dtype, &answer.moved.shape);
+    xg_tensor target = array_view(&result);
+    trial_check(trial, xg_copy(context, tensor, &target));
+    answer_check(trial, "the result", &result, &answer, 1);
+}
+
+static xg_memory_stats memory_stats(struct trial *trial, xg_context *context)
+{
+    xg_memory_stats stats = {.struct_size = sizeof stats};
+    trial_check(trial, xg_memory_get_stats(context, &stats));
+    return stats;
+}
+
+static void check_equal(struct trial *trial, const char *what, uint64_t value, uint64_t expected)
+{
+    if (value != expected)
+        trial_fail(trial, "%s is %" PRIu64 ", not %" PRIu64, what, value, expected);
+}
+
+static void freed_memory_is_reused(struct trial *trial)
+{
+    xg_context *context = trial_context(trial, trial->options);
+    for (int round = 0; round < 3; round++) {
+        xg_tensor tensor;
+        trial_check(trial, xg_tensor_alloc(context, XG_FLOAT32, 1, (int64_t[]){5000}, &tensor));
+        uint64_t in_use = memory_stats(trial, context).in_use;
+        if (in_use < 20000)
+            trial_fail(trial, "a tensor of 20000 bytes counts as %" PRIu64, in_use);
+        xg_tensor_free(context, &tensor);
+        xg_memory_stats stats = memory_stats(trial, context);
+        check_equal(trial, "the memory in use after a free", stats.in_use, 0);
+        check_equal(trial, "the memory cached after a free", stats.cached, in_use);
+        check_equal(trial, "the number of allocations", stats.allocations, 1);
+    }
+    trial_check(trial, xg_memory_trim(context));
+    check_equal(trial, "the memory cached after a trim", memory_stats(trial, context).cached, 0);
+}
+
+static void a_warm_call_allocates_nothing(struct trial *trial)
+{
+    trial_need(trial, XG_OP_MASKED_FILL_GRAD, XG_FLOAT32);
+    xg_tensor mask = tensor_of(trial, "bool host [1500] 1 0 0"), out_grad = tensor_of(trial, "[1500] 2");
+    xg_tensor x_grad = tensor_of(trial, "[1500]"), value_grad = tensor_of(trial, "[]");
+    xg_memory_stats stats[2];
+    for (int round = 0; round < 2; round++) {
+        trial_check(trial, xg_masked_fill_grad(trial->context, &mask, &out_grad, &x_grad, &value_grad));
+        stats[round] = memory_stats(trial, trial->context);
+    }
+    check_equal(trial, "the number of allocations", stats[1].allocations, stats[0].allocations);
+    check_equal(trial, "the memory in use", stats[1].in_use, stats[0].in_use);
+    check_holds(trial, trial->context, &value_grad, "1000");
+}
+
+static void the_cache_gives_way_to_the_limit(struct trial *trial)
+{
+    xg_context_options options = *trial->options;
+    options.memory_limit = 1 << 20;
+    xg_context *context = trial_context(trial, &options);
+    xg_tensor tensor;
+    trial_check(trial, xg_tensor_alloc(context, XG_UINT8, 1, (int64_t[]){1 << 19}, &tensor));
+    xg_tensor_free(context, &tensor);
+    trial_tensor(trial, context, XG_UINT8, 1, (int64_t[]){1 << 20});
+    check_refusal(trial, xg_tensor_alloc(context, XG_UINT8, 1, (int64_t[]){1 << 19}, &tensor),
+                  XG_ERROR_OUT_OF_MEMORY, 0, "xg_tensor_alloc");
+}
+
+static void refuses_more_memory_than_there_is(struct trial *trial)
+{
+    xg_tensor tensor;
+    check_refusal(trial,
+                  xg_tensor_alloc(trial->context, XG_INT16, 1, (int64_t[]){INT64_C(1) << 56}, &tensor),
+                  XG_ERROR_OUT_OF_MEMORY, 0, "xg_tensor_alloc");
+}
+
+/* Each step fills one element of a new tensor, and at once frees the old one and changes the host's values.
+ */
+static void calls_take_effect_in_order(struct trial *trial)
+{
+    enum { STEPS = 8 };
+    trial_need(trial, XG_OP_MASKED_FILL, XG_FLOAT32);
+    xg_context *context = trial_context(trial, trial->options);
+    float value = 0;
+    bool bits[STEPS] = {0};
+    xg_tensor scalar = xg_host_tensor(&value, XG_FLOAT32, 0, NULL), x;
+    xg_tensor mask = xg_host_tensor(bits, XG_BOOL, 1, (int64_t[]){STEPS});
+    trial_check(trial, xg_tensor_alloc(context, XG_FLOAT32, 2, (int64_t[]){64, STEPS}, &x));
+    trial_check(trial, xg_copy(context, &scalar, &x));
+    for (int step = 0; step < STEPS; step++) {
+        xg_tensor out;
+        trial_check(trial, xg_tensor_alloc(context, XG_FLOAT32, 2, x.shape, &out));
+        bits[step] = true;
+        value = (float)step + 1;
+        trial_check(trial, xg_masked_fill(context, &x, &mask, &scalar, &out));
+        bits[step] = false;
+        value = -1;
+        xg_tensor_free(context, &x);
+        x = out;
+    }
+    check_holds(trial, context, &x, "[64, 8] 1 2 3 4 5 6 7 8");
+}
+
+static xg_event *record_event(struct trial *trial)
+{
+    xg_event *event = trial_event(trial, trial->context);
+    trial_check(trial, xg_event_record(event));
+    return event;
+}
+
+static void an_event_orders_two_contexts(struct trial *trial)
+{
+    xg_context_options options = *trial->options;
+    options.device = xg_device_id(xg_context_device(trial->context));
+    xg_context *other = trial_context(trial, &options);
+    xg_tensor source = tensor_of(trial, "[3] 4 5 6"), shared = tensor_of(trial, "[500, 3]");
+    xg_event *start = record_event(trial);
+    trial_check(trial, xg_copy(trial->context, &source, &shared));
+    xg_event *end = record_event(trial);
+    trial_check(trial, xg_context_wait_event(other, end));
+    check_holds(trial, other, &shared, "[500, 3] 4 5 6");
+
+    bool reached;
+    double seconds;
+    trial_check(trial, xg_event_elapsed(start, end, &seconds));
+    trial_check(trial, xg_event_query(end, &reached));
+    if (!reached || !(seconds >= 0))
+        trial_fail(trial, "after a wait the event is %sreached, %g s from an earlier one",
+                   reached ? "" : "not ", seconds);
+}
+
+static void copies_cross_between_contexts(struct trial *trial)
+{
+    xg_tensor source = tensor_of(trial, "[2, 3] {1, 2} 1 2 3 4 5 6"), back = tensor_of(trial, "[2, 3]");
+    xg_tensor away = trial_tensor(trial, trial->cpu, XG_INT16, 2, source.shape);
+    trial_check(trial, xg_copy_between(trial->context, &source, trial->cpu, &away));
+    trial_check(trial, xg_copy_between(trial->cpu, &away, trial->context, &back));
+    check_holds(trial, trial->context, &back, "[2, 3] 1 2 3 4 5 6");
+}
+
+static void interleaved_views_do_not_overlap(struct trial *trial)
+{
+    trial_need(trial, XG_OP_MASKED_FILL_GRAD, XG_FLOAT32);
+    xg_tensor mask = tensor_of(trial, "bool [2] 1 0"), both = tensor_of(trial, "[2, 4] 5 6 9 9 7 8 9 9");
+    xg_tensor left = xg_tensor_slice(&both, 1, 0, 2, 1), right = xg_tensor_slice(&both, 1, 2, 4, 1);
+    trial_check(trial, xg_masked_fill_grad(trial->context, &mask, &left, &right, NULL));
+    check_holds(trial, trial->context, &both, "[2, 4] 5 6 0 6 7 8 0 8");
+}
+
+/* The mask selects 42. The cpu refuses at once; any other device may wait for the next synchronisation. */
+static void check_wrong_length(struct trial *trial, xg_op op, const char *packed_text, const char *words)
+{
+    trial_need(trial, op, XG_FLOAT32);
+    xg_tensor mask = tensor_of(trial, "bool [6, 7] 1");
+    struct placed full = place(trial, op == XG_OP_MASKED_SELECT ? "[6, 7] 3" : "[6, 7]");
+    struct placed packed = place(trial, packed_text), *output = op == XG_OP_MASKED_SELECT ? &packed : &full;
+    xg_status status =
+        op == XG_OP_MASKED_SELECT
+            ? xg_masked_select(trial->context, &full.tensor, &mask, &packed.tensor, NULL)
+            : xg_masked_select_grad(trial->context, &mask, &packed.tensor, &full.tensor, NULL);
+    if (status == XG_OK && !trial->on_cpu && !output->host)
+        status = xg_synchronize(trial->context);
+    check_refusal(trial, status, XG_ERROR_INVALID_ARGUMENT, op, words);
+    if (trial->on_cpu)
+        placed_check_untouched(trial, output, "the output");
+    else
+        placed_result(trial, output, "the output");
+}
+
+static void refuses_an_out_of_the_wrong_length(struct trial *trial)
+{
+    check_wrong_length(trial, XG_OP_MASKED_SELECT, "[0]", "42 0");
+    check_wrong_length(trial, XG_OP_MASKED_SELECT, "[39]", "42 39");
+    check_wrong_length(trial, XG_OP_MASKED_SELECT, "[57]", "42 57");
+    check_wrong_length(trial, XG_OP_MASKED_SELECT, "host [39]", "42 39");
+}
+
+static void refuses_an_out_grad_of_the_wrong_length(struct trial *trial)
+{
+    check_wrong_length(trial, XG_OP_MASKED_SELECT_GRAD, "[0]", "42 0");
+    check_wrong_length(trial, XG_OP_MASKED_SELECT_GRAD, "[39] 3", "42 39");
+    check_wrong_length(trial, XG_OP_MASKED_SELECT_GRAD, "[57] 3", "42 57");
+}
+
+/* Of two faults the first is reported, once, by the next call that writes host memory. */
+static void a_deferred_error_comes_once(struct trial *trial)
+{
+    trial_need(trial, XG_OP_MASKED_SELECT, XG_FLOAT32);
+    xg_tensor x = tensor_of(trial, "[42] 3"), mask = tensor_of(trial, "bool 1");
+    xg_tensor first = tensor_of(trial, "[39]"), second = tensor_of(trial, "[57]");
+    xg_tensor host = tensor_of(trial, "host [42]");
+    xg_status status = xg_masked_select(trial->context, &x, &mask, &first, NULL);
+    if (status == XG_OK) {
+        trial_check(trial, xg_masked_select(trial->context, &x, &mask, &second, NULL));
+        status = xg_copy(trial->context, &x, &host);
+    }
+    check_refusal(trial, status, XG_ERROR_INVALID_ARGUMENT, XG_OP_MASKED_SELECT, "42 39");
+}
+
+struct runtime_check {
+    const char *name;
+    void (*run)(struct trial *trial);
+};
+
+static const struct runtime_check checks[] = {
+    {"freed-memory-is-reused", freed_memory_is_reused},
+    {"a-warm-call-allocates-nothing", a_warm_call_allocates_nothing},
+    {"the-cache-gives-way-to-the-limit", the_cache_gives_way_to_the_limit},
+    {"refuses-more-memory-than-there-is", refuses_more_memory_than_there_is},
+    {"calls-take-effect-in-order", calls_take_effect_in_order},
+    {"an-event-orders-two-contexts", an_event_orders_two_contexts},
+    {"copies-cross-between-contexts", copies_cross_between_contexts},
+    {"interleaved-views-do-not-overlap", interleaved_views_do_not_overlap},
+    {"refuses-an-out-of-the-wrong-length", refuses_an_out_of_the_wrong_length},
+    {"refuses-an-out-grad-of-the-wrong-length", refuses_an_out_grad_of_the_wrong_length},
+    {"a-deferred-error-comes-once", a_deferred_error_comes_once},
+};
+
+static void run_check(struct trial *trial, const struct test_case *test)
+{
+    checks[test->number].run(trial);
+}
+
+void plan_runtime_checks(struct plan *plan)
+{
+    for (int i = 0; i < COUNT_OF(checks); i++)
+        plan_add(plan, QUICK, (struct test_case){GROUP_RUNTIME, .run = run_check, .number = i}, "%s",
+                 checks[i].name);
+}

@@ -1,0 +1,127 @@
+#include "tools/conformance/plan.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum { FAILURES_KEPT = 3 };
+
+const char *group_name(int group)
+{
+    return group == GROUP_TAPE ? "tape" : group == GROUP_RUNTIME ? "runtime" : xg_op_name(group);
+}
+
+double suite_clock(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+static void run_case(struct trial *trial, const void *argument)
+{
+    const struct test_case *test = argument;
+    test->run(trial, test);
+}
+
+static void tally(struct cell *cell, const struct trial *trial, double seconds)
+{
+    cell->counts[trial->verdict]++;
+    cell->worst = fmax(cell->worst, trial->worst);
+    cell->seconds += seconds;
+    if (trial->verdict == SKIPPED)
+        (void)snprintf(cell->skip_reason, sizeof cell->skip_reason, "%.63s", trial->message);
+}
+
+/* Without memory for its details, a failure is still counted. */
+static void keep_failure(struct cell *cell, const struct test_case *test, const struct trial *trial)
+{
+    struct failure **end = &cell->failures;
+    while (*end)
+        end = &(*end)->next;
+    struct failure *failure = *end = calloc(1, sizeof *failure);
+    if (!failure)
+        return;
+    memcpy(failure->name, test->name, sizeof failure->name);
+    memcpy(failure->message, trial->message, sizeof failure->message);
+    memcpy(failure->notes, trial->notes, sizeof failure->notes);
+}
+
+static void run_plan(const struct plan *plan, struct trial *trial, struct suite_report *report)
+{
+    const struct suite_options *options = plan->options;
+    for (int i = 0; i < plan->count; i++) {
+        const struct test_case *test = &plan->cases[i];
+        if (options->announce)
+            options->announce(options->user, report->device, test->name, i, plan->count);
+        double start = suite_clock();
+        trial->random = random_named(options->seed, test->name);
+        trial_run(trial, run_case, test);
+        double seconds = suite_clock() - start;
+
+        struct cell *cell = &report->cells[test->group][test->dtype];
+        tally(cell, trial, seconds);
+        tally(&report->total, trial, seconds);
+        if (trial->verdict == FAILED && cell->counts[FAILED] <= FAILURES_KEPT)
+            keep_failure(cell, test, trial);
+    }
+}
+
+/* NULL if out of memory. */
+static struct suite_report *plan_and_run(const struct suite_options *options, struct trial *trial)
+{
+    struct plan plan = {.options = options, .on_cpu = trial->on_cpu};
+    plan_worked_cases(&plan);
+    plan_drawn_cases(&plan);
+    plan_properties(&plan);
+    plan_derivatives(&plan);
+    plan_refusals(&plan);
+    plan_runtime_checks(&plan);
+
+    struct suite_report *report = plan.out_of_memory ? NULL : calloc(1, sizeof *report);
+    if (report) {
+        report->device = xg_context_device(trial->context);
+        (void)snprintf(report->variant, sizeof report->variant, "%s", xg_context_variant(trial->context));
+        run_plan(&plan, trial, report);
+    }
+    free(plan.cases);
+    return report;
+}
+
+xg_status suite_run(const struct suite_options *options, struct suite_report **report, const char **reason)
+{
+    struct trial trial = {.options = &options->context};
+    *report = NULL;
+    xg_status status = xg_context_create(&options->context, &trial.context);
+    if (status == XG_OK) {
+        xg_context_options cpu = options->context;
+        trial.on_cpu = is_cpu(trial.context);
+        cpu.device = "cpu";
+        cpu.threads = xg_context_threads(trial.context) > 1 ? 1 : 3;
+        cpu.kernels = trial.on_cpu ? cpu.kernels : XG_KERNELS_AUTO;
+        status = xg_context_create(&cpu, &trial.cpu);
+    }
+    *reason = xg_last_error();
+    if (status == XG_OK && !(*report = plan_and_run(options, &trial))) {
+        status = XG_ERROR_OUT_OF_MEMORY;
+        *reason = "the suite ran out of host memory";
+    }
+    xg_context_destroy(trial.cpu);
+    xg_context_destroy(trial.context);
+    return status;
+}
+
+void suite_report_free(struct suite_report *report)
+{
+    for (int group = 0; report && group < GROUP_LIMIT; group++) {
+        for (int dtype = 0; dtype <= LAST_DTYPE; dtype++) {
+            for (struct failure *failure = report->cells[group][dtype].failures, *next; failure;
+                 failure = next) {
+                next = failure->next;
+                free(failure);
+            }
+        }
+    }
+    free(report);
+}
