@@ -23,9 +23,9 @@ xg_shape xg_reduced_shape(const xg_tensor *x, int axis, bool keep)
 
 xg_status xg_check_along(xg_request *request, xg_error *error)
 {
-    const xg_parameter *parameters = request->operation->parameters;
+    const xg_parameter *parameters = request->operation->signature->parameters;
     const xg_tensor *first = request->tensors[0];
-    for (int i = 1; i < XG_MOST_OPERANDS && request->tensors[i]; i++)
+    for (int i = 1; i < XG_MAX_OPERANDS && request->tensors[i]; i++)
         if (!xg_has_shape(request->tensors[i], first->rank, first->shape))
             return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "%s is %s, and must have the shape of %s, %s",
                            parameters[i].name, XG_SHAPE_TEXT(request->tensors[i]), parameters[0].name,
@@ -37,14 +37,14 @@ xg_status xg_check_along(xg_request *request, xg_error *error)
 static bool launch_if_one_axis(xg_frame *frame, const xg_request *request)
 {
     const xg_tensor *x = request->tensors[0];
-    xg_op op = request->operation->op;
+    xg_op op = request->operation->signature->op;
     bool all = request->axis == XG_ALL_AXES;
     xg_plan plan;
     xg_plan_start(&plan, frame, op, request->dtype, x->rank, x->shape);
     plan.call.along = all ? UINT32_MAX : 1U << request->axis;
     plan.call.flags = request->flags;
     plan.call.p = request->p;
-    for (int i = 0; i < XG_MOST_OPERANDS; i++)
+    for (int i = 0; i < XG_MAX_OPERANDS; i++)
         xg_plan_bind(&plan, i, request->tensors[i]);
     if (all && request->operation->ordered)
         xg_plan_simplify_in_order(&plan);
@@ -60,7 +60,7 @@ static bool launch_if_one_axis(xg_frame *frame, const xg_request *request)
  * for accumulation are in the compute dtype, to round only once. */
 static void launch_on_copies(xg_frame *frame, const xg_request *request)
 {
-    int output = xg_first_output(request->operation);
+    int output = xg_first_output(request->operation->signature);
     const xg_tensor *target = request->tensors[output];
     xg_request copied = *request;
     if (target->flags & XG_TENSOR_ACCUMULATE)
@@ -81,7 +81,7 @@ static void launch_on_copies(xg_frame *frame, const xg_request *request)
 
 void xg_launch_along(xg_frame *frame, xg_request *request)
 {
-    if (request->tensors[xg_first_output(request->operation)]->flags & XG_TENSOR_ACCUMULATE ||
+    if (request->tensors[xg_first_output(request->operation->signature)]->flags & XG_TENSOR_ACCUMULATE ||
         !launch_if_one_axis(frame, request))
         launch_on_copies(frame, request);
 }

@@ -7,7 +7,7 @@ static bool check_real(xg_scope *s, const xg_value *x, bool needs_float)
     xg_dtype dtype = x->tensor.dtype;
     if (needs_float ? !xg_dtype_in(dtype, XG_FLOAT_DTYPES) : xg_is_complex(dtype))
         xg_scope_fail(s, XG_ERROR_UNSUPPORTED, "this op takes %s, not %s",
-                      needs_float ? "real floats" : "real numbers", xg_dtypes[dtype].name);
+                      needs_float ? "real floats" : "real numbers", xg_dtype_name(dtype));
     return !xg_scope_failed(s);
 }
 
@@ -15,8 +15,8 @@ static bool check_pair(xg_scope *s, const xg_tensor *a, const xg_tensor *b)
 {
     xg_shape shape = xg_shape_of(a);
     if (a->dtype != b->dtype)
-        xg_scope_fail(s, XG_ERROR_INVALID_ARGUMENT, "a has dtype %s, but b has %s",
-                      xg_dtypes[a->dtype].name, xg_dtypes[b->dtype].name);
+        xg_scope_fail(s, XG_ERROR_INVALID_ARGUMENT, "a has dtype %s, but b has %s", xg_dtype_name(a->dtype),
+                      xg_dtype_name(b->dtype));
     else if (!xg_broadcast_with(&shape, b))
         xg_scope_fail(s, XG_ERROR_INVALID_ARGUMENT, "a %s and b %s do not broadcast together",
                       XG_SHAPE_TEXT(a), XG_SHAPE_TEXT(b));

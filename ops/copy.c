@@ -12,9 +12,9 @@ static xg_status check(xg_request *request, xg_error *error)
 {
     for (int i = SOURCE; request->asynchronous && i <= TARGET; i++)
         if (xg_is_host(request->tensors[i]->device) && !xg_is_row_major(request->tensors[i]))
-            return xg_fail(error, XG_ERROR_INVALID_ARGUMENT,
-                           "%s %s is in host memory, and so must be row-major",
-                           request->operation->parameters[i].name, XG_SHAPE_TEXT(request->tensors[i]));
+            return xg_fail(
+                error, XG_ERROR_INVALID_ARGUMENT, "%s %s is in host memory, and so must be row-major",
+                request->operation->signature->parameters[i].name, XG_SHAPE_TEXT(request->tensors[i]));
     return xg_check_broadcast(request, SOURCE, TARGET, error);
 }
 
@@ -24,13 +24,10 @@ static void copy(xg_frame *frame, xg_request *request)
 }
 
 const xg_operation xg_copy_operation = {
-    .op = XG_OP_COPY,
-    .function = "xg_copy",
-    .dtypes = XG_EVERY_DTYPE,
-    .parameters = {{.name = "source", .traits = XG_MIRRORED | XG_UNSTAGED | XG_CONVERTED},
-                   {.name = "target", .traits = XG_MIRRORED | XG_UNSTAGED | XG_OUTPUT}},
+    .signature = &xg_copy_signature,
     .check = check,
     .fused = copy,
+    .stages_operands = true,
 };
 
 xg_status xg_copy(xg_context *context, const xg_tensor *source, const xg_tensor *target)

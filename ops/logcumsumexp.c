@@ -54,11 +54,7 @@ static void grad_rule(xg_scope *s, const xg_request *request)
 }
 
 const xg_operation xg_logcumsumexp_operation = {
-    .op = XG_OP_LOGCUMSUMEXP,
-    .function = "xg_logcumsumexp",
-    .dtypes = XG_FLOAT_DTYPES,
-    .parameters = {{.name = "x", .traits = XG_MIRRORED},
-                   {.name = "out", .traits = XG_OUTPUT | XG_MIRRORED}},
+    .signature = &xg_logcumsumexp_signature,
     .check = check,
     .fused = xg_launch_along,
     .rule = rule,
@@ -66,12 +62,7 @@ const xg_operation xg_logcumsumexp_operation = {
 };
 
 const xg_operation xg_logcumsumexp_grad_operation = {
-    .op = XG_OP_LOGCUMSUMEXP_GRAD,
-    .function = "xg_logcumsumexp_grad",
-    .dtypes = XG_FLOAT_DTYPES,
-    .parameters = {{.name = "x"},
-                   {.name = "out_grad", .traits = XG_MIRRORED},
-                   {.name = "x_grad", .traits = XG_GRADIENT | XG_MIRRORED}},
+    .signature = &xg_logcumsumexp_grad_signature,
     .check = check,
     .fused = xg_launch_along,
     .rule = grad_rule,

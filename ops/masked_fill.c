@@ -33,13 +33,7 @@ static void rule(xg_scope *s, const xg_request *request)
 }
 
 const xg_operation xg_masked_fill_operation = {
-    .op = XG_OP_MASKED_FILL,
-    .function = "xg_masked_fill",
-    .dtypes = XG_EVERY_DTYPE,
-    .parameters = {{.name = "x", .traits = XG_MIRRORED},
-                   {.name = "mask", .dtype = XG_BOOL},
-                   {.name = "value", .traits = XG_BY_VALUE},
-                   {.name = "out", .traits = XG_OUTPUT | XG_MIRRORED}},
+    .signature = &xg_masked_fill_signature,
     .check = check,
     .fused = fused,
     .rule = rule,
@@ -125,13 +119,7 @@ static void fused_grad(xg_frame *frame, xg_request *request)
 }
 
 const xg_operation xg_masked_fill_grad_operation = {
-    .op = XG_OP_MASKED_FILL_GRAD,
-    .function = "xg_masked_fill_grad",
-    .dtypes = XG_EVERY_DTYPE,
-    .parameters = {{.name = "mask", .dtype = XG_BOOL},
-                   {.name = "out_grad", .traits = XG_MIRRORED},
-                   {.name = "x_grad", .traits = XG_GRADIENT | XG_OPTIONAL | XG_MIRRORED},
-                   {.name = "value_grad", .traits = XG_GRADIENT | XG_OPTIONAL}},
+    .signature = &xg_masked_fill_grad_signature,
     .check = check_grad,
     .fused = fused_grad,
     .rule = grad_rule,
@@ -146,9 +134,9 @@ xg_status xg_masked_fill_grad(xg_context *context, const xg_tensor *mask, const 
 
 static void derivative(xg_scope *s, const xg_node *node, xg_value *g)
 {
-    xg_value *mask = node->saved[0], *shares[XG_MOST_INPUTS] = {NULL};
+    xg_value *mask = node->saved[0], *shares[XG_MAX_INPUTS] = {NULL};
     xg_request request = {&xg_masked_fill_grad_operation, .tensors = {&mask->tensor, &g->tensor}};
-    for (int i = 0; i < XG_MOST_INPUTS; i++) {
+    for (int i = 0; i < XG_MAX_INPUTS; i++) {
         if (!xg_wanted(node->inputs[i]))
             continue;
         shares[i] =
@@ -157,7 +145,7 @@ static void derivative(xg_scope *s, const xg_node *node, xg_value *g)
     }
     if (!s->recording)
         xg_scope_call(s, request);
-    for (int i = 0; i < XG_MOST_INPUTS; i++)
+    for (int i = 0; i < XG_MAX_INPUTS; i++)
         if (shares[i])
             xg_contribute(s, node->inputs[i], shares[i]);
 }

@@ -16,7 +16,7 @@ static const roles BACKWARD = {.mask = 0, .packed = 1, .spread = 2};
 
 static roles roles_of(const xg_request *request)
 {
-    return request->operation->op == XG_OP_MASKED_SELECT ? FORWARD : BACKWARD;
+    return request->operation->signature->op == XG_OP_MASKED_SELECT ? FORWARD : BACKWARD;
 }
 
 static xg_status find_shape(const xg_request *request, xg_shape *shape, xg_error *error)
@@ -76,7 +76,8 @@ static void launch(xg_frame *frame, const xg_request *request, const xg_tensor *
     const xg_tensor *count = request->tensors[COUNT];
     xg_tensor record = count ? *count : xg_deferred_arm(frame->context, explain_length);
     xg_plan plan;
-    xg_plan_start(&plan, frame, request->operation->op, request->dtype, shape.rank, shape.extents);
+    xg_plan_start(&plan, frame, request->operation->signature->op, request->dtype, shape.rank,
+                  shape.extents);
     plan.call.flags = count ? 0 : XG_CALL_CHECK_LENGTH;
     plan.call.length = length_of(request);
     xg_plan_bind(&plan, role.mask, request->tensors[role.mask]);
@@ -149,7 +150,8 @@ static selection number_selected(xg_scope *s, xg_value *mask, xg_shape shape)
 static void check_length(xg_scope *s, const xg_request *request, xg_value *count)
 {
     xg_tensor record = xg_deferred_arm(s->frame->context, explain_length);
-    xg_value *words[] = {xg_integer(s, request->operation->op), count, xg_integer(s, length_of(request))};
+    xg_value *words[] = {xg_integer(s, request->operation->signature->op), count,
+                         xg_integer(s, length_of(request))};
     xg_value *right = xg_equal(s, count, words[2]), *blank = NULL;
     for (int i = 0; i < XG_RECORD_WORDS; i++) {
         xg_tensor word = record;
@@ -187,26 +189,14 @@ static void grad_rule(xg_scope *s, const xg_request *request)
 }
 
 const xg_operation xg_masked_select_operation = {
-    .op = XG_OP_MASKED_SELECT,
-    .function = "xg_masked_select",
-    .dtypes = XG_EVERY_DTYPE,
-    .parameters = {{.name = "x"},
-                   {.name = "mask", .dtype = XG_BOOL},
-                   {.name = "out", .traits = XG_OUTPUT | XG_OPTIONAL},
-                   {.name = "count", .traits = XG_OUTPUT | XG_OPTIONAL, .dtype = XG_INT64}},
+    .signature = &xg_masked_select_signature,
     .check = check,
     .fused = fused,
     .rule = rule,
 };
 
 const xg_operation xg_masked_select_grad_operation = {
-    .op = XG_OP_MASKED_SELECT_GRAD,
-    .function = "xg_masked_select_grad",
-    .dtypes = XG_EVERY_DTYPE,
-    .parameters = {{.name = "mask", .dtype = XG_BOOL},
-                   {.name = "out_grad"},
-                   {.name = "x_grad", .traits = XG_GRADIENT | XG_OPTIONAL},
-                   {.name = "count", .traits = XG_OUTPUT | XG_OPTIONAL, .dtype = XG_INT64}},
+    .signature = &xg_masked_select_grad_signature,
     .check = check,
     .fused = fused_grad,
     .rule = grad_rule,

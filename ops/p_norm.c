@@ -14,7 +14,7 @@ static xg_status check_reduced(const xg_request *request, int index, xg_error *e
     if (view && !xg_has_shape(view, dropped.rank, dropped.extents) &&
         !xg_has_shape(view, kept.rank, kept.extents))
         return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "%s is %s, and must be %s or %s for x %s",
-                       request->operation->parameters[index].name, XG_SHAPE_TEXT(view),
+                       request->operation->signature->parameters[index].name, XG_SHAPE_TEXT(view),
                        xg_format_shape(dropped.rank, dropped.extents).text,
                        xg_format_shape(kept.rank, kept.extents).text, XG_SHAPE_TEXT(x));
     return XG_OK;
@@ -42,7 +42,7 @@ static void fused(xg_frame *frame, xg_request *request)
     }
     xg_shape shape = xg_reduced_shape(request->tensors[X], request->axis, true);
     xg_request aligned = *request;
-    xg_tensor kept[XG_MOST_OPERANDS];
+    xg_tensor kept[XG_MAX_OPERANDS];
     for (int i = OUT; i <= OUT_GRAD; i++) {
         if (!request->tensors[i])
             continue;
@@ -184,23 +184,14 @@ static void grad_rule(xg_scope *s, const xg_request *request)
 }
 
 const xg_operation xg_p_norm_operation = {
-    .op = XG_OP_P_NORM,
-    .function = "xg_p_norm",
-    .dtypes = XG_FLOAT_DTYPES,
-    .parameters = {{.name = "x"}, {.name = "out", .traits = XG_OUTPUT}},
+    .signature = &xg_p_norm_signature,
     .check = check,
     .fused = fused,
     .rule = rule,
 };
 
 const xg_operation xg_p_norm_grad_operation = {
-    .op = XG_OP_P_NORM_GRAD,
-    .function = "xg_p_norm_grad",
-    .dtypes = XG_FLOAT_DTYPES,
-    .parameters = {{.name = "x"},
-                   {.name = "out", .traits = XG_OPTIONAL},
-                   {.name = "out_grad"},
-                   {.name = "x_grad", .traits = XG_GRADIENT}},
+    .signature = &xg_p_norm_grad_signature,
     .check = check,
     .fused = fused,
     .rule = grad_rule,

@@ -27,23 +27,14 @@ static void grad_rule(xg_scope *s, const xg_request *request)
 }
 
 const xg_operation xg_softmax_operation = {
-    .op = XG_OP_SOFTMAX,
-    .function = "xg_softmax",
-    .dtypes = XG_FLOAT_DTYPES,
-    .parameters = {{.name = "x", .traits = XG_MIRRORED},
-                   {.name = "out", .traits = XG_OUTPUT | XG_MIRRORED}},
+    .signature = &xg_softmax_signature,
     .check = xg_check_along,
     .fused = xg_launch_along,
     .rule = rule,
 };
 
 const xg_operation xg_softmax_grad_operation = {
-    .op = XG_OP_SOFTMAX_GRAD,
-    .function = "xg_softmax_grad",
-    .dtypes = XG_FLOAT_DTYPES,
-    .parameters = {{.name = "out"},
-                   {.name = "out_grad", .traits = XG_MIRRORED},
-                   {.name = "x_grad", .traits = XG_GRADIENT | XG_MIRRORED}},
+    .signature = &xg_softmax_grad_signature,
     .check = xg_check_along,
     .fused = xg_launch_along,
     .rule = grad_rule,

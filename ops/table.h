@@ -5,12 +5,8 @@
 #include "runtime/dispatch/dispatch.h"
 #include "runtime/tensor/view.h"
 
-extern const xg_operation xg_copy_operation;
-extern const xg_operation xg_masked_fill_operation, xg_masked_fill_grad_operation;
-extern const xg_operation xg_masked_select_operation, xg_masked_select_grad_operation;
-extern const xg_operation xg_softmax_operation, xg_softmax_grad_operation;
-extern const xg_operation xg_logcumsumexp_operation, xg_logcumsumexp_grad_operation;
-extern const xg_operation xg_p_norm_operation, xg_p_norm_grad_operation;
+#define XG_OP(NUMBER, name, ...) extern const xg_operation xg_##name##_operation;
+#include "include/internal/op_list.h"
 
 /* Checks that one operand of a request, if present, broadcasts to another. */
 static inline xg_status xg_check_broadcast(const xg_request *request, int index, int target,
@@ -19,7 +15,7 @@ static inline xg_status xg_check_broadcast(const xg_request *request, int index,
     const xg_tensor *view = request->tensors[index], *whole = request->tensors[target];
     if (!view || xg_broadcasts_to(view, whole->rank, whole->shape))
         return XG_OK;
-    const xg_parameter *parameters = request->operation->parameters;
+    const xg_parameter *parameters = request->operation->signature->parameters;
     return xg_explain_broadcast(view, parameters[index].name, whole, parameters[target].name, error);
 }
 

@@ -68,7 +68,7 @@ static xg_value *slope(xg_scope *s, const xg_node *node, int i, xg_value *g)
 
 static void map_derivative(xg_scope *s, const xg_node *node, xg_value *g)
 {
-    for (int i = 0; i < XG_MOST_INPUTS; i++)
+    for (int i = 0; i < XG_MAX_INPUTS; i++)
         if (xg_wanted(node->inputs[i]))
             xg_contribute(s, node->inputs[i], slope(s, node, i, g));
 }

@@ -151,7 +151,7 @@ xg_value *xg_scatter(xg_scope *s, xg_value *source, xg_value *index, int64_t len
 static xg_tensor complex_part(const xg_tensor *view, int part)
 {
     xg_tensor parts = *view;
-    parts.dtype = xg_dtypes[view->dtype].part;
+    parts.dtype = xg_real_dtype(view->dtype);
     parts.offset += (uint64_t)part * (uint64_t)xg_dtypes[parts.dtype].width;
     for (int axis = 0; axis < view->rank; axis++)
         parts.strides[axis] = (int64_t)(2 * (uint64_t)view->strides[axis]);

@@ -57,7 +57,7 @@ xg_value *xg_extreme_along(xg_scope *s, xg_function function, xg_value *x, int a
 
 /* Operands in the kernel's order; the keys and tops may be NULL. A reverse scan is a scan of flipped views.
  */
-static void launch_scan(xg_scope *s, xg_value *const operands[XG_MOST_OPERANDS], xg_line line)
+static void launch_scan(xg_scope *s, xg_value *const operands[XG_MAX_OPERANDS], xg_line line)
 {
     if (xg_scope_failed(s))
         return;
@@ -65,7 +65,7 @@ static void launch_scan(xg_scope *s, xg_value *const operands[XG_MOST_OPERANDS],
     xg_plan plan;
     xg_plan_start(&plan, s->frame, XG_OP_SCAN, sums->dtype, sums->rank, sums->shape);
     plan.call.along = 1U << line.axis;
-    for (int i = 0; i < XG_MOST_OPERANDS; i++) {
+    for (int i = 0; i < XG_MAX_OPERANDS; i++) {
         if (!operands[i])
             continue;
         xg_tensor view = operands[i]->tensor;

@@ -104,7 +104,7 @@ static xg_status check_dtype(const xg_context *context, xg_dtype dtype)
         return xg_fail(xg_context_error(context), XG_ERROR_INVALID_ARGUMENT, "%d is no dtype", dtype);
     if (!xg_dtype_in(dtype, context->device->info.dtypes))
         return xg_fail(xg_context_error(context), XG_ERROR_UNSUPPORTED, "%s does not have %s",
-                       context->device->id, xg_dtypes[dtype].name);
+                       context->device->id, xg_dtype_name(dtype));
     return XG_OK;
 }
 

@@ -84,17 +84,17 @@ static bool check_arguments(xg_scope *s, xg_value *result, xg_value *seed, size_
     }
     if (!is_differentiable(result))
         xg_scope_fail(s, XG_ERROR_UNSUPPORTED, "result is %s, not a real float",
-                      xg_dtypes[result->tensor.dtype].name);
+                      xg_dtype_name(result->tensor.dtype));
     const xg_tensor *model = &result->tensor;
     if (seed && xg_check_value(s, seed, true) &&
         (seed->tensor.dtype != model->dtype || !xg_has_shape(&seed->tensor, model->rank, model->shape)))
         xg_scope_fail(s, XG_ERROR_INVALID_ARGUMENT, "seed is %s %s, but result is %s %s",
-                      xg_dtypes[seed->tensor.dtype].name, XG_SHAPE_TEXT(&seed->tensor),
-                      xg_dtypes[model->dtype].name, XG_SHAPE_TEXT(model));
+                      xg_dtype_name(seed->tensor.dtype), XG_SHAPE_TEXT(&seed->tensor),
+                      xg_dtype_name(model->dtype), XG_SHAPE_TEXT(model));
     for (size_t i = 0; i < count && !xg_scope_failed(s); i++)
         if (xg_check_value(s, inputs[i], false) && !is_differentiable(inputs[i]))
             xg_scope_fail(s, XG_ERROR_UNSUPPORTED, "input %zu is %s, not a real float", i,
-                          xg_dtypes[inputs[i]->tensor.dtype].name);
+                          xg_dtype_name(inputs[i]->tensor.dtype));
     return !xg_scope_failed(s);
 }
 

@@ -1,11 +1,11 @@
 /* xg_context_create: from a list such as "cuda:1,opencl,cpu" to the first device that opens. */
 #include "runtime/context/context.h"
-#include "runtime/core/error.h"
 #include "runtime/context/settings.h"
+#include "runtime/core/error.h"
 
 #include <string.h>
 
-enum { ANY_DEVICE = -1, ANY_BUT_A_CPU = -2, MOST_CHOICES = XG_SETTING_SIZE / 2 };
+enum { ANY_DEVICE = -1, ANY_BUT_A_CPU = -2, MAX_CHOICES = XG_SETTING_SIZE / 2 };
 
 typedef struct choice {
     xg_registration *backend; /* NULL for auto */
@@ -37,12 +37,12 @@ static xg_status parse_choice(char *text, choice *parsed, xg_error *error)
 }
 
 /* The whole list is read first, so that a slip late in it doesn't hide behind a device that works. */
-static xg_status parse_choices(const xg_settings *settings, choice choices[MOST_CHOICES], int *count,
+static xg_status parse_choices(const xg_settings *settings, choice choices[MAX_CHOICES], int *count,
                                xg_error *error)
 {
     char buffer[XG_SETTING_SIZE], *rest = buffer;
     snprintf(buffer, sizeof buffer, "%s", settings->options.device);
-    for (*count = 0; rest && *count < MOST_CHOICES; ++*count) {
+    for (*count = 0; rest && *count < MAX_CHOICES; ++*count) {
         xg_error reason;
         choice *parsed = &choices[*count];
         xg_status status = parse_choice(xg_trim(strsep(&rest, ",")), parsed, &reason);
@@ -113,7 +113,7 @@ xg_status xg_context_create(const xg_context_options *options, xg_context **cont
         return xg_refuse(__func__, "context is NULL");
     xg_settings settings;
     search s = {.options = &settings.options};
-    choice choices[MOST_CHOICES];
+    choice choices[MAX_CHOICES];
     int count = 0;
     s.status = xg_read_settings(options, &settings, &s.reasons);
     if (s.status == XG_OK)

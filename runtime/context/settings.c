@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_THREADS = 4096, LARGEST_OPTIONS = 4096 };
+enum { MAX_THREADS = 4096, LARGEST_OPTIONS = 4096 };
 
 /* Text is handled as ASCII throughout: <ctype.h> would follow the app's locale. */
 static const char SPACES[] = " \t\n\v\f\r";
@@ -65,18 +65,18 @@ static xg_status copy_options(const xg_context_options *given, xg_context_option
 
 static xg_status read_threads(xg_context_options *options, xg_error *error)
 {
-    if (options->threads < 0 || options->threads > MOST_THREADS)
+    if (options->threads < 0 || options->threads > MAX_THREADS)
         return xg_fail(error, XG_ERROR_INVALID_ARGUMENT,
                        "options.threads is %d; give 1 to %d, or 0 for the default", options->threads,
-                       MOST_THREADS);
+                       MAX_THREADS);
     if (options->threads)
         return XG_OK;
     char buffer[XG_SETTING_SIZE];
     const char *text = normalise(getenv("CROSSGRAD_THREADS"), buffer);
     options->threads = *text ? xg_parse_count(text) : xg_usable_processors();
-    if (*text && (options->threads < 1 || options->threads > MOST_THREADS))
+    if (*text && (options->threads < 1 || options->threads > MAX_THREADS))
         return xg_fail(error, XG_ERROR_INVALID_ARGUMENT,
-                       "CROSSGRAD_THREADS is \"%s\"; give a whole number from 1 to %d", text, MOST_THREADS);
+                       "CROSSGRAD_THREADS is \"%s\"; give a whole number from 1 to %d", text, MAX_THREADS);
     return XG_OK;
 }
 

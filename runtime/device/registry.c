@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_BUILTINS = 8 };
+enum { MAX_BUILTINS = 8 };
 
 /* Static, so that the built-in backends and the host's device can't fail to exist. */
-static xg_registration builtins[MOST_BUILTINS];
+static xg_registration builtins[MAX_BUILTINS];
 static xg_device host_device;
 static xg_once started = XG_ONCE_INIT;
 static xg_lock appending = XG_LOCK_INIT;
@@ -51,7 +51,7 @@ static void reset_in_child(void)
 
 static void start(void)
 {
-    for (int i = 0; i < MOST_BUILTINS && xg_builtin_backends[i]; i++) {
+    for (int i = 0; i < MAX_BUILTINS && xg_builtin_backends[i]; i++) {
         fill_registration(&builtins[i], xg_builtin_backends[i]);
         if (i > 0)
             builtins[i - 1].next = &builtins[i];

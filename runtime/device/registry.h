@@ -3,9 +3,10 @@
 #define XG_RUNTIME_REGISTRY_H
 
 #include "include/internal/platform.h"
+#include "include/internal/signatures.h"
 #include "runtime/core/dtype.h"
 
-enum { XG_FIRST_OP = XG_OP_SCATTER, XG_OP_END = XG_OP_P_NORM_GRAD + 1, XG_NAME_SIZE = 32 };
+enum { XG_FIRST_OP = XG_OP_SCATTER, XG_NAME_SIZE = 32 };
 
 /* Supplied by whoever links the runtime: the host's backend first, and NULL last. */
 extern const xg_backend *const xg_builtin_backends[];

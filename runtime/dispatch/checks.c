@@ -6,7 +6,7 @@
 
 /* What is gathered from the operands, one by one, for the checks on them together. */
 typedef struct survey {
-    xg_span spans[XG_MOST_OPERANDS];
+    xg_span spans[XG_MAX_OPERANDS];
     const xg_parameter *typed_by; /* the first data operand */
     uint64_t device_dtypes;       /* those that the device has to handle */
     int converted;                /* the operand that may have any dtype, or -1 */
@@ -14,7 +14,7 @@ typedef struct survey {
 
 static xg_status check_dtype(xg_request *request, int index, survey *seen, xg_error *error)
 {
-    const xg_parameter *parameter = &request->operation->parameters[index];
+    const xg_parameter *parameter = &request->operation->signature->parameters[index];
     const xg_tensor *view = request->tensors[index];
     if (parameter->traits & (XG_CONVERTED | XG_BY_VALUE) && xg_is_host_scalar(view)) {
         seen->converted = index; /* by the host, so the device never sees this dtype */
@@ -24,7 +24,7 @@ static xg_status check_dtype(xg_request *request, int index, survey *seen, xg_er
     if (parameter->dtype) {
         if (view->dtype != parameter->dtype)
             return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "%s has dtype %s, and must be %s",
-                           parameter->name, xg_dtypes[view->dtype].name, xg_dtypes[parameter->dtype].name);
+                           parameter->name, xg_dtype_name(view->dtype), xg_dtype_name(parameter->dtype));
     } else if (xg_has_trait(parameter, XG_CONVERTED)) {
         seen->converted = index;
     } else if (!seen->typed_by) {
@@ -32,14 +32,14 @@ static xg_status check_dtype(xg_request *request, int index, survey *seen, xg_er
         request->dtype = view->dtype;
     } else if (view->dtype != request->dtype) {
         return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "%s has dtype %s, but %s has %s", parameter->name,
-                       xg_dtypes[view->dtype].name, seen->typed_by->name, xg_dtypes[request->dtype].name);
+                       xg_dtype_name(view->dtype), seen->typed_by->name, xg_dtype_name(request->dtype));
     }
     return XG_OK;
 }
 
 static inline xg_status check_operand(xg_context *context, xg_request *request, int index, survey *seen)
 {
-    const xg_parameter *parameter = &request->operation->parameters[index];
+    const xg_parameter *parameter = &request->operation->signature->parameters[index];
     const xg_tensor *view = request->tensors[index];
     xg_error *error = xg_context_error(context);
     xg_view_fault fault = xg_measure_view(view, &seen->spans[index]);
@@ -64,28 +64,28 @@ static inline xg_status check_operand(xg_context *context, xg_request *request, 
 static xg_status check_support(const xg_context *context, const xg_request *request, const survey *seen)
 {
     xg_error *error = xg_context_error(context);
-    if (!xg_dtype_in(request->dtype, request->operation->dtypes))
+    if (!xg_dtype_in(request->dtype, request->operation->signature->dtypes))
         return xg_fail(error, XG_ERROR_UNSUPPORTED, "this op takes real floats, not %s",
-                       xg_dtypes[request->dtype].name);
+                       xg_dtype_name(request->dtype));
     uint64_t lacking = seen->device_dtypes & ~context->device->info.dtypes;
     if (lacking)
         return xg_fail(error, XG_ERROR_UNSUPPORTED, "%s does not have %s", context->device->id,
-                       xg_dtypes[__builtin_ctzll(lacking)].name);
+                       xg_dtype_name(__builtin_ctzll(lacking)));
     if (seen->converted < 0)
         return XG_OK;
     return xg_check_conversion(request->tensors[seen->converted]->dtype, request->dtype,
-                               request->operation->parameters[seen->converted].name, error);
+                               request->operation->signature->parameters[seen->converted].name, error);
 }
 
 static xg_status check_pair(const xg_request *request, const xg_span spans[], int output, int other,
                             xg_error *error)
 {
-    const xg_parameter *parameters = request->operation->parameters;
+    const xg_parameter *parameters = request->operation->signature->parameters;
     const xg_tensor *a = request->tensors[output], *b = request->tensors[other];
     if (xg_is_host(a->device) != xg_is_host(b->device) || (!xg_has_addresses(a) && a->data != b->data))
         return XG_OK;
     bool same_start = spans[output].first == spans[other].first;
-    if (same_start && parameters[output].traits & parameters[other].traits & XG_MIRRORED &&
+    if (same_start && parameters[output].traits & parameters[other].traits & XG_IN_PLACE &&
         a->dtype == b->dtype && xg_has_shape(a, b->rank, b->shape) && xg_same_strides(a, b))
         return XG_OK;
     /* Anything else may be views that interleave without touching, which is too costly to tell. */
@@ -99,7 +99,7 @@ static xg_status check_pair(const xg_request *request, const xg_span spans[], in
 static xg_status check_overlap(const xg_request *request, const xg_span spans[], xg_error *error)
 {
 #pragma GCC unroll 4
-    for (int output = 1; output < XG_MOST_OPERANDS; output++) {
+    for (int output = 1; output < XG_MAX_OPERANDS; output++) {
         if (!(request->outputs >> output & 1))
             continue;
 #pragma GCC unroll 4
@@ -118,8 +118,8 @@ xg_status xg_check_request(xg_context *context, xg_request *request)
     seen.device_dtypes = 0;
     seen.converted = -1;
 #pragma GCC unroll 4
-    for (int i = 0; i < XG_MOST_OPERANDS; i++) {
-        const xg_parameter *parameter = &request->operation->parameters[i];
+    for (int i = 0; i < XG_MAX_OPERANDS; i++) {
+        const xg_parameter *parameter = &request->operation->signature->parameters[i];
         bool left_out = !request->tensors[i] && (!parameter->name || xg_has_trait(parameter, XG_OPTIONAL));
         seen.spans[i] = (xg_span){0};
         if (!left_out && check_operand(context, request, i, &seen) != XG_OK)

@@ -16,7 +16,7 @@ static bool has_primitives(const xg_device *device, xg_dtype dtype)
 static bool tries_fused(const xg_context *context, const xg_operation *operation, xg_dtype dtype)
 {
     return (context->options.kernels != XG_KERNELS_COMPOSITE || !operation->rule) &&
-           xg_find_kernel(context->device, operation->op, dtype);
+           xg_find_kernel(context->device, operation->signature->op, dtype);
 }
 
 static bool allows_rule(const xg_context *context, const xg_operation *operation)
@@ -26,7 +26,7 @@ static bool allows_rule(const xg_context *context, const xg_operation *operation
 
 bool xg_can_run(const xg_context *context, const xg_operation *operation, xg_dtype dtype)
 {
-    return xg_dtype_in(dtype, operation->dtypes) &&
+    return xg_dtype_in(dtype, operation->signature->dtypes) &&
            (tries_fused(context, operation, dtype) ||
             (allows_rule(context, operation) && has_primitives(context->device, dtype)));
 }
@@ -50,14 +50,14 @@ static const char *compute(xg_frame *frame, xg_request *request)
     }
     frame->status =
         xg_fail(xg_frame_error(frame), XG_ERROR_UNSUPPORTED, "%s has no fused kernel for this %s call%s",
-                context->device->id, xg_dtypes[request->dtype].name,
+                context->device->id, xg_dtype_name(request->dtype),
                 operation->rule ? ", and the context allows no other" : "");
     return "none";
 }
 
 static bool is_by_value(const xg_request *request, int index)
 {
-    return xg_has_trait(&request->operation->parameters[index], XG_BY_VALUE) &&
+    return xg_has_trait(&request->operation->signature->parameters[index], XG_BY_VALUE) &&
            xg_is_host_scalar(request->tensors[index]);
 }
 
@@ -65,10 +65,10 @@ static bool is_by_value(const xg_request *request, int index)
 static uint32_t operands_to_stage(const xg_frame *frame, const xg_request *request)
 {
     uint32_t operands = 0;
-    for (int i = 0; i < XG_MOST_OPERANDS; i++)
+    for (int i = 0; i < XG_MAX_OPERANDS; i++)
         if (request->tensors[i] &&
-            (is_by_value(request, i) || (xg_needs_staging(frame, request->tensors[i]) &&
-                                         !xg_has_trait(&request->operation->parameters[i], XG_UNSTAGED))))
+            (is_by_value(request, i) ||
+             (xg_needs_staging(frame, request->tensors[i]) && !request->operation->stages_operands)))
             operands |= 1U << i;
     return operands;
 }
@@ -76,9 +76,9 @@ static uint32_t operands_to_stage(const xg_frame *frame, const xg_request *reque
 static const char *compute_staged(xg_frame *frame, const xg_request *request, uint32_t operands)
 {
     xg_request staged = *request;
-    xg_tensor stand_ins[XG_MOST_OPERANDS];
+    xg_tensor stand_ins[XG_MAX_OPERANDS];
     xg_scalar constant;
-    for (int i = 0; i < XG_MOST_OPERANDS; i++) {
+    for (int i = 0; i < XG_MAX_OPERANDS; i++) {
         if (!(operands >> i & 1))
             continue;
         const xg_tensor *view = request->tensors[i];
@@ -93,7 +93,7 @@ static const char *compute_staged(xg_frame *frame, const xg_request *request, ui
             xg_frame_copy(frame, view, &stand_ins[i]);
     }
     const char *kernel = compute(frame, &staged);
-    for (int i = 0; i < XG_MOST_OPERANDS; i++)
+    for (int i = 0; i < XG_MAX_OPERANDS; i++)
         if ((operands & request->outputs) >> i & 1)
             xg_frame_copy(frame, &stand_ins[i], request->tensors[i]);
     return kernel;
@@ -101,7 +101,7 @@ static const char *compute_staged(xg_frame *frame, const xg_request *request, ui
 
 static bool writes_host_memory(const xg_request *request)
 {
-    for (int i = 0; i < XG_MOST_OPERANDS; i++)
+    for (int i = 0; i < XG_MAX_OPERANDS; i++)
         if (request->outputs >> i & 1 && xg_is_host(request->tensors[i]->device))
             return true;
     return false;
@@ -132,7 +132,7 @@ xg_status xg_dispatch_in_turn(xg_context *context, xg_request *request)
 
 xg_status xg_dispatch(xg_context *context, xg_request *request)
 {
-    const char *function = request->operation->function;
+    const char *function = request->operation->signature->function;
     xg_status status = xg_context_enter(context, function);
     return status != XG_OK ? status
                            : xg_context_leave(context, function, xg_dispatch_in_turn(context, request));

@@ -5,28 +5,12 @@
 
 #include "runtime/dispatch/plan.h"
 
-enum {
-    XG_OUTPUT = 1,
-    XG_OPTIONAL = 2,
-    XG_GRADIENT = 4 | XG_OUTPUT, /* may accumulate */
-    XG_BY_VALUE = 8,             /* as a host scalar, may have any dtype */
-    XG_CONVERTED = 16,           /* may have any dtype */
-    XG_UNSTAGED = 32,            /* reaches the op even in host memory */
-    XG_MIRRORED = 64,            /* on one input and one output: they may be the same view */
-};
-
-typedef struct xg_parameter {
-    const char *name;
-    int traits;
-    xg_dtype dtype; /* 0 for a data operand: those share the call's dtype */
-} xg_parameter;
-
 typedef struct xg_operation xg_operation;
 typedef struct xg_scope xg_scope;
 
 typedef struct xg_request {
     const xg_operation *operation;
-    const xg_tensor *tensors[XG_MOST_OPERANDS];
+    const xg_tensor *tensors[XG_MAX_OPERANDS];
     int axis;
     uint32_t flags;
     double p;
@@ -38,10 +22,7 @@ typedef struct xg_request {
 } xg_request;
 
 struct xg_operation {
-    xg_op op;
-    const char *function;
-    uint64_t dtypes;
-    xg_parameter parameters[XG_MOST_OPERANDS];
+    const xg_signature *signature;
 
     /* Checks shapes and attributes. Each view is valid by then, and has the right dtype. */
     xg_status (*check)(xg_request *request, xg_error *error);
@@ -51,7 +32,8 @@ struct xg_operation {
     void (*fused)(xg_frame *frame, xg_request *request);
     void (*rule)(xg_scope *s, const xg_request *request);
 
-    bool ordered; /* its result depends on the order of the elements */
+    bool ordered;         /* its result depends on the order of the elements */
+    bool stages_operands; /* the op gets its operands even in host memory */
 };
 
 /* Supplied by the ops: runs a request's rule in a scope of its own. */
@@ -74,14 +56,6 @@ void xg_trace(const xg_frame *frame, const xg_request *request, const char *kern
 static inline bool xg_has_trait(const xg_parameter *parameter, int trait)
 {
     return (parameter->traits & trait) == trait;
-}
-
-static inline int xg_first_output(const xg_operation *operation)
-{
-    int index = 0;
-    while (!xg_has_trait(&operation->parameters[index], XG_OUTPUT))
-        index++;
-    return index;
 }
 
 #endif

@@ -16,7 +16,7 @@ void xg_plan_start(xg_plan *plan, xg_frame *frame, xg_op op, xg_dtype dtype, int
     static const xg_call blank = {.struct_size = sizeof(xg_call), .scratch = give_scratch};
     static const xg_operand absent;
     plan->call = blank;
-    for (int i = 0; i < XG_MOST_OPERANDS; i++)
+    for (int i = 0; i < XG_MAX_OPERANDS; i++)
         plan->operands[i] = absent;
     plan->call.op = op;
     plan->call.dtype = dtype;
@@ -30,8 +30,8 @@ void xg_plan_start(xg_plan *plan, xg_frame *frame, xg_op op, xg_dtype dtype, int
 /* Positive if axis a belongs outside axis b, negative if inside, and 0 if no operand moves along both. */
 static int compare_axes(const xg_plan *plan, int leading, int a, int b)
 {
-    for (int i = 0; i < XG_MOST_OPERANDS; i++) {
-        const int64_t *strides = plan->operands[(leading + i) % XG_MOST_OPERANDS].strides;
+    for (int i = 0; i < XG_MAX_OPERANDS; i++) {
+        const int64_t *strides = plan->operands[(leading + i) % XG_MAX_OPERANDS].strides;
         uint64_t along_a = xg_magnitude(strides[a]), along_b = xg_magnitude(strides[b]);
         if (along_a && along_b && along_a != along_b)
             return along_a > along_b ? 1 : -1;
@@ -59,7 +59,7 @@ static bool is_along(uint32_t along, int axis)
 
 static inline bool can_merge(const xg_plan *plan, int outer, int inner)
 {
-    for (int i = 0; i < XG_MOST_OPERANDS; i++) {
+    for (int i = 0; i < XG_MAX_OPERANDS; i++) {
         const int64_t *strides = plan->operands[i].strides;
         if ((uint64_t)strides[outer] != (uint64_t)strides[inner] * (uint64_t)plan->call.extents[inner])
             return false;
@@ -68,7 +68,7 @@ static inline bool can_merge(const xg_plan *plan, int outer, int inner)
 }
 
 typedef struct loop {
-    int64_t extent, strides[XG_MOST_OPERANDS];
+    int64_t extent, strides[XG_MAX_OPERANDS];
     bool along;
 } loop;
 
@@ -88,7 +88,7 @@ static void rebuild_nest(xg_plan *plan, const int *axes, int count)
         if (i == 0 || !can_merge(plan, axes[i - 1], axis))
             loops[rank++] = (loop){.extent = 1, .along = is_along(call->along, axis)};
         loops[rank - 1].extent *= call->extents[axis];
-        for (int operand = 0; operand < XG_MOST_OPERANDS; operand++)
+        for (int operand = 0; operand < XG_MAX_OPERANDS; operand++)
             loops[rank - 1].strides[operand] = plan->operands[operand].strides[axis];
     }
     call->rank = rank;
@@ -96,7 +96,7 @@ static void rebuild_nest(xg_plan *plan, const int *axes, int count)
     for (int axis = 0; axis < rank; axis++) {
         call->extents[axis] = loops[axis].extent;
         call->along |= (uint32_t)loops[axis].along << axis;
-        for (int operand = 0; operand < XG_MOST_OPERANDS; operand++)
+        for (int operand = 0; operand < XG_MAX_OPERANDS; operand++)
             plan->operands[operand].strides[axis] = loops[axis].strides[operand];
     }
 }
@@ -130,7 +130,7 @@ static bool merge_all(xg_plan *plan)
             return false;
         count *= (uint64_t)call->extents[axis];
     }
-    for (int operand = 0; operand < XG_MOST_OPERANDS; operand++)
+    for (int operand = 0; operand < XG_MAX_OPERANDS; operand++)
         plan->operands[operand].strides[0] = plan->operands[operand].strides[last];
     call->extents[0] = (int64_t)count;
     call->rank = 1;
@@ -176,5 +176,5 @@ void xg_plan_launch(xg_plan *plan)
     /* Nothing stands behind a primitive. */
     if (frame->status == XG_DECLINED && call->op <= XG_OP_COPY)
         frame->status = xg_fail(xg_frame_error(frame), XG_ERROR_UNSUPPORTED, "%s has no %s kernel for %s",
-                                context->device->id, kernel_name(call->op), xg_dtypes[call->dtype].name);
+                                context->device->id, kernel_name(call->op), xg_dtype_name(call->dtype));
 }

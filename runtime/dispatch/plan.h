@@ -7,15 +7,13 @@
 
 #include "runtime/dispatch/frame.h"
 
-enum { XG_MOST_OPERANDS = 4 };
-
 /* A tensor flag of the runtime's own: one host element, which a kernel takes by value. */
 #define XG_TENSOR_CONSTANT (UINT64_C(1) << 63)
 
 /* Not to be copied: the call points at the operands. */
 typedef struct xg_plan {
     xg_call call;
-    xg_operand operands[XG_MOST_OPERANDS];
+    xg_operand operands[XG_MAX_OPERANDS];
     xg_frame *frame;
 } xg_plan;
 

@@ -99,7 +99,7 @@ xg_value *xg_record(xg_scope *s, xg_value *value, xg_node node)
     if (!s->recording || xg_scope_failed(s))
         return value;
     value->node = node;
-    for (int i = 0; i < XG_MOST_SAVED; i++)
+    for (int i = 0; i < XG_MAX_SAVED; i++)
         if (node.saved[i])
             xg_hold(node.saved[i]);
     return value;
@@ -114,7 +114,7 @@ void xg_scope_call(xg_scope *s, xg_request request)
 xg_value *xg_call_into_new(xg_scope *s, xg_request request, const xg_value *model)
 {
     xg_value *result = xg_new_like(s, model);
-    request.tensors[xg_first_output(request.operation)] = &result->tensor;
+    request.tensors[xg_first_output(request.operation->signature)] = &result->tensor;
     xg_scope_call(s, request);
     return result;
 }

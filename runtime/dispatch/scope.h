@@ -10,7 +10,7 @@
 
 #include <crossgrad/tape.h>
 
-enum { XG_MOST_INPUTS = 2, XG_MOST_SAVED = 2 };
+enum { XG_MAX_INPUTS = 2, XG_MAX_SAVED = 2 };
 
 /* A direction through a tensor. */
 typedef struct xg_line {
@@ -24,8 +24,8 @@ typedef struct xg_node xg_node;
 struct xg_node {
     /* Passes the value's gradient g on, with xg_contribute, to the inputs that are wanted. */
     void (*derivative)(xg_scope *s, const xg_node *node, xg_value *g);
-    xg_value *inputs[XG_MOST_INPUTS];
-    xg_value *saved[XG_MOST_SAVED];
+    xg_value *inputs[XG_MAX_INPUTS];
+    xg_value *saved[XG_MAX_SAVED];
     xg_line line;
     uint32_t flags;
     double p;

@@ -6,7 +6,7 @@
 
 /* Room for one element that is passed by value. */
 typedef struct xg_scalar {
-    _Alignas(XG_WIDEST_ELEMENT) unsigned char bytes[XG_WIDEST_ELEMENT];
+    _Alignas(XG_MAX_WIDTH) unsigned char bytes[XG_MAX_WIDTH];
 } xg_scalar;
 
 /* Whether kernels can't reach this view as it is. */

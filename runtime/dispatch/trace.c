@@ -1,5 +1,5 @@
-#include "runtime/dispatch/dispatch.h"
 #include "runtime/core/error.h"
+#include "runtime/dispatch/dispatch.h"
 
 #include <inttypes.h>
 
@@ -8,12 +8,12 @@ void xg_trace(const xg_frame *frame, const xg_request *request, const char *kern
     const xg_context *context = frame->context;
     const xg_operation *operation = request->operation;
     xg_error line = {""};
-    xg_append(&line, "crossgrad: %s %s", context->device->id, xg_op_name(operation->op));
+    xg_append(&line, "crossgrad: %s %s", context->device->id, xg_op_name(operation->signature->op));
     if (kernel) {
-        xg_append(&line, " %s", xg_dtypes[request->dtype].name);
-        for (int i = 0; i < XG_MOST_OPERANDS; i++)
+        xg_append(&line, " %s", xg_dtype_name(request->dtype));
+        for (int i = 0; i < XG_MAX_OPERANDS; i++)
             if (request->tensors[i])
-                xg_append(&line, " %s%s", operation->parameters[i].name,
+                xg_append(&line, " %s%s", operation->signature->parameters[i].name,
                           XG_SHAPE_TEXT(request->tensors[i]));
         const char *variant = xg_context_variant(context);
         xg_append(&line, " kernel=%s%s%s staged=%" PRIu64, kernel, *variant ? " variant=" : "", variant,

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_PROCESSORS = 8192, PATH_SIZE = 1024 };
+enum { MAX_PROCESSORS = 8192, PATH_SIZE = 1024 };
 
 static long smaller(long a, long b)
 {
@@ -16,7 +16,7 @@ static long smaller(long a, long b)
 
 static long affinity_count(void)
 {
-    cpu_set_t sets[MOST_PROCESSORS / CPU_SETSIZE];
+    cpu_set_t sets[MAX_PROCESSORS / CPU_SETSIZE];
     return sched_getaffinity(0, sizeof sets, sets) == 0 ? CPU_COUNT_S(sizeof sets, sets) : 1;
 }
 

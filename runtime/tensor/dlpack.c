@@ -19,10 +19,8 @@ typedef struct dlpack_view {
 enum { DL_INT = 0, DL_UINT = 1, DL_FLOAT = 2, DL_BFLOAT = 4, DL_COMPLEX = 5, DL_BOOL = 6 };
 
 static const uint8_t type_codes[XG_DTYPE_END] = {
-    [XG_BOOL] = DL_BOOL,     [XG_INT8] = DL_INT,          [XG_UINT8] = DL_UINT,
-    [XG_INT16] = DL_INT,     [XG_INT32] = DL_INT,         [XG_INT64] = DL_INT,
-    [XG_FLOAT16] = DL_FLOAT, [XG_BFLOAT16] = DL_BFLOAT,   [XG_FLOAT32] = DL_FLOAT,
-    [XG_FLOAT64] = DL_FLOAT, [XG_COMPLEX64] = DL_COMPLEX, [XG_COMPLEX128] = DL_COMPLEX,
+#define XG_DTYPE(NUMBER, name, kind, width, compute, code) [XG_##NUMBER] = (code),
+#include "include/internal/dtype_list.h"
 };
 
 /* On the way out, a backend gets the first of its device types. */

@@ -3,8 +3,8 @@
 #ifndef XG_RUNTIME_SPAN_H
 #define XG_RUNTIME_SPAN_H
 
-#include "runtime/device/registry.h"
 #include "runtime/core/shape.h"
+#include "runtime/device/registry.h"
 
 /* The bytes that a view reaches: addresses, or on a device with opaque handles, offsets into its data. */
 typedef struct xg_span {
@@ -28,7 +28,7 @@ static inline bool xg_has_addresses(const xg_tensor *view)
 
 static inline int xg_alignment_of(const xg_tensor *view)
 {
-    return xg_dtypes[xg_is_host(view->device) ? xg_dtypes[view->dtype].part : view->dtype].width;
+    return xg_dtypes[xg_is_host(view->device) ? xg_real_dtype(view->dtype) : view->dtype].width;
 }
 
 /* For a view whose count or reach is 0, negative or too large. */

@@ -59,7 +59,7 @@ xg_status xg_row_major(xg_dtype dtype, int rank, const int64_t *shape, xg_tensor
     int64_t size;
     if (__builtin_mul_overflow(xg_product(rank, shape), xg_dtypes[dtype].width, &size))
         return xg_fail(error, XG_ERROR_OUT_OF_MEMORY, "%s %s has more bytes than any memory",
-                       xg_dtypes[dtype].name, xg_format_shape(rank, shape).text);
+                       xg_dtype_name(dtype), xg_format_shape(rank, shape).text);
     *view = (xg_tensor){.size = (uint64_t)size, .dtype = dtype, .rank = rank};
     uint64_t run = 1;
     for (int axis = rank - 1; axis >= 0; axis--) {
@@ -86,7 +86,7 @@ xg_status xg_explain_view(const xg_tensor *view, const char *name, xg_view_fault
         return INVALID(error, "%s %s has NULL data", name, shape.text);
     case XG_VIEW_MISALIGNED:
         return INVALID(error, "%s is not aligned to %d bytes, as %s needs (its offset is %" PRIu64 ")",
-                       name, xg_alignment_of(view), xg_dtypes[view->dtype].name, view->offset);
+                       name, xg_alignment_of(view), xg_dtype_name(view->dtype), view->offset);
     case XG_VIEW_OVERFLOWS:
         return INVALID(
             error, "%s %s with strides %s and offset %" PRIu64 " reaches further than 64 bits can count",
@@ -94,7 +94,7 @@ xg_status xg_explain_view(const xg_tensor *view, const char *name, xg_view_fault
     default:
         return INVALID(
             error, "%s %s %s with strides %s and offset %" PRIu64 " leaves its memory, of size %" PRIu64,
-            name, xg_dtypes[view->dtype].name, shape.text, strides.text, view->offset, view->size);
+            name, xg_dtype_name(view->dtype), shape.text, strides.text, view->offset, view->size);
     }
 }
 

@@ -2,8 +2,8 @@
 #ifndef TESTS_UNIT_SUPPORT_H
 #define TESTS_UNIT_SUPPORT_H
 
-#include "tools/conformance/random.h"
 #include "tests/unit/mock.h"
+#include "tools/conformance/random.h"
 
 #include <check.h>
 #include <crossgrad/crossgrad.h>

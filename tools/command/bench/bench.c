@@ -1,8 +1,8 @@
 /* crossgrad bench */
-#include "tools/conformance/suite.h"
 #include "tools/command/bench/measure.h"
 #include "tools/command/command.h"
 #include "tools/command/json.h"
+#include "tools/conformance/suite.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 #include "tools/command/bench/measure.h"
-#include "tools/conformance/suite.h"
 #include "tools/command/bench/host_copy.h"
+#include "tools/conformance/suite.h"
 
 /* Short calls are timed in batches that last at least this long. */
 static const double batch_seconds = 0.002;

@@ -1,7 +1,7 @@
 /* crossgrad conformance */
 #include "tools/command/command.h"
-#include "tools/command/report/report.h"
 #include "tools/command/devices.h"
+#include "tools/command/report/report.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,6 +1,6 @@
 /* The reports for programs: JSON, and JUnit XML with a test case for each op and dtype. */
-#include "tools/command/report/report.h"
 #include "tools/command/json.h"
+#include "tools/command/report/report.h"
 
 static void json_counts(struct json *json, const struct cell *cell)
 {
