@@ -3,7 +3,10 @@
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/float_mode.h"
 #include "backends/cpu/isa.h"
-#include "backends/cpu/pool.h"
+#include "backends/cpu/masked/masked.h"
+#include "backends/cpu/primitives/primitives.h"
+#include "backends/cpu/slices/slices.h"
+#include "backends/cpu/threads/pool.h"
 #include "include/internal/platform.h"
 
 #include <inttypes.h>

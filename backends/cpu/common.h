@@ -30,6 +30,12 @@ enum {
     BYTES_AHEAD = 4096
 };
 
+/* Element [row, column] is at data + row * row_step + column * step. */
+typedef struct matrix {
+    char *data;
+    int64_t row_step, step;
+} matrix;
+
 /* The sum may point anywhere. */
 INLINE void prefetch(const void *address, int64_t offset)
 {

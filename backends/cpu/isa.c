@@ -1,6 +1,6 @@
 #include "backends/cpu/isa.h"
 
-#include "backends/cpu/simd/orders.h"
+#include "backends/cpu/simd/shuffle_tables.h"
 #include "include/internal/platform.h"
 
 #ifdef __x86_64__

@@ -1,6 +1,6 @@
 /* Only data of several MiB gets tiles too large for the stack, and the conformance suite has little of it.
  */
-#include "backends/cpu/tiling.h"
+#include "backends/cpu/slices/tiling.h"
 #include "tests/unit/support.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 /* The pool on its own. tests/guest has it through fork, and without threads to be had. */
-#include "backends/cpu/pool.h"
+#include "backends/cpu/threads/pool.h"
 #include "include/internal/platform.h"
 #include "tests/unit/support.h"
 

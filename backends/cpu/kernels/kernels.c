@@ -1,8 +1,8 @@
 /* Compiled once for each instruction set, which XG_ISA_HEADER, XG_ISA_NAME and XG_ISA_KERNELS name. */
 #include "backends/cpu/kernels/kernels.h"
 
+#include "backends/cpu/kernels/compress.h"
 #include "backends/cpu/kernels/moves.h"
-#include "backends/cpu/kernels/packing.h"
 #include "backends/cpu/kernels/sums.h"
 
 extern const xg_cpu_tile_kernels TILE_KERNELS(float16), TILE_KERNELS(bfloat16), TILE_KERNELS(float32),

@@ -3,7 +3,7 @@
 #ifndef XG_CPU_KERNELS_H
 #define XG_CPU_KERNELS_H
 
-#include "backends/cpu/kernels/tile.h"
+#include "backends/cpu/kernels/slice/tile.h"
 
 /* Packing works on this many elements at a time, and may touch the rest of the last such word. */
 enum { MASK_WORD = 64 };

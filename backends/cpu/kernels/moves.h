@@ -1,6 +1,6 @@
 /* Kernels that move or convert elements one for one. Each has a step for up to a vector's bytes, which it
  * takes over whole vectors and then once over the remainder. */
-#include "backends/cpu/kernels/partial.h"
+#include "backends/cpu/kernels/tail.h"
 
 static void stream(char *to, const char *from, int64_t lines, int64_t ahead)
 {

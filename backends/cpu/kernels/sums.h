@@ -1,6 +1,6 @@
 /* Kernels that add, in every dtype: bools by OR, integers wrapping, complex numbers part by part. */
 #include "backends/cpu/kernels/kernels.h"
-#include "backends/cpu/kernels/partial.h"
+#include "backends/cpu/kernels/tail.h"
 
 /* Calls function(..., dtype) with the dtype as a constant. The two 8-bit integers add alike. */
 #define WITH_DTYPE(dtype, function, ...)                                                                   \

@@ -1,6 +1,6 @@
 /* AVX2, with FMA, F16C and BMI2. */
 #define VECTOR_BYTES 32
-#include "backends/cpu/simd/shuffle_packing.h"
+#include "backends/cpu/simd/shuffle_compress.h"
 
 #include <immintrin.h>
 

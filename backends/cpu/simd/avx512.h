@@ -1,6 +1,6 @@
 /* AVX-512 F, BW, DQ and VL: what every processor since Skylake and Zen 4 has, if it has any. */
 #define VECTOR_BYTES 64
-#include "backends/cpu/simd/shuffle_packing.h"
+#include "backends/cpu/simd/shuffle_compress.h"
 
 #include <immintrin.h>
 

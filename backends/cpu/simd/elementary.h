@@ -2,7 +2,7 @@
 #ifndef XG_CPU_SIMD_ELEMENTARY_H
 #define XG_CPU_SIMD_ELEMENTARY_H
 
-#include "backends/cpu/simd/reals.h"
+#include "backends/cpu/simd/compute.h"
 
 enum { FRACTION_BITS = BY_TYPE(23, 52), EXPONENT_BIAS = BY_TYPE(127, 1023) };
 

@@ -2,7 +2,7 @@
 #ifndef XG_CPU_SIMD_ELEMENTS_H
 #define XG_CPU_SIMD_ELEMENTS_H
 
-#include "backends/cpu/simd/reals.h"
+#include "backends/cpu/simd/compute.h"
 
 enum {
     IS_FLOAT16 = ELEMENT_DTYPE == XG_FLOAT16,   /* NOLINT(misc-redundant-expression) */

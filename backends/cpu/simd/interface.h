@@ -5,7 +5,7 @@
 #ifndef XG_CPU_SIMD_INTERFACE_H
 #define XG_CPU_SIMD_INTERFACE_H
 
-#include "backends/cpu/simd/piece.h"
+#include "backends/cpu/simd/vec16.h"
 
 enum { PIECES = VECTOR_BYTES / PIECE_BYTES, WORDS = VECTOR_BYTES / 4 };
 

@@ -1,6 +1,6 @@
 /* AArch64's Advanced SIMD. */
 #define VECTOR_BYTES 16
-#include "backends/cpu/simd/shuffle_packing.h"
+#include "backends/cpu/simd/shuffle_compress.h"
 
 #include <arm_neon.h>
 

@@ -1,0 +1,83 @@
+/* masked_select's kernels, which take the mask as words of 64 bits. */
+#include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/kernels/tail.h"
+
+static int64_t mask_to_words(uint64_t *words, const uint8_t *mask, int64_t count)
+{
+    int64_t total = 0;
+    for (; count >= MASK_WORD; count -= MASK_WORD, mask += MASK_WORD) {
+        prefetch(mask, BYTES_AHEAD);
+        total += __builtin_popcountll(*words++ = mask_bits(mask));
+    }
+    if (count > 0) {
+        uint8_t padded[MASK_WORD] = {0};
+        memcpy(padded, mask, (size_t)count);
+        total += __builtin_popcountll(*words = mask_bits(padded));
+    }
+    return total;
+}
+
+/* The bits of the vector that is so many bytes into a word's elements. Loading them is less work than
+ * shifting them. */
+INLINE uint64_t bits_at(const uint64_t *word, int at, int width)
+{
+    const int lanes = VECTOR_BYTES / width, first = at / width;
+    if (lanes < 8)
+        return *word >> first & ((1U << lanes) - 1);
+    uint64_t bits = 0;
+    memcpy(&bits, (const char *)word + first / 8, (size_t)lanes / 8);
+    return bits;
+}
+
+INLINE int64_t pack_as(char *packed, const char *spread, const uint64_t *words, int64_t count, int width)
+{
+    char *to = packed;
+    for (; count > 0; count -= MASK_WORD, spread += (int64_t)MASK_WORD * width) {
+        const uint64_t *word = words++;
+#pragma GCC unroll 8
+        for (int at = 0; at < MASK_WORD * width; at += VECTOR_BYTES) {
+            uint64_t bits = bits_at(word, at, width);
+            if (at % LINE_BYTES == 0)
+                prefetch(spread + at, BYTES_AHEAD);
+            vector_pack(to, spread + at, bits, width);
+            to += vector_count_bits(bits) * width;
+        }
+    }
+    return elements_in(to - packed, width);
+}
+
+static int64_t pack(char *packed, const char *spread, const uint64_t *words, int64_t count, int width)
+{
+    /* Skipping less than a block would cost more in mispredictions than it saves in reading. */
+    uint64_t any = 0;
+    for (int64_t i = 0; i * MASK_WORD < count; i++)
+        any |= words[i];
+    return any == 0 ? 0 : WITH_WIDTH(width, pack_as, packed, spread, words, count);
+}
+
+INLINE int64_t unpack_as(destination spread, const char *packed, const uint64_t *words, int64_t count,
+                         int width)
+{
+    const char *from = packed;
+    for (; count > 0; count -= MASK_WORD, spread.data += (int64_t)MASK_WORD * width) {
+        const uint64_t *word = words++;
+        prefetch(word, BYTES_AHEAD / 8);
+#pragma GCC unroll 8
+        for (int at = 0; at < MASK_WORD * width; at += VECTOR_BYTES) {
+            uint64_t bits = bits_at(word, at, width);
+            if (at % LINE_BYTES == 0)
+                prefetch(from, BYTES_AHEAD);
+            deliver(spread, at, vector_unpack(from, bits, width), VECTOR_BYTES);
+            from += vector_count_bits(bits) * width;
+        }
+    }
+    return elements_in(from - packed, width);
+}
+
+static int64_t unpack(destination spread, const char *packed, const uint64_t *words, int64_t count,
+                      int width)
+{
+    return spread.streams
+               ? WITH_WIDTH(width, unpack_as, ((destination){spread.data, true}), packed, words, count)
+               : WITH_WIDTH(width, unpack_as, ((destination){spread.data, false}), packed, words, count);
+}

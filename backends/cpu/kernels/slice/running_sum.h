@@ -1,0 +1,54 @@
+/* Sums of any length, along a band's sequences. */
+#ifndef XG_CPU_KERNELS_SLICE_RUNNING_SUM_H
+#define XG_CPU_KERNELS_SLICE_RUNNING_SUM_H
+
+#include "backends/cpu/kernels/slice/subtile.h"
+
+/* Terms gather in `recent`, which every so often is moved into `settled`, all but what that addition rounds
+ * away. */
+typedef struct running_sum {
+    reals settled, recent, batch;
+} running_sum;
+
+INLINE void settle(running_sum *sum)
+{
+    reals next = sum->settled + sum->recent;
+    sum->recent = only_if(absolute(next) <= REAL_MAX, sum->recent - (next - sum->settled));
+    sum->settled = next;
+}
+
+/* Whether a step ends one batch in so many, which is a power of two. */
+INLINE bool ends_run(step at, int64_t period)
+{
+    return at.slot == BATCH_STEPS - 1 &&
+           __builtin_expect((~at.index & (period - 1) * BATCH_STEPS) == 0, false);
+}
+
+INLINE void add_term(running_sum *sum, step at, reals term)
+{
+    sum->batch = at.slot == 0 ? term : sum->batch + term;
+    if (!at.batched || at.slot == BATCH_STEPS - 1)
+        sum->recent += sum->batch;
+    if (ends_run(at, 16))
+        settle(sum);
+}
+
+INLINE reals total_of(const band *b, running_sum sum)
+{
+    return slice_total(b, sum.settled + sum.recent);
+}
+
+/* Sets each sequence's total of an expression in `at`. `total` is an lvalue in `i`. */
+#define SUM_STEPS(b, first, end, total, expression)                                                        \
+    do {                                                                                                   \
+        running_sum sums[WIDEST_BAND];                                                                     \
+        FOR_EACH_SEQUENCE(b, i)                                                                            \
+            sums[i].settled = sums[i].recent = sums[i].batch = splat(0);                                   \
+        FOR_STEPS(b, first, end, add_term(&sums[at.sequence], at, expression));                            \
+        FOR_EACH_SEQUENCE(b, i)                                                                            \
+            (total) = total_of(b, sums[i]);                                                                \
+    } while (0)
+
+#define SUM_EACH_STEP(b, total, expression) SUM_STEPS(b, 0, (b)->steps, total, expression)
+
+#endif

@@ -1,0 +1,74 @@
+/* The end of an array, where less than a vector is left. */
+#ifndef XG_CPU_KERNELS_TAIL_H
+#define XG_CPU_KERNELS_TAIL_H
+
+#include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/simd/vector.h"
+
+/* Less than a vector, by the bits of its size. A call to memcpy would cost the kernel its vector registers.
+ */
+INLINE void copy_few(char *to, const char *from, int64_t bytes)
+{
+#pragma GCC unroll 6
+    for (int shift = 5; shift >= 0; shift--) {
+        const size_t size = (size_t)1 << shift;
+        if (size < VECTOR_BYTES && ((size_t)bytes & size)) {
+            memcpy(to, from, size);
+            to += size, from += size;
+        }
+    }
+}
+
+static __attribute__((noinline)) vector load_few(const void *from, int64_t bytes)
+{
+    char padded[VECTOR_BYTES] = {0};
+    copy_few(padded, from, bytes);
+    return vector_load(padded);
+}
+
+static __attribute__((noinline)) void store_few(void *to, vector value, int64_t bytes)
+{
+    copy_few(to, (const char *)&value, bytes);
+}
+
+/* The first `bytes` of a vector, which may be all of it; the rest loads as zero. */
+INLINE vector load_bytes(const void *from, int64_t bytes)
+{
+    return bytes >= VECTOR_BYTES ? vector_load(from) : load_few(from, bytes);
+}
+
+INLINE void store_bytes(void *to, vector value, int64_t bytes)
+{
+    if (bytes >= VECTOR_BYTES)
+        vector_store(to, value);
+    else
+        store_few(to, value, bytes);
+}
+
+INLINE void deliver(destination to, int64_t offset, vector value, int64_t bytes)
+{
+    if (to.streams)
+        vector_stream(to.data + offset, value);
+    else
+        store_bytes(to.data + offset, value, bytes);
+}
+
+/* For a loop that takes several vectors at a time, before the one of this number. */
+INLINE void prefetch_masked(const uint8_t *mask, const char *data, int number, int width)
+{
+    if (number * VECTOR_BYTES % LINE_BYTES == 0)
+        prefetch(data, number * VECTOR_BYTES + BYTES_AHEAD);
+    if (number * VECTOR_BYTES % (LINE_BYTES * width) == 0)
+        prefetch(mask, (number * VECTOR_BYTES + BYTES_AHEAD) / width);
+}
+
+/* As vector_false_lanes, reading the mask only for the first `bytes` of the result. */
+INLINE vector load_false_lanes(const uint8_t *mask, int64_t bytes, int width)
+{
+    if (bytes >= VECTOR_BYTES)
+        return vector_false_lanes(mask, width);
+    vector padded = load_few(mask, elements_in(bytes, width));
+    return vector_false_lanes((const uint8_t *)&padded, width);
+}
+
+#endif

@@ -1,0 +1,101 @@
+/* masked_fill, and the part of its gradient that sums nothing: both choose between two operands. */
+#include "backends/cpu/masked/masked.h"
+#include "backends/cpu/strided/blocks.h"
+#include "backends/cpu/threads/share.h"
+
+typedef struct blend_job {
+    layout mask, x, value;
+    output out;
+    int64_t count;
+    bool invert; /* x is the choice for true */
+} blend_job;
+
+typedef struct blender {
+    reader mask, x, value;
+    writer out;
+} blender;
+
+static int64_t copy_run(const blend_job *job, blender *b, int64_t most)
+{
+    bool choice = *cursor_address(&b->mask.cursor) != 0, takes_x = choice == job->invert;
+    int64_t count = xg_cpu_skip_run(&b->mask.cursor, choice, most);
+    xg_cpu_pass_on(&b->out, takes_x ? &b->x : &b->value, count, BYTES_AHEAD);
+    cursor_skip(takes_x ? &b->value.cursor : &b->x.cursor, count);
+    return count;
+}
+
+static int64_t blend_block(const blend_job *job, blender *b, int64_t most)
+{
+    int width = job->out.layout.width;
+    bool is_constant = job->value.rank == 1 && job->value.steps[0] == 0;
+    /* Only buffers limit a block. A mask's has room for more elements than the others. */
+    int64_t block = elements_in(BLOCK_BYTES, width);
+    int64_t unbuffered = smaller(cursor_reach(&b->x.cursor), writer_reach(&b->out));
+    if (!is_constant)
+        unbuffered = smaller(unbuffered, cursor_reach(&b->value.cursor));
+    unbuffered = smaller(unbuffered, larger(cursor_reach(&b->mask.cursor), BLOCK_BYTES / 2));
+    int64_t count = cursor_trim_to_row(&b->mask.cursor, smaller(larger(block, unbuffered), most), block);
+    count = writer_trim(&b->out, count);
+
+    xg_cpu_blend blend = {
+        .mask = reader_take(&b->mask, count),
+        .x = reader_take(&b->x, count),
+        .value =
+            reader_take(&b->value, is_constant ? smaller(count, elements_in(LINE_BYTES, width)) : count),
+        .out = writer_destination(&b->out, count),
+        .count = count,
+        .width = width,
+        .invert = job->invert,
+        .value_is_alike = is_constant};
+    job->out.kernels->blend(&blend);
+    writer_put(&b->out, blend.out.data, count);
+    return count;
+}
+
+static void blend_chunk(void *argument, int64_t chunk, int runner)
+{
+    (void)runner;
+    const blend_job *job = argument;
+    int64_t size = elements_in(CHUNK_BYTES, job->out.layout.width), at = chunk * size;
+    blender b;
+    reader_start(&b.mask, &job->mask, at);
+    reader_start(&b.x, &job->x, at);
+    reader_start(&b.value, &job->value, at);
+    writer_start(&b.out, &job->out, at);
+    for (int64_t left = smaller(size, job->count - at); left > 0;)
+        left -= has_repeating_rows(&job->mask) ? copy_run(job, &b, left) : blend_block(job, &b, left);
+    writer_finish(&b.out);
+}
+
+/* out = x where the mask is false, or where it is true if inverted, and otherwise value. */
+static xg_status fill(const xg_cpu *cpu, const xg_call *call, const xg_operand *x, const xg_operand *mask,
+                      const xg_operand *value, const xg_operand *out, bool invert)
+{
+    blend_job job;
+    axis_order order = {0};
+    job.invert = invert;
+    job.count = append_axes(&order, call, all_axes(call));
+    layout_of_operand(&job.mask, call, mask, &order);
+    layout_of_operand(&job.x, call, x, &order);
+    layout_of_operand(&job.value, call, value, &order);
+    layout_of_operand(&job.out.layout, call, out, &order);
+    output_prepare(&job.out, cpu, out, job.count, &job.x);
+    run_chunks(cpu, divide_up(job.count, elements_in(CHUNK_BYTES, out->width)), blend_chunk, &job);
+    return XG_OK;
+}
+
+xg_status xg_cpu_masked_fill(const xg_cpu *cpu, const xg_call *call)
+{
+    const xg_operand *operands = call->operands;
+    return fill(cpu, call, &operands[0], &operands[1], &operands[2], &operands[3], false);
+}
+
+xg_status xg_cpu_masked_fill_grad(const xg_cpu *cpu, const xg_call *call)
+{
+    const xg_operand *mask = &call->operands[0], *out_grad = &call->operands[1];
+    const xg_operand *x_grad = &call->operands[2], *value_grad = &call->operands[3];
+    if (value_grad->data)
+        return xg_cpu_sum_masked(cpu, call, mask, out_grad, x_grad, value_grad);
+    xg_operand zero = {.data = (void *)xg_cpu_zeros, .dtype = x_grad->dtype, .width = x_grad->width};
+    return fill(cpu, call, out_grad, mask, &zero, x_grad, call->flags & XG_CALL_INVERT_MASK);
+}

@@ -1,0 +1,134 @@
+/* masked_select_grad. Counting the mask only reads, and unpacking mostly writes, so memory is used best
+ * if they overlap: each wave of chunks counts the next. But a length that has to be checked must be
+ * refused before anything is written, and then there is one wave. */
+#include "backends/cpu/masked/masked.h"
+#include "backends/cpu/masked/selection.h"
+#include "backends/cpu/strided/matrix.h"
+
+typedef struct unpack_job {
+    selection selection;
+    layout out_grad;
+    output x_grad;
+    int64_t first; /* chunk of the wave */
+} unpack_job;
+
+/* A window on out_grad that always holds a whole block, with zeros past its end. */
+typedef struct window {
+    int64_t available; /* elements of out_grad in the buffer, or -1 */
+    _Alignas(LINE_BYTES) char buffer[BLOCK_BYTES];
+} window;
+
+static const char *window_at(const unpack_job *job, window *w, int64_t position)
+{
+    const selection *s = &job->selection;
+    const layout *in = &job->out_grad;
+    int64_t available = smaller(s->length - position, s->block);
+    if (available <= 0)
+        return xg_cpu_zeros;
+    char *first = in->data + position * in->steps[0];
+    if (available == s->block && in->steps[0] != 0)
+        return first;
+    if (available != w->available) {
+        xg_cpu_move_matrix((matrix){w->buffer, 0, in->width}, (matrix){first, 0, in->steps[0]}, 1,
+                           available, in->width);
+        memset(w->buffer + available * in->width, 0, (size_t)((s->block - available) * in->width));
+        w->available = available;
+    }
+    return w->buffer;
+}
+
+static void unpack_rows(const unpack_job *job, reader *mask, writer *x_grad, int64_t left, int64_t selected)
+{
+    reader out_grad;
+    reader_start(&out_grad, &job->out_grad, smaller(selected, job->selection.length));
+    while (left > 0) {
+        int64_t gap = out_grad.cursor.left > 0 ? xg_cpu_skip_run(&mask->cursor, false, left) : left;
+        xg_cpu_write_zeros(x_grad, gap);
+        int64_t run = xg_cpu_skip_run(&mask->cursor, true, smaller(left - gap, out_grad.cursor.left));
+        xg_cpu_pass_on(x_grad, &out_grad, run, BYTES_AHEAD);
+        left -= gap + run;
+    }
+}
+
+/* Returns how many elements are selected before the next. */
+static int64_t unpack_elements(const unpack_job *job, reader *mask, writer *x_grad, int64_t left,
+                               int64_t selected)
+{
+    const selection *s = &job->selection;
+    window out_grad;
+    uint64_t words[BLOCK_WORDS];
+    out_grad.available = -1;
+    for (int64_t count; left > 0; left -= count) {
+        /* Only buffers limit a block. */
+        int64_t unbuffered =
+            smaller(writer_reach(x_grad), job->out_grad.steps[0] ? s->length - selected : 0);
+        unbuffered = smaller(smaller(unbuffered, left), s->words ? left : BLOCK_BYTES) & -MASK_WORD;
+        count = larger(unbuffered, smaller(s->block, left));
+        destination spread = count % MASK_WORD == 0 ? writer_destination(x_grad, count)
+                                                    : (destination){x_grad->buffer, false};
+        selected +=
+            s->kernels->unpack(spread, window_at(job, &out_grad, selected),
+                               xg_cpu_take_words(s, mask, count, words), count, job->out_grad.width);
+        writer_put(x_grad, spread.data, count);
+    }
+    return selected;
+}
+
+/* Unpacks a whole chunk, and counts the one that is a wave later, a little of each in turn. */
+static void unpack_and_count(const unpack_job *job, reader *mask, writer *x_grad, int64_t chunk)
+{
+    const selection *s = &job->selection;
+    int64_t later = chunk + s->wave, selected = s->starts[chunk], counted = 0;
+    int64_t part = 2 * s->block;
+    reader later_mask;
+    reader_start(&later_mask, &s->mask, later * s->chunk);
+    for (int64_t at = 0; at < s->chunk; at += part) {
+        selected = unpack_elements(job, mask, x_grad, part, selected);
+        counted += xg_cpu_count_ahead(s, &later_mask, smaller(part, elements_of_chunk(s, later) - at));
+    }
+    s->starts[later + 1] = counted;
+}
+
+static void unpack_chunk(void *argument, int64_t index, int runner)
+{
+    (void)runner;
+    const unpack_job *job = argument;
+    const selection *s = &job->selection;
+    int64_t chunk = job->first + index;
+    reader mask;
+    writer x_grad;
+    reader_start(&mask, &s->mask, chunk * s->chunk);
+    writer_start(&x_grad, &job->x_grad, chunk * s->chunk);
+    if (has_repeating_rows(&s->mask))
+        unpack_rows(job, &mask, &x_grad, elements_of_chunk(s, chunk), s->starts[chunk]);
+    else if (chunk + s->wave < s->chunks)
+        unpack_and_count(job, &mask, &x_grad, chunk);
+    else
+        unpack_elements(job, &mask, &x_grad, elements_of_chunk(s, chunk), s->starts[chunk]);
+    writer_finish(&x_grad);
+}
+
+xg_status xg_cpu_masked_select_grad(const xg_cpu *cpu, const xg_call *call)
+{
+    const xg_operand *mask = &call->operands[0], *out_grad = &call->operands[1],
+                     *x_grad = &call->operands[2];
+    bool checks = call->flags & XG_CALL_CHECK_LENGTH;
+    unpack_job job;
+    selection *s = &job.selection;
+    xg_status status = xg_cpu_plan_selection(s, cpu, call, mask, x_grad, &job.x_grad.layout, !checks);
+    if (status != XG_OK)
+        return status;
+    xg_cpu_count_first_wave(cpu, s);
+    if (checks && !xg_cpu_report_count(call, s))
+        return XG_OK;
+    layout_of_array(&job.out_grad, address_of(out_grad), x_grad->width, s->length,
+                    out_grad->strides[0] * x_grad->width);
+    output_prepare(&job.x_grad, cpu, x_grad, s->count, NULL);
+    for (job.first = 0; job.first < s->chunks; job.first += s->wave) {
+        run_chunks(cpu, smaller(s->wave, s->chunks - job.first), unpack_chunk, &job);
+        xg_cpu_sum_wave(s, job.first + s->wave);
+    }
+    if (!checks)
+        xg_cpu_report_count(call, s);
+    return XG_OK;
+}

@@ -1,0 +1,142 @@
+#include "backends/cpu/masked/selection.h"
+
+/* Enough that waiting for a wave's last chunk costs little, and few enough for its words to be cached. */
+enum { WAVE_CHUNKS_PER_THREAD = 32 };
+
+xg_status xg_cpu_plan_selection(selection *s, const xg_cpu *cpu, const xg_call *call,
+                                const xg_operand *mask, const xg_operand *spread, layout *spread_layout,
+                                bool may_overlap)
+{
+    axis_order order = {0};
+    int width = width_of(call->dtype);
+    s->kernels = cpu->kernels;
+    s->count = append_axes(&order, call, all_axes(call));
+    s->length = call->length;
+    s->block = elements_in(BLOCK_BYTES, width);
+    s->chunk = elements_in(CHUNK_BYTES, width);
+    s->chunks = divide_up(s->count, s->chunk);
+    layout_of_operand(&s->mask, call, mask, &order);
+    layout_of_operand(spread_layout, call, spread, &order);
+
+    /* For one-byte elements the bits would be too much beside the data. */
+    bool keeps_words = s->count >= elements_in(cpu->large_bytes, width) && s->length > 0 &&
+                       s->mask.rank == 1 && s->mask.steps[0] != 0 && width > 1;
+    s->wave = keeps_words && may_overlap
+                  ? smaller(s->chunks, (int64_t)cpu->threads * WAVE_CHUNKS_PER_THREAD)
+                  : s->chunks;
+    s->word_count = keeps_words ? divide_up(smaller(s->count, 2 * s->wave * s->chunk), MASK_WORD) : 0;
+    void *memory = s->few_starts;
+    if (keeps_words || s->chunks > CHUNKS_ON_STACK) {
+        int64_t items = s->word_count + s->chunks + 1;
+        xg_status status = call->scratch(call, (uint64_t)items * sizeof *s->starts, &memory);
+        if (status != XG_OK)
+            return status;
+    }
+    s->words = keeps_words ? memory : NULL;
+    s->starts = (int64_t *)memory + s->word_count;
+    s->starts[0] = 0;
+    return XG_OK;
+}
+
+static uint64_t *kept_words(const selection *s, const reader *mask)
+{
+    return s->words + mask->cursor.position / MASK_WORD % s->word_count;
+}
+
+static int64_t next_part(const reader *mask, int64_t count, int64_t most)
+{
+    return smaller(count, cursor_is_dense(&mask->cursor, count) ? most : BLOCK_BYTES);
+}
+
+int64_t xg_cpu_count_ahead(const selection *s, reader *mask, int64_t count)
+{
+    int64_t total = 0;
+    for (int64_t part; count > 0; count -= part) {
+        uint64_t *words = kept_words(s, mask);
+        part = next_part(mask, count, count);
+        total += s->kernels->mask_to_words(words, reader_take(mask, part), part);
+    }
+    return total;
+}
+
+/* Kept words are streamed, since this pass is bound by reads and a store would cause one. */
+static int64_t count_elements(const selection *s, reader *mask, int64_t count)
+{
+    enum { MOST_WORDS = BLOCK_BYTES / sizeof(uint64_t) };
+    _Alignas(LINE_BYTES) uint64_t words[MOST_WORDS];
+    int64_t total = 0;
+    line_stream stream;
+    stream_start(&stream);
+    for (int64_t part; count > 0; count -= part) {
+        uint64_t *kept = s->words ? kept_words(s, mask) : NULL;
+        part = next_part(mask, count, (int64_t)MOST_WORDS * MASK_WORD);
+        total += s->kernels->mask_to_words(words, reader_take(mask, part), part);
+        if (kept)
+            xg_cpu_stream(s->kernels, &stream, (char *)kept, (const char *)words,
+                          divide_up(part, MASK_WORD) * (int64_t)sizeof *words);
+    }
+    if (s->words)
+        xg_cpu_finish_stream(s->kernels, &stream);
+    return total;
+}
+
+static void count_chunk(void *argument, int64_t chunk, int runner)
+{
+    (void)runner;
+    const selection *s = argument;
+    int64_t count = elements_of_chunk(s, chunk);
+    reader mask;
+    reader_start(&mask, &s->mask, chunk * s->chunk);
+    s->starts[chunk + 1] = has_repeating_rows(&s->mask) ? xg_cpu_count_rows(&mask.cursor, count)
+                                                        : count_elements(s, &mask, count);
+}
+
+void xg_cpu_count_first_wave(const xg_cpu *cpu, selection *s)
+{
+    if (s->wave < s->chunks)
+        run_chunks(cpu, s->wave, count_chunk, s);
+    else
+        xg_cpu_run_pass(cpu, s, 0, count_chunk, s);
+    xg_cpu_sum_wave(s, 0);
+}
+
+void xg_cpu_sum_wave(const selection *s, int64_t first)
+{
+    for (int64_t chunk = first; chunk < smaller(first + s->wave, s->chunks); chunk++)
+        s->starts[chunk + 1] += s->starts[chunk];
+}
+
+const uint64_t *xg_cpu_take_words(const selection *s, reader *mask, int64_t count, uint64_t *buffer)
+{
+    if (!s->words) {
+        s->kernels->mask_to_words(buffer, reader_take(mask, count), count);
+        return buffer;
+    }
+    const uint64_t *words = kept_words(s, mask);
+    cursor_skip(&mask->cursor, count);
+    return words;
+}
+
+/* Chunks are cut by the size of x, which says little about a pass that skips most of it. */
+void xg_cpu_run_pass(const xg_cpu *cpu, const selection *s, int64_t bytes, xg_cpu_task *task, void *job)
+{
+    /* A row that repeats takes about as long as 16 bytes of a dense mask. */
+    int64_t mask_bytes = has_repeating_rows(&s->mask) ? s->count / s->mask.extents[0] * 16 : s->count;
+    if (mask_bytes + bytes > CHUNK_BYTES)
+        run_chunks(cpu, s->chunks, task, job);
+    else
+        for (int64_t chunk = 0; chunk < s->chunks; chunk++)
+            task(job, chunk, 0);
+}
+
+bool xg_cpu_report_count(const xg_call *call, const selection *s)
+{
+    int64_t *count = (int64_t *)address_of(&call->operands[3]), selected = s->starts[s->chunks];
+    if (!(call->flags & XG_CALL_CHECK_LENGTH)) {
+        *count = selected;
+        return true;
+    }
+    if (selected != call->length && count[0] == 0)
+        count[0] = call->op, count[1] = selected, count[2] = call->length;
+    return selected == call->length;
+}

@@ -1,0 +1,11 @@
+/* Conversions between dtypes. */
+#ifndef XG_CPU_STRIDED_CONVERT_H
+#define XG_CPU_STRIDED_CONVERT_H
+
+#include "backends/cpu/kernels/kernels.h"
+
+/* Converts a dense array as xg_copy does. */
+void xg_cpu_convert(const xg_cpu_kernels *kernels, void *to, xg_dtype to_dtype, const void *from,
+                    xg_dtype from_dtype, int64_t count);
+
+#endif

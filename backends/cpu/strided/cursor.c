@@ -1,0 +1,91 @@
+#include "backends/cpu/strided/cursor.h"
+
+#include "backends/cpu/strided/matrix.h"
+
+void xg_cpu_seek_far(cursor *c, int64_t position)
+{
+    const layout *l = c->layout;
+    c->position = position;
+    c->offset = 0;
+    for (int axis = 0; axis < l->rank; axis++) {
+        int64_t index = position % l->extents[axis];
+        position /= l->extents[axis];
+        c->offset += index * l->steps[axis];
+        if (axis == 0)
+            c->left = l->extents[0] - index;
+        else if (axis == 1)
+            c->rows_left = l->extents[1] - index - 1;
+    }
+}
+
+static void transfer(cursor *c, char *buffer, int64_t count, bool to_buffer)
+{
+    const layout *l = c->layout;
+    while (count > 0 && c->left > 0) {
+        int64_t columns = smaller(count, c->left), rows = 1;
+        if (columns == l->extents[0] && count >= 2 * columns)
+            rows = smaller(count / columns, c->rows_left + 1);
+        matrix memory = {cursor_address(c), rows > 1 ? l->steps[1] : 0, l->steps[0]};
+        matrix dense = {buffer, columns * l->width, l->width};
+        xg_cpu_move_matrix(to_buffer ? dense : memory, to_buffer ? memory : dense, rows, columns, l->width);
+        cursor_skip(c, rows * columns);
+        buffer += rows * columns * l->width;
+        count -= rows * columns;
+    }
+}
+
+void xg_cpu_collect(cursor *c, void *buffer, int64_t count)
+{
+    transfer(c, buffer, count, true);
+}
+
+void xg_cpu_distribute(cursor *c, const void *buffer, int64_t count)
+{
+    transfer(c, (char *)buffer, count, false);
+}
+
+/* How many rows after this one lie along the second axis, and wholly within so many elements. */
+static int64_t rows_within(const cursor *c, int64_t count)
+{
+    return c->rows_left > 0 && count > c->left
+               ? smaller(c->rows_left, (count - c->left) / c->layout->extents[0])
+               : 0;
+}
+
+/* Passes at most `count` elements: the rest of this row, and so many more rows. Returns their number. */
+static int64_t skip_rows(cursor *c, int64_t rows, int64_t count)
+{
+    int64_t whole = rows * c->layout->extents[0], rest = smaller(c->left, count);
+    c->position += whole;
+    c->offset += rows > 0 ? rows * c->layout->steps[1] : 0;
+    c->rows_left -= rows;
+    cursor_skip(c, rest);
+    return whole + rest;
+}
+
+int64_t xg_cpu_skip_run(cursor *mask, bool value, int64_t most)
+{
+    int64_t left = most;
+    while (left > 0 && (*cursor_address(mask) != 0) == value) {
+        const char *first = cursor_address(mask);
+        int64_t rows = 0, within = rows_within(mask, left);
+        while (rows < within && (first[(rows + 1) * mask->layout->steps[1]] != 0) == value)
+            rows++;
+        left -= skip_rows(mask, rows, left);
+    }
+    return most - left;
+}
+
+int64_t xg_cpu_count_rows(cursor *mask, int64_t count)
+{
+    int64_t total = 0;
+    while (count > 0) {
+        const char *first = cursor_address(mask);
+        int64_t rows = rows_within(mask, count), true_rows = 0;
+        for (int64_t row = 1; row <= rows; row++)
+            true_rows += first[row * mask->layout->steps[1]] != 0;
+        total += true_rows * mask->layout->extents[0] + (*first ? smaller(mask->left, count) : 0);
+        count -= skip_rows(mask, rows, count);
+    }
+    return total;
+}

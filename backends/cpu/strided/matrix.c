@@ -1,0 +1,101 @@
+#include "backends/cpu/strided/matrix.h"
+
+#include "backends/cpu/simd/vec16.h"
+
+INLINE void move_elements(matrix to, matrix from, int64_t rows, int64_t columns, int width)
+{
+    for (int64_t row = 0; row < rows; row++)
+        for (int64_t column = 0; column < columns; column++)
+            memcpy(starting_at(to, row, column).data, starting_at(from, row, column).data, (size_t)width);
+}
+
+/* At least a piece's bytes. */
+INLINE void repeat(char *to, const char *element, int64_t bytes, int width)
+{
+    piece pattern = piece_stretch(piece_load(element, width), width, PIECE_BYTES);
+#pragma GCC unroll 4
+    for (int64_t at = 0; at < bytes - PIECE_BYTES; at += PIECE_BYTES)
+        memcpy(to + at, &pattern, PIECE_BYTES);
+    memcpy(to + bytes - PIECE_BYTES, &pattern, PIECE_BYTES);
+}
+
+/* At least a piece's bytes, from the element at `from` downward. */
+INLINE void reverse(char *to, const char *from, int64_t bytes, int width)
+{
+    for (int64_t done = 0; done < bytes; done += PIECE_BYTES) {
+        int64_t at = smaller(done, bytes - PIECE_BYTES);
+        piece reversed = piece_reverse(piece_load(from + width - PIECE_BYTES - at, PIECE_BYTES), width);
+        memcpy(to + at, &reversed, PIECE_BYTES);
+    }
+}
+
+/* A square of a piece on each side, by zipping its upper rows with its lower until they are columns. */
+INLINE void transpose_square(matrix to, matrix from, int width)
+{
+    const int side = PIECE_BYTES / width;
+    piece pieces[PIECE_BYTES], zipped[PIECE_BYTES];
+#pragma GCC unroll 16
+    for (int i = 0; i < side; i++)
+        pieces[i] = piece_load(starting_at(from, 0, i).data, PIECE_BYTES);
+#pragma GCC unroll 4
+    for (int done = 1; done < side; done *= 2) {
+#pragma GCC unroll 16
+        for (int i = 0; i < side; i++)
+            zipped[i] = i % 2 ? piece_zip_high(pieces[i / 2], pieces[(i + side) / 2], width)
+                              : piece_zip_low(pieces[i / 2], pieces[(i + side) / 2], width);
+#pragma GCC unroll 16
+        for (int i = 0; i < side; i++)
+            pieces[i] = zipped[i];
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < side; i++)
+        memcpy(starting_at(to, i, 0).data, &pieces[i], PIECE_BYTES);
+}
+
+/* The rows of `to` are dense, and the columns of `from`. The last squares overlap their neighbours. */
+INLINE void transpose(matrix to, matrix from, int64_t rows, int64_t columns, int width)
+{
+    const int side = PIECE_BYTES / width;
+    for (int64_t j = 0; j < columns; j += side) {
+        for (int64_t i = 0; i < rows; i += side) {
+            int64_t row = smaller(i, rows - side), column = smaller(j, columns - side);
+            transpose_square(starting_at(to, row, column), starting_at(from, row, column), width);
+        }
+    }
+}
+
+INLINE void move_as(matrix to, matrix from, int64_t rows, int64_t columns, int width)
+{
+    int64_t bytes = columns * width;
+    bool by_pieces = to.step == width && bytes >= PIECE_BYTES;
+    if (by_pieces && from.step == width) {
+        for (int64_t row = 0; row < rows; row++)
+            memcpy(to.data + row * to.row_step, from.data + row * from.row_step, (size_t)bytes);
+    } else if (by_pieces && from.step == 0) {
+        for (int64_t row = 0; row < rows; row++)
+            repeat(to.data + row * to.row_step, from.data + row * from.row_step, bytes, width);
+    } else if (by_pieces && from.step == -width) {
+        for (int64_t row = 0; row < rows; row++)
+            reverse(to.data + row * to.row_step, from.data + row * from.row_step, bytes, width);
+    } else if (by_pieces && from.row_step == width && rows * width >= PIECE_BYTES) {
+        transpose(to, from, rows, columns, width);
+    } else if (columns < smaller(rows, 8)) {
+        move_elements(transposed(to), transposed(from), columns, rows, width);
+    } else {
+        move_elements(to, from, rows, columns, width);
+    }
+}
+
+void xg_cpu_move_matrix(matrix to, matrix from, int64_t rows, int64_t columns, int width)
+{
+    if (to.step != width && to.row_step == width && rows > 1) {
+        int64_t former_rows = rows;
+        to = transposed(to), from = transposed(from);
+        rows = columns, columns = former_rows;
+    }
+    if (to.step == -width) {
+        to = starting_at(to, 0, columns - 1), from = starting_at(from, 0, columns - 1);
+        to.step = -to.step, from.step = -from.step;
+    }
+    WITH_WIDTH(width, move_as, to, from, rows, columns);
+}

@@ -1,0 +1,20 @@
+/* Moves between strided memory and buffers, two axes at a time. */
+#ifndef XG_CPU_STRIDED_MATRIX_H
+#define XG_CPU_STRIDED_MATRIX_H
+
+#include "backends/cpu/common.h"
+
+static inline matrix transposed(matrix m)
+{
+    return (matrix){m.data, m.step, m.row_step};
+}
+
+static inline matrix starting_at(matrix m, int64_t row, int64_t column)
+{
+    return (matrix){m.data + row * m.row_step + column * m.step, m.row_step, m.step};
+}
+
+/* The two must not overlap. Dense, repeated, reversed and transposed rows all go at vector speed. */
+void xg_cpu_move_matrix(matrix to, matrix from, int64_t rows, int64_t columns, int width);
+
+#endif

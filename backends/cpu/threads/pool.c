@@ -1,0 +1,115 @@
+/* The caller takes tasks like any worker and waits only for those that a worker has begun. So a job
+ * finishes even if no thread could be started, or if all are busy with other jobs. */
+#include "backends/cpu/threads/pool.h"
+
+#include "include/internal/platform.h"
+
+#include <stdatomic.h>
+
+/* Long enough to bridge the passes of one op and back-to-back calls; short beside a time slice. */
+static const double SPIN_SECONDS = 50e-6;
+
+/* Lives on its caller's stack, and is listed while it has tasks left to claim. */
+typedef struct batch {
+    struct batch *next;
+    void (*task)(void *job, size_t index);
+    void *job;
+    size_t count, claimed;
+    atomic_size_t unfinished;
+} batch;
+
+static struct {
+    xg_lock lock; /* guards all but the atomics, which are also read while spinning */
+    xg_condition posted, finished;
+    batch *batches;
+    size_t workers;
+    atomic_size_t unclaimed;
+} pool = {.lock = XG_LOCK_INIT, .posted = XG_CONDITION_INIT, .finished = XG_CONDITION_INIT};
+
+static bool survives_fork;
+
+/* The child of a fork has none of the threads that were working, waiting or holding the lock. */
+static void forget_threads(void)
+{
+    pool.lock = (xg_lock)XG_LOCK_INIT;
+    pool.posted = (xg_condition)XG_CONDITION_INIT;
+    pool.finished = (xg_condition)XG_CONDITION_INIT;
+    pool.batches = NULL;
+    pool.workers = 0;
+    pool.unclaimed = 0;
+}
+
+static void prepare_for_fork(void)
+{
+    survives_fork = xg_on_fork(NULL, NULL, forget_threads);
+}
+
+/* Waits, with the lock held on entry and return, until the counter is zero or until it is not. */
+static void await(xg_condition *condition, atomic_size_t *counter, bool zero)
+{
+    if ((*counter == 0) == zero)
+        return;
+    xg_lock_release(&pool.lock);
+    double end = xg_clock() + SPIN_SECONDS;
+    while ((*counter == 0) != zero && xg_clock() < end)
+        xg_thread_yield();
+    xg_lock_acquire(&pool.lock);
+    while ((*counter == 0) != zero)
+        xg_condition_wait(condition, &pool.lock);
+}
+
+static batch **link_to(const batch *target)
+{
+    batch **link = &pool.batches;
+    while (*link != target)
+        link = &(*link)->next;
+    return link;
+}
+
+/* The lock is held on entry and return, and not while the task runs. */
+static void run_next_task(batch *from)
+{
+    size_t index = from->claimed++;
+    pool.unclaimed--;
+    if (from->claimed == from->count)
+        *link_to(from) = from->next;
+    xg_lock_release(&pool.lock);
+    from->task(from->job, index);
+    xg_lock_acquire(&pool.lock);
+    if (--from->unfinished == 0)
+        xg_condition_wake_all(&pool.finished);
+}
+
+static void *work(void *unused)
+{
+    xg_lock_acquire(&pool.lock);
+    for (;;) {
+        await(&pool.posted, &pool.unclaimed, false);
+        run_next_task(pool.batches);
+    }
+    return unused;
+}
+
+void xg_cpu_pool_run(void *user, size_t count, void (*task)(void *job, size_t index), void *job)
+{
+    (void)user;
+    static xg_once once = XG_ONCE_INIT;
+    xg_run_once(&once, prepare_for_fork);
+    if (count < 2 || !survives_fork) {
+        for (size_t index = 0; index < count; index++)
+            task(job, index);
+        return;
+    }
+
+    batch own = {.task = task, .job = job, .count = count, .unfinished = count};
+    xg_lock_acquire(&pool.lock);
+    while (pool.workers < count - 1 && xg_thread_start(work, NULL))
+        pool.workers++;
+    *link_to(NULL) = &own;
+    pool.unclaimed += count;
+    xg_condition_wake_all(&pool.posted);
+    while (own.claimed < count)
+        run_next_task(&own);
+    await(&pool.finished, &own.unfinished, true);
+    xg_lock_release(&pool.lock);
+}

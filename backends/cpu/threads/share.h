@@ -1,0 +1,27 @@
+/* Shares the chunks of a job among workers. */
+#ifndef XG_CPU_THREADS_SHARE_H
+#define XG_CPU_THREADS_SHARE_H
+
+#include "backends/cpu/cpu.h"
+
+/* Does one chunk of a job. No two tasks that run at once have the same runner, which is below
+ * runners_for() and may index scratch memory. Results must not depend on it. */
+typedef void xg_cpu_task(void *job, int64_t chunk, int runner);
+
+static inline int runners_for(const xg_cpu *cpu, int64_t chunks)
+{
+    return (int)smaller(cpu->threads, chunks);
+}
+
+void xg_cpu_share(const xg_cpu *cpu, int64_t chunks, xg_cpu_task *task, void *job);
+
+/* Runs the task for each chunk. A single chunk stays on the calling thread. */
+static inline void run_chunks(const xg_cpu *cpu, int64_t chunks, xg_cpu_task *task, void *job)
+{
+    if (chunks == 1)
+        task(job, 0, 0);
+    else
+        xg_cpu_share(cpu, chunks, task, job);
+}
+
+#endif
