@@ -1,5 +1,6 @@
 /* Copies: within a context, without waiting, and between two contexts. */
 #include "ops/table.h"
+#include "runtime/autodiff/tape.h"
 #include "runtime/core/error.h"
 #include "runtime/dispatch/staging.h"
 #include "runtime/tensor/view.h"
@@ -115,4 +116,14 @@ xg_status xg_copy_between(xg_context *source_context, const xg_tensor *source, x
     if (status == XG_OK && (status = choose_route(source_context, source, target_context, target)) != XG_OK)
         xg_fail(&error, status, "%s", xg_last_error());
     return xg_publish(__func__, status, &error);
+}
+
+xg_status xg_tape_read(xg_tape *tape, xg_value *value, const xg_tensor *target)
+{
+    xg_scope *s = XG_STEP_BEGIN(tape, value);
+    if (s) {
+        xg_scope_call(s, (xg_request){&xg_copy_operation, .tensors = {&value->tensor, target}});
+        xg_step_end(tape, NULL);
+    }
+    return xg_tape_status(tape);
 }

@@ -3,8 +3,6 @@
 #include "runtime/core/error.h"
 #include "runtime/tensor/view.h"
 
-#include <string.h>
-
 static const xg_operation *const operations[XG_OP_END] = {
 #define XG_OP(NUMBER, name, ...) [XG_OP_##NUMBER] = &xg_##name##_operation,
 #include "include/internal/op_list.h"
@@ -12,7 +10,7 @@ static const xg_operation *const operations[XG_OP_END] = {
 
 const char *xg_op_name(xg_op op)
 {
-    return xg_is_op(op) ? operations[op]->signature->function + strlen("xg_") : NULL;
+    return xg_is_op(op) ? xg_signature_name(operations[op]->signature) : NULL;
 }
 
 bool xg_supports(const xg_context *context, xg_op op, xg_dtype dtype)

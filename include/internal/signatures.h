@@ -77,6 +77,11 @@ static inline const xg_signature *xg_signature_of(xg_op op)
     return signatures[op];
 }
 
+static inline const char *xg_signature_name(const xg_signature *signature)
+{
+    return signature->function + sizeof "xg_" - 1;
+}
+
 static inline int xg_operand_count(const xg_signature *signature)
 {
     int count = 0;

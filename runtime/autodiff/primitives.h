@@ -9,6 +9,15 @@
 
 #include "runtime/dispatch/scope.h"
 
+/* Returns whether the backward pass in progress needs a gradient for `input`, which may be NULL. */
+static inline bool xg_wanted(const xg_value *input)
+{
+    return input && input->wanted;
+}
+
+/* Adds `gradient` to that of `input`, after summing it to the input's shape and casting it to its dtype. */
+void xg_contribute(xg_scope *s, xg_value *input, xg_value *gradient);
+
 /* Moves and conversions (moves.c). */
 
 /* Rank-0 values. */

@@ -1,7 +1,6 @@
 /* A tape's life, its steps, and the ways in and out for values. */
 #include "runtime/autodiff/tape.h"
 
-#include "ops/table.h"
 #include "runtime/core/error.h"
 #include "runtime/tensor/view.h"
 
@@ -146,16 +145,6 @@ xg_tensor xg_tape_tensor(xg_tape *tape, xg_value *value)
         return (xg_tensor){0};
     xg_step_end(tape, NULL);
     return value->tensor;
-}
-
-xg_status xg_tape_read(xg_tape *tape, xg_value *value, const xg_tensor *target)
-{
-    xg_scope *s = XG_STEP_BEGIN(tape, value);
-    if (s) {
-        xg_scope_call(s, (xg_request){&xg_copy_operation, .tensors = {&value->tensor, target}});
-        xg_step_end(tape, NULL);
-    }
-    return xg_tape_status(tape);
 }
 
 void xg_tape_release(xg_tape *tape, xg_value *value)

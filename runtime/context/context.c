@@ -1,6 +1,7 @@
 #include "runtime/context/context.h"
 
 #include "runtime/core/error.h"
+#include "runtime/core/shape.h"
 
 #include <stdlib.h>
 
@@ -28,6 +29,20 @@ xg_status xg_context_wait(xg_context *context)
         *xg_context_error(context) = first;
     }
     return status;
+}
+
+xg_status xg_check_place(xg_context *context, const xg_tensor *view, const char *name)
+{
+    if (xg_is_host(view->device))
+        return XG_OK;
+    if (view->device != context->device)
+        return xg_fail(xg_context_error(context), XG_ERROR_INVALID_ARGUMENT, "%s is on %s, but the context is on %s", name,
+                       view->device->id, context->device->id);
+    if (context->backend->accepts && xg_count(view) &&
+        !context->backend->accepts(&context->queue, view->data))
+        return xg_fail(xg_context_error(context), XG_ERROR_INVALID_ARGUMENT, "%s is not memory of this context's native context on %s",
+                       name, context->device->id);
+    return XG_OK;
 }
 
 static void close_context(xg_context *context)

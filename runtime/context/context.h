@@ -47,6 +47,9 @@ xg_status xg_check_may_wait(xg_context *context);
 
 xg_status xg_context_wait(xg_context *context);
 
+/* Checks that the context can reach the memory of a valid view, which `name` stands for in the message. */
+xg_status xg_check_place(xg_context *context, const xg_tensor *view, const char *name);
+
 static inline uint64_t xg_context_capture_id(xg_context *context)
 {
     return context->backend->capture_id ? context->backend->capture_id(&context->queue) : 0;

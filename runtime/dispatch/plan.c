@@ -155,13 +155,10 @@ void xg_plan_simplify_in_order(xg_plan *plan)
     rebuild_nest(plan, axes, count);
 }
 
-static const char *kernel_name(xg_op op)
+static const char *primitive_name(xg_op op)
 {
-    static const char *const primitives[] = {
-        [-XG_OP_MAP] = "map",       [-XG_OP_REDUCE] = "reduce",   [-XG_OP_SCAN] = "scan",
-        [-XG_OP_GATHER] = "gather", [-XG_OP_SCATTER] = "scatter",
-    };
-    return op < 0 ? primitives[-op] : xg_op_name(op);
+    static const char *const names[] = {"scatter", "gather", "scan", "reduce", "map", NULL, "copy"};
+    return names[op - XG_FIRST_OP];
 }
 
 void xg_plan_launch(xg_plan *plan)
@@ -176,5 +173,5 @@ void xg_plan_launch(xg_plan *plan)
     /* Nothing stands behind a primitive. */
     if (frame->status == XG_DECLINED && call->op <= XG_OP_COPY)
         frame->status = xg_fail(xg_frame_error(frame), XG_ERROR_UNSUPPORTED, "%s has no %s kernel for %s",
-                                context->device->id, kernel_name(call->op), xg_dtype_name(call->dtype));
+                                context->device->id, primitive_name(call->op), xg_dtype_name(call->dtype));
 }

@@ -105,12 +105,4 @@ void xg_release(xg_value *value);
 /* Releases the values made after mark, except keep. */
 void xg_release_after(xg_value *mark, const xg_value *keep);
 
-/* For derivatives. A contribution is summed to the input's shape and cast to its dtype. */
-static inline bool xg_wanted(const xg_value *input)
-{
-    return input && input->wanted;
-}
-
-void xg_contribute(xg_scope *s, xg_value *input, xg_value *gradient);
-
 #endif

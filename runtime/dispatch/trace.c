@@ -8,7 +8,7 @@ void xg_trace(const xg_frame *frame, const xg_request *request, const char *kern
     const xg_context *context = frame->context;
     const xg_operation *operation = request->operation;
     xg_error line = {""};
-    xg_append(&line, "crossgrad: %s %s", context->device->id, xg_op_name(operation->signature->op));
+    xg_append(&line, "crossgrad: %s %s", context->device->id, xg_signature_name(operation->signature));
     if (kernel) {
         xg_append(&line, " %s", xg_dtype_name(request->dtype));
         for (int i = 0; i < XG_MAX_OPERANDS; i++)

@@ -1,7 +1,5 @@
 #include "runtime/tensor/view.h"
 
-#include "runtime/context/context.h"
-
 #include <inttypes.h>
 
 #define INVALID(error, ...)                                                                                \
@@ -103,20 +101,6 @@ xg_status xg_check_view(const xg_tensor *view, const char *name, xg_error *error
     xg_span span;
     xg_view_fault fault = xg_measure_view(view, &span);
     return fault ? xg_explain_view(view, name, fault, error) : XG_OK;
-}
-
-xg_status xg_check_place(xg_context *context, const xg_tensor *view, const char *name)
-{
-    if (xg_is_host(view->device))
-        return XG_OK;
-    if (view->device != context->device)
-        return INVALID(xg_context_error(context), "%s is on %s, but the context is on %s", name,
-                       view->device->id, context->device->id);
-    if (context->backend->accepts && xg_count(view) &&
-        !context->backend->accepts(&context->queue, view->data))
-        return INVALID(xg_context_error(context), "%s is not memory of this context's native context on %s",
-                       name, context->device->id);
-    return XG_OK;
 }
 
 xg_status xg_explain_broadcast(const xg_tensor *view, const char *name, const xg_tensor *target,

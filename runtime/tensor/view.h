@@ -18,9 +18,6 @@ xg_status xg_resolve_shape(const xg_tensor *view, int rank, const int64_t *shape
 xg_status xg_check_view(const xg_tensor *view, const char *name, xg_error *error);
 xg_status xg_explain_view(const xg_tensor *view, const char *name, xg_view_fault fault, xg_error *error);
 
-/* Checks that a context can reach a valid view's memory. */
-xg_status xg_check_place(xg_context *context, const xg_tensor *view, const char *name);
-
 /* Refuses a view for not broadcasting to another. */
 xg_status xg_explain_broadcast(const xg_tensor *view, const char *name, const xg_tensor *target,
                                const char *target_name, xg_error *error);
