@@ -1,7 +1,7 @@
-/* All that the library asks of the operating system. A port replaces this folder.
+/* This is all that the library asks of the operating system. A port replaces the types here, and the
+ * files in runtime/platform/.
  *
- * It depends on nothing else in the project, so the built-in backends use it as they use libc.
- */
+ * It depends on nothing else in the project, so the built-in backends use it as they use libc. */
 #ifndef XG_PLATFORM_H
 #define XG_PLATFORM_H
 
@@ -21,6 +21,12 @@ typedef pthread_once_t xg_once;
 static inline void xg_lock_acquire(xg_lock *lock)
 {
     pthread_mutex_lock(lock);
+}
+
+/* Takes the lock and returns true, unless it is held. */
+static inline bool xg_lock_try(xg_lock *lock)
+{
+    return pthread_mutex_trylock(lock) == 0;
 }
 
 static inline void xg_lock_release(xg_lock *lock)
@@ -43,43 +49,47 @@ static inline void xg_run_once(xg_once *once, void (*function)(void))
     pthread_once(once, function);
 }
 
-/* Starts a detached thread that takes no signals. False if the system has none to give. */
+/* Starts a detached thread that takes no signals. Returns false if the system has none to give. */
 bool xg_thread_start(void *(*function)(void *), void *argument);
 void xg_thread_yield(void);
+void xg_thread_sleep(unsigned microseconds);
 
-/* Handlers to run around every later fork; any may be NULL. False if out of memory. */
+/* Registers handlers, of which any may be NULL, to run around every later fork. Returns false if out of
+ * memory. */
 bool xg_on_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void));
 
-/* How many threads can run at once, by the affinity mask and the container's quota. At least 1. */
+/* Returns how many threads can run at once, by the affinity mask and the container's quota: at least 1. */
 int xg_usable_processors(void);
 
-/* The processor's model name, or "CPU". */
+/* Writes the processor's model name, or "CPU", to the `size` bytes at `name`. */
 void xg_processor_name(char *name, size_t size);
 
-/* Bytes of physical memory and of last-level cache; 0 if unknown. */
+/* These return the bytes of physical memory and of the last-level cache, or 0 if that is unknown. */
 uint64_t xg_physical_memory(void);
 uint64_t xg_cache_size(void);
 
-/* Host memory aligned to a cache line, on huge pages if it is large; NULL if there is none. Release it
- * with free(). */
+/* Allocates host memory aligned to a cache line, on huge pages if it is large, for the caller to free().
+ * Returns NULL if there is none. */
 void *xg_aligned_allocate(uint64_t size);
 
-/* Seconds since some fixed moment. */
+/* Returns the seconds since some fixed moment. */
 double xg_clock(void);
 
-/* As getenv, but NULL in a program that runs with more privileges than its user. */
+/* Acts as getenv, but returns NULL in a program that runs with more privileges than its user. */
 const char *xg_trusted_variable(const char *name);
 
-/* Shared libraries. After a failure, xg_library_error() says why, on the same thread. */
+/* These open and close shared libraries. After a failure, xg_library_error() says why, on the same
+ * thread. */
 void *xg_library_open(const char *path);
 void xg_library_close(void *library);
 const char *xg_library_error(void);
 
-/* A function of the library, to be cast to its real type; NULL if it is missing. */
+/* Returns the library's function `name`, to be cast to its real type, or NULL if it is missing. */
 typedef void (*xg_symbol)(void);
 xg_symbol xg_library_symbol(void *library, const char *name);
 
-/* The same for one of many: if it is missing, *missing becomes its name. */
+/* Acts as xg_library_symbol, and sets *missing to `name` if that is missing, so that many lookups need
+ * one check. */
 static inline xg_symbol xg_library_require(void *library, const char *name, const char **missing)
 {
     xg_symbol symbol = xg_library_symbol(library, name);

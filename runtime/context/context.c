@@ -21,8 +21,8 @@ xg_status xg_context_wait(xg_context *context)
     if (status != XG_OK)
         return status;
     status = context->backend->wait(&context->queue);
-    /* A driver may give up with transfers still in flight, whose host memory the caller is about to reuse.
-     */
+    /* A driver may fail with transfers still in flight, whose host memory the caller is about to reuse.
+     * So it gets a second chance to finish them. */
     if (status != XG_OK) {
         xg_error first = *xg_context_error(context);
         context->backend->wait(&context->queue);
@@ -36,18 +36,20 @@ xg_status xg_check_place(xg_context *context, const xg_tensor *view, const char 
     if (xg_is_host(view->device))
         return XG_OK;
     if (view->device != context->device)
-        return xg_fail(xg_context_error(context), XG_ERROR_INVALID_ARGUMENT, "%s is on %s, but the context is on %s", name,
-                       view->device->id, context->device->id);
+        return xg_fail(xg_context_error(context), XG_ERROR_INVALID_ARGUMENT,
+                       "%s is on %s, but the context is on %s", name, view->device->id,
+                       context->device->id);
     if (context->backend->accepts && xg_count(view) &&
         !context->backend->accepts(&context->queue, view->data))
-        return xg_fail(xg_context_error(context), XG_ERROR_INVALID_ARGUMENT, "%s is not memory of this context's native context on %s",
-                       name, context->device->id);
+        return xg_fail(xg_context_error(context), XG_ERROR_INVALID_ARGUMENT,
+                       "%s is not memory of this context's native context on %s", name,
+                       context->device->id);
     return XG_OK;
 }
 
 static void close_context(xg_context *context)
 {
-    /* On a lost device the wait fails, and there is still nothing better to do than to let go. */
+    /* On a lost device the wait fails, and the resources must still be released. */
     xg_context_wait(context);
     xg_release_events(context);
     xg_deferred_close(context);
@@ -148,7 +150,7 @@ xg_status xg_context_enter(xg_context *context, const char *function)
                 context->device->id);
         return xg_publish(function, XG_ERROR_UNAVAILABLE, &error);
     }
-    xg_lock_acquire(&context->lock);
+    xg_context_lock(context);
     return XG_OK;
 }
 
@@ -159,7 +161,7 @@ xg_status xg_context_leave(xg_context *context, const char *function, xg_status 
         if (context->options.log)
             context->options.log(context->options.log_user, XG_LOG_ERROR, xg_last_error());
     }
-    xg_lock_release(&context->lock);
+    xg_context_unlock(context);
     return status;
 }
 

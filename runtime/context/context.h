@@ -1,4 +1,4 @@
-/* The inside of a context, and the way in and out that every public call on one takes. */
+/* A context's fields, and the functions with which every public call on a context begins and ends. */
 #ifndef XG_RUNTIME_CONTEXT_H
 #define XG_RUNTIME_CONTEXT_H
 
@@ -9,34 +9,41 @@
 #include <crossgrad/event.h>
 
 struct xg_context {
-    /* Fixed at creation. */
+    /* These never change after creation. */
     const xg_device *device;
     const xg_backend *backend;
     xg_context_options options; /* without its strings and native_queue */
-    xg_context *host;           /* packs and converts host operands; on the cpu, the context itself */
+    xg_context *host; /* the cpu context that packs and converts host operands; on the cpu, this one */
 
-    /* Guarded by the lock. */
+    /* The lock guards these. */
     xg_lock lock;
+    int *_Atomic holder; /* the locking thread's count of locks held, which also identifies it */
     xg_queue queue;
     xg_cache cache;
     xg_deferred deferred;
     xg_event *events;
-    xg_error error; /* reach it through xg_context_error */
+    xg_error error; /* Reach it through xg_context_error. */
 
-    xg_context *next, **link; /* in the list that fork.c keeps */
+    xg_context *next, **link; /* fork.c's list of cpu contexts */
 };
 
-/* Opens one device, with options from xg_read_settings. */
+/* Opens a context on one device, with options that came from xg_read_settings. */
 xg_status xg_context_open(const xg_device *device, const xg_context_options *options, xg_context **context,
                           xg_error *error);
 
-/* Takes the context's turn. A failure is already published, and needs no xg_context_leave. */
+/* Every use of a context's lock goes through these, so that a fork can find it idle. */
+void xg_context_lock(xg_context *context);
+void xg_context_unlock(xg_context *context);
+
+/* Begins the public call `function`, and locks the context. If this fails, the error is already
+ * published, and xg_context_leave must not follow. */
 xg_status xg_context_enter(xg_context *context, const char *function);
 
-/* Publishes and logs a failure, gives up the turn, and returns the status. */
+/* Ends a public call: publishes and logs a failure, unlocks the context, and returns `status`. */
 xg_status xg_context_leave(xg_context *context, const char *function, xg_status status);
 
-/* An accelerator's inner host context shares this with it. */
+/* Returns where a failure is described. An accelerator's context shares the place with its `host`
+ * context. */
 static inline xg_error *xg_context_error(const xg_context *context)
 {
     return context->queue.error;
@@ -45,20 +52,24 @@ static inline xg_error *xg_context_error(const xg_context *context)
 /* Refuses a step that makes the host wait, if that would break a capture in progress. */
 xg_status xg_check_may_wait(xg_context *context);
 
+/* Makes the host wait until the queue is idle. */
 xg_status xg_context_wait(xg_context *context);
 
 /* Checks that the context can reach the memory of a valid view, which `name` stands for in the message. */
 xg_status xg_check_place(xg_context *context, const xg_tensor *view, const char *name);
 
+/* Returns the number of the capture in progress on the queue, or 0 if there is none. */
 static inline uint64_t xg_context_capture_id(xg_context *context)
 {
     return context->backend->capture_id ? context->backend->capture_id(&context->queue) : 0;
 }
 
-/* A watched cpu context is idle whenever the process forks, so that it is whole in the child. */
+/* A watched cpu context is idle whenever the process forks, so that it is whole in the child.
+ * xg_fork_watch returns false if it is out of memory. */
 bool xg_fork_watch(xg_context *context);
 void xg_fork_unwatch(xg_context *context);
 
+/* Frees the events that the app has not destroyed. */
 void xg_release_events(xg_context *context);
 
 #endif

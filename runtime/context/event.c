@@ -3,13 +3,13 @@
 
 #include <stdlib.h>
 
-/* Guarded by its context's lock. */
+/* The lock of an event's context guards the event. */
 struct xg_event {
     xg_context *context;
     xg_event *next, **link;
     bool recorded;
-    void *native;     /* the backend's event, if it has such things */
-    double host_time; /* otherwise, when the queue was seen to be idle */
+    void *native;     /* the backend's event, if the backend has events */
+    double host_time; /* otherwise, the time at which the queue was seen to be idle */
 };
 
 static xg_status enter(xg_event *event, const char *function)
@@ -86,7 +86,7 @@ xg_status xg_event_record(xg_event *event)
     return xg_context_leave(context, __func__, status);
 }
 
-static xg_status poll_in_turn(xg_event *event, bool wait, bool *reached)
+static xg_status poll_locked(xg_event *event, bool wait, bool *reached)
 {
     xg_context *context = event->context;
     *reached = true;
@@ -101,7 +101,7 @@ static xg_status poll_event(xg_event *event, const char *function, bool wait, bo
 {
     xg_status status = enter(event, function);
     return status != XG_OK ? status
-                           : xg_context_leave(event->context, function, poll_in_turn(event, wait, reached));
+                           : xg_context_leave(event->context, function, poll_locked(event, wait, reached));
 }
 
 xg_status xg_event_query(xg_event *event, bool *reached)
@@ -118,14 +118,14 @@ xg_status xg_event_synchronize(xg_event *event)
 /* Has the driver order two queues of one backend, or returns XG_DECLINED. */
 static xg_status await_on_device(xg_context *context, xg_event *event, const char *function)
 {
-    /* Both turns are needed. Taking them in the order of their addresses rules out a deadlock. */
+    /* Both contexts must be locked. Locking them in the order of their addresses rules out a deadlock. */
     bool waiter_first = (uintptr_t)context < (uintptr_t)event->context;
     xg_status status = xg_context_enter(waiter_first ? context : event->context, function);
     if (status != XG_OK)
         return status;
-    xg_lock_acquire(&(waiter_first ? event->context : context)->lock);
+    xg_context_lock(waiter_first ? event->context : context);
     status = event->native ? context->backend->await_event(&context->queue, event->native) : XG_OK;
-    xg_lock_release(&event->context->lock);
+    xg_context_unlock(event->context);
     xg_context_leave(context, function, status == XG_DECLINED ? XG_OK : status);
     return status;
 }
@@ -158,9 +158,9 @@ static xg_status time_between(xg_event *start, xg_event *end, double *seconds)
         return XG_OK;
     }
     bool reached;
-    xg_status status = poll_in_turn(start, true, &reached);
+    xg_status status = poll_locked(start, true, &reached);
     if (status == XG_OK)
-        status = poll_in_turn(end, true, &reached);
+        status = poll_locked(end, true, &reached);
     return status != XG_OK
                ? status
                : context->backend->time_events(&context->queue, start->native, end->native, seconds);

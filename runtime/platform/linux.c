@@ -31,6 +31,11 @@ void xg_thread_yield(void)
     sched_yield();
 }
 
+void xg_thread_sleep(unsigned microseconds)
+{
+    usleep(microseconds);
+}
+
 bool xg_on_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void))
 {
     return pthread_atfork(before, in_parent, in_child) == 0;

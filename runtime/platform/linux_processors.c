@@ -1,4 +1,4 @@
-/* How many processors the affinity mask and the control groups leave to this process. */
+/* Counts the processors that the affinity mask and the control groups leave to this process. */
 #include "include/internal/platform.h"
 
 #include <limits.h>
@@ -9,7 +9,7 @@
 
 enum { MAX_PROCESSORS = 8192, PATH_SIZE = 1024 };
 
-static long smaller(long a, long b)
+static long min(long a, long b)
 {
     return a < b ? a : b;
 }
@@ -20,7 +20,8 @@ static long affinity_count(void)
     return sched_getaffinity(0, sizeof sets, sets) == 0 ? CPU_COUNT_S(sizeof sets, sets) : 1;
 }
 
-/* The number in a field of a one-line file; 0 if the file is missing or has a word there ("max"). */
+/* Returns the number in word `field`, counted from 0, of a one-line file. Returns 0 if the file is
+ * missing or the word is no number, such as "max". */
 static long read_field(const char *folder, const char *name, int field)
 {
     char path[PATH_SIZE + 32], line[64];
@@ -35,7 +36,7 @@ static long read_field(const char *folder, const char *name, int field)
     return text ? strtol(text, NULL, 10) : 0;
 }
 
-/* The tightest quota from a group up to its hierarchy's root, rounded up to whole processors. */
+/* Returns the tightest quota from `group` up to its hierarchy's root, rounded up to whole processors. */
 static long group_quota(const char *group, bool unified)
 {
     const char *root = unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu";
@@ -46,7 +47,7 @@ static long group_quota(const char *group, bool unified)
         long quota = read_field(folder, unified ? "cpu.max" : "cpu.cfs_quota_us", 0);
         long period = read_field(folder, unified ? "cpu.max" : "cpu.cfs_period_us", unified);
         if (quota > 0 && period > 0)
-            tightest = smaller(tightest, (quota - 1) / period + 1);
+            tightest = min(tightest, (quota - 1) / period + 1);
         char *slash = strrchr(folder + strlen(root), '/');
         if (!slash)
             return tightest;
@@ -78,7 +79,7 @@ static long container_quota(void)
             continue;
         bool unified = controllers[0] == '\0';
         if (unified || lists_cpu(controllers))
-            tightest = smaller(tightest, group_quota(group, unified));
+            tightest = min(tightest, group_quota(group, unified));
     }
     fclose(file);
     return tightest;
@@ -86,5 +87,5 @@ static long container_quota(void)
 
 int xg_usable_processors(void)
 {
-    return (int)smaller(affinity_count(), container_quota());
+    return (int)min(affinity_count(), container_quota());
 }

@@ -71,6 +71,67 @@ START_TEST(a_fork_while_another_thread_is_inside)
 }
 END_TEST
 
+/* A log callback that is entered before a fork begins, and goes on while the fork waits for it. */
+typedef struct callback {
+    enum { USES_OLDER, USES_NEWER, CREATES_ANOTHER, FORKS, ACTION_COUNT } action;
+    xg_context *older, *newer;
+    atomic_bool entered, succeeded;
+} callback;
+
+static bool do_nothing(void)
+{
+    return true;
+}
+
+static void act_in_callback(void *user, xg_log_level level, const char *message)
+{
+    (void)level;
+    (void)message;
+    callback *state = user;
+    state->entered = true;
+    usleep(20000);
+    xg_context *other = state->action == USES_OLDER ? state->older : state->newer;
+    if (state->action == FORKS)
+        assert_child_succeeds(do_nothing);
+    if (state->action == CREATES_ANOTHER)
+        other = open_device("cpu");
+    state->succeeded = xg_synchronize(other) == XG_OK;
+    if (state->action == CREATES_ANOTHER)
+        xg_context_destroy(other);
+}
+
+static void *keep_failing(void *logging)
+{
+    do
+        xg_softmax(logging, NULL, 0, NULL);
+    while (!stop);
+    return NULL;
+}
+
+START_TEST(a_fork_while_a_callback_is_running)
+{
+    alarm(60);
+    open_threaded_cpu();
+    callback state = {.action = _i, .older = context};
+    xg_context *logging =
+        open_context((xg_context_options){.device = "cpu", .log = act_in_callback, .log_user = &state});
+    state.newer = open_device("cpu");
+    stop = state.action == FORKS;
+    pthread_t thread;
+    ck_assert_int_eq(pthread_create(&thread, NULL, keep_failing, logging), 0);
+    while (!state.entered)
+        usleep(100);
+    if (state.action != FORKS)
+        assert_child_succeeds(old_and_new_contexts_work);
+    stop = true;
+    pthread_join(thread, NULL);
+    ck_assert(state.succeeded);
+    xg_context_destroy(state.newer);
+    xg_context_destroy(logging);
+    xg_context_destroy(context);
+}
+END_TEST
+
 static bool the_accelerator_is_refused(void)
 {
     xg_context_options options = {sizeof options, .device = xg_device_id(xg_context_device(context))};
@@ -143,11 +204,6 @@ static void *use_and_outlive(void *library)
     pthread_barrier_wait(&meeting);
     pthread_barrier_wait(&meeting);
     return worked ? library : NULL;
-}
-
-static bool do_nothing(void)
-{
-    return true;
 }
 
 START_TEST(threads_outlive_a_dlclose)
@@ -265,6 +321,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_fork_while_another_thread_is_inside);
+    tcase_add_loop_test(tests, a_fork_while_a_callback_is_running, 0, ACTION_COUNT);
     tcase_add_loop_test(tests, an_inherited_accelerator_says_so, 0, COUNT_OF(devices));
     tcase_add_exit_test(tests, calls_work_from_an_exit_handler, 3);
     tcase_add_loop_exit_test(tests, exit_with_work_queued, 3, 0, COUNT_OF(devices));
