@@ -33,7 +33,7 @@ xg_status xg_check_along(xg_request *request, xg_error *error)
     return xg_resolve_axis(first, parameters[0].name, &request->axis, error);
 }
 
-/* Returns false, and does nothing, if XG_ALL_AXES spans axes that don't merge into one. */
+/* Launches the kernel and returns true, unless XG_ALL_AXES spans axes that don't merge into one. */
 static bool launch_if_one_axis(xg_frame *frame, const xg_request *request)
 {
     const xg_tensor *x = request->tensors[0];
@@ -56,8 +56,8 @@ static bool launch_if_one_axis(xg_frame *frame, const xg_request *request)
     return true;
 }
 
-/* Kernels take one axis and never accumulate. So they get row-major inputs and a temporary output, which
- * for accumulation are in the compute dtype, to round only once. */
+/* Kernels take one axis and never accumulate, so here they get row-major inputs and a temporary output.
+ * To accumulate with a single rounding, those are in the compute dtype. */
 static void launch_on_copies(xg_frame *frame, const xg_request *request)
 {
     int output = xg_first_output(request->operation->signature);
@@ -86,7 +86,7 @@ void xg_launch_along(xg_frame *frame, xg_request *request)
         launch_on_copies(frame, request);
 }
 
-xg_value *xg_lines(xg_scope *s, xg_value *x, int axis)
+xg_value *xg_slices(xg_scope *s, xg_value *x, int axis)
 {
     x = xg_widen(s, x);
     return axis == XG_ALL_AXES ? xg_flatten(s, x) : x;

@@ -1,4 +1,5 @@
-/* The tape's public face of the primitives: it checks what rules are trusted to get right. */
+/* The tape's public functions for the primitives. Rules are trusted with their operands; the app's are
+ * checked here. */
 #include "ops/along.h"
 #include "runtime/tensor/view.h"
 

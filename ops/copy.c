@@ -1,4 +1,4 @@
-/* Copies: within a context, without waiting, and between two contexts. */
+/* The public copies: within a context, asynchronous, between two contexts, and out of a tape. */
 #include "ops/table.h"
 #include "runtime/autodiff/tape.h"
 #include "runtime/core/error.h"
@@ -21,6 +21,8 @@ static xg_status check(xg_request *request, xg_error *error)
 
 static void copy(xg_frame *frame, xg_request *request)
 {
+    if (xg_count(request->tensors[TARGET]))
+        frame->kernel = "fused";
     xg_frame_copy(frame, request->tensors[SOURCE], request->tensors[TARGET]);
 }
 
@@ -41,19 +43,19 @@ xg_status xg_copy_async(xg_context *context, const xg_tensor *source, const xg_t
     xg_request request = {&xg_copy_operation, .tensors = {source, target}, .asynchronous = true};
     xg_status status = xg_context_enter(context, __func__);
     return status != XG_OK ? status
-                           : xg_context_leave(context, __func__, xg_dispatch_in_turn(context, &request));
+                           : xg_context_leave(context, __func__, xg_dispatch_locked(context, &request));
 }
 
-/* Makes what a context does from now on follow what another has done so far. With no follower, the host
- * does. */
-static xg_status follow(xg_context *leader, xg_context *follower)
+/* Makes the `later` context's future work wait for what `earlier` has queued so far. If `later` is NULL,
+ * the host waits. */
+static xg_status order_after(xg_context *earlier, xg_context *later)
 {
     xg_event *event;
-    xg_status status = xg_event_create(leader, &event);
+    xg_status status = xg_event_create(earlier, &event);
     if (status == XG_OK)
         status = xg_event_record(event);
     if (status == XG_OK)
-        status = follower ? xg_context_wait_event(follower, event) : xg_event_synchronize(event);
+        status = later ? xg_context_wait_event(later, event) : xg_event_synchronize(event);
     xg_event_destroy(event);
     return status;
 }
@@ -61,17 +63,18 @@ static xg_status follow(xg_context *leader, xg_context *follower)
 static xg_status copy_on_one_device(xg_context *from, const xg_tensor *source, xg_context *to,
                                     const xg_tensor *target)
 {
-    xg_status status = follow(from, to);
+    xg_status status = order_after(from, to);
     if (status == XG_OK)
         status = xg_copy(to, source, target);
-    return status == XG_OK ? follow(to, from) : status;
+    return status == XG_OK ? order_after(to, from) : status;
 }
 
-/* The idle context may have an asynchronous copy pending on the host operand. */
+/* `worker` does the copy. The `idle` context is waited for, since it may have an asynchronous copy
+ * pending on the host operand. */
 static xg_status copy_with_host(xg_context *worker, xg_context *idle, const xg_tensor *source,
                                 const xg_tensor *target)
 {
-    xg_status status = follow(idle, NULL);
+    xg_status status = order_after(idle, NULL);
     return status == XG_OK ? xg_copy(worker, source, target) : status;
 }
 

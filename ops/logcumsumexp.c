@@ -1,4 +1,4 @@
-/* logcumsumexp: log(cumsum(exp(x))). The running sum is carried as a maximum and a sum relative to it,
+/* logcumsumexp is log(cumsum(exp(x))). The running sum is carried as a maximum and a sum relative to it,
  * never as a rounded logarithm. An exclusive scan is the inclusive scan of x shifted by one. */
 #include "ops/along.h"
 
@@ -14,36 +14,36 @@ static xg_status check(xg_request *request, xg_error *error)
     return xg_check_along(request, error);
 }
 
-static xg_line line_of(int axis, uint32_t flags)
+static xg_direction direction_of(int axis, uint32_t flags)
 {
-    return (xg_line){xg_line_axis(axis), flags & XG_SCAN_REVERSE};
+    return (xg_direction){xg_slice_axis(axis), flags & XG_SCAN_REVERSE};
 }
 
 static xg_value *scanned_inputs(xg_scope *s, xg_value *x, int axis, uint32_t flags)
 {
-    x = xg_lines(s, x, axis);
-    return flags & XG_SCAN_EXCLUSIVE ? xg_shift(s, x, line_of(axis, flags), -INFINITY) : x;
+    x = xg_slices(s, x, axis);
+    return flags & XG_SCAN_EXCLUSIVE ? xg_shift(s, x, direction_of(axis, flags), -INFINITY) : x;
 }
 
 static void rule(xg_scope *s, const xg_request *request)
 {
     xg_value *x = scanned_inputs(s, xg_borrow(s, request->tensors[0]), request->axis, request->flags);
-    xg_scaled_sums running = xg_scan(s, xg_unit_exp(s, x), x, line_of(request->axis, request->flags));
-    xg_store_lines(s, xg_add(s, running.tops, xg_log(s, running.sums)), request->tensors[1]);
+    xg_scaled_sums running = xg_scan(s, xg_unit_exp(s, x), x, direction_of(request->axis, request->flags));
+    xg_store_slices(s, xg_add(s, running.maxima, xg_log(s, running.sums)), request->tensors[1]);
 }
 
-/* The chain rule through the lines above. The sums are at least 1, even over padding, so nothing here or in
- * its derivatives divides by zero, and no logarithm of g is taken. */
+/* This is the chain rule applied to `rule`. The sums are at least 1, even over -inf padding, so nothing
+ * here or in a higher derivative divides by zero, and no logarithm of g is taken. */
 static xg_value *gradient(xg_scope *s, xg_value *input, xg_value *g, int axis, uint32_t flags)
 {
-    xg_line line = line_of(axis, flags);
+    xg_direction direction = direction_of(axis, flags);
     xg_value *x = scanned_inputs(s, input, axis, flags), *terms = xg_unit_exp(s, x);
-    xg_scaled_sums running = xg_scan(s, terms, x, line);
-    xg_value *shares = xg_divide(s, xg_lines(s, g, axis), running.sums);
-    xg_value *x_grad = xg_multiply(s, terms, xg_scan_adjoint(s, shares, x, running.tops, line));
+    xg_scaled_sums running = xg_scan(s, terms, x, direction);
+    xg_value *shares = xg_divide(s, xg_slices(s, g, axis), running.sums);
+    xg_value *x_grad = xg_multiply(s, terms, xg_scan_adjoint(s, shares, x, running.maxima, direction));
     x_grad = xg_replace(s, x_grad, xg_is(s, x, -INFINITY), 0);
     if (flags & XG_SCAN_EXCLUSIVE)
-        x_grad = xg_shift(s, x_grad, xg_reversed(line), 0);
+        x_grad = xg_shift(s, x_grad, xg_reversed(direction), 0);
     return xg_reshape_like(s, x_grad, &input->tensor);
 }
 
@@ -88,7 +88,7 @@ static void derivative(xg_scope *s, const xg_node *node, xg_value *g)
 {
     xg_value *x = node->saved[0];
     xg_request request = {&xg_logcumsumexp_grad_operation, .tensors = {&x->tensor, &g->tensor},
-                          .axis = node->line.axis, .flags = node->flags};
+                          .axis = node->direction.axis, .flags = node->flags};
     xg_contribute(s, x,
                   s->recording ? gradient(s, x, g, request.axis, request.flags)
                                : xg_call_into_new(s, request, x));
@@ -102,6 +102,6 @@ xg_value *xg_tape_logcumsumexp(xg_tape *tape, xg_value *x, int axis, uint32_t fl
     axis = xg_tape_axis(s, x, axis);
     xg_request request = {&xg_logcumsumexp_operation, .tensors = {&x->tensor}, .axis = axis,
                           .flags = flags};
-    xg_node node = {derivative, .inputs = {x}, .saved = {x}, .line.axis = axis, .flags = flags};
+    xg_node node = {derivative, .inputs = {x}, .saved = {x}, .direction.axis = axis, .flags = flags};
     return xg_step_end(tape, xg_record(s, xg_call_into_new(s, request, x), node));
 }

@@ -1,4 +1,4 @@
-/* masked_fill: out = mask ? value : x. */
+/* masked_fill is out = mask ? value : x. */
 #include "ops/table.h"
 #include "runtime/autodiff/tape.h"
 
@@ -55,12 +55,12 @@ static xg_status check_grad(xg_request *request, xg_error *error)
     return status == XG_OK ? xg_check_broadcast(request, VALUE_GRAD, OUT_GRAD, error) : status;
 }
 
-static xg_value *x_share(xg_scope *s, xg_value *mask, xg_value *g)
+static xg_value *x_gradient(xg_scope *s, xg_value *mask, xg_value *g)
 {
     return xg_where(s, mask, xg_like(s, g, 0), g);
 }
 
-static xg_value *value_share(xg_scope *s, xg_value *mask, xg_value *g)
+static xg_value *value_gradient(xg_scope *s, xg_value *mask, xg_value *g)
 {
     return xg_where(s, mask, g, xg_like(s, g, 0));
 }
@@ -70,12 +70,13 @@ static void grad_rule(xg_scope *s, const xg_request *request)
     xg_value *mask = xg_borrow(s, request->tensors[GRAD_MASK]),
              *g = xg_borrow(s, request->tensors[OUT_GRAD]);
     if (request->tensors[VALUE_GRAD])
-        xg_store(s, value_share(s, mask, g), request->tensors[VALUE_GRAD]);
+        xg_store(s, value_gradient(s, mask, g), request->tensors[VALUE_GRAD]);
     if (request->tensors[X_GRAD])
-        xg_store(s, x_share(s, mask, g), request->tensors[X_GRAD]);
+        xg_store(s, x_gradient(s, mask, g), request->tensors[X_GRAD]);
 }
 
-/* One pass: `moved` gets out_grad where the mask is false, and `summed` its sums where it is true. */
+/* Launches one pass, in which `moved` gets out_grad where the mask is false, and `summed` its sums where
+ * the mask is true. Either may be NULL. `invert` negates the mask. */
 static void launch_grad(xg_frame *frame, const xg_request *request, const xg_tensor *moved,
                         const xg_tensor *summed, bool invert)
 {
@@ -107,7 +108,7 @@ static void fused_grad(xg_frame *frame, xg_request *request)
         launch_grad(frame, request, sum_x ? value_grad : x_grad, sum_x ? x_grad : value_grad, sum_x);
         return;
     }
-    /* One at a time, with x_grad last because it may overwrite out_grad. */
+    /* Here each output needs its own pass. x_grad comes last, because it may overwrite out_grad. */
     if (value_grad)
         launch_grad(frame, request, sum_value ? NULL : value_grad, sum_value ? value_grad : NULL,
                     !sum_value);
@@ -134,20 +135,20 @@ xg_status xg_masked_fill_grad(xg_context *context, const xg_tensor *mask, const 
 
 static void derivative(xg_scope *s, const xg_node *node, xg_value *g)
 {
-    xg_value *mask = node->saved[0], *shares[XG_MAX_INPUTS] = {NULL};
+    xg_value *mask = node->saved[0], *gradients[XG_MAX_INPUTS] = {NULL};
     xg_request request = {&xg_masked_fill_grad_operation, .tensors = {&mask->tensor, &g->tensor}};
     for (int i = 0; i < XG_MAX_INPUTS; i++) {
         if (!xg_wanted(node->inputs[i]))
             continue;
-        shares[i] =
-            s->recording ? (i == 0 ? x_share : value_share)(s, mask, g) : xg_new_like(s, node->inputs[i]);
-        request.tensors[X_GRAD + i] = &shares[i]->tensor;
+        gradients[i] = s->recording ? (i == 0 ? x_gradient : value_gradient)(s, mask, g)
+                                    : xg_new_like(s, node->inputs[i]);
+        request.tensors[X_GRAD + i] = &gradients[i]->tensor;
     }
     if (!s->recording)
         xg_scope_call(s, request);
     for (int i = 0; i < XG_MAX_INPUTS; i++)
-        if (shares[i])
-            xg_contribute(s, node->inputs[i], shares[i]);
+        if (gradients[i])
+            xg_contribute(s, node->inputs[i], gradients[i]);
 }
 
 xg_value *xg_tape_masked_fill(xg_tape *tape, xg_value *x, xg_value *mask, xg_value *value)

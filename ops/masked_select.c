@@ -1,18 +1,19 @@
-/* masked_select: the elements under a mask, packed in row-major order. */
+/* masked_select compresses the elements under a mask, in row-major order. Its gradient expands them
+ * again. */
 #include "ops/table.h"
 #include "runtime/autodiff/tape.h"
 #include "runtime/dispatch/staging.h"
 
 #include <inttypes.h>
 
-/* The forward op and its gradient have the same operands in another order. */
+/* These are the indices of the operands, which the op and its gradient have in different orders. */
 typedef struct roles {
-    int mask, spread, packed;
+    int mask, expanded, compressed;
 } roles;
 
 enum { COUNT = 3 };
-static const roles FORWARD = {.spread = 0, .mask = 1, .packed = 2};
-static const roles BACKWARD = {.mask = 0, .packed = 1, .spread = 2};
+static const roles FORWARD = {.expanded = 0, .mask = 1, .compressed = 2};
+static const roles BACKWARD = {.mask = 0, .compressed = 1, .expanded = 2};
 
 static roles roles_of(const xg_request *request)
 {
@@ -21,9 +22,9 @@ static roles roles_of(const xg_request *request)
 
 static xg_status find_shape(const xg_request *request, xg_shape *shape, xg_error *error)
 {
-    xg_request unpacked = *request;
-    unpacked.tensors[roles_of(request).packed] = NULL;
-    return xg_common_shape(&unpacked, 0, COUNT - 1, shape, error);
+    xg_request uncompressed = *request;
+    uncompressed.tensors[roles_of(request).compressed] = NULL;
+    return xg_common_shape(&uncompressed, 0, COUNT - 1, shape, error);
 }
 
 static xg_status check(xg_request *request, xg_error *error)
@@ -36,19 +37,19 @@ static xg_status check(xg_request *request, xg_error *error)
     return find_shape(request, &shape, error);
 }
 
-/* The shape over which a checked request selects. */
+/* Returns the shape over which a checked request selects. */
 static xg_shape domain_of(const xg_request *request)
 {
     roles role = roles_of(request);
     xg_shape shape = xg_shape_of(request->tensors[role.mask]);
-    xg_broadcast_with(&shape, request->tensors[role.spread]);
+    xg_broadcast_with(&shape, request->tensors[role.expanded]);
     return shape;
 }
 
 static int64_t length_of(const xg_request *request)
 {
-    const xg_tensor *packed = request->tensors[roles_of(request).packed];
-    return packed ? xg_count(packed) : 0;
+    const xg_tensor *compressed = request->tensors[roles_of(request).compressed];
+    return compressed ? xg_count(compressed) : 0;
 }
 
 static xg_status explain_length(const int64_t record[XG_RECORD_WORDS], xg_error *error)
@@ -59,15 +60,15 @@ static xg_status explain_length(const int64_t record[XG_RECORD_WORDS], xg_error 
                    forward ? "" : "_grad", record[1], forward ? "out" : "out_grad", record[2]);
 }
 
-/* The cpu knows at once, and so can refuse a wrong length before any output is written. */
+/* The cpu's work is done by now, so it can report a wrong length at once, before any output is written. */
 static void refuse_early(xg_frame *frame)
 {
     if (!xg_failed(frame) && frame->context->device->host)
         frame->status = xg_deferred_collect(frame->context);
 }
 
-static void launch(xg_frame *frame, const xg_request *request, const xg_tensor *spread,
-                   const xg_tensor *packed, int64_t packed_stride)
+static void launch(xg_frame *frame, const xg_request *request, const xg_tensor *expanded,
+                   const xg_tensor *compressed, int64_t packed_stride)
 {
     if (xg_failed(frame))
         return;
@@ -81,9 +82,9 @@ static void launch(xg_frame *frame, const xg_request *request, const xg_tensor *
     plan.call.flags = count ? 0 : XG_CALL_CHECK_LENGTH;
     plan.call.length = length_of(request);
     xg_plan_bind(&plan, role.mask, request->tensors[role.mask]);
-    xg_plan_bind(&plan, role.spread, spread);
+    xg_plan_bind(&plan, role.expanded, expanded);
     xg_plan_simplify_in_order(&plan);
-    xg_plan_bind_flat(&plan, role.packed, plan.call.length ? packed : NULL, packed_stride);
+    xg_plan_bind_flat(&plan, role.compressed, plan.call.length ? compressed : NULL, packed_stride);
     xg_plan_bind_flat(&plan, COUNT, &record, 0);
     xg_plan_launch(&plan);
     refuse_early(frame);
@@ -92,58 +93,59 @@ static void launch(xg_frame *frame, const xg_request *request, const xg_tensor *
 static bool is_empty(const xg_request *request)
 {
     roles role = roles_of(request);
-    return xg_count(request->tensors[role.mask]) == 0 || xg_count(request->tensors[role.spread]) == 0;
+    return xg_count(request->tensors[role.mask]) == 0 || xg_count(request->tensors[role.expanded]) == 0;
 }
 
 static void fused(xg_frame *frame, xg_request *request)
 {
-    const xg_tensor *x = request->tensors[FORWARD.spread], *out = request->tensors[FORWARD.packed];
+    const xg_tensor *x = request->tensors[FORWARD.expanded], *out = request->tensors[FORWARD.compressed];
     if (is_empty(request)) {
         xg_run_rule(frame, request);
     } else if (!out || xg_is_row_major(out)) {
         launch(frame, request, x, out, 1);
     } else {
-        xg_tensor packed = xg_frame_temporary(frame, out->dtype, out->rank, out->shape);
-        launch(frame, request, x, &packed, 1);
-        xg_frame_copy(frame, &packed, out);
+        xg_tensor compressed = xg_frame_temporary(frame, out->dtype, out->rank, out->shape);
+        launch(frame, request, x, &compressed, 1);
+        xg_frame_copy(frame, &compressed, out);
     }
 }
 
 static void fused_grad(xg_frame *frame, xg_request *request)
 {
-    const xg_tensor *g = request->tensors[BACKWARD.packed], *x_grad = request->tensors[BACKWARD.spread];
+    const xg_tensor *g = request->tensors[BACKWARD.compressed],
+                    *x_grad = request->tensors[BACKWARD.expanded];
     if (is_empty(request)) {
         xg_run_rule(frame, request);
         return;
     }
     int axes[XG_MAX_RANK];
     bool repeats_one = xg_count(g) > 1 && xg_axes_by_stride(g, axes) == 0;
-    xg_tensor packed = repeats_one ? *g : xg_frame_row_major(frame, g);
+    xg_tensor compressed = repeats_one ? *g : xg_frame_row_major(frame, g);
     xg_shape shape = domain_of(request);
     if (xg_count(x_grad) == xg_product(shape.rank, shape.extents)) {
-        launch(frame, request, x_grad, &packed, !repeats_one);
+        launch(frame, request, x_grad, &compressed, !repeats_one);
         return;
     }
     xg_scope s;
     xg_scope_begin(&s, frame);
-    xg_value *spread = xg_new(&s, request->dtype, shape.rank, shape.extents);
-    launch(frame, request, &spread->tensor, &packed, !repeats_one);
-    xg_store(&s, spread, x_grad);
+    xg_value *expanded = xg_new(&s, request->dtype, shape.rank, shape.extents);
+    launch(frame, request, &expanded->tensor, &compressed, !repeats_one);
+    xg_store(&s, expanded, x_grad);
     xg_scope_end(&s);
 }
 
-/* For each element of a shape, its place among those selected, or -1; and how many are selected. */
+/* `indices` has each element's index among those selected, or -1, and `count` is the number selected. */
 typedef struct selection {
-    xg_value *places, *count;
+    xg_value *indices, *count;
 } selection;
 
 static selection number_selected(xg_scope *s, xg_value *mask, xg_shape shape)
 {
     mask = xg_broadcast(s, mask, shape.rank, shape.extents);
-    xg_value *chosen = xg_flatten(s, xg_widen(s, mask));
-    xg_value *places = xg_subtract(s, xg_multiply(s, xg_count_up(s, chosen), chosen), xg_integer(s, 1));
-    return (selection){xg_reshape(s, places, shape.rank, shape.extents),
-                       xg_sum_to(s, chosen, 0, shape.extents)};
+    xg_value *flags = xg_flatten(s, xg_widen(s, mask));
+    xg_value *indices = xg_subtract(s, xg_multiply(s, xg_cumsum(s, flags), flags), xg_integer(s, 1));
+    return (selection){xg_reshape(s, indices, shape.rank, shape.extents),
+                       xg_sum_to(s, flags, 0, shape.extents)};
 }
 
 /* Sets the deferred record, if it is blank and the length is wrong, without the host seeing the count. */
@@ -171,21 +173,23 @@ static xg_value *select_and_report(xg_scope *s, const xg_request *request)
         xg_store(s, selected.count, request->tensors[COUNT]);
     else
         check_length(s, request, selected.count);
-    return selected.places;
+    return selected.indices;
 }
 
 static void rule(xg_scope *s, const xg_request *request)
 {
-    const xg_tensor *out = request->tensors[FORWARD.packed];
-    xg_value *places = select_and_report(s, request), *x = xg_borrow(s, request->tensors[FORWARD.spread]);
+    const xg_tensor *out = request->tensors[FORWARD.compressed];
+    xg_value *indices = select_and_report(s, request),
+             *x = xg_borrow(s, request->tensors[FORWARD.expanded]);
     if (out)
-        xg_store(s, xg_reshape_like(s, xg_scatter(s, x, places, xg_count(out)), out), out);
+        xg_store(s, xg_reshape_like(s, xg_scatter(s, x, indices, xg_count(out)), out), out);
 }
 
 static void grad_rule(xg_scope *s, const xg_request *request)
 {
-    xg_value *places = select_and_report(s, request), *g = xg_borrow(s, request->tensors[BACKWARD.packed]);
-    xg_store(s, xg_gather(s, g, places), request->tensors[BACKWARD.spread]);
+    xg_value *indices = select_and_report(s, request),
+             *g = xg_borrow(s, request->tensors[BACKWARD.compressed]);
+    xg_store(s, xg_gather(s, g, indices), request->tensors[BACKWARD.expanded]);
 }
 
 const xg_operation xg_masked_select_operation = {
@@ -223,7 +227,7 @@ static void derivative(xg_scope *s, const xg_node *node, xg_value *g)
     if (s->recording) {
         xg_shape shape = xg_shape_of(&x->tensor);
         xg_broadcast_with(&shape, &mask->tensor);
-        xg_contribute(s, x, xg_gather(s, g, number_selected(s, mask, shape).places));
+        xg_contribute(s, x, xg_gather(s, g, number_selected(s, mask, shape).indices));
         return;
     }
     xg_request request = {&xg_masked_select_grad_operation, .tensors = {&mask->tensor, &g->tensor}};

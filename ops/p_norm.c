@@ -1,5 +1,5 @@
-/* p_norm: the p-th root of the sum of |x|^p. Magnitudes are taken relative to their edge, the largest or,
- * for negative p, the smallest, so the sum lies between 1 and the number of terms. */
+/* p_norm is the p-th root of the sum of |x|^p. Magnitudes are divided by a scale, which is the largest
+ * of them or, for negative p, the smallest. The sum then lies between 1 and the number of terms. */
 #include "ops/along.h"
 
 #include <math.h>
@@ -53,22 +53,23 @@ static void fused(xg_frame *frame, xg_request *request)
     xg_launch_along(frame, &aligned);
 }
 
-/* What the formulas below have in common: lines of x, and where on them it is zero. */
-typedef struct vectors {
-    xg_value *x, *size, *zero;
+/* The formulas below share the slices of x, their magnitudes, and the mask of their zeros. */
+typedef struct norm_input {
+    xg_value *x, *magnitude, *zero;
     int axis;
     double p;
-} vectors;
+} norm_input;
 
-static vectors vectors_of(xg_scope *s, xg_value *input, int axis, double p)
+static norm_input norm_input_of(xg_scope *s, xg_value *input, int axis, double p)
 {
-    xg_value *x = xg_lines(s, input, axis);
-    return (vectors){x, xg_abs(s, x), xg_is(s, x, 0), xg_line_axis(axis), p};
+    xg_value *x = xg_slices(s, input, axis);
+    return (norm_input){x, xg_abs(s, x), xg_is(s, x, 0), xg_slice_axis(axis), p};
 }
 
-static xg_value *edge_of(xg_scope *s, const vectors *v)
+static xg_value *scale_of(xg_scope *s, const norm_input *v)
 {
-    return xg_extreme_along(s, v->p > 0 ? XG_FUNCTION_MAXIMUM : XG_FUNCTION_MINIMUM, v->size, v->axis);
+    return xg_extremum_along(s, v->p > 0 ? XG_FUNCTION_MAXIMUM : XG_FUNCTION_MINIMUM, v->magnitude,
+                             v->axis);
 }
 
 static xg_value *power(xg_scope *s, xg_value *base, double exponent)
@@ -76,53 +77,55 @@ static xg_value *power(xg_scope *s, xg_value *base, double exponent)
     return xg_pow(s, base, xg_like(s, base, exponent));
 }
 
-/* For an even p, x^p is smooth through 0, and its derivatives there are lost by going through |x|. */
+/* For an even p, x^p is smooth through 0, and going through |x| would lose its higher derivatives there. */
 static bool keeps_sign(const xg_scope *s, double p)
 {
     return s->recording && p > 0 && fmod(p, 2) == 0;
 }
 
-/* (|x| / unit)^exponent, and 0 where x is. A small exponent can bring back into range a ratio that left it,
- * so there the powers come first. Zeros are replaced on the way in too, which keeps derivatives finite. */
-static xg_value *relative_power(xg_scope *s, const vectors *v, xg_value *unit, double exponent)
+/* Returns (|x| / divisor)^exponent, and 0 where x is 0. An exponent below 1 can bring a ratio that would
+ * overflow back into range, so the powers then come before the division. Zeros are replaced in the input
+ * too, which keeps derivatives finite. */
+static xg_value *relative_power(xg_scope *s, const norm_input *v, xg_value *divisor, double exponent)
 {
     if (keeps_sign(s, v->p))
-        return power(s, xg_divide(s, v->x, unit), exponent);
-    xg_value *size = xg_where(s, v->zero, unit, v->size);
-    xg_value *result = fabs(exponent) < 1 ? xg_divide(s, power(s, size, exponent), power(s, unit, exponent))
-                                          : power(s, xg_divide(s, size, unit), exponent);
+        return power(s, xg_divide(s, v->x, divisor), exponent);
+    xg_value *magnitude = xg_where(s, v->zero, divisor, v->magnitude);
+    xg_value *result = fabs(exponent) < 1
+                           ? xg_divide(s, power(s, magnitude, exponent), power(s, divisor, exponent))
+                           : power(s, xg_divide(s, magnitude, divisor), exponent);
     return xg_replace(s, result, v->zero, 0);
 }
 
-/* The norm is unit * sum^(1 / p). Where it is 0, unit and sum are both 1. */
+/* The norm is divisor * sum^(1 / p), except where it is zero; there the divisor and the sum are both 1. */
 typedef struct scaled_norm {
-    xg_value *vanishes, *unit, *sum;
+    xg_value *is_zero, *divisor, *sum;
 } scaled_norm;
 
-static scaled_norm scale(xg_scope *s, const vectors *v, xg_value *edge, bool with_sum)
+static scaled_norm factor_norm(xg_scope *s, const norm_input *v, xg_value *scale, bool with_sum)
 {
-    scaled_norm norm = {.vanishes = xg_is(s, edge, 0)};
-    norm.unit = xg_replace(s, edge, norm.vanishes, 1);
+    scaled_norm norm = {.is_zero = xg_is(s, scale, 0)};
+    norm.divisor = xg_replace(s, scale, norm.is_zero, 1);
     if (with_sum)
-        norm.sum = xg_replace(s, xg_sum_along(s, relative_power(s, v, norm.unit, v->p), v->axis),
-                              norm.vanishes, 1);
+        norm.sum = xg_replace(s, xg_sum_along(s, relative_power(s, v, norm.divisor, v->p), v->axis),
+                              norm.is_zero, 1);
     return norm;
 }
 
-static xg_value *norm_of(xg_scope *s, const vectors *v)
+static xg_value *norm_of(xg_scope *s, const norm_input *v)
 {
     if (v->p == 0)
         return xg_sum_along(s, xg_where(s, v->zero, xg_like(s, v->x, 0), xg_like(s, v->x, 1)), v->axis);
     if (v->p == 1)
-        return xg_sum_along(s, v->size, v->axis);
-    xg_value *edge = edge_of(s, v);
+        return xg_sum_along(s, v->magnitude, v->axis);
+    xg_value *scale = scale_of(s, v);
     if (isinf(v->p))
-        return edge;
-    scaled_norm norm = scale(s, v, edge, true);
-    /* In two halves, because for a small p the root alone may overflow where the norm fits. */
+        return scale;
+    scaled_norm norm = factor_norm(s, v, scale, true);
+    /* The root is applied in two halves, because for a small p it may overflow where the norm fits. */
     xg_value *half = power(s, norm.sum, 0.5 / v->p);
-    xg_value *result = xg_multiply(s, xg_multiply(s, edge, half), half);
-    return xg_where(s, xg_is(s, edge, INFINITY), edge, result);
+    xg_value *result = xg_multiply(s, xg_multiply(s, scale, half), half);
+    return xg_where(s, xg_is(s, scale, INFINITY), scale, result);
 }
 
 static void rule(xg_scope *s, const xg_request *request)
@@ -133,35 +136,36 @@ static void rule(xg_scope *s, const xg_request *request)
         xg_store(s, xg_broadcast(s, of_nothing, out->rank, out->shape), out);
         return;
     }
-    vectors v = vectors_of(s, xg_borrow(s, request->tensors[X]), request->axis, request->p);
-    xg_store_lines(s, norm_of(s, &v), out);
+    norm_input v = norm_input_of(s, xg_borrow(s, request->tensors[X]), request->axis, request->p);
+    xg_store_slices(s, norm_of(s, &v), out);
 }
 
-static xg_value *share_among_ties(xg_scope *s, const vectors *v, xg_value *edge, xg_value *g)
+static xg_value *share_among_ties(xg_scope *s, const norm_input *v, xg_value *scale, xg_value *g)
 {
-    xg_value *tied = xg_equal(s, v->size, edge), *nothing = xg_like(s, g, 0);
+    xg_value *tied = xg_equal(s, v->magnitude, scale), *nothing = xg_like(s, g, 0);
     xg_value *ties = xg_sum_along(s, xg_cast(s, tied, g->tensor.dtype), v->axis);
     return xg_where(s, tied, xg_divide(s, g, ties), nothing);
 }
 
-/* out is the norm, or NULL to work from x alone. */
-static xg_value *slopes(xg_scope *s, const vectors *v, xg_value *out, xg_value *g)
+/* `out` is the norm, or NULL to work from x alone. */
+static xg_value *slice_gradients(xg_scope *s, const norm_input *v, xg_value *out, xg_value *g)
 {
-    xg_value *edge = out ? out : edge_of(s, v);
+    xg_value *scale = out ? out : scale_of(s, v);
     if (isinf(v->p))
-        return xg_replace(s, xg_multiply(s, xg_sign(s, v->x), share_among_ties(s, v, edge, g)), v->zero, 0);
-    scaled_norm norm = scale(s, v, edge, !out);
-    xg_value *weight = relative_power(s, v, norm.unit, v->p - 1);
+        return xg_replace(s, xg_multiply(s, xg_sign(s, v->x), share_among_ties(s, v, scale, g)), v->zero,
+                          0);
+    scaled_norm norm = factor_norm(s, v, scale, !out);
+    xg_value *weight = relative_power(s, v, norm.divisor, v->p - 1);
     if (!out)
         weight = xg_multiply(s, weight, power(s, norm.sum, 1 / v->p - 1));
     xg_value *x_grad = xg_multiply(s, g, weight);
     if (!keeps_sign(s, v->p))
         x_grad = xg_replace(s, xg_multiply(s, xg_sign(s, v->x), x_grad), v->zero, 0);
-    return xg_replace(s, x_grad, norm.vanishes, 0);
+    return xg_replace(s, x_grad, norm.is_zero, 0);
 }
 
-/* One value for each line, shaped to broadcast along it. */
-static xg_value *per_line(xg_scope *s, const vectors *v, xg_value *reduced)
+/* Reshapes a value with one element for each slice so that it broadcasts along the slices. */
+static xg_value *per_slice(xg_scope *s, const norm_input *v, xg_value *reduced)
 {
     xg_shape shape = xg_reduced_shape(&v->x->tensor, v->axis, true);
     return xg_reshape(s, xg_widen(s, reduced), shape.rank, shape.extents);
@@ -171,9 +175,9 @@ static xg_value *gradient(xg_scope *s, xg_value *x, xg_value *out, xg_value *g, 
 {
     if (p == 0 || xg_count(&x->tensor) == 0)
         return xg_broadcast(s, xg_like(s, x, 0), x->tensor.rank, x->tensor.shape);
-    vectors v = vectors_of(s, x, axis, p);
-    return xg_reshape_like(s, slopes(s, &v, out ? per_line(s, &v, out) : NULL, per_line(s, &v, g)),
-                           &x->tensor);
+    norm_input v = norm_input_of(s, x, axis, p);
+    return xg_reshape_like(
+        s, slice_gradients(s, &v, out ? per_slice(s, &v, out) : NULL, per_slice(s, &v, g)), &x->tensor);
 }
 
 static void grad_rule(xg_scope *s, const xg_request *request)
@@ -214,7 +218,7 @@ static void derivative(xg_scope *s, const xg_node *node, xg_value *g)
 {
     xg_value *x = node->saved[0];
     xg_request request = {&xg_p_norm_grad_operation, .tensors = {&x->tensor, NULL, &g->tensor},
-                          .axis = node->line.axis, .p = node->p};
+                          .axis = node->direction.axis, .p = node->p};
     xg_contribute(s, x,
                   s->recording ? gradient(s, x, NULL, g, request.p, request.axis)
                                : xg_call_into_new(s, request, x));
@@ -230,6 +234,6 @@ xg_value *xg_tape_p_norm(xg_tape *tape, xg_value *x, double p, int axis)
     xg_value *out = xg_new(s, x->tensor.dtype, shape.rank, shape.extents);
     xg_scope_call(
         s, (xg_request){&xg_p_norm_operation, .tensors = {&x->tensor, &out->tensor}, .axis = axis, .p = p});
-    xg_node node = {derivative, .inputs = {x}, .saved = {x}, .line.axis = axis, .p = p};
+    xg_node node = {derivative, .inputs = {x}, .saved = {x}, .direction.axis = axis, .p = p};
     return xg_step_end(tape, xg_record(s, out, node));
 }

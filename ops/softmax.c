@@ -1,22 +1,22 @@
-/* softmax: exp(x) over its sum along an axis. */
+/* softmax is exp(x) divided by its sum along an axis. */
 #include "ops/along.h"
 
 static void rule(xg_scope *s, const xg_request *request)
 {
     if (xg_count(request->tensors[0]) == 0)
         return;
-    int axis = xg_line_axis(request->axis);
-    xg_value *x = xg_operand_lines(s, request, 0);
+    int axis = xg_slice_axis(request->axis);
+    xg_value *x = xg_operand_slices(s, request, 0);
     /* An infinite maximum gives inf - inf, and so the NaN that such a slice is to have throughout. */
-    xg_value *e = xg_exp(s, xg_subtract(s, x, xg_extreme_along(s, XG_FUNCTION_MAXIMUM, x, axis)));
-    xg_store_lines(s, xg_divide(s, e, xg_sum_along(s, e, axis)), request->tensors[1]);
+    xg_value *e = xg_exp(s, xg_subtract(s, x, xg_extremum_along(s, XG_FUNCTION_MAXIMUM, x, axis)));
+    xg_store_slices(s, xg_divide(s, e, xg_sum_along(s, e, axis)), request->tensors[1]);
 }
 
 static xg_value *gradient(xg_scope *s, xg_value *out, xg_value *g, int axis)
 {
-    xg_value *y = xg_lines(s, out, axis);
-    g = xg_lines(s, g, axis);
-    xg_value *mean = xg_sum_along(s, xg_multiply(s, y, g), xg_line_axis(axis));
+    xg_value *y = xg_slices(s, out, axis);
+    g = xg_slices(s, g, axis);
+    xg_value *mean = xg_sum_along(s, xg_multiply(s, y, g), xg_slice_axis(axis));
     return xg_reshape_like(s, xg_multiply(s, y, xg_subtract(s, g, mean)), &out->tensor);
 }
 
@@ -56,7 +56,7 @@ static void derivative(xg_scope *s, const xg_node *node, xg_value *g)
 {
     xg_value *out = node->saved[0];
     xg_request request = {&xg_softmax_grad_operation, .tensors = {&out->tensor, &g->tensor},
-                          .axis = node->line.axis};
+                          .axis = node->direction.axis};
     xg_contribute(s, node->inputs[0],
                   s->recording ? gradient(s, out, g, request.axis) : xg_call_into_new(s, request, out));
 }
@@ -70,5 +70,6 @@ xg_value *xg_tape_softmax(xg_tape *tape, xg_value *x, int axis)
     xg_value *out =
         xg_call_into_new(s, (xg_request){&xg_softmax_operation, .tensors = {&x->tensor}, .axis = axis}, x);
     return xg_step_end(
-        tape, xg_record(s, out, (xg_node){derivative, .inputs = {x}, .saved = {out}, .line.axis = axis}));
+        tape,
+        xg_record(s, out, (xg_node){derivative, .inputs = {x}, .saved = {out}, .direction.axis = axis}));
 }

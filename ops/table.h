@@ -1,4 +1,5 @@
-/* Every op's description for the dispatcher. */
+/* Declares each listed op's xg_operation, which its file in ops/ must define, and the checks that ops
+ * share. */
 #ifndef XG_OPS_OPERATIONS_H
 #define XG_OPS_OPERATIONS_H
 
@@ -8,7 +9,7 @@
 #define XG_OP(NUMBER, name, ...) extern const xg_operation xg_##name##_operation;
 #include "include/internal/op_list.h"
 
-/* Checks that one operand of a request, if present, broadcasts to another. */
+/* Checks that operand `index` of the request, if it is present, broadcasts to operand `target`. */
 static inline xg_status xg_check_broadcast(const xg_request *request, int index, int target,
                                            xg_error *error)
 {
@@ -19,7 +20,7 @@ static inline xg_status xg_check_broadcast(const xg_request *request, int index,
     return xg_explain_broadcast(view, parameters[index].name, whole, parameters[target].name, error);
 }
 
-/* The shape that some operands of a request, from first to last, broadcast to. Absent ones are skipped. */
+/* Finds the shape that operands `first` to `last` broadcast to, skipping absent ones. */
 xg_status xg_common_shape(const xg_request *request, int first, int last, xg_shape *shape, xg_error *error);
 
 #endif

@@ -3,7 +3,8 @@
  *
  * A backend brings memory, a queue and six primitive kernels, and so gets every op. It may add fused
  * kernels for speed. It needs no symbol from the library, validates nothing, and knows no broadcasting
- * rules. Calls on one queue take turns, from any thread; different queues are used at the same time.
+ * rules. Calls on one queue come one at a time, from any thread; different queues are used at the same
+ * time.
  *
  * Structs that start with their size grow only at their end.
  */
@@ -16,13 +17,14 @@
 
 #define XG_BACKEND_VERSION 1
 
-/* Sets of dtypes. */
+/* A set of dtypes has one bit for each. The named sets never grow, so a plugin that is recompiled claims
+ * no new dtype. */
 #define XG_DTYPE_BIT(dtype) (UINT64_C(1) << (dtype))
 #define XG_EVERY_DTYPE (XG_DTYPE_BIT(XG_COMPLEX128 + 1) - XG_DTYPE_BIT(XG_BOOL))
 #define XG_FLOAT_DTYPES (XG_DTYPE_BIT(XG_FLOAT64 + 1) - XG_DTYPE_BIT(XG_FLOAT16))
 #define XG_COMPUTE_DTYPES (XG_DTYPE_BIT(XG_INT64) | XG_DTYPE_BIT(XG_FLOAT32) | XG_DTYPE_BIT(XG_FLOAT64))
 
-/* Where a backend says why it failed. The runtime adds the name of the public function. */
+/* A backend says here why it failed. The runtime adds the name of the public function. */
 typedef struct xg_error {
     char message[2048];
 } xg_error;
@@ -50,9 +52,9 @@ typedef struct xg_device_info {
 /* One context's side of a backend. The runtime owns it; open fills in what applies. */
 typedef struct xg_queue {
     size_t struct_size;
-    xg_error *error;     /* for any failure on this queue */
-    void *state;         /* the backend's own */
-    const char *variant; /* for xg_context_variant, or NULL */
+    xg_error *error;     /* where any failure on this queue is described */
+    void *state;         /* whatever the backend keeps for this queue */
+    const char *variant; /* what xg_context_variant returns, or NULL */
     void *native_queue, *native_context, *native_device;
 } xg_queue;
 
@@ -87,13 +89,13 @@ typedef struct xg_operand {
  * REDUCE (a, out), compute dtypes: ADD, MAXIMUM or MINIMUM over the axes in `along`, where out has stride
  * 0. NaN propagates. Add floats as a tree: one running sum misses the library's error bound.
  *
- * SCAN (terms, keys?, sums, tops?), compute dtypes: inclusive, along one axis. In int64 there are no keys
- * and sums[i] adds up terms[0..i]. In floats tops[i] is the largest of keys[0..i], or NaN after a NaN,
- * and sums[i] adds up terms[j] * exp(keys[j] - tops[i]) over j <= i, the factor being exactly 1 where the
+ * SCAN (terms, keys?, sums, maxima?), compute dtypes: inclusive, along one axis. In int64 there are no keys
+ * and sums[i] adds up terms[0..i]. In floats maxima[i] is the largest of keys[0..i], or NaN after a NaN,
+ * and sums[i] adds up terms[j] * exp(keys[j] - maxima[i]) over j <= i, the factor being exactly 1 where the
  * two are equal, even if infinite. Combine as a tree here too.
  *
  * GATHER (table, index, out) and SCATTER (source, index, table), every dtype: move bits from or to
- * table[index], a gapless array of `length` elements whose strides are unused. index is int64. Where it
+ * table[index], a dense array of `length` elements whose strides are unused. index is int64. Where it
  * is outside [0, length), GATHER gives zero and SCATTER does nothing. No element is scattered to twice.
  */
 enum { XG_OP_MAP = -1, XG_OP_REDUCE = -2, XG_OP_SCAN = -3, XG_OP_GATHER = -4, XG_OP_SCATTER = -5 };
@@ -112,7 +114,7 @@ enum {
     XG_FUNCTION_LESS,
     XG_FUNCTION_EQUAL,
     XG_FUNCTION_SELECT,
-    XG_FUNCTION_MAXIMUM, /* these two only in REDUCE */
+    XG_FUNCTION_MAXIMUM, /* This and the next are only for REDUCE. */
     XG_FUNCTION_MINIMUM
 };
 
@@ -123,8 +125,8 @@ enum {
  * XG_CALL_INVERT_MASK every mask element counts as its opposite.
  *
  * MASKED_SELECT and its gradient: the nest is in the order of selection, and x_grad is never summed. The
- * packed operand (out, or out_grad) is outside the nest: `length` elements, strides[0] apart, which is 1
- * or, for out_grad, may be 0. It may be absent if length is 0. count is always there, one int64. Under
+ * compressed operand (out, or out_grad) is outside the nest: `length` elements, strides[0] apart, which is
+ * 1 or, for out_grad, may be 0. It may be absent if length is 0. count is always there, one int64. Under
  * XG_CALL_CHECK_LENGTH it is instead a record of three, to be left alone unless the true count is not
  * `length` and the record's first is 0, and then set to {op, true count, length}. The other output is
  * then unspecified, or untouched on the cpu.
@@ -151,12 +153,13 @@ struct xg_call {
     int64_t length;
     double p;
 
-    /* Device memory, aligned for any use, that lasts until the call's work is done. May be asked for
-     * more than once. On failure, return the status: the message is set. */
+    /* Gives `size` bytes of device memory, aligned for any use, that last until the call's work is done.
+     * A kernel may ask more than once. If this fails, the message is set, and the kernel returns the
+     * status. */
     xg_status (*scratch)(const xg_call *call, uint64_t size, void **data);
 };
 
-/* From a fused kernel that has written nothing: have the composite rule do this call. */
+/* A fused kernel that has written nothing may return this to have the composite rule do the call. */
 enum { XG_DECLINED = -1 };
 
 /* Queues the call's work. The same call must give the same bits every time. */
@@ -175,14 +178,16 @@ typedef struct xg_backend {
     const char *name;               /* up to 31 lower-case letters, digits, '-' and '_' */
     const xg_kernel_entry *kernels; /* ends with a zeroed entry */
 
-    /* Called with 0, 1, ... until it fails, by one thread at a time. XG_ERROR_UNAVAILABLE ends the list;
-     * for index 0 the message says what is missing and how to get it. */
+    /* Describes device `index`. It is called with 0, 1, ... until it fails, by one thread at a time.
+     * XG_ERROR_UNAVAILABLE ends the list; for index 0 the message says what is missing and how to get
+     * it. */
     xg_status (*describe_device)(int index, xg_device_info *info, xg_error *error);
 
-    /* The options are whole, with the variables merged in: threads is positive, and cpu_isa is NULL or
-     * in lower case. If native_queue is another device's, fail with XG_ERROR_UNAVAILABLE. */
+    /* Opens a queue on device `index`. The options have the variables merged in: threads is positive,
+     * and cpu_isa is NULL or in lower case. If native_queue is another device's, fail with
+     * XG_ERROR_UNAVAILABLE. */
     xg_status (*open)(xg_queue *queue, int index, const xg_context_options *options);
-    void (*close)(xg_queue *queue); /* after a wait, with everything released */
+    void (*close)(xg_queue *queue); /* It comes after a wait, with everything released. */
     xg_status (*wait)(xg_queue *queue);
 
     /* data is any handle but NULL: the runtime never looks behind it or adds to it, and releases it only
@@ -190,37 +195,40 @@ typedef struct xg_backend {
     xg_status (*allocate)(xg_queue *queue, uint64_t size, void **data);
     void (*release)(xg_queue *queue, void *data);
 
-    /* Transfers of at least one byte, in queue order. The host memory stays put until they are done. */
+    /* These transfer at least one byte, in queue order. The host memory stays valid until they are done. */
     xg_status (*write)(xg_queue *queue, void *data, uint64_t offset, const void *host, uint64_t size);
     xg_status (*read)(xg_queue *queue, void *data, uint64_t offset, void *host, uint64_t size);
 
     /* Everything from here on may be NULL, or cut off by struct_size. */
 
-    /* Events, all five or none. record_event makes a new one at the end of the queue. await_event gets
-     * an event of any queue of this backend, and may return XG_DECLINED to have the host wait. */
+    /* A backend has all five event functions or none. record_event makes a new event at the end of the
+     * queue. await_event gets an event of any queue of this backend, and may return XG_DECLINED to have
+     * the host wait. */
     xg_status (*record_event)(xg_queue *queue, void **event);
     void (*release_event)(xg_queue *queue, void *event);
     xg_status (*poll_event)(xg_queue *queue, void *event, bool wait, bool *reached);
     xg_status (*await_event)(xg_queue *queue, void *event);
     xg_status (*time_events)(xg_queue *queue, void *start, void *end, double *seconds);
 
-    /* Page-locked host memory, both or neither. handle is whatever else it takes to release it. */
+    /* A backend has both of these or neither. They manage page-locked host memory; `handle` is whatever
+     * else the backend needs to release it. */
     xg_status (*allocate_pinned)(xg_queue *queue, uint64_t size, void **host, void **handle);
     void (*release_pinned)(xg_queue *queue, void *host, void *handle);
 
-    /* As xg_context_set_native_queue; updates queue->native_queue. Without this function the backend is
-     * never given a queue of the app's. */
+    /* Implements xg_context_set_native_queue, and updates queue->native_queue. Without this function the
+     * backend is never given a queue of the app's. */
     xg_status (*set_native_queue)(xg_queue *queue, void *native_queue);
 
-    /* Whether this queue can use a handle that the app passed in. */
+    /* Returns whether this queue can use a memory handle that the app passed in. */
     bool (*accepts)(xg_queue *queue, void *data);
 
-    /* While the queue's work is being captured for replay, a number for that capture; else 0. Scratch
-     * memory from a capture is kept, for it alone, until the context is destroyed. */
+    /* Returns a number for the capture in progress if the queue's work is being captured for replay, and
+     * otherwise 0. Scratch memory from a capture is kept, for that capture alone, until the context is
+     * destroyed. */
     uint64_t (*capture_id)(xg_queue *queue);
 } xg_backend;
 
-/* What a plugin exports, and the library does not. */
+/* A plugin exports this function, which returns its table. The library does not define it. */
 XG_API const xg_backend *xg_plugin_backend(void);
 
 /* Both add a backend for the life of the process. A missing file or entry point, another version, an

@@ -1,8 +1,8 @@
-/* Contexts: a device, an in-order queue on it, and an allocator.
+/* A context is a device, an in-order queue on it, and an allocator.
  *
  * Calls on a context take effect in order, and may return before the device has finished. Threads may
- * share a context; their calls take turns. A callback must not call into the context that invoked it.
- */
+ * share a context: each call holds its lock. A callback may use other contexts, but not the one that
+ * invoked it. */
 #ifndef CROSSGRAD_CONTEXT_H
 #define CROSSGRAD_CONTEXT_H
 
@@ -24,7 +24,7 @@ enum {
 typedef struct xg_allocator {
     /* Returns what xg_tensor.data holds on this device, or NULL when out of memory. */
     void *(*allocate)(void *user, uint64_t size, uint64_t alignment, void *native_queue);
-    /* Called once the context's work on the memory has finished. */
+    /* Frees the memory. The context's work on it has finished by then. */
     void (*release)(void *user, void *data, uint64_t size, void *native_queue);
     void *user;
 } xg_allocator;
@@ -75,18 +75,19 @@ XG_API xg_status xg_synchronize(xg_context *context);
 
 XG_API const xg_device *xg_context_device(const xg_context *context);
 
-/* The most host threads that a call will use. */
+/* Returns the most host threads that a call will use. */
 XG_API int xg_context_threads(const xg_context *context);
 
-/* Which build of the backend's kernels runs, such as "avx2", for people; "" if there is only one.
- * The text lasts as long as the context. */
+/* Names the build of the backend's kernels that runs, such as "avx2", for people; "" if there is only
+ * one. The text lasts as long as the context. */
 XG_API const char *xg_context_variant(const xg_context *context);
 
 /* The driver's objects behind a context; cuda.h and opencl.h give them their types. */
 typedef int32_t xg_native_kind;
 enum { XG_NATIVE_QUEUE = 1, XG_NATIVE_CONTEXT, XG_NATIVE_DEVICE };
 
-/* The handle is borrowed from the context. XG_ERROR_UNSUPPORTED where the backend has no driver. */
+/* Gives a handle that is borrowed from the context, or XG_ERROR_UNSUPPORTED if the backend has no
+ * driver. */
 XG_API xg_status xg_context_native(xg_context *context, xg_native_kind kind, void **handle);
 
 /* Moves to another of the app's queues in the same native context. Later calls still take effect

@@ -3,7 +3,7 @@
  * This header brings in the core API, for C99 or later and for C++. The tape, the backend interface
  * and the bridges to CUDA, OpenCL and DLPack have headers of their own.
  *
- * Any thread may call any function; calls on one context take turns. Failures are statuses, with a
+ * Any thread may call any function; each call on a context holds its lock. Failures are statuses, with a
  * message in xg_last_error(). The library never aborts or exits, and prints only when asked to trace.
  */
 #ifndef CROSSGRAD_CROSSGRAD_H

@@ -13,8 +13,8 @@
 struct CUstream_st;
 struct CUctx_st;
 
-/* As xg_context_create, on a stream that the app keeps alive for as long as the context uses it. The
- * device is the stream's. NULL is the default stream of the device that options->device names, or of
+/* Acts as xg_context_create, on a stream that the app keeps alive for as long as the context uses it.
+ * The device is the stream's. NULL is the default stream of the device that options->device names, or of
  * the first. With the per-thread stream, keep the context to one thread. */
 static inline xg_status xg_cuda_context_create(const xg_context_options *options,
                                                struct CUstream_st *stream, xg_context **context)
@@ -38,7 +38,7 @@ static inline xg_status xg_cuda_set_stream(xg_context *context, struct CUstream_
     return xg_context_set_native_queue(context, stream);
 }
 
-/* The stream in use, its CUcontext, and its CUdevice. All are borrowed from the context. */
+/* These give the stream in use, its CUcontext, and its CUdevice. All are borrowed from the context. */
 static inline xg_status xg_cuda_get_stream(xg_context *context, struct CUstream_st **stream)
 {
     void *handle = NULL;
@@ -63,14 +63,15 @@ static inline xg_status xg_cuda_get_device(xg_context *context, int *device)
     return status;
 }
 
-/* A row-major view of the app's CUdeviceptr. A pointer from cudaMalloc goes to xg_device_tensor. */
+/* Returns a row-major view of the app's CUdeviceptr. For a pointer from cudaMalloc, use
+ * xg_device_tensor. */
 static inline xg_tensor xg_cuda_tensor(const xg_context *context, unsigned long long address,
                                        xg_dtype dtype, int rank, const int64_t *shape)
 {
     return xg_device_tensor(xg_context_device(context), (void *)(uintptr_t)address, dtype, rank, shape);
 }
 
-/* The CUdeviceptr of a device tensor's first element. */
+/* Returns the CUdeviceptr of a device tensor's first element. */
 static inline unsigned long long xg_cuda_address(const xg_tensor *tensor)
 {
     return (uintptr_t)tensor->data + tensor->offset;

@@ -6,8 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Numbered from 1 without gaps. A bool is one byte, true unless zero. A complex number is its real
- * part followed by its imaginary part. */
+/* Dtypes are numbered from 1 without gaps. A bool is one byte, true unless zero. A complex number is its
+ * real part followed by its imaginary part. */
 typedef int32_t xg_dtype;
 enum {
     XG_BOOL = 1,
@@ -24,10 +24,10 @@ enum {
     XG_COMPLEX128
 };
 
-/* NumPy's name for the dtype, in static storage; NULL for a number that is no dtype. */
+/* Returns NumPy's name for the dtype, in static storage, or NULL for a number that is no dtype. */
 XG_API const char *xg_dtype_name(xg_dtype dtype);
 
-/* Bytes in one element; 0 for a number that is no dtype. */
+/* Returns the bytes in one element, or 0 for a number that is no dtype. */
 XG_API size_t xg_dtype_size(xg_dtype dtype);
 
 #endif

@@ -12,10 +12,10 @@
 
 typedef struct xg_event xg_event;
 
-/* On failure *event is NULL. */
+/* Creates an event that has not been recorded. On failure *event is NULL. */
 XG_API xg_status xg_event_create(xg_context *context, xg_event **event);
 
-/* Waits that were already queued still hold. NULL is ignored. */
+/* Frees the event. Waits for it that are already queued still hold. NULL is ignored. */
 XG_API void xg_event_destroy(xg_event *event);
 
 /* Places the event after the work now in its context's queue, in place of any earlier position. */

@@ -10,13 +10,14 @@
 #include <crossgrad/context.h>
 #include <crossgrad/tensor.h>
 
-/* A row-major tensor on the context's device, with unspecified contents. It lasts until it is freed or
- * the context is destroyed. On failure *tensor is zeroed. */
+/* Allocates a row-major tensor on the context's device, with unspecified contents. It lasts until it is
+ * freed or the context is destroyed. On failure *tensor is zeroed. */
 XG_API xg_status xg_tensor_alloc(xg_context *context, xg_dtype dtype, int rank, const int64_t *shape,
                                  xg_tensor *tensor);
 
-/* The same in host memory that the device can reach while the host runs on, for xg_copy_async. It is
- * outside the cache, the statistics and the limit, and freeing it waits for the queue. */
+/* Allocates such a tensor in host memory that the device can reach while the host runs on, for
+ * xg_copy_async. It is outside the cache, the statistics and the limit, and freeing it waits for the
+ * queue. */
 XG_API xg_status xg_tensor_alloc_pinned(xg_context *context, xg_dtype dtype, int rank, const int64_t *shape,
                                         xg_tensor *tensor);
 
@@ -30,17 +31,17 @@ XG_API void xg_tensor_free(xg_context *context, xg_tensor *tensor);
  * "not zero". Complex to any other kind is XG_ERROR_UNSUPPORTED. The rules in ops.h apply. */
 XG_API xg_status xg_copy(xg_context *context, const xg_tensor *source, const xg_tensor *target);
 
-/* As xg_copy, but may return while the host operand is still in use: leave that alone until
- * xg_synchronize or a later event says the copy is done. A host operand must be row-major, and should
- * be pinned, or the driver may wait after all. */
+/* Acts as xg_copy, but may return while the host operand is still in use: leave that alone until
+ * xg_synchronize or a later event says the copy is done. A host operand must be row-major, and should be
+ * pinned, or the driver may wait after all. */
 XG_API xg_status xg_copy_async(xg_context *context, const xg_tensor *source, const xg_tensor *target);
 
-/* As xg_copy, from one context to another, after the earlier work of both and before the later work of
- * both. Unless they share a native context it goes through host memory, and waits. */
+/* Acts as xg_copy from one context to another, after the earlier work of both and before the later work
+ * of both. Unless they share a native context it goes through host memory, and waits. */
 XG_API xg_status xg_copy_between(xg_context *source_context, const xg_tensor *source,
                                  xg_context *target_context, const xg_tensor *target);
 
-/* Bytes of device memory, after rounding up to the cache's block sizes. */
+/* The sizes are bytes of device memory, rounded up to the cache's block sizes. */
 typedef struct xg_memory_stats {
     size_t struct_size;   /* set by the caller to its sizeof(xg_memory_stats) */
     uint64_t in_use;      /* in tensors, and in scratch that captured graphs refer to */

@@ -17,8 +17,8 @@ struct _cl_device_id;
 struct _cl_mem;
 /* NOLINTEND(bugprone-reserved-identifier) */
 
-/* As xg_context_create, on the app's queue and so on its device and in its cl_context. The queue must be
- * in-order. It is retained while the context uses it. */
+/* Acts as xg_context_create, on the app's queue and so on its device and in its cl_context. The queue
+ * must be in-order. It is retained while the context uses it. */
 static inline xg_status xg_opencl_context_create(const xg_context_options *options,
                                                  struct _cl_command_queue *queue, xg_context **context)
 {
@@ -40,7 +40,7 @@ static inline xg_status xg_opencl_set_queue(xg_context *context, struct _cl_comm
     return xg_context_set_native_queue(context, queue);
 }
 
-/* The queue in use, its cl_context, and its device. None is retained for the caller. */
+/* These give the queue in use, its cl_context, and its device. None is retained for the caller. */
 static inline xg_status xg_opencl_get_queue(xg_context *context, struct _cl_command_queue **queue)
 {
     void *handle = NULL;
@@ -65,15 +65,15 @@ static inline xg_status xg_opencl_get_device(xg_context *context, struct _cl_dev
     return status;
 }
 
-/* A row-major view from the start of the app's buffer; add to its offset and size to start further in.
- * Calls refuse a buffer of another cl_context. */
+/* Returns a row-major view from the start of the app's buffer; add to its offset and size to start
+ * further in. Calls refuse a buffer of another cl_context. */
 static inline xg_tensor xg_opencl_tensor(const xg_context *context, struct _cl_mem *buffer, xg_dtype dtype,
                                          int rank, const int64_t *shape)
 {
     return xg_device_tensor(xg_context_device(context), buffer, dtype, rank, shape);
 }
 
-/* The buffer behind a device tensor, whose first element is tensor->offset bytes into it. */
+/* Returns the buffer behind a device tensor, whose first element is tensor->offset bytes into it. */
 static inline struct _cl_mem *xg_opencl_buffer(const xg_tensor *tensor)
 {
     return (struct _cl_mem *)tensor->data;

@@ -17,7 +17,7 @@
 #include <crossgrad/tensor.h>
 #include <stdbool.h>
 
-/* Numbered from 1 without gaps. */
+/* Ops are numbered from 1 without gaps. */
 typedef int32_t xg_op;
 enum {
     XG_OP_COPY = 1,
@@ -33,10 +33,12 @@ enum {
     XG_OP_P_NORM_GRAD
 };
 
-/* The function's name without "xg_", in static storage; NULL for a number that is no op. */
+/* Returns the name of the op's function without "xg_", in static storage, or NULL for a number that is
+ * no op. */
 XG_API const char *xg_op_name(xg_op op);
 
-/* Whether the op runs in this dtype on the context's device, under its choice of kernels. */
+/* Returns whether the op runs in this dtype on the context's device, under the context's choice of
+ * kernels. */
 XG_API bool xg_supports(const xg_context *context, xg_op op, xg_dtype dtype);
 
 /* out = mask ? value : x, in the broadcast shape of the three. A rank-0 value in host memory may have
@@ -64,24 +66,25 @@ XG_API xg_status xg_masked_select_grad(xg_context *context, const xg_tensor *mas
                                        const xg_tensor *out_grad, const xg_tensor *x_grad,
                                        const xg_tensor *count);
 
-/* The rest take the four real float dtypes. A negative axis counts from the end; XG_ALL_AXES takes the
- * tensor as one sequence in row-major order. */
+/* The ops below take the four real float dtypes. A negative axis counts from the end; XG_ALL_AXES takes
+ * the tensor as one sequence in row-major order. */
 #define XG_ALL_AXES INT32_MIN
 
+/* out = exp(x) / sum(exp(x)), along the axis. */
 XG_API xg_status xg_softmax(xg_context *context, const xg_tensor *x, int axis, const xg_tensor *out);
 XG_API xg_status xg_softmax_grad(xg_context *context, const xg_tensor *out, const xg_tensor *out_grad,
                                  int axis, const xg_tensor *x_grad);
 
 enum { XG_SCAN_EXCLUSIVE = 1, XG_SCAN_REVERSE = 2 };
 
-/* log(cumsum(exp(x))). The gradient works from x, since a rounded out has lost bits that it needs. */
+/* out = log(cumsum(exp(x))). The gradient works from x, since a rounded out has lost bits that it needs. */
 XG_API xg_status xg_logcumsumexp(xg_context *context, const xg_tensor *x, int axis, uint32_t flags,
                                  const xg_tensor *out);
 XG_API xg_status xg_logcumsumexp_grad(xg_context *context, const xg_tensor *x, const xg_tensor *out_grad,
                                       int axis, uint32_t flags, const xg_tensor *x_grad);
 
-/* For any p but NaN. out and out_grad have the shape of x with the reduced axes dropped or kept as 1.
- * The gradient recomputes the norm, without rounding it, if out is NULL. */
+/* out = sum(|x|^p)^(1/p), for any p but NaN. out and out_grad have the shape of x with the reduced axes
+ * dropped or kept as 1. If the gradient's out is NULL, it recomputes the norm without rounding it. */
 XG_API xg_status xg_p_norm(xg_context *context, const xg_tensor *x, double p, int axis,
                            const xg_tensor *out);
 XG_API xg_status xg_p_norm_grad(xg_context *context, const xg_tensor *x, const xg_tensor *out,

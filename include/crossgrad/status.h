@@ -19,11 +19,11 @@ enum {
     XG_ERROR_DEVICE = 5 /* the driver reported a failure */
 };
 
-/* What the calling thread's latest failure was; "" before the first. The text belongs to the library
- * and lasts until this thread fails again. A successful call leaves it alone. */
+/* Describes the calling thread's latest failure, and is "" before the first. The text belongs to the
+ * library and lasts until this thread fails again. A successful call leaves it alone. */
 XG_API const char *xg_last_error(void);
 
-/* The constant's name, such as "XG_ERROR_DEVICE", or "unknown"; in static storage. */
+/* Returns the constant's name, such as "XG_ERROR_DEVICE", or "unknown". The text is in static storage. */
 XG_API const char *xg_status_name(xg_status status);
 
 #endif

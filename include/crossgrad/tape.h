@@ -1,11 +1,10 @@
-/* A tape: runs ops at once, remembers them, and differentiates them to any order. See docs/tape.md.
+/* A tape runs ops at once, remembers them, and differentiates them to any order. See docs/tape.md.
  *
- * A tape keeps its first failure. From then on its functions do nothing and return NULL, and they all take
- * NULL for a value, so a formula needs one check at its end: xg_tape_status.
+ * A tape keeps its first failure. From then on its functions do nothing and return NULL, and they all
+ * take NULL for a value, so a formula needs one check at its end: xg_tape_status.
  *
- * Values belong to their tape and never change. Calls on a tape take their context's turn, so threads may
- * share one. Destroy a tape before its context.
- */
+ * Values belong to their tape and never change. Calls on a tape hold their context's lock, so threads
+ * may share one. Destroy a tape before its context. */
 #ifndef CROSSGRAD_TAPE_H
 #define CROSSGRAD_TAPE_H
 
@@ -14,24 +13,25 @@
 typedef struct xg_tape xg_tape;
 typedef struct xg_value xg_value;
 
-/* On failure *tape is NULL, which the other functions treat as a tape that has failed. */
+/* Creates an empty tape. On failure *tape is NULL, which the other functions treat as a tape that has
+ * failed. */
 XG_API xg_status xg_tape_create(xg_context *context, xg_tape **tape);
 
 /* Frees every value, and their memory in queue order. NULL is ignored. */
 XG_API void xg_tape_destroy(xg_tape *tape);
 
-/* The first failure, if any, whose message then becomes this thread's xg_last_error(). */
+/* Returns the tape's first failure, if any, whose message then becomes this thread's xg_last_error(). */
 XG_API xg_status xg_tape_status(xg_tape *tape);
 
-/* A value over the app's tensor. Memory on the context's device is borrowed, and must stay as it is until
- * the last gradient that needs it; host memory is copied to an accelerator. */
+/* Makes a value of the app's tensor. Memory on the context's device is borrowed, and must stay as it is
+ * until the last gradient that needs it; host memory is copied to an accelerator. */
 XG_API xg_value *xg_tape_input(xg_tape *tape, const xg_tensor *tensor);
 
-/* A rank-0 value, converted as in xg_copy. */
+/* Makes a value of rank 0, converting `number` as xg_copy does. */
 XG_API xg_value *xg_tape_scalar(xg_tape *tape, xg_dtype dtype, double number);
 
-/* A view of the value on the context's device, with any strides, for reading only. It lasts until the value
- * is released. After a failure it is a view that every call refuses. */
+/* Returns a view of the value on the context's device, with any strides, for reading only. It lasts
+ * until the value is released. After a failure it is a view that every call refuses. */
 XG_API xg_tensor xg_tape_tensor(xg_tape *tape, xg_value *value);
 
 /* Copies the value out, as xg_copy does, and returns the tape's status. */
@@ -41,7 +41,8 @@ XG_API xg_status xg_tape_read(xg_tape *tape, xg_value *value, const xg_tensor *t
  * inputs of xg_tape_gradient, but used in no other way. */
 XG_API void xg_tape_release(xg_tape *tape, xg_value *value);
 
-/* The ops of ops.h. masked_select gives one axis, and waits for the device to learn its length. */
+/* These run the ops of ops.h. masked_select gives one axis, and waits for the device to learn its
+ * length. */
 XG_API xg_value *xg_tape_masked_fill(xg_tape *tape, xg_value *x, xg_value *mask, xg_value *value);
 XG_API xg_value *xg_tape_masked_select(xg_tape *tape, xg_value *x, xg_value *mask);
 XG_API xg_value *xg_tape_softmax(xg_tape *tape, xg_value *x, int axis);
@@ -51,15 +52,15 @@ XG_API xg_value *xg_tape_logcumsumexp(xg_tape *tape, xg_value *x, int axis, uint
 XG_API xg_value *xg_tape_p_norm(xg_tape *tape, xg_value *x, double p, int axis);
 XG_API xg_value *xg_tape_sum(xg_tape *tape, xg_value *x, int axis);
 
-/* As xg_tensor_reshape, but copies where it has to. */
+/* Acts as xg_tensor_reshape, but copies where it has to. */
 XG_API xg_value *xg_tape_reshape(xg_tape *tape, xg_value *x, int rank, const int64_t *shape);
 XG_API xg_value *xg_tape_cast(xg_tape *tape, xg_value *x, xg_dtype dtype);
 
-/* The same elements, as a constant that no gradient passes through. */
+/* Returns the same elements as a constant, which no gradient passes through. */
 XG_API xg_value *xg_tape_detach(xg_tape *tape, xg_value *x);
 
-/* Elementwise, with broadcasting, on operands of one real dtype; divide, pow, exp and log need a float.
- * less and equal give masks, for masked_fill to choose by. */
+/* These work elementwise, with broadcasting, on operands of one real dtype; divide, pow, exp and log
+ * need a float. less and equal give masks, for masked_fill to choose by. */
 XG_API xg_value *xg_tape_add(xg_tape *tape, xg_value *a, xg_value *b);
 XG_API xg_value *xg_tape_subtract(xg_tape *tape, xg_value *a, xg_value *b);
 XG_API xg_value *xg_tape_multiply(xg_tape *tape, xg_value *a, xg_value *b);
@@ -72,8 +73,8 @@ XG_API xg_value *xg_tape_log(xg_tape *tape, xg_value *x);
 XG_API xg_value *xg_tape_abs(xg_tape *tape, xg_value *x);
 XG_API xg_value *xg_tape_sign(xg_tape *tape, xg_value *x);
 
-/* Record the gradient too, so that it can be differentiated. Without this flag the fused kernels run, and
- * differentiating through the result is an error. */
+/* This flag records the gradient too, so that it can be differentiated. Without it the fused kernels
+ * run, and differentiating through the result is an error. */
 enum { XG_GRADIENT_RECORD = 1 };
 
 /* gradients[i] becomes the gradient of sum(result * seed) with respect to inputs[i], in that input's shape

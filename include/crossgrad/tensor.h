@@ -11,7 +11,7 @@
 
 #define XG_MAX_RANK 12
 
-/* On a gradient output: add the result to what is there. Refused on any other operand. */
+/* With this flag, a gradient is added to what its output holds. Any other operand refuses the flag. */
 enum { XG_TENSOR_ACCUMULATE = 1 };
 
 typedef struct xg_tensor {
@@ -26,26 +26,26 @@ typedef struct xg_tensor {
     int64_t strides[XG_MAX_RANK]; /* in elements, of any sign */
 } xg_tensor;
 
-/* A row-major view of host memory that the caller keeps alive. shape may be NULL for rank 0. */
+/* Returns a row-major view of host memory that the caller keeps alive. shape may be NULL for rank 0. */
 XG_API xg_tensor xg_host_tensor(const void *data, xg_dtype dtype, int rank, const int64_t *shape)
     XG_NOT_READ(1);
 
-/* The same over device memory that the app allocated, and goes on owning. */
+/* Returns such a view of device memory that the app allocated, and goes on owning. */
 XG_API xg_tensor xg_device_tensor(const xg_device *device, void *data, xg_dtype dtype, int rank,
                                   const int64_t *shape);
 
-/* The number of elements, or -1 if the rank or shape is invalid. */
+/* Returns the number of elements, or -1 if the rank or shape is invalid. */
 XG_API int64_t xg_tensor_elements(const xg_tensor *tensor);
 
-/* The same elements in row-major order under another shape, in which one extent may be -1 for
- * "the rest". Fails where no strides can express that: copy to a row-major tensor first. */
+/* Returns the same elements in row-major order under another shape, in which one extent may be -1 for
+ * "the rest". It fails where no strides can express that: copy to a row-major tensor first. */
 XG_API xg_tensor xg_tensor_reshape(const xg_tensor *tensor, int rank, const int64_t *shape);
 
 /* Axis i of the result is axis axes[i] of the tensor. Negative axes count from the end. */
 XG_API xg_tensor xg_tensor_permute(const xg_tensor *tensor, const int *axes);
 
-/* Indices start, start + step, ... along an axis, up to but without stop. All of them must exist:
- * nothing is clamped or wrapped, so a whole axis of n backwards is (n - 1, -1, -1). */
+/* Keeps the indices start, start + step, ... along an axis, up to but without stop. All of them must
+ * exist: nothing is clamped or wrapped, so a whole axis of n backwards is (n - 1, -1, -1). */
 XG_API xg_tensor xg_tensor_slice(const xg_tensor *tensor, int axis, int64_t start, int64_t stop,
                                  int64_t step);
 

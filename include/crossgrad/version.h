@@ -8,7 +8,7 @@
 #define XG_VERSION_MINOR 1
 #define XG_VERSION_PATCH 0
 
-/* The loaded library's version as "major.minor.patch", in static storage. */
+/* Returns the loaded library's version as "major.minor.patch", in static storage. */
 XG_API const char *xg_version(void);
 
 #endif

@@ -22,17 +22,17 @@ static xg_value *launch_map(xg_scope *s, xg_function function, xg_dtype result_d
     return result;
 }
 
-/* Each of these gives g times the slope with respect to operand i of the node. */
+/* Each of the next three functions returns g times the derivative with respect to operand i of the node. */
 
-static xg_value *divide_slope(xg_scope *s, int i, xg_value *g, xg_value *b, xg_value *result)
+static xg_value *divide_gradient(xg_scope *s, int i, xg_value *g, xg_value *b, xg_value *result)
 {
     xg_value *share = xg_divide(s, g, b);
     return i == 0 ? share : xg_negate(s, xg_multiply(s, share, result));
 }
 
-/* The guards give 0, not 0 times infinity, for 0^0 along the base and 0^b along the exponent. They replace
- * inputs and not results, so that the derivatives of these slopes are finite too. */
-static xg_value *pow_slope(xg_scope *s, int i, xg_value *g, xg_value *a, xg_value *b)
+/* The guards give 0, and not 0 times infinity, for the base's gradient of 0^0 and the exponent's
+ * gradient of 0^b. They replace inputs and not results, so that higher derivatives are finite too. */
+static xg_value *pow_gradient(xg_scope *s, int i, xg_value *g, xg_value *a, xg_value *b)
 {
     xg_value *nonzero = xg_replace(s, a, xg_is(s, a, 0), 1);
     if (i == 1)
@@ -41,7 +41,7 @@ static xg_value *pow_slope(xg_scope *s, int i, xg_value *g, xg_value *a, xg_valu
     return xg_multiply(s, g, xg_multiply(s, b, xg_pow(s, base, xg_subtract(s, b, xg_like(s, b, 1)))));
 }
 
-static xg_value *slope(xg_scope *s, const xg_node *node, int i, xg_value *g)
+static xg_value *operand_gradient(xg_scope *s, const xg_node *node, int i, xg_value *g)
 {
     xg_value *const *saved = node->saved;
     switch (node->flags) {
@@ -50,9 +50,9 @@ static xg_value *slope(xg_scope *s, const xg_node *node, int i, xg_value *g)
     case XG_FUNCTION_MULTIPLY:
         return xg_multiply(s, g, saved[1 - i]);
     case XG_FUNCTION_DIVIDE:
-        return divide_slope(s, i, g, saved[0], saved[1]);
+        return divide_gradient(s, i, g, saved[0], saved[1]);
     case XG_FUNCTION_POW:
-        return pow_slope(s, i, g, saved[0], saved[1]);
+        return pow_gradient(s, i, g, saved[0], saved[1]);
     case XG_FUNCTION_EXP:
         return xg_multiply(s, g, saved[0]);
     case XG_FUNCTION_LOG:
@@ -70,7 +70,7 @@ static void map_derivative(xg_scope *s, const xg_node *node, xg_value *g)
 {
     for (int i = 0; i < XG_MAX_INPUTS; i++)
         if (xg_wanted(node->inputs[i]))
-            xg_contribute(s, node->inputs[i], slope(s, node, i, g));
+            xg_contribute(s, node->inputs[i], operand_gradient(s, node, i, g));
 }
 
 static xg_value *record_map(xg_scope *s, xg_value *result, xg_function function, xg_value *a, xg_value *b,

@@ -19,7 +19,7 @@ xg_value *xg_integer(xg_scope *s, int64_t number)
     return scalar(s, XG_INT64, &number, XG_INT64);
 }
 
-/* Right for copies, casts and broadcasts alike, since xg_contribute sums and casts. */
+/* This derivative serves copies, casts and broadcasts alike, since xg_contribute sums and casts. */
 static void pass_through(xg_scope *s, const xg_node *node, xg_value *g)
 {
     xg_contribute(s, node->inputs[0], g);
@@ -75,37 +75,37 @@ xg_value *xg_broadcast(xg_scope *s, xg_value *x, int rank, const int64_t *shape)
 
 static void shift_derivative(xg_scope *s, const xg_node *node, xg_value *g)
 {
-    xg_contribute(s, node->inputs[0], xg_shift(s, g, xg_reversed(node->line), 0));
+    xg_contribute(s, node->inputs[0], xg_shift(s, g, xg_reversed(node->direction), 0));
 }
 
-xg_value *xg_shift(xg_scope *s, xg_value *x, xg_line line, double first)
+xg_value *xg_shift(xg_scope *s, xg_value *x, xg_direction direction, double first)
 {
     xg_value *result = xg_new(s, x->tensor.dtype, x->tensor.rank, x->tensor.shape);
     if (!xg_scope_failed(s) && xg_count(&x->tensor)) {
-        int64_t kept = x->tensor.shape[line.axis] - 1;
-        xg_tensor from = x->tensor, to = result->tensor, edge = result->tensor;
-        xg_narrow(&from, line.axis, line.reverse, kept, 1);
-        xg_narrow(&to, line.axis, !line.reverse, kept, 1);
-        xg_narrow(&edge, line.axis, line.reverse ? kept : 0, 1, 1);
+        int64_t kept = x->tensor.shape[direction.axis] - 1;
+        xg_tensor from = x->tensor, to = result->tensor, vacated = result->tensor;
+        xg_narrow(&from, direction.axis, direction.reverse, kept, 1);
+        xg_narrow(&to, direction.axis, !direction.reverse, kept, 1);
+        xg_narrow(&vacated, direction.axis, direction.reverse ? kept : 0, 1, 1);
         xg_frame_copy(s->frame, &from, &to);
-        xg_frame_copy(s->frame, &(xg_tensor){.data = &first, .dtype = XG_FLOAT64}, &edge);
+        xg_frame_copy(s->frame, &(xg_tensor){.data = &first, .dtype = XG_FLOAT64}, &vacated);
     }
-    return xg_record(s, result, (xg_node){shift_derivative, .inputs = {x}, .line = line});
+    return xg_record(s, result, (xg_node){shift_derivative, .inputs = {x}, .direction = direction});
 }
 
-/* Gather and scatter differ only in which end the table is on. */
+/* Launches a gather, whose first operand is the table, or a scatter, whose last operand is. */
 static void launch_indexed(xg_scope *s, xg_op op, const xg_tensor *table, const xg_tensor *index,
                            const xg_tensor *elements)
 {
     if (xg_scope_failed(s))
         return;
-    int table_place = op == XG_OP_GATHER ? 0 : 2;
+    int table_index = op == XG_OP_GATHER ? 0 : 2;
     xg_plan plan;
     xg_plan_start(&plan, s->frame, op, table->dtype, index->rank, index->shape);
     xg_plan_bind(&plan, 1, index);
-    xg_plan_bind(&plan, 2 - table_place, elements);
+    xg_plan_bind(&plan, 2 - table_index, elements);
     xg_plan_simplify(&plan, 1);
-    xg_plan_bind_flat(&plan, table_place, table, 0);
+    xg_plan_bind_flat(&plan, table_index, table, 0);
     plan.call.length = xg_count(table);
     xg_plan_launch(&plan);
 }
@@ -126,11 +126,11 @@ static void gather_derivative(xg_scope *s, const xg_node *node, xg_value *g)
 
 xg_value *xg_gather(xg_scope *s, xg_value *table, xg_value *index)
 {
-    const xg_tensor *places = &index->tensor;
+    const xg_tensor *indices = &index->tensor;
     bool empty = xg_count(&table->tensor) == 0;
-    xg_value *result = (empty ? zeros : xg_new)(s, table->tensor.dtype, places->rank, places->shape);
+    xg_value *result = (empty ? zeros : xg_new)(s, table->tensor.dtype, indices->rank, indices->shape);
     if (!empty)
-        launch_indexed(s, XG_OP_GATHER, &xg_contiguous(s, table)->tensor, places, &result->tensor);
+        launch_indexed(s, XG_OP_GATHER, &xg_contiguous(s, table)->tensor, indices, &result->tensor);
     return xg_record(s, result, (xg_node){gather_derivative, .inputs = {table}, .saved = {index}});
 }
 
@@ -147,7 +147,7 @@ xg_value *xg_scatter(xg_scope *s, xg_value *source, xg_value *index, int64_t len
     return xg_record(s, result, (xg_node){scatter_derivative, .inputs = {source}, .saved = {index}});
 }
 
-/* The real (0) or imaginary (1) parts of a complex view. */
+/* Returns a view of a complex view's real parts if `part` is 0, or of its imaginary parts if it is 1. */
 static xg_tensor complex_part(const xg_tensor *view, int part)
 {
     xg_tensor parts = *view;

@@ -47,7 +47,7 @@ xg_value *xg_sum_along(xg_scope *s, xg_value *x, int axis)
     return xg_sum_to(s, x, shape.rank, shape.extents);
 }
 
-xg_value *xg_extreme_along(xg_scope *s, xg_function function, xg_value *x, int axis)
+xg_value *xg_extremum_along(xg_scope *s, xg_function function, xg_value *x, int axis)
 {
     xg_shape shape = shape_without(x, axis);
     x = xg_widen(s, x);
@@ -55,57 +55,62 @@ xg_value *xg_extreme_along(xg_scope *s, xg_function function, xg_value *x, int a
                                       : reduce(s, function, &x->tensor, shape.rank, shape.extents);
 }
 
-/* Operands in the kernel's order; the keys and tops may be NULL. A reverse scan is a scan of flipped views.
- */
-static void launch_scan(xg_scope *s, xg_value *const operands[XG_MAX_OPERANDS], xg_line line)
+/* `operands` are the terms, keys, sums and maxima, of which the keys and maxima may be NULL. A reverse
+ * scan is a scan of flipped views. */
+static void launch_scan(xg_scope *s, xg_value *const operands[XG_MAX_OPERANDS], xg_direction direction)
 {
     if (xg_scope_failed(s))
         return;
     const xg_tensor *sums = &operands[2]->tensor;
     xg_plan plan;
     xg_plan_start(&plan, s->frame, XG_OP_SCAN, sums->dtype, sums->rank, sums->shape);
-    plan.call.along = 1U << line.axis;
+    plan.call.along = 1U << direction.axis;
     for (int i = 0; i < XG_MAX_OPERANDS; i++) {
         if (!operands[i])
             continue;
         xg_tensor view = operands[i]->tensor;
-        if (line.reverse)
-            xg_narrow(&view, line.axis, view.shape[line.axis] - 1, view.shape[line.axis], -1);
+        if (direction.reverse)
+            xg_narrow(&view, direction.axis, view.shape[direction.axis] - 1, view.shape[direction.axis],
+                      -1);
         xg_plan_bind(&plan, i, &view);
     }
     xg_plan_simplify(&plan, 2);
     xg_plan_launch(&plan);
 }
 
-xg_value *xg_count_up(xg_scope *s, xg_value *x)
+xg_value *xg_cumsum(xg_scope *s, xg_value *x)
 {
     xg_value *sums = xg_new(s, XG_INT64, 1, x->tensor.shape);
-    launch_scan(s, (xg_value *[]){xg_widen(s, x), NULL, sums, NULL}, (xg_line){0});
+    launch_scan(s, (xg_value *[]){xg_widen(s, x), NULL, sums, NULL}, (xg_direction){0});
     return sums;
 }
 
 static void scan_derivative(xg_scope *s, const xg_node *node, xg_value *g)
 {
-    xg_contribute(s, node->inputs[0], xg_scan_adjoint(s, g, node->saved[0], node->saved[1], node->line));
+    xg_contribute(s, node->inputs[0],
+                  xg_scan_adjoint(s, g, node->saved[0], node->saved[1], node->direction));
 }
 
-xg_scaled_sums xg_scan(xg_scope *s, xg_value *terms, xg_value *keys, xg_line line)
+xg_scaled_sums xg_scan(xg_scope *s, xg_value *terms, xg_value *keys, xg_direction direction)
 {
     const xg_tensor *model = &keys->tensor;
-    xg_value *tops = xg_new(s, model->dtype, model->rank, model->shape);
+    xg_value *maxima = xg_new(s, model->dtype, model->rank, model->shape);
     xg_value *sums = xg_new(s, model->dtype, model->rank, model->shape);
-    launch_scan(s, (xg_value *[]){terms, keys, sums, tops}, line);
-    xg_record(s, sums, (xg_node){scan_derivative, .inputs = {terms}, .saved = {keys, tops}, .line = line});
-    return (xg_scaled_sums){sums, tops};
+    launch_scan(s, (xg_value *[]){terms, keys, sums, maxima}, direction);
+    xg_record(
+        s, sums,
+        (xg_node){scan_derivative, .inputs = {terms}, .saved = {keys, maxima}, .direction = direction});
+    return (xg_scaled_sums){sums, maxima};
 }
 
-/* Term j has weight exp(keys[j] - tops[i]) in each sum i from j on, which is exp(keys[j] - tops[j]) times
- * exp(tops[j] - tops[i]). The tops never fall, so the second factor is the weight in a reverse scan over
- * -tops, and neither factor exceeds 1. */
-xg_value *xg_scan_adjoint(xg_scope *s, xg_value *g, xg_value *keys, xg_value *tops, xg_line line)
+/* Term j has weight exp(keys[j] - maxima[i]) in each sum i from j on, which is exp(keys[j] - maxima[j])
+ * times exp(maxima[j] - maxima[i]). The maxima never fall, so the second factor is the weight in a
+ * reverse scan whose keys are -maxima, and neither factor exceeds 1. */
+xg_value *xg_scan_adjoint(xg_scope *s, xg_value *g, xg_value *keys, xg_value *maxima,
+                          xg_direction direction)
 {
     keys = xg_detach(s, keys);
-    xg_value *lag = xg_replace(s, xg_subtract(s, keys, tops), xg_equal(s, keys, tops), 0);
-    xg_value *later = xg_scan(s, g, xg_negate(s, tops), xg_reversed(line)).sums;
+    xg_value *lag = xg_replace(s, xg_subtract(s, keys, maxima), xg_equal(s, keys, maxima), 0);
+    xg_value *later = xg_scan(s, g, xg_negate(s, maxima), xg_reversed(direction)).sums;
     return xg_multiply(s, xg_exp(s, lag), later);
 }

@@ -1,4 +1,4 @@
-/* A tape's life, its steps, and the ways in and out for values. */
+/* Creates and destroys tapes, brackets their steps, and takes values in and out. */
 #include "runtime/autodiff/tape.h"
 
 #include "runtime/core/error.h"
@@ -86,10 +86,10 @@ xg_scope *xg_step_begin(xg_tape *tape, const char *function, size_t count, xg_va
 xg_value *xg_step_end(xg_tape *tape, xg_value *result)
 {
     xg_scope *s = &tape->scope;
-    /* A step with nothing to change gives back its operand, which needs a handle of its own. */
+    /* A step with nothing to change returns its operand, and the app needs a separate handle to that. */
     if (result && (result != s->last || result == tape->mark))
         result = xg_broadcast(s, result, result->tensor.rank, result->tensor.shape);
-    xg_release_after(tape->mark, result);
+    xg_release_handles_after(tape->mark, result);
     xg_status status = xg_frame_end(&tape->frame);
     if (status != XG_OK)
         tape->error = *xg_frame_error(&tape->frame);
@@ -151,6 +151,6 @@ void xg_tape_release(xg_tape *tape, xg_value *value)
 {
     if (!value || !XG_STEP_BEGIN(tape, value))
         return;
-    xg_release(value);
+    xg_release_handle(value);
     xg_step_end(tape, NULL);
 }

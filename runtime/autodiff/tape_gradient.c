@@ -11,8 +11,8 @@ static bool is_differentiable(const xg_value *value)
 static void set_gradient(xg_value *value, xg_value *gradient)
 {
     if (gradient)
-        xg_hold(gradient);
-    xg_drop(value->gradient);
+        xg_retain(gradient);
+    xg_release(value->gradient);
     value->gradient = gradient;
 }
 
@@ -31,22 +31,23 @@ static bool has_wanted_input(const xg_value *value)
     return xg_wanted(value->node.inputs[0]) || xg_wanted(value->node.inputs[1]);
 }
 
-/* Marks the values, up to the result, that depend on one that was asked for. */
+/* Marks the values, up to `result`, that depend on a requested one. */
 static void mark_wanted(xg_scope *s, const xg_value *result)
 {
     for (xg_value *value = s->head.next; value != result->next; value = value->next)
-        value->wanted = value->asked_for || (is_differentiable(value) && has_wanted_input(value));
+        value->wanted = value->requested || (is_differentiable(value) && has_wanted_input(value));
 }
 
-/* Each node's temporaries, and its own gradient, are let go as soon as it has been passed. */
+/* Runs the derivatives from `result` backwards. A node's temporaries and its gradient are released as
+ * soon as its derivative has run. */
 static void propagate(xg_scope *s, xg_value *result)
 {
     for (xg_value *value = result; value != &s->head; value = value->previous) {
         xg_value *mark = s->last;
         if (value->gradient && has_wanted_input(value) && !xg_scope_failed(s))
             value->node.derivative(s, &value->node, value->gradient);
-        xg_release_after(mark, NULL);
-        if (!value->asked_for)
+        xg_release_handles_after(mark, NULL);
+        if (!value->requested)
             set_gradient(value, NULL);
     }
 }
@@ -61,8 +62,8 @@ static void refuse_derivative(xg_scope *s, const xg_node *node, xg_value *g)
         XG_SHAPE_TEXT(&g->tensor));
 }
 
-/* A row-major value of its own, for the caller. */
-static xg_value *hand_over(xg_scope *s, xg_value *input, xg_value *result, xg_value *seed)
+/* Returns the input's gradient as a new row-major value, for the app. */
+static xg_value *export_gradient(xg_scope *s, xg_value *input, xg_value *result, xg_value *seed)
 {
     const xg_tensor *shape = &input->tensor;
     xg_value *gradient = input->gradient ? input->gradient : xg_like(s, input, 0);
@@ -104,21 +105,21 @@ static void differentiate(xg_tape *tape, xg_value *result, xg_value *seed, size_
     xg_scope *s = &tape->scope;
     xg_value *before = s->last;
     for (size_t i = 0; i < count; i++)
-        inputs[i]->asked_for = true;
+        inputs[i]->requested = true;
     mark_wanted(s, result);
     const xg_tensor *shape = &result->tensor;
     xg_contribute(s, result,
                   seed ? seed : xg_broadcast(s, xg_like(s, result, 1), shape->rank, shape->shape));
     propagate(s, result);
-    xg_release_after(before, NULL);
+    xg_release_handles_after(before, NULL);
     for (size_t i = 0; i < count; i++) {
         xg_value *mark = s->last;
-        gradients[i] = hand_over(s, inputs[i], result, seed);
-        xg_release_after(mark, gradients[i]);
+        gradients[i] = export_gradient(s, inputs[i], result, seed);
+        xg_release_handles_after(mark, gradients[i]);
     }
     for (xg_value *value = before; value != &s->head; value = value->previous) {
         set_gradient(value, NULL);
-        value->wanted = value->asked_for = false;
+        value->wanted = value->requested = false;
     }
     /* The gradients are the caller's, so the end of the step must not release them. */
     tape->mark = s->last;

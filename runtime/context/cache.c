@@ -6,11 +6,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* Eight classes to each doubling of size waste at most an eighth. */
-enum { CLASS_BITS = 3, SMALLEST_BLOCK = 256, ALIGNMENT = 256 };
+/* Each doubling of size has eight classes, so rounding up wastes at most an eighth. */
+enum { CLASS_BITS = 3, MIN_BLOCK_SIZE = 256, ALIGNMENT = 256 };
 
-/* Ever-changing sizes would leave a block in every class. So the cache is emptied before it grows, once it
- * holds this much more than twice the peak. */
+/* Ever-changing sizes would leave a block in every class. So the cache is emptied before it grows, once
+ * it holds this many bytes more than twice the peak use. */
 static const uint64_t CACHE_ALLOWANCE = 256 << 20;
 
 static int class_shift(uint64_t size)
@@ -18,7 +18,7 @@ static int class_shift(uint64_t size)
     return 63 - __builtin_clzll(size) - CLASS_BITS;
 }
 
-/* The class of the largest requests that a block of this size can serve. */
+/* Returns the class of the largest requests that a block of `size` bytes can serve. */
 static size_t class_of(uint64_t size)
 {
     int shift = class_shift(size);
@@ -107,13 +107,14 @@ xg_status xg_cache_trim(xg_context *context)
     return status;
 }
 
-/* A capture would be broken by the wait. */
+/* Trimming waits for the queue, which would break a capture in progress. */
 static xg_status trim_if_possible(xg_context *context)
 {
     return context->cache.stats.cached && !xg_context_capture_id(context) ? xg_cache_trim(context) : XG_OK;
 }
 
-/* The second try asks for no more than is needed, since the rounding may be what doesn't fit. */
+/* The second try asks for only the `needed` bytes, since the rounding to a class may be what doesn't
+ * fit. */
 static xg_status allocate_with_retry(xg_context *context, uint64_t needed, xg_block *block)
 {
     const xg_memory_stats *stats = &context->cache.stats;
@@ -148,7 +149,7 @@ static xg_block *reuse_captured(xg_context *context, uint64_t size)
 xg_status xg_block_acquire(xg_context *context, uint64_t size, xg_block **block)
 {
     xg_cache *cache = &context->cache;
-    uint64_t needed = round_up(size, SMALLEST_BLOCK);
+    uint64_t needed = round_up(size, MIN_BLOCK_SIZE);
     size = round_up(needed, UINT64_C(1) << class_shift(needed));
     if (cache->captured && (*block = reuse_captured(context, size)))
         return XG_OK;
@@ -216,7 +217,7 @@ static xg_block **bucket_of(const xg_cache *cache, const void *data)
     return &cache->buckets[(hash >> 32) % cache->bucket_count];
 }
 
-/* Without memory for more buckets the chains only get longer. */
+/* If there is no memory for more buckets, the table still works, with longer chains. */
 static void add_buckets(xg_cache *cache)
 {
     xg_block **old = cache->buckets, **grown = calloc(4 * cache->bucket_count, sizeof(xg_block *));
@@ -232,14 +233,14 @@ static void add_buckets(xg_cache *cache)
         free(old);
 }
 
-void xg_cache_lend(xg_cache *cache, xg_block *block)
+void xg_cache_track(xg_cache *cache, xg_block *block)
 {
     if (++cache->tensor_count > cache->bucket_count)
         add_buckets(cache);
     push(bucket_of(cache, block->data), block);
 }
 
-xg_block *xg_cache_reclaim(xg_cache *cache, const void *data)
+xg_block *xg_cache_untrack(xg_cache *cache, const void *data)
 {
     for (xg_block **link = bucket_of(cache, data); *link; link = &(*link)->next) {
         if ((*link)->data == data) {

@@ -1,4 +1,5 @@
-/* xg_context_create: from a list such as "cuda:1,opencl,cpu" to the first device that opens. */
+/* xg_context_create reads a list of choices, such as "cuda:1,opencl,cpu", and opens the first that
+ * works. */
 #include "runtime/context/context.h"
 #include "runtime/context/settings.h"
 #include "runtime/core/error.h"
@@ -15,8 +16,8 @@ typedef struct choice {
 typedef struct search {
     const xg_context_options *options;
     xg_context *context;
-    xg_status status; /* of the latest attempt */
-    xg_error reasons; /* for all that failed */
+    xg_status status; /* the outcome of the latest attempt */
+    xg_error reasons; /* why each attempt failed */
 } search;
 
 static xg_status parse_choice(char *text, choice *parsed, xg_error *error)
@@ -36,7 +37,7 @@ static xg_status parse_choice(char *text, choice *parsed, xg_error *error)
     return XG_OK;
 }
 
-/* The whole list is read first, so that a slip late in it doesn't hide behind a device that works. */
+/* The whole list is parsed first, so that a mistake late in it doesn't hide behind a device that works. */
 static xg_status parse_choices(const xg_settings *settings, choice choices[MAX_CHOICES], int *count,
                                xg_error *error)
 {
@@ -57,7 +58,7 @@ static xg_status parse_choices(const xg_settings *settings, choice choices[MAX_C
     return XG_OK;
 }
 
-/* A caller's mistake ends the search too: no other device would mend it. */
+/* A caller's mistake ends the search too, since no other device would mend it. */
 static bool is_over(const search *s)
 {
     return s->context || s->status == XG_ERROR_INVALID_ARGUMENT;
@@ -93,6 +94,7 @@ static void try_backend(search *s, xg_registration *backend, int index)
     }
 }
 
+/* "auto" prefers plugins, then the built-in backends' GPUs and accelerators, then the host. */
 static void try_automatically(search *s)
 {
     xg_registration *host = xg_first_backend();
@@ -101,7 +103,7 @@ static void try_automatically(search *s)
             try_backend(s, each, ANY_DEVICE);
     for (xg_registration *each = host->next; each && !each->plugin; each = each->next)
         try_backend(s, each, ANY_BUT_A_CPU);
-    /* Only the host's failure is worth telling: nobody asked for the others. */
+    /* Only the host's failure is reported, since nobody asked for the other backends. */
     if (!is_over(s))
         *s->reasons.message = '\0';
     try_backend(s, host, ANY_DEVICE);

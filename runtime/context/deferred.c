@@ -43,7 +43,7 @@ xg_status xg_deferred_collect(xg_context *context)
     xg_deferred *deferred = &context->deferred;
     if (!deferred->armed)
         return XG_OK;
-    /* Not on the stack: if the wait fails, the read may still be on its way. */
+    /* The copy is not on the stack, because the read may still be in flight after a failed wait. */
     int64_t *words = deferred->host_copy;
     xg_status status = xg_check_may_wait(context);
     if (status == XG_OK)

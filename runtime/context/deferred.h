@@ -7,24 +7,25 @@
 
 enum { XG_RECORD_WORDS = 3 };
 
-/* Puts a record, whose first word is not 0, into words. */
+/* Turns a record that a kernel has set, whose first word is therefore not 0, into a message and a
+ * status. */
 typedef xg_status xg_explain(const int64_t record[XG_RECORD_WORDS], xg_error *error);
 
 typedef struct xg_deferred {
     void *record;
     int64_t host_copy[XG_RECORD_WORDS];
     xg_explain *explain;
-    bool armed;    /* queued work may write the record */
-    bool captured; /* so may a graph, at any time */
+    bool armed;    /* Queued work may write the record. */
+    bool captured; /* A captured graph may write it, at any time. */
 } xg_deferred;
 
 xg_status xg_deferred_open(xg_context *context);
 void xg_deferred_close(xg_context *context);
 
-/* A view of the record, for work that is about to be queued. */
+/* Returns a view of the record, for work that is about to be queued. `explain` will word its error. */
 xg_tensor xg_deferred_arm(xg_context *context, xg_explain *explain);
 
-/* If the record is armed: waits for the queue, and returns and clears any error. */
+/* If the record is armed, this waits for the queue, and then returns and clears any error. */
 xg_status xg_deferred_collect(xg_context *context);
 
 #endif

@@ -1,4 +1,4 @@
-/* The app's tensors, and its view of the cache. */
+/* The public functions that allocate and free tensors, and that report on and trim the cache. */
 #include "runtime/context/context.h"
 #include "runtime/tensor/view.h"
 
@@ -17,7 +17,7 @@ static xg_status allocate_tensor(xg_context *context, bool pinned, xg_dtype dtyp
         xg_block *block;
         status = (pinned ? xg_block_acquire_pinned : xg_block_acquire)(context, made.size, &block);
         if (status == XG_OK) {
-            xg_cache_lend(&context->cache, block);
+            xg_cache_track(&context->cache, block);
             made.data = block->data;
         }
     }
@@ -26,14 +26,14 @@ static xg_status allocate_tensor(xg_context *context, bool pinned, xg_dtype dtyp
     return status;
 }
 
-static xg_status allocate_in_turn(xg_context *context, const char *function, bool pinned, xg_dtype dtype,
-                                  int rank, const int64_t *shape, xg_tensor *tensor)
+static xg_status lock_and_allocate(xg_context *context, const char *function, bool pinned, xg_dtype dtype,
+                                   int rank, const int64_t *shape, xg_tensor *tensor)
 {
     xg_status status = xg_context_enter(context, function);
     if (status == XG_OK)
         status = xg_context_leave(context, function,
                                   allocate_tensor(context, pinned, dtype, rank, shape, tensor));
-    /* Only now, since shape may be the tensor's own. */
+    /* The tensor is cleared last, since `shape` may point into it. */
     if (status != XG_OK && tensor)
         *tensor = (xg_tensor){0};
     return status;
@@ -42,19 +42,19 @@ static xg_status allocate_in_turn(xg_context *context, const char *function, boo
 xg_status xg_tensor_alloc(xg_context *context, xg_dtype dtype, int rank, const int64_t *shape,
                           xg_tensor *tensor)
 {
-    return allocate_in_turn(context, __func__, false, dtype, rank, shape, tensor);
+    return lock_and_allocate(context, __func__, false, dtype, rank, shape, tensor);
 }
 
 xg_status xg_tensor_alloc_pinned(xg_context *context, xg_dtype dtype, int rank, const int64_t *shape,
                                  xg_tensor *tensor)
 {
-    return allocate_in_turn(context, __func__, true, dtype, rank, shape, tensor);
+    return lock_and_allocate(context, __func__, true, dtype, rank, shape, tensor);
 }
 
 static xg_status free_tensor(xg_context *context, const xg_tensor *tensor)
 {
     bool here = tensor->device == context->device || xg_is_host(tensor->device);
-    xg_block *block = here ? xg_cache_reclaim(&context->cache, tensor->data) : NULL;
+    xg_block *block = here ? xg_cache_untrack(&context->cache, tensor->data) : NULL;
     if (!block)
         return xg_fail(xg_context_error(context), XG_ERROR_INVALID_ARGUMENT,
                        "the tensor was not allocated by this context, or is already freed");

@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_THREADS = 4096, LARGEST_OPTIONS = 4096 };
+enum { MAX_THREADS = 4096, MAX_OPTIONS_SIZE = 4096 };
 
-/* Text is handled as ASCII throughout: <ctype.h> would follow the app's locale. */
+/* Text is handled as ASCII throughout, since <ctype.h> would follow the app's locale. */
 static const char SPACES[] = " \t\n\v\f\r";
 
 char *xg_trim(char *text)
@@ -30,7 +30,8 @@ int xg_parse_count(const char *text)
     return count;
 }
 
-/* Trimmed and in lower case; "" for NULL. What is cut for length ends in dots, and so is never valid. */
+/* Returns `text` trimmed and in lower case, in `buffer`, and "" for NULL. A text that is too long is cut
+ * and ends in dots, so that it is never valid. */
 static char *normalise(const char *text, char buffer[XG_SETTING_SIZE])
 {
     text = text ? text + strspn(text, SPACES) : "";
@@ -47,7 +48,7 @@ static xg_status copy_options(const xg_context_options *given, xg_context_option
 {
     *options = (xg_context_options){0};
     size_t size = given ? given->struct_size : sizeof *options;
-    if (size == 0 || size % sizeof(size_t) || size > LARGEST_OPTIONS)
+    if (size == 0 || size % sizeof(size_t) || size > MAX_OPTIONS_SIZE)
         return xg_fail(error, XG_ERROR_INVALID_ARGUMENT,
                        "options.struct_size is %zu; set it to sizeof(xg_context_options)", size);
     for (size_t at = sizeof *options; at < size; at++)

@@ -6,10 +6,10 @@
 
 enum { XG_SETTING_SIZE = 256 };
 
-/* Not to be copied: the options point at the strings. */
+/* This must not be copied, since the options point at the strings beside them. */
 typedef struct xg_settings {
-    xg_context_options options; /* whole, with no default left but a NULL cpu_isa */
-    const char *device_origin;  /* what to blame for options.device */
+    xg_context_options options; /* with every default filled in, except that cpu_isa may be NULL */
+    const char *device_origin;  /* the option or variable that options.device came from */
     char device[XG_SETTING_SIZE], cpu_isa[XG_SETTING_SIZE];
 } xg_settings;
 
@@ -18,7 +18,7 @@ xg_status xg_read_settings(const xg_context_options *given, xg_settings *setting
 /* Cuts spaces from both ends, in place. */
 char *xg_trim(char *text);
 
-/* The value of a string of decimal digits, or -1 if it is anything else or too large for an int. */
+/* Returns the value of a string of decimal digits, or -1 if it is anything else or too large for an int. */
 int xg_parse_count(const char *text);
 
 #endif

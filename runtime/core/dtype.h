@@ -4,7 +4,8 @@
 
 #include "include/internal/dtypes.h"
 
-/* Refuses complex to real, the one conversion that would lose a part. */
+/* Refuses to convert complex to real, which would lose the imaginary part. `name` is the operand to
+ * blame. */
 xg_status xg_check_conversion(xg_dtype from, xg_dtype to, const char *name, xg_error *error);
 
 #endif

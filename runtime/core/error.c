@@ -40,7 +40,7 @@ xg_status xg_publish(const char *function, xg_status status, const xg_error *err
 {
     if (status == XG_OK)
         return status;
-    /* A deferred error names the call at fault, which may be this one. */
+    /* A deferred error starts with the name of the function at fault, which must not appear twice. */
     size_t length = strlen(function);
     bool named = strncmp(error->message, function, length) == 0 && error->message[length] == ':';
     return xg_fail(&last_error, status, "%s%s%s", named ? "" : function, named ? "" : ": ", error->message);

@@ -12,7 +12,7 @@ xg_status xg_publish(const char *function, xg_status status, const xg_error *err
 XG_PRINTF(2, 3)
 xg_status xg_refuse(const char *function, const char *format, ...);
 
-/* Adds to a message, as far as there is room. */
+/* Appends to the error's message, as far as there is room. */
 XG_PRINTF(2, 3)
 void xg_append(xg_error *error, const char *format, ...);
 

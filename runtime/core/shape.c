@@ -62,7 +62,7 @@ int xg_axes_by_stride(const xg_tensor *tensor, int axes[XG_MAX_RANK])
     return count;
 }
 
-bool xg_is_gapless(const xg_tensor *tensor)
+bool xg_is_dense(const xg_tensor *tensor)
 {
     int axes[XG_MAX_RANK], count = xg_axes_by_stride(tensor, axes);
     uint64_t covered = 1;
@@ -79,7 +79,7 @@ bool xg_restride(xg_tensor *view, int rank, const int64_t *extents)
 {
     int64_t strides[XG_MAX_RANK] = {0};
     /* From the innermost axis out, new axes are cut from a run of `left` elements that lie `step` apart.
-     * Where the run is too short, the next old axis must continue it. */
+     * If the run is too short for an axis, the next old axis must continue the run. */
     int64_t left = 1, step = 1;
     int old = view->rank;
     for (int axis = xg_count(view) ? rank - 1 : -1; axis >= 0; axis--) {
@@ -113,12 +113,13 @@ void xg_expand(xg_tensor *view, int rank, const int64_t *extents)
 
 void xg_narrow(xg_tensor *view, int axis, int64_t start, int64_t count, int64_t step)
 {
-    /* Unsigned, since an empty view's strides are never checked and may be anything. */
+    /* The arithmetic is unsigned, since an empty view's strides are never checked and may be anything. */
     uint64_t stride = (uint64_t)view->strides[axis];
     view->shape[axis] = count;
     if (count > 0)
         view->offset += (uint64_t)start * stride * (uint64_t)xg_dtypes[view->dtype].width;
-    /* An offset can't be negative. Only an address can have elements before it, and so takes the step. */
+    /* An offset can't be negative. It becomes so only where data is an address, so the address moves
+     * instead. */
     if (view->offset > INT64_MAX) {
         view->data = (void *)((uintptr_t)view->data + view->offset);
         view->offset = 0;

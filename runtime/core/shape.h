@@ -1,4 +1,4 @@
-/* Shapes and strides: counting, comparing, broadcasting and printing. Arguments are valid views. */
+/* Arithmetic on shapes and strides. Every tensor passed here must be a valid view. */
 #ifndef XG_RUNTIME_SHAPE_H
 #define XG_RUNTIME_SHAPE_H
 
@@ -11,7 +11,7 @@ typedef struct xg_shape {
 
 xg_shape xg_shape_of(const xg_tensor *tensor);
 
-/* The product of extents that are not negative, or -1 if it overflows. */
+/* Returns the product of the extents, which must not be negative, or -1 if it overflows. */
 static inline int64_t xg_product(int rank, const int64_t *extents)
 {
     int64_t product = 1;
@@ -29,7 +29,8 @@ static inline int64_t xg_count(const xg_tensor *tensor)
     return xg_product(tensor->rank, tensor->shape);
 }
 
-/* A tensor's extent along an axis of a shape of higher rank, with which it is aligned at the end. */
+/* Returns the tensor's extent along `axis` once it is padded in front with 1s to `rank`, as broadcasting
+ * does. */
 static inline int64_t xg_aligned_extent(const xg_tensor *tensor, int rank, int axis)
 {
     int own = axis - (rank - tensor->rank);
@@ -53,29 +54,31 @@ static inline bool xg_broadcasts_to(const xg_tensor *tensor, int rank, const int
     return true;
 }
 
-/* Widens a shape so that the tensor broadcasts to it too; false if no shape serves both. */
+/* Widens `shape` so that the tensor broadcasts to it too. Returns false if no shape serves both. */
 bool xg_broadcast_with(xg_shape *shape, const xg_tensor *tensor);
 
-/* Whether two views of one shape step alike along every axis that has more than one element. */
+/* Returns whether two views of one shape have equal strides along every axis of more than one element. */
 bool xg_same_strides(const xg_tensor *a, const xg_tensor *b);
 bool xg_is_row_major(const xg_tensor *tensor);
 
-/* Lists the axes along which a view moves, by rising size of stride, and returns how many there are. */
+/* Lists the axes whose extent is above 1 and whose stride is not 0, by rising magnitude of stride.
+ * Returns their number. */
 int xg_axes_by_stride(const xg_tensor *tensor, int axes[XG_MAX_RANK]);
 
-/* Whether the elements fill the bytes between the lowest and the highest. */
-bool xg_is_gapless(const xg_tensor *tensor);
+/* Returns whether the elements leave no gap between the lowest and the highest. */
+bool xg_is_dense(const xg_tensor *tensor);
 
-/* Gives a view another shape with as many elements; false if that needs a copy. */
+/* Gives the view another shape with as many elements. Returns false, and changes nothing, if that needs
+ * a copy. */
 bool xg_restride(xg_tensor *view, int rank, const int64_t *extents);
 
-/* Repeats a view to fill a shape that it broadcasts to. */
+/* Repeats the view, with zero strides, to fill a shape that it broadcasts to. */
 void xg_expand(xg_tensor *view, int rank, const int64_t *extents);
 
-/* Keeps `count` indices along an axis, from start by step. They must exist. */
+/* Keeps the `count` indices start, start + step, ... along `axis`. All of them must exist. */
 void xg_narrow(xg_tensor *view, int axis, int64_t start, int64_t count, int64_t step);
 
-/* "[4, 5]", returned by value so that it can be used within a call to xg_fail. */
+/* A shape as text, such as "[4, 5]". It is returned by value so that it can be an argument of xg_fail. */
 typedef struct xg_shape_text {
     char text[XG_MAX_RANK * 22 + 3];
 } xg_shape_text;

@@ -1,4 +1,4 @@
-/* The public face of the registry. */
+/* The public functions that list backends and describe devices. */
 #include "runtime/core/error.h"
 #include "runtime/device/registry.h"
 

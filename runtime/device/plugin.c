@@ -1,11 +1,11 @@
-/* Backends from outside the library: checking their tables, and loading them from files. */
+/* Checks the tables of backends from outside the library, and loads them from files. */
 #include "runtime/core/error.h"
 #include "runtime/device/registry.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* Whether the table is long enough to have an entry, and has it set. */
+/* Tests that the backend's table is long enough to hold `entry`, and that the entry is set. */
 #define HAS(backend, entry) (offsetof(xg_backend, entry) < (backend)->struct_size && (backend)->entry)
 
 static bool is_backend_name(const char *name)

@@ -7,7 +7,7 @@
 
 enum { MAX_BUILTINS = 8 };
 
-/* Static, so that the built-in backends and the host's device can't fail to exist. */
+/* These are static, so that no failed allocation can lose a built-in backend or the host's device. */
 static xg_registration builtins[MAX_BUILTINS];
 static xg_device host_device;
 static xg_once started = XG_ONCE_INIT;

@@ -8,7 +8,8 @@
 
 enum { XG_FIRST_OP = XG_OP_SCATTER, XG_NAME_SIZE = 32 };
 
-/* Supplied by whoever links the runtime: the host's backend first, and NULL last. */
+/* The backends define this list, which is the runtime's only link-time dependency on them. The host's
+ * backend comes first, and NULL last. */
 extern const xg_backend *const xg_builtin_backends[];
 
 typedef struct xg_registration xg_registration;
@@ -19,9 +20,9 @@ struct xg_registration {
     xg_kernel *kernels[XG_OP_END - XG_FIRST_OP][XG_DTYPE_END];
     bool plugin;
 
-    /* Guarded by the lock. */
-    bool loaded;    /* its driver may have started */
-    bool inherited; /* it was loaded before a fork, so its threads and handles are the parent's */
+    /* The lock `listing` guards these. */
+    bool loaded;    /* The backend's driver may have started. */
+    bool inherited; /* It was loaded before a fork, so its threads and handles are the parent's. */
     int device_count;
     xg_device *devices;
     xg_lock listing;
@@ -35,18 +36,21 @@ struct xg_device {
     xg_device_info info;
 };
 
-/* The head of the list, which is the host's backend. */
+/* Returns the head of the list of backends, which is the host's. */
 xg_registration *xg_first_backend(void);
 
-/* By a name in lower case. If there is none the message lists the choices. */
+/* Finds a backend by its lower-case name. If there is none, it returns NULL and the message lists the
+ * choices. */
 xg_registration *xg_find_backend(const char *name, xg_error *error);
 
+/* Appends a backend whose table has been checked. Adding the same table again does nothing. */
 xg_status xg_add_backend(const xg_backend *backend, xg_error *error);
 
 /* Loads the libraries in CROSSGRAD_PLUGINS. */
 xg_status xg_load_listed_plugins(xg_error *error);
 
-/* After this succeeds, devices and device_count never change. A failure is tried afresh next time. */
+/* Asks the backend for its devices. Once that has succeeded, `devices` and `device_count` never change;
+ * after a failure the next call asks again. */
 xg_status xg_list_devices(xg_registration *registration, xg_error *error);
 xg_status xg_find_device(xg_registration *registration, int index, const xg_device **device,
                          xg_error *error);
@@ -58,7 +62,7 @@ static inline bool xg_is_host(const xg_device *device)
     return !device || device->host;
 }
 
-/* NULL if the device has none. */
+/* Returns the device's kernel for the op and dtype, or NULL if it has none. */
 static inline xg_kernel *xg_find_kernel(const xg_device *device, xg_op op, xg_dtype dtype)
 {
     return xg_dtype_in(dtype, device->info.dtypes) ? device->owner->kernels[op - XG_FIRST_OP][dtype] : NULL;

@@ -1,23 +1,23 @@
-/* The rules that hold for the operands of every call. They are a third of a small call, so their loops are
- * unrolled. */
+/* The checks that apply to the operands of every op. They take a third of a small call's time, so their
+ * loops are unrolled. */
 #include "runtime/dispatch/dispatch.h"
 #include "runtime/dispatch/staging.h"
 #include "runtime/tensor/view.h"
 
-/* What is gathered from the operands, one by one, for the checks on them together. */
-typedef struct survey {
+/* What the checks of single operands collect for the checks of all of them together. */
+typedef struct operand_summary {
     xg_span spans[XG_MAX_OPERANDS];
-    const xg_parameter *typed_by; /* the first data operand */
-    uint64_t device_dtypes;       /* those that the device has to handle */
-    int converted;                /* the operand that may have any dtype, or -1 */
-} survey;
+    const xg_parameter *typed_by; /* the operand that gave the call its dtype */
+    uint64_t device_dtypes;       /* the dtypes that the device has to handle */
+    int converted;                /* the index of the operand that may have any dtype, or -1 */
+} operand_summary;
 
-static xg_status check_dtype(xg_request *request, int index, survey *seen, xg_error *error)
+static xg_status check_dtype(xg_request *request, int index, operand_summary *seen, xg_error *error)
 {
     const xg_parameter *parameter = &request->operation->signature->parameters[index];
     const xg_tensor *view = request->tensors[index];
     if (parameter->traits & (XG_CONVERTED | XG_BY_VALUE) && xg_is_host_scalar(view)) {
-        seen->converted = index; /* by the host, so the device never sees this dtype */
+        seen->converted = index; /* The host converts it, so the device never sees its dtype. */
         return XG_OK;
     }
     seen->device_dtypes |= XG_DTYPE_BIT(view->dtype);
@@ -37,7 +37,8 @@ static xg_status check_dtype(xg_request *request, int index, survey *seen, xg_er
     return XG_OK;
 }
 
-static inline xg_status check_operand(xg_context *context, xg_request *request, int index, survey *seen)
+static inline xg_status check_operand(xg_context *context, xg_request *request, int index,
+                                      operand_summary *seen)
 {
     const xg_parameter *parameter = &request->operation->signature->parameters[index];
     const xg_tensor *view = request->tensors[index];
@@ -61,7 +62,8 @@ static inline xg_status check_operand(xg_context *context, xg_request *request, 
     return check_dtype(request, index, seen, error);
 }
 
-static xg_status check_support(const xg_context *context, const xg_request *request, const survey *seen)
+static xg_status check_support(const xg_context *context, const xg_request *request,
+                               const operand_summary *seen)
 {
     xg_error *error = xg_context_error(context);
     if (!xg_dtype_in(request->dtype, request->operation->signature->dtypes))
@@ -77,6 +79,7 @@ static xg_status check_support(const xg_context *context, const xg_request *requ
                                request->operation->signature->parameters[seen->converted].name, error);
 }
 
+/* Checks two operands whose spans overlap. */
 static xg_status check_pair(const xg_request *request, const xg_span spans[], int output, int other,
                             xg_error *error)
 {
@@ -88,14 +91,14 @@ static xg_status check_pair(const xg_request *request, const xg_span spans[], in
     if (same_start && parameters[output].traits & parameters[other].traits & XG_IN_PLACE &&
         a->dtype == b->dtype && xg_has_shape(a, b->rank, b->shape) && xg_same_strides(a, b))
         return XG_OK;
-    /* Anything else may be views that interleave without touching, which is too costly to tell. */
-    if (same_start || spans[output].low == spans[other].low || (xg_is_gapless(a) && xg_is_gapless(b)))
+    /* Other views may interleave without sharing an element. That is too costly to decide, so they pass. */
+    if (same_start || spans[output].low == spans[other].low || (xg_is_dense(a) && xg_is_dense(b)))
         return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "%s %s overlaps %s %s", parameters[output].name,
                        XG_SHAPE_TEXT(a), parameters[other].name, XG_SHAPE_TEXT(b));
     return XG_OK;
 }
 
-/* Outputs come last, so each pair with an output in it is met once. */
+/* Outputs come after inputs, so these loops meet each pair with an output in it once. */
 static xg_status check_overlap(const xg_request *request, const xg_span spans[], xg_error *error)
 {
 #pragma GCC unroll 4
@@ -113,7 +116,7 @@ static xg_status check_overlap(const xg_request *request, const xg_span spans[],
 
 xg_status xg_check_request(xg_context *context, xg_request *request)
 {
-    survey seen;
+    operand_summary seen;
     seen.typed_by = NULL;
     seen.device_dtypes = 0;
     seen.converted = -1;

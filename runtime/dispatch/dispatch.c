@@ -2,6 +2,7 @@
 
 #include "runtime/dispatch/staging.h"
 
+/* Returns whether the device has every primitive that a rule on `dtype` may launch. */
 static bool has_primitives(const xg_device *device, xg_dtype dtype)
 {
     const xg_dtype computed[] = {XG_INT64, xg_dtypes[dtype].compute};
@@ -31,28 +32,26 @@ bool xg_can_run(const xg_context *context, const xg_operation *operation, xg_dty
             (allows_rule(context, operation) && has_primitives(context->device, dtype)));
 }
 
-/* Returns which kernel ran. */
-static const char *compute(xg_frame *frame, xg_request *request)
+static void compute(xg_frame *frame, xg_request *request)
 {
     const xg_context *context = frame->context;
     const xg_operation *operation = request->operation;
     if (xg_failed(frame))
-        return "none";
+        return;
     if (tries_fused(context, operation, request->dtype)) {
         operation->fused(frame, request);
         if (frame->status != XG_DECLINED)
-            return "fused";
+            return;
         frame->status = XG_OK;
     }
     if (allows_rule(context, operation)) {
         xg_run_rule(frame, request);
-        return "composite";
+        return;
     }
     frame->status =
         xg_fail(xg_frame_error(frame), XG_ERROR_UNSUPPORTED, "%s has no fused kernel for this %s call%s",
                 context->device->id, xg_dtype_name(request->dtype),
                 operation->rule ? ", and the context allows no other" : "");
-    return "none";
 }
 
 static bool is_by_value(const xg_request *request, int index)
@@ -61,7 +60,7 @@ static bool is_by_value(const xg_request *request, int index)
            xg_is_host_scalar(request->tensors[index]);
 }
 
-/* The operands that kernels can't take as they are, as a bit for each. */
+/* Returns a bit for each operand that kernels can't take as it is. */
 static uint32_t operands_to_stage(const xg_frame *frame, const xg_request *request)
 {
     uint32_t operands = 0;
@@ -73,30 +72,30 @@ static uint32_t operands_to_stage(const xg_frame *frame, const xg_request *reque
     return operands;
 }
 
-static const char *compute_staged(xg_frame *frame, const xg_request *request, uint32_t operands)
+/* Computes with a constant or a staging buffer in place of each operand that has a bit in `operands`. */
+static void compute_staged(xg_frame *frame, const xg_request *request, uint32_t operands)
 {
     xg_request staged = *request;
-    xg_tensor stand_ins[XG_MAX_OPERANDS];
+    xg_tensor buffers[XG_MAX_OPERANDS];
     xg_scalar constant;
     for (int i = 0; i < XG_MAX_OPERANDS; i++) {
         if (!(operands >> i & 1))
             continue;
         const xg_tensor *view = request->tensors[i];
-        staged.tensors[i] = &stand_ins[i];
+        staged.tensors[i] = &buffers[i];
         if (is_by_value(request, i)) {
-            stand_ins[i] = xg_stage_constant(frame, view, request->dtype, &constant);
+            buffers[i] = xg_stage_constant(frame, view, request->dtype, &constant);
             continue;
         }
-        stand_ins[i] = xg_stage_twin(frame, view);
-        stand_ins[i].flags = view->flags;
+        buffers[i] = xg_staging_buffer(frame, view);
+        buffers[i].flags = view->flags;
         if (!(request->outputs >> i & 1) || view->flags & XG_TENSOR_ACCUMULATE)
-            xg_frame_copy(frame, view, &stand_ins[i]);
+            xg_frame_copy(frame, view, &buffers[i]);
     }
-    const char *kernel = compute(frame, &staged);
+    compute(frame, &staged);
     for (int i = 0; i < XG_MAX_OPERANDS; i++)
         if ((operands & request->outputs) >> i & 1)
-            xg_frame_copy(frame, &stand_ins[i], request->tensors[i]);
-    return kernel;
+            xg_frame_copy(frame, &buffers[i], request->tensors[i]);
 }
 
 static bool writes_host_memory(const xg_request *request)
@@ -107,26 +106,30 @@ static bool writes_host_memory(const xg_request *request)
     return false;
 }
 
-static const char *run(xg_frame *frame, const xg_request *request)
+static void run(xg_frame *frame, const xg_request *request)
 {
-    if (!request->outputs)
-        return "none";
     uint32_t to_stage = operands_to_stage(frame, request);
     xg_request unstaged = *request;
-    const char *kernel = to_stage ? compute_staged(frame, request, to_stage) : compute(frame, &unstaged);
+    if (to_stage)
+        compute_staged(frame, request, to_stage);
+    else
+        compute(frame, &unstaged);
     if (frame->context->deferred.armed && !xg_failed(frame) && !frame->asynchronous &&
         writes_host_memory(request))
         frame->status = xg_deferred_collect(frame->context);
-    return kernel;
 }
 
-xg_status xg_dispatch_in_turn(xg_context *context, xg_request *request)
+xg_status xg_dispatch_locked(xg_context *context, xg_request *request)
 {
     xg_frame frame = {.context = context, .asynchronous = request->asynchronous};
     frame.status = xg_check_request(context, request);
-    const char *kernel = xg_failed(&frame) ? NULL : run(&frame, request);
+    if (!xg_failed(&frame)) {
+        frame.kernel = "none";
+        if (request->outputs)
+            run(&frame, request);
+    }
     if (context->options.trace > 0)
-        xg_trace(&frame, request, kernel);
+        xg_trace(&frame, request);
     return xg_frame_end(&frame);
 }
 
@@ -135,5 +138,5 @@ xg_status xg_dispatch(xg_context *context, xg_request *request)
     const char *function = request->operation->signature->function;
     xg_status status = xg_context_enter(context, function);
     return status != XG_OK ? status
-                           : xg_context_leave(context, function, xg_dispatch_in_turn(context, request));
+                           : xg_context_leave(context, function, xg_dispatch_locked(context, request));
 }

@@ -1,5 +1,5 @@
-/* The dispatcher: checks a call, stages its host operands, and runs a fused kernel or the composite rule.
- * What an op means reaches it as an xg_operation. */
+/* The dispatcher checks a call, stages its host operands, and runs a fused kernel or the composite rule.
+ * It knows an op only through its xg_operation. */
 #ifndef XG_RUNTIME_DISPATCH_H
 #define XG_RUNTIME_DISPATCH_H
 
@@ -8,50 +8,55 @@
 typedef struct xg_operation xg_operation;
 typedef struct xg_scope xg_scope;
 
+/* One call of an op. The tensors are in the order of the op's signature, and NULL where absent. */
 typedef struct xg_request {
     const xg_operation *operation;
     const xg_tensor *tensors[XG_MAX_OPERANDS];
     int axis;
     uint32_t flags;
     double p;
-    bool asynchronous;
+    bool asynchronous; /* Host memory may stay in use after the call returns. */
 
-    /* Set by the dispatcher. */
+    /* The dispatcher sets these. */
     xg_dtype dtype;
-    uint32_t outputs; /* bit i for each output that is present */
+    uint32_t outputs; /* Bit i is set if operand i is an output that is present. */
 } xg_request;
 
 struct xg_operation {
     const xg_signature *signature;
 
-    /* Checks shapes and attributes. Each view is valid by then, and has the right dtype. */
+    /* Checks shapes and attributes, and may normalise the latter. Each view is valid by then, and has
+     * the right dtype. */
     xg_status (*check)(xg_request *request, xg_error *error);
 
-    /* Both get staged operands. If fused fails the frame with XG_DECLINED, it has taken out of the request
-     * any output that it already wrote. A primitive has no rule. */
+    /* `fused` plans and launches the backend's kernel, and `rule` spells the op in primitives. Both get
+     * operands that the device can reach. If a kernel declines, `fused` must remove from the request any
+     * output that it has already written, and `rule` then does the rest. Only copy has no rule. */
     void (*fused)(xg_frame *frame, xg_request *request);
     void (*rule)(xg_scope *s, const xg_request *request);
 
-    bool ordered;         /* its result depends on the order of the elements */
-    bool stages_operands; /* the op gets its operands even in host memory */
+    bool ordered;         /* The result depends on the order of the elements along the axis. */
+    bool stages_operands; /* The op moves host operands itself, and gets them as they are. */
 };
 
-/* Supplied by the ops: runs a request's rule in a scope of its own. */
+/* Runs the request's composite rule, in a scope of its own. */
 void xg_run_rule(xg_frame *frame, const xg_request *request);
 
-/* The body of a public function. */
+/* Does all the work of an op's public function. */
 xg_status xg_dispatch(xg_context *context, xg_request *request);
 
-/* The same for a caller that has the context's turn. A failure is not published. */
-xg_status xg_dispatch_in_turn(xg_context *context, xg_request *request);
+/* Acts as xg_dispatch for a caller that holds the context's lock, and does not publish a failure. */
+xg_status xg_dispatch_locked(xg_context *context, xg_request *request);
 
 /* Checks the operands one by one and against each other, and fills in the rest of the request. */
 xg_status xg_check_request(xg_context *context, xg_request *request);
 
+/* Returns whether the context has a fused kernel or a rule that it may use for the op in this dtype. */
 bool xg_can_run(const xg_context *context, const xg_operation *operation, xg_dtype dtype);
 
-/* Writes the line for a call that ran this kernel, or was refused if kernel is NULL. */
-void xg_trace(const xg_frame *frame, const xg_request *request, const char *kernel);
+/* Writes the trace's line for a call that has ended. The frame's `kernel` is NULL if the call was
+ * refused. */
+void xg_trace(const xg_frame *frame, const xg_request *request);
 
 static inline bool xg_has_trait(const xg_parameter *parameter, int trait)
 {

@@ -1,8 +1,7 @@
-/* The state of one call in progress: its temporaries, and its first failure.
+/* A frame is the state of one call in progress: its temporaries, and its first failure.
  *
- * Once a frame has failed, whatever takes it does nothing. So steps can follow one another unchecked,
- * and one xg_frame_end cleans up after all of them.
- */
+ * Once a frame has failed, every function that takes it does nothing. So steps can follow one another
+ * unchecked, and one xg_frame_end cleans up after all of them. */
 #ifndef XG_RUNTIME_FRAME_H
 #define XG_RUNTIME_FRAME_H
 
@@ -14,7 +13,8 @@ typedef struct xg_frame {
     xg_status status;
     xg_block *temporaries;
     uint64_t staged_bytes;
-    bool asynchronous; /* host memory may stay in use after the call */
+    const char *kernel; /* what has run, for the trace: "none", "fused" or "composite" */
+    bool asynchronous;  /* Host memory may stay in use after the call returns. */
 } xg_frame;
 
 static inline bool xg_failed(const xg_frame *frame)
@@ -22,7 +22,7 @@ static inline bool xg_failed(const xg_frame *frame)
     return frame->status != XG_OK;
 }
 
-/* Takes on a step's status, and says whether the frame can go on. */
+/* Keeps a step's `status`, unless the frame has failed already, and returns whether the frame can go on. */
 static inline bool xg_succeeds(xg_frame *frame, xg_status status)
 {
     if (!xg_failed(frame))
@@ -35,13 +35,14 @@ static inline xg_error *xg_frame_error(const xg_frame *frame)
     return xg_context_error(frame->context);
 }
 
-/* Device memory that lasts until xg_frame_end; NULL after a failure, or for no bytes. */
+/* Returns `size` bytes of device memory that last until xg_frame_end, or NULL after a failure or for
+ * size 0. */
 void *xg_frame_scratch(xg_frame *frame, uint64_t size);
 
-/* The same as a row-major tensor. */
+/* Returns a row-major tensor over such memory. */
 xg_tensor xg_frame_temporary(xg_frame *frame, xg_dtype dtype, int rank, const int64_t *shape);
 
-/* Releases the temporaries, in queue order, and returns the status. */
+/* Releases the temporaries, in queue order, and returns the frame's status. */
 xg_status xg_frame_end(xg_frame *frame);
 
 #endif

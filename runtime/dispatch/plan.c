@@ -12,7 +12,8 @@ static xg_status give_scratch(const xg_call *call, uint64_t size, void **data)
 
 void xg_plan_start(xg_plan *plan, xg_frame *frame, xg_op op, xg_dtype dtype, int rank, const int64_t *shape)
 {
-    /* Part by part: the whole would be cleared by an instruction that is slow to start. */
+    /* The plan is cleared part by part, since the instruction that would clear it whole is slow to
+     * start. */
     static const xg_call blank = {.struct_size = sizeof(xg_call), .scratch = give_scratch};
     static const xg_operand absent;
     plan->call = blank;
@@ -27,7 +28,8 @@ void xg_plan_start(xg_plan *plan, xg_frame *frame, xg_op op, xg_dtype dtype, int
         plan->call.extents[axis] = shape[axis];
 }
 
-/* Positive if axis a belongs outside axis b, negative if inside, and 0 if no operand moves along both. */
+/* Returns a positive number if axis a belongs outside axis b, a negative one if it belongs inside, and 0
+ * if no operand's strides decide. */
 static int compare_axes(const xg_plan *plan, int leading, int a, int b)
 {
     for (int i = 0; i < XG_MAX_OPERANDS; i++) {
@@ -39,16 +41,17 @@ static int compare_axes(const xg_plan *plan, int leading, int a, int b)
     return 0;
 }
 
-/* An insertion sort that looks past the axes that it can't compare with. */
+/* This is an insertion sort, because the order is partial: an axis must be able to pass those that it
+ * doesn't compare with. */
 static void sort_axes(const xg_plan *plan, int leading, int *axes, int count)
 {
     for (int i = 1; i < count; i++) {
-        int axis = axes[i], place = i;
+        int axis = axes[i], position = i;
         for (int j = i - 1, order; j >= 0 && (order = compare_axes(plan, leading, axis, axes[j])) >= 0; j--)
             if (order > 0)
-                place = j;
-        memmove(axes + place + 1, axes + place, (size_t)(i - place) * sizeof *axes);
-        axes[place] = axis;
+                position = j;
+        memmove(axes + position + 1, axes + position, (size_t)(i - position) * sizeof *axes);
+        axes[position] = axis;
     }
 }
 
@@ -72,6 +75,8 @@ typedef struct loop {
     bool along;
 } loop;
 
+/* Replaces the plan's loops by the `count` listed in `axes`, outermost first, and merges neighbours
+ * where it can. */
 static void rebuild_nest(xg_plan *plan, const int *axes, int count)
 {
     xg_call *call = &plan->call;
@@ -101,7 +106,8 @@ static void rebuild_nest(xg_plan *plan, const int *axes, int count)
     }
 }
 
-/* Lists the axes of extent above 1. An empty nest is cut to one loop of none. */
+/* Lists the axes of extent above 1, and returns their number. For an empty nest it lists one axis of
+ * extent 0. */
 static int list_axes(const xg_call *call, int axes[XG_MAX_RANK])
 {
     int count = 0;
@@ -116,14 +122,15 @@ static int list_axes(const xg_call *call, int axes[XG_MAX_RANK])
     return count;
 }
 
-/* Most nests are one loop as they stand, and small calls can't afford to find that out the long way. */
+/* Merges the whole nest into one loop and returns true, if that needs no sorting. Most nests allow it,
+ * and it saves small calls the general path. */
 static bool merge_all(xg_plan *plan)
 {
     xg_call *call = &plan->call;
     int last = call->rank - 1;
     if (last < 0 || call->extents[0] <= 1)
         return false;
-    /* Unsigned, since the extents before a 0 may have any product. */
+    /* The count is unsigned, since the extents before a 0 may have any product. */
     uint64_t count = (uint64_t)call->extents[0];
     for (int axis = 1; axis <= last; axis++) {
         if (call->extents[axis] <= 1 || !can_merge(plan, axis - 1, axis))
@@ -170,7 +177,9 @@ void xg_plan_launch(xg_plan *plan)
     xg_context *context = frame->context;
     xg_kernel *kernel = xg_find_kernel(context->device, call->op, call->dtype);
     frame->status = kernel ? kernel(&context->queue, call) : XG_DECLINED;
-    /* Nothing stands behind a primitive. */
+    if (call->op > XG_OP_COPY && frame->status != XG_DECLINED)
+        frame->kernel = "fused";
+    /* A primitive has no rule to fall back on. */
     if (frame->status == XG_DECLINED && call->op <= XG_OP_COPY)
         frame->status = xg_fail(xg_frame_error(frame), XG_ERROR_UNSUPPORTED, "%s has no %s kernel for %s",
                                 context->device->id, primitive_name(call->op), xg_dtype_name(call->dtype));

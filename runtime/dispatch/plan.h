@@ -1,16 +1,16 @@
-/* The planner: from views that broadcast to one shape, to the short loop nest that a kernel gets.
+/* The planner turns views that broadcast to one shape into the short nest of loops that a kernel gets.
  *
- * Start a plan over a shape, bind its operands, say which axes the op works along, simplify, launch.
- */
+ * An op starts a plan over a shape, binds its operands, marks the axes that it works along, simplifies
+ * the plan, and launches it. */
 #ifndef XG_RUNTIME_PLAN_H
 #define XG_RUNTIME_PLAN_H
 
 #include "runtime/dispatch/frame.h"
 
-/* A tensor flag of the runtime's own: one host element, which a kernel takes by value. */
+/* This tensor flag is private to the runtime. It marks one host element, which a kernel takes by value. */
 #define XG_TENSOR_CONSTANT (UINT64_C(1) << 63)
 
-/* Not to be copied: the call points at the operands. */
+/* A plan must not be copied, since its call points at its operands. */
 typedef struct xg_plan {
     xg_call call;
     xg_operand operands[XG_MAX_OPERANDS];
@@ -20,7 +20,8 @@ typedef struct xg_plan {
 void xg_plan_start(xg_plan *plan, xg_frame *frame, xg_op op, xg_dtype dtype, int rank,
                    const int64_t *shape);
 
-/* Binds an operand that is outside the nest, once that is simplified. NULL leaves it absent. */
+/* Binds an operand that the loops don't index, with `stride` between its elements. Call this after
+ * simplifying. A NULL view leaves the operand absent. */
 static inline void xg_plan_bind_flat(xg_plan *plan, int index, const xg_tensor *view, int64_t stride)
 {
     if (!view)
@@ -35,7 +36,7 @@ static inline void xg_plan_bind_flat(xg_plan *plan, int index, const xg_tensor *
     operand->strides[0] = stride;
 }
 
-/* Binds an operand that broadcasts to the plan's shape. NULL leaves it absent. */
+/* Binds an operand that broadcasts to the plan's shape. A NULL view leaves it absent. */
 static inline void xg_plan_bind(xg_plan *plan, int index, const xg_tensor *view)
 {
     xg_plan_bind_flat(plan, index, view, 0);
@@ -47,7 +48,7 @@ static inline void xg_plan_bind(xg_plan *plan, int index, const xg_tensor *view)
             strides[axis] = view->strides[axis];
 }
 
-/* Makes the op work along the axes over which this output broadcasts. */
+/* Marks the axes along which `output` broadcasts as those that the op works along. */
 static inline void xg_plan_sum_into(xg_plan *plan, const xg_tensor *output)
 {
     for (int axis = 0; axis < plan->call.rank; axis++)
@@ -55,8 +56,8 @@ static inline void xg_plan_sum_into(xg_plan *plan, const xg_tensor *output)
             plan->call.along |= 1U << axis;
 }
 
-/* Both drop axes of extent 1 and merge neighbours. The first also sorts the axes by the strides of the
- * leading operand, and where those say nothing, by the others'. */
+/* Both drop axes of extent 1 and merge neighbouring axes. The first also sorts the axes by the strides
+ * of operand `leading`, and where those don't decide, by the other operands'. */
 void xg_plan_simplify(xg_plan *plan, int leading);
 void xg_plan_simplify_in_order(xg_plan *plan);
 

@@ -24,6 +24,7 @@ void xg_scope_end(xg_scope *s)
 
 void xg_run_rule(xg_frame *frame, const xg_request *request)
 {
+    frame->kernel = "composite";
     xg_scope s;
     xg_scope_begin(&s, frame);
     request->operation->rule(&s, request);
@@ -43,7 +44,7 @@ xg_value *xg_scope_fail(xg_scope *s, xg_status status, const char *format, ...)
     return &s->head;
 }
 
-/* NULL once the scope has failed. */
+/* Appends a value to the scope, or returns NULL once the scope has failed. */
 static xg_value *add_value(xg_scope *s, const xg_tensor *tensor)
 {
     if (xg_scope_failed(s))
@@ -53,7 +54,7 @@ static xg_value *add_value(xg_scope *s, const xg_tensor *tensor)
         s->frame->status = xg_no_host_memory(xg_frame_error(s->frame));
         return NULL;
     }
-    *value = (xg_value){.tensor = *tensor, .scope = s, .previous = s->last, .holds = 1};
+    *value = (xg_value){.tensor = *tensor, .scope = s, .previous = s->last, .references = 1};
     value->tensor.flags = 0;
     return s->last = s->last->next = value;
 }
@@ -90,7 +91,7 @@ xg_value *xg_view(xg_scope *s, xg_value *base, const xg_tensor *view)
     if (!value)
         return &s->head;
     value->base = base;
-    xg_hold(base);
+    xg_retain(base);
     return value;
 }
 
@@ -101,14 +102,14 @@ xg_value *xg_record(xg_scope *s, xg_value *value, xg_node node)
     value->node = node;
     for (int i = 0; i < XG_MAX_SAVED; i++)
         if (node.saved[i])
-            xg_hold(node.saved[i]);
+            xg_retain(node.saved[i]);
     return value;
 }
 
 void xg_scope_call(xg_scope *s, xg_request request)
 {
     if (!xg_scope_failed(s))
-        s->frame->status = xg_dispatch_in_turn(s->frame->context, &request);
+        s->frame->status = xg_dispatch_locked(s->frame->context, &request);
 }
 
 xg_value *xg_call_into_new(xg_scope *s, xg_request request, const xg_value *model)
@@ -119,30 +120,30 @@ xg_value *xg_call_into_new(xg_scope *s, xg_request request, const xg_value *mode
     return result;
 }
 
-void xg_hold(xg_value *value)
+void xg_retain(xg_value *value)
 {
-    value->holds++;
+    value->references++;
 }
 
-void xg_drop(xg_value *value)
+void xg_release(xg_value *value)
 {
-    for (; value && --value->holds == 0; value = value->base) {
+    for (; value && --value->references == 0; value = value->base) {
         if (value->block)
             xg_block_release(value->scope->frame->context, value->block);
         value->block = NULL;
     }
 }
 
-void xg_release(xg_value *value)
+void xg_release_handle(xg_value *value)
 {
     if (!value->released)
-        xg_drop(value);
+        xg_release(value);
     value->released = true;
 }
 
-void xg_release_after(xg_value *mark, const xg_value *keep)
+void xg_release_handles_after(xg_value *mark, const xg_value *keep)
 {
     for (xg_value *value = mark->next; value; value = value->next)
         if (value != keep)
-            xg_release(value);
+            xg_release_handle(value);
 }

@@ -12,7 +12,7 @@ static void launch_copy(xg_frame *frame, const xg_tensor *source, const xg_tenso
     xg_plan_start(&plan, frame, XG_OP_COPY, target->dtype, target->rank, target->shape);
     xg_plan_bind(&plan, 0, source);
     xg_plan_bind(&plan, 1, target);
-    /* Staging moves an accumulating output's contents like any others. */
+    /* A copy overwrites its target, even if that is the staging buffer of an output that accumulates. */
     plan.operands[0].flags &= XG_OPERAND_CONSTANT;
     plan.operands[1].flags = 0;
     xg_plan_simplify(&plan, 1);
@@ -37,7 +37,7 @@ xg_tensor xg_stage_constant(xg_frame *frame, const xg_tensor *scalar, xg_dtype d
     return constant;
 }
 
-/* The layout of a view's twin, with its size but no memory. */
+/* Returns the layout and size of the view's staging buffer, without any memory. */
 static xg_tensor packed_like(const xg_tensor *view)
 {
     xg_tensor packed = {.dtype = view->dtype, .rank = view->rank};
@@ -55,18 +55,18 @@ static xg_tensor packed_like(const xg_tensor *view)
     return packed;
 }
 
-xg_tensor xg_stage_twin(xg_frame *frame, const xg_tensor *host)
+xg_tensor xg_staging_buffer(xg_frame *frame, const xg_tensor *host)
 {
-    /* Here and not only at the transfer, so that a refused call leaves nothing in the capture. */
+    /* The transfer checks this too, but by then a refused call could have left work in the capture. */
     if (!xg_failed(frame) && !frame->asynchronous && xg_count(host))
         frame->status = xg_check_may_wait(frame->context);
-    xg_tensor twin = packed_like(host);
-    twin.device = frame->context->device;
-    twin.data = xg_frame_scratch(frame, twin.size);
-    return twin;
+    xg_tensor staging = packed_like(host);
+    staging.device = frame->context->device;
+    staging.data = xg_frame_scratch(frame, staging.size);
+    return staging;
 }
 
-/* Each distinct element once. */
+/* Returns the view with each axis of stride 0 cut to one element. */
 static xg_tensor without_repeats(const xg_tensor *view)
 {
     xg_tensor distinct = *view;
@@ -76,15 +76,15 @@ static xg_tensor without_repeats(const xg_tensor *view)
     return distinct;
 }
 
-typedef enum direction { TO_DEVICE, TO_HOST } direction;
+typedef enum transfer_direction { TO_DEVICE, TO_HOST } transfer_direction;
 
-static void move_bytes(xg_frame *frame, direction way, void *host, const xg_tensor *device, uint64_t size,
-                       bool wait)
+static void move_bytes(xg_frame *frame, transfer_direction direction, void *host, const xg_tensor *device,
+                       uint64_t size, bool wait)
 {
     xg_context *context = frame->context;
     if (xg_failed(frame) || (wait && !xg_succeeds(frame, xg_check_may_wait(context))))
         return;
-    frame->status = way == TO_DEVICE
+    frame->status = direction == TO_DEVICE
                         ? context->backend->write(&context->queue, device->data, device->offset, host, size)
                         : context->backend->read(&context->queue, device->data, device->offset, host, size);
     frame->staged_bytes += size;
@@ -92,13 +92,15 @@ static void move_bytes(xg_frame *frame, direction way, void *host, const xg_tens
         frame->status = xg_context_wait(context);
 }
 
-/* Between a host view and a device view with its twin's layout. A host view with another layout goes
- * through a buffer, so that the bytes between its elements are neither read nor written. */
-static void transfer(xg_frame *frame, direction way, const xg_tensor *host, const xg_tensor *device)
+/* Copies between a host view and a device view that has the layout of its staging buffer. A host view
+ * with another layout is packed first, so that the bytes between its elements are neither read nor
+ * written. */
+static void transfer(xg_frame *frame, transfer_direction direction, const xg_tensor *host,
+                     const xg_tensor *device)
 {
     xg_tensor packed = packed_like(host);
     if (xg_same_strides(host, &packed)) {
-        move_bytes(frame, way, (char *)host->data + host->offset, device, packed.size,
+        move_bytes(frame, direction, (char *)host->data + host->offset, device, packed.size,
                    !frame->asynchronous);
         return;
     }
@@ -109,15 +111,16 @@ static void transfer(xg_frame *frame, direction way, const xg_tensor *host, cons
         return;
     }
     xg_tensor scattered = without_repeats(host), buffer = without_repeats(&packed);
-    if (way == TO_DEVICE)
+    if (direction == TO_DEVICE)
         copy_on_host(frame, &scattered, &buffer);
-    move_bytes(frame, way, packed.data, device, packed.size, true);
-    if (way == TO_HOST)
+    move_bytes(frame, direction, packed.data, device, packed.size, true);
+    if (direction == TO_HOST)
         copy_on_host(frame, &buffer, &scattered);
     free(packed.data);
 }
 
-static bool is_twin_of(const xg_frame *frame, const xg_tensor *view, const xg_tensor *host)
+/* Returns whether `view` can itself serve as the staging buffer of `host`. */
+static bool can_stage(const xg_frame *frame, const xg_tensor *view, const xg_tensor *host)
 {
     xg_tensor packed = packed_like(host);
     return !xg_needs_staging(frame, view) && view->dtype == host->dtype &&
@@ -132,12 +135,12 @@ static void copy_to_device(xg_frame *frame, const xg_tensor *source, const xg_te
         launch_copy(frame, &constant, target);
     } else if (!xg_needs_staging(frame, source)) {
         launch_copy(frame, source, target);
-    } else if (is_twin_of(frame, target, source)) {
+    } else if (can_stage(frame, target, source)) {
         transfer(frame, TO_DEVICE, source, target);
     } else {
-        xg_tensor twin = xg_stage_twin(frame, source);
-        transfer(frame, TO_DEVICE, source, &twin);
-        launch_copy(frame, &twin, target);
+        xg_tensor staging = xg_staging_buffer(frame, source);
+        transfer(frame, TO_DEVICE, source, &staging);
+        launch_copy(frame, &staging, target);
     }
 }
 
@@ -147,12 +150,12 @@ void xg_frame_copy(xg_frame *frame, const xg_tensor *source, const xg_tensor *ta
         return;
     if (!xg_needs_staging(frame, target)) {
         copy_to_device(frame, source, target);
-    } else if (is_twin_of(frame, source, target)) {
+    } else if (can_stage(frame, source, target)) {
         transfer(frame, TO_HOST, target, source);
     } else {
-        xg_tensor twin = xg_stage_twin(frame, target);
-        copy_to_device(frame, source, &twin);
-        transfer(frame, TO_HOST, target, &twin);
+        xg_tensor staging = xg_staging_buffer(frame, target);
+        copy_to_device(frame, source, &staging);
+        transfer(frame, TO_HOST, target, &staging);
     }
 }
 

@@ -5,8 +5,8 @@
 #include <crossgrad/dlpack.h>
 #include <string.h>
 
-/* The layout of DLTensor, which DLPack holds fixed. It is copied in and out, since to the compiler the
- * app's struct is another type. */
+/* This has the layout of DLTensor, which DLPack holds fixed. It is copied in and out with memcpy, since
+ * to the compiler the app's struct is another type. */
 typedef struct dlpack_view {
     void *data;
     int32_t device_type, device_id, ndim;
@@ -23,7 +23,7 @@ static const uint8_t type_codes[XG_DTYPE_END] = {
 #include "include/internal/dtype_list.h"
 };
 
-/* On the way out, a backend gets the first of its device types. */
+/* This maps DLPack's device types to backends. An exported tensor gets the first type of its backend. */
 static const struct {
     int32_t device_type;
     const char *backend;
@@ -58,7 +58,8 @@ static xg_status import_view(const dlpack_view *source, xg_tensor *view, xg_erro
 {
     xg_dtype dtype;
     xg_status status = import_dtype(source, &dtype, error);
-    /* As bytes, whose size can't overflow even where zero strides make the shape huge. */
+    /* The view is first made of bytes, whose size can't overflow even where zero strides make the shape
+     * huge. */
     if (status == XG_OK)
         status = xg_row_major(XG_UINT8, source->ndim, source->shape, view, error);
     if (status != XG_OK)

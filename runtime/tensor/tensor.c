@@ -96,8 +96,8 @@ static xg_status slice(xg_tensor *view, int axis, int64_t start, int64_t stop, i
 {
     if (step == 0)
         return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "step is 0");
-    int64_t low = step > 0 ? start : stop, high = step > 0 ? stop : start, least = step > 0 ? 0 : -1;
-    if (low < least || low > high || high > view->shape[axis] + least)
+    int64_t low = step > 0 ? start : stop, high = step > 0 ? stop : start, min_index = step > 0 ? 0 : -1;
+    if (low < min_index || low > high || high > view->shape[axis] + min_index)
         return xg_fail(error, XG_ERROR_INVALID_ARGUMENT,
                        "%" PRId64 " to %" PRId64 " by %" PRId64 " is no range along axis %d of tensor %s",
                        start, stop, step, axis, XG_SHAPE_TEXT(view));

@@ -73,7 +73,7 @@ WRAP(int, pthread_create, pthread_t *thread, const pthread_attr_t *attributes, v
 static const struct scenario {
     const char *device;
     xg_kernel_choice kernels;
-    bool backend_fails; /* and not the host's allocator */
+    bool backend_fails; /* The fault is in the backend, and not in the host's allocator. */
 } scenarios[] = {
     {"cpu", XG_KERNELS_AUTO, false},    {"cpu", XG_KERNELS_COMPOSITE, false},
     {"mock:0", XG_KERNELS_AUTO, false}, {"mock:0", XG_KERNELS_COMPOSITE, false},
@@ -88,7 +88,7 @@ typedef struct outcome {
     uint64_t left_in_use;
 } outcome;
 
-/* No Check in here: it allocates too. */
+/* This uses no Check assertion, since those allocate too. */
 static outcome run_with_fault(const struct scenario *scenario, long nth, workload *work)
 {
     xg_context_options options = {sizeof options, .device = scenario->device, .kernels = scenario->kernels};

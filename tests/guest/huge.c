@@ -1,5 +1,5 @@
-/* More than 2^31 elements, and offsets past 4 GiB, for every op. One bfloat16 tensor holds it all, and the
- * other operands repeat one row or one number. */
+/* Tests the ops on more than 2^31 elements, and on offsets past 4 GiB. One bfloat16 tensor holds all the
+ * data, and the other operands repeat one row or one number. */
 #include "tests/unit/support.h"
 
 #include <math.h>
@@ -29,7 +29,7 @@ static xg_tensor repeated(xg_dtype dtype, double number, int rank, const int64_t
     return xg_tensor_broadcast(&one, rank, shape);
 }
 
-/* The element that is `back` before the last, to within bfloat16's precision. */
+/* Checks the element `back` places before the last, to within bfloat16's precision. */
 static void assert_near_end(const xg_tensor *tensor, int64_t back, double expected)
 {
     xg_tensor flat = xg_tensor_reshape(tensor, SHAPE(-1));
@@ -61,7 +61,7 @@ START_TEST(the_masked_ops_reach_the_end)
     assert_near_end(&big, 1, 22);
     assert_near_end(&sum, 0, (double)COUNT / 8);
 
-    /* The same memory as two int8 tensors, the second of which ends past 4 GiB. */
+    /* The same memory now serves as two int8 tensors, the second of which ends past 4 GiB. */
     xg_tensor spread = big, packed;
     spread.dtype = XG_INT8;
     packed = spread;
@@ -76,7 +76,7 @@ START_TEST(the_masked_ops_reach_the_end)
 }
 END_TEST
 
-/* Along rows, and as one sequence. */
+/* The first round works along rows, and the second takes the tensor as one sequence. */
 START_TEST(the_other_ops_reach_the_end)
 {
     if (!open_big())

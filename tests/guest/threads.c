@@ -1,4 +1,4 @@
-/* Many threads at once. ThreadSanitizer gives these tests their teeth. */
+/* Calls the library from many threads at once. These tests find the most under ThreadSanitizer. */
 #include "tests/guest/workload.h"
 #include "tests/unit/support.h"
 
@@ -9,7 +9,7 @@ enum { THREADS = 6 };
 
 typedef struct worker {
     const char *device;
-    xg_context *context; /* NULL to open its own */
+    xg_context *context; /* NULL if the thread opens its own */
     int64_t rows;
     uint64_t digest;
     int number;

@@ -14,7 +14,7 @@ workload workload_create(int64_t rows)
         0};
     if (!work.x || !work.y || !work.mask || !work.third)
         abort();
-    /* Exact in any rounding mode, with one subnormal for a mode that flushes them. */
+    /* The inputs are exact in any rounding mode. One is subnormal, to expose a mode that flushes those. */
     for (size_t i = 0; i < count; i++) {
         work.x[i] = i ? (float)(i * 7919 % 1021) / 256 : 0x1p-140F;
         work.mask[i] = i * i % 7 < 2;

@@ -5,25 +5,25 @@
 
 #include <crossgrad/crossgrad.h>
 
-/* The numbers of rows for calls that stay on their thread, and for calls that are shared out. */
+/* Calls on FEW_ROWS stay on their thread, and calls on MANY_ROWS are shared among threads. */
 enum { FEW_ROWS = 3, MANY_ROWS = 3000, WORKLOAD_COLUMNS = 100 };
 
 typedef struct workload {
     int64_t rows;
     float *x, *y; /* y has gaps, so that it is staged through a buffer */
     bool *mask, *third;
-    uint64_t digest; /* of every result of the last run */
+    uint64_t digest; /* a hash of every result of the last run */
 } workload;
 
 /* Aborts if there is no memory. */
 workload workload_create(int64_t rows);
 void workload_destroy(workload *work);
 
-/* Every step of steps.h, an event, and a second derivative on a tape. Stops at the first failure, and frees
- * what it made. */
+/* Runs every step of steps.h, an event, and a second derivative on a tape. It stops at the first
+ * failure, and frees what it made. */
 xg_status workload_run(workload *work, xg_context *context);
 
-/* The digest of one run on a new workload, or 0 after a failure. */
+/* Returns the digest of one run on a new workload, or 0 after a failure. */
 uint64_t workload_digest(xg_context *context, int64_t rows);
 
 #endif

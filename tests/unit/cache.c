@@ -56,7 +56,7 @@ START_TEST(rounding_wastes_at_most_an_eighth)
 }
 END_TEST
 
-/* Once by the context's limit, and once by the device's memory. */
+/* Memory runs out by the context's limit in the first round, and by the device's capacity in the second. */
 START_TEST(the_cache_is_emptied_before_memory_runs_out)
 {
     uint64_t room = 9 * MIB / 2 - 4096;

@@ -1,4 +1,6 @@
-/* What reaches a backend: the nest, the choice of kernel, staging, and what is told about it. */
+/* Tests what reaches a backend: the nest of loops, the choice of kernel and staged operands; and the
+ * trace of it. */
+#include "include/internal/signatures.h"
 #include "tests/unit/support.h"
 
 #include <stdio.h>
@@ -65,7 +67,8 @@ START_TEST(common_layouts_become_short_nests)
 }
 END_TEST
 
-/* Both outputs are summed and accumulate, so they take a kernel each, and neither may be done twice. */
+/* Both outputs are summed and accumulate, so each takes its own kernel, and computing one twice would
+ * show. */
 static xg_status accumulate_twice_summed(xg_context *context)
 {
     float g[] = {1, 2, 4}, x_grad = 10, value_grad = 20;
@@ -171,6 +174,34 @@ START_TEST(only_tracing_prints)
 }
 END_TEST
 
+START_TEST(the_trace_names_what_ran_on_an_empty_tensor)
+{
+    xg_context *context = open_traced(XG_KERNELS_AUTO + _i);
+    xg_tensor empty = blank(context, XG_FLOAT32, SHAPE(0)), mask = blank(context, XG_BOOL, SHAPE(0));
+    xg_tensor total = blank(context, XG_FLOAT32, 0, NULL), count = blank(context, XG_INT64, 0, NULL);
+    const struct {
+        xg_op op;
+        const xg_tensor *tensors[XG_MAX_OPERANDS];
+        const char *kernel;
+    } calls[] = {
+        {XG_OP_COPY, {&empty, &empty}, "kernel=none"},
+        {XG_OP_MASKED_FILL, {&empty, &mask, &total, &empty}, "kernel=none"},
+        {XG_OP_SOFTMAX, {&empty, &empty}, "kernel=none"},
+        {XG_OP_LOGCUMSUMEXP_GRAD, {&empty, &empty, &empty}, "kernel=none"},
+        {XG_OP_MASKED_FILL_GRAD, {&mask, &empty, &empty, &total}, "kernel=composite"},
+        {XG_OP_MASKED_SELECT, {&empty, &mask, &empty, &count}, "kernel=composite"},
+        {XG_OP_MASKED_SELECT_GRAD, {&mask, &empty, &empty, &count}, "kernel=composite"},
+        {XG_OP_P_NORM, {&empty, &total}, "kernel=composite"},
+        {XG_OP_COPY, {&total, &total}, "kernel=fused"},
+    };
+    for (int i = 0; i < COUNT_OF(calls); i++) {
+        assert_ok(xg_call_op(context, calls[i].op, calls[i].tensors, (xg_attributes){.p = 2}));
+        assert_contains(logged[XG_LOG_TRACE], calls[i].kernel);
+    }
+    xg_context_destroy(context);
+}
+END_TEST
+
 /* The product of the other extents overflows, which the sanitized build would report. */
 START_TEST(an_empty_tensor_may_have_vast_extents)
 {
@@ -190,6 +221,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, an_empty_tensor_may_have_vast_extents);
+    tcase_add_loop_test(tests, the_trace_names_what_ran_on_an_empty_tensor, 0, 2);
     tcase_add_test(tests, common_layouts_become_short_nests);
     tcase_add_loop_test(tests, a_declined_call_goes_to_the_rule, 0, 3);
     tcase_add_test(tests, the_choice_of_kernels_is_kept_to);

@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* A block's size is kept ahead of it. */
-enum { HEADER = 64, MOST_ENTRIES = 32 };
+enum { HEADER = 64, MAX_ENTRIES = 32 };
 
 struct mock mock = {.fused_to_accept = -1};
 
@@ -104,7 +104,7 @@ static xg_status run_kernel(xg_queue *queue, const xg_call *call)
 
 xg_backend *mock_backend(void)
 {
-    static xg_kernel_entry entries[MOST_ENTRIES];
+    static xg_kernel_entry entries[MAX_ENTRIES];
     static xg_backend table;
     if (table.name)
         return &table;

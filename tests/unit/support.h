@@ -9,7 +9,7 @@
 #include <crossgrad/crossgrad.h>
 #include <string.h>
 
-/* Defined by each test file. */
+/* Each test file defines this. */
 void add_tests(TCase *tests);
 
 /* The program's argv. */
@@ -28,17 +28,17 @@ extern char **test_arguments;
 
 #define assert_refused(call, words) assert_fails(call, XG_ERROR_INVALID_ARGUMENT, words)
 
-/* Two arguments, a rank and its extents. */
+/* Expands to two arguments, a rank and its extents. */
 #define SHAPE(...) COUNT_OF(((int64_t[]){__VA_ARGS__})), ((int64_t[]){__VA_ARGS__})
 
-/* A host view of one axis over a whole array. */
+/* Makes a host view of rank 1 over a whole array. */
 #define VECTOR(array, dtype) xg_host_tensor(array, dtype, SHAPE(COUNT_OF(array)))
 
-/* With struct_size filled in. Fails the test if the context doesn't open. */
+/* These fill in struct_size, and fail the test if the context doesn't open. */
 xg_context *open_context(xg_context_options options);
 xg_context *open_device(const char *device);
 
-/* NULL, after saying why the test is skipped, if the machine has no such device. */
+/* Returns NULL, after saying why the test is skipped, if the machine has no such device. */
 xg_context *open_if_present(const char *device);
 
 /* Registers the mock if need be, and opens device 0 unless the options name one. */
@@ -46,7 +46,7 @@ xg_context *open_mock(xg_context_options options);
 
 xg_memory_stats stats_of(xg_context *context);
 
-/* A copy of a host view on the context's device. */
+/* Returns a copy of a host view on the context's device. */
 xg_tensor upload(xg_context *context, xg_tensor host);
 
 #endif
