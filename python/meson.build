@@ -1,4 +1,4 @@
-# Only for the wheel: pyproject.toml turns it on.
+# This folder is built only for the wheel, for which pyproject.toml sets -Dpython=true.
 if meson.version().version_compare('>=1.3')
   python.extension_module(
     '_native',

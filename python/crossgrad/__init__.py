@@ -31,6 +31,7 @@ from crossgrad._ops import (
 
 __version__ = _native.VERSION
 
+# Type checkers and editors need these names written out. A test holds them to the library's list of ops.
 __all__ = [
     "Array",
     "Context",
@@ -56,6 +57,6 @@ __all__ = [
     "softmax_grad",
 ]
 
-# Tracebacks and pickles should name the public home of each class.
+# Tracebacks and pickles should name each class by this module, and not by the private one that defines it.
 for _class in (Array, Context, Error, *Error.__subclasses__()):
     _class.__module__ = __name__

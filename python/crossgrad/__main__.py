@@ -1,4 +1,4 @@
-"""Starts the `crossgrad` command, a C program that lies beside the library."""
+"""Starts the `crossgrad` command, a C program that is installed in this folder."""
 
 import os
 import signal

@@ -1,4 +1,4 @@
-"""The device array, and DLPack in both directions."""
+"""The `Array` class, and the import and export of arrays through DLPack."""
 
 import importlib
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ from crossgrad._contexts import Context, default_context, shared_context
 from crossgrad._errors import InvalidArgumentError, UnsupportedError
 
 HOST = "cpu"
+# These numbers are from the DLPack standard. Types 3 and 13 are CUDA's pinned and managed memory.
 _DLPACK_HOST = (1, 0)
 _DLPACK_DEVICES = {1: HOST, 3: HOST, 2: "cuda:{}", 13: "cuda:{}", 4: "opencl:{}"}
 _DLPACK_LEGACY_STREAM = 1
@@ -26,9 +27,9 @@ class AnyArray(Protocol):
 
 
 class Array(_native.View):
-    """Elements on a context's device, which stay there from one op to the next.
+    """An array on a context's device, where it stays from one op to the next.
 
-    `array`, `empty` and `from_dlpack` make one. `numpy.asarray` copies it to the host, and any library's
+    `array`, `empty` and `from_dlpack` create one. `numpy.asarray` copies it to the host, and any library's
     `from_dlpack` shares it.
     """
 
@@ -36,7 +37,7 @@ class Array(_native.View):
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        """NumPy's dtype for the elements; bfloat16 needs ml_dtypes."""
+        """The elements' NumPy dtype. For bfloat16 the package ml_dtypes must be installed."""
         if self._dtype_name == "bfloat16":
             importlib.import_module("ml_dtypes")
         return np.dtype(self._dtype_name)
@@ -59,7 +60,7 @@ class Array(_native.View):
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> object:
-        """A capsule for another library. The host waits for the device, unless `stream` is -1."""
+        """Return a DLPack capsule. The host first waits for the device, unless `stream` is -1."""
         to_host = dl_device == _DLPACK_HOST and self.device != HOST
         if not to_host and dl_device is not None and dl_device != self.__dlpack_device__():
             raise BufferError(f"an Array on {self.device} can't be exported to DLPack's device {dl_device}")
@@ -76,7 +77,7 @@ class Array(_native.View):
 
 
 def device_of(source: Any) -> str:
-    """The id of the device that holds an operand."""
+    """Return the id of the device that holds `source`. Numbers and None count as being on the host."""
     if isinstance(source, Array):
         return source.device
     if isinstance(source, np.ndarray) or not hasattr(source, "__dlpack_device__"):
@@ -88,17 +89,18 @@ def device_of(source: Any) -> str:
 
 
 def _capsule_of(source: Any, context: Context) -> object:
-    order = {}
+    """Return a DLPack capsule of `source`. A CUDA producer makes the stream of `context` wait for it."""
+    options = {}
     if context.device.startswith("cuda:") and device_of(source) == context.device:
-        order["stream"] = context._stream() or _DLPACK_LEGACY_STREAM
+        options["stream"] = context._stream() or _DLPACK_LEGACY_STREAM
     try:
-        return source.__dlpack__(max_version=(1, 0), **order)
-    except TypeError:  # A producer from before DLPack 1.0.
-        return source.__dlpack__(**order)
+        return source.__dlpack__(max_version=(1, 0), **options)
+    except TypeError:  # Producers from before DLPack 1.0 don't take max_version.
+        return source.__dlpack__(**options)
 
 
 def adopt(source: Any, context: Context) -> Any:
-    """The same memory as a NumPy array or an `Array`, ready for use on the context."""
+    """Return a NumPy array or an `Array` that shares the memory of `source`, ready for use on `context`."""
     if source is None or isinstance(source, np.ndarray):
         return source
     if isinstance(source, Array):
@@ -116,21 +118,22 @@ def adopt(source: Any, context: Context) -> Any:
 
 
 def dtype_of(operand: "NDArray[Any] | Array") -> np.dtype[Any] | str:
-    """The dtype in a form that the extension takes, and that needs no ml_dtypes."""
+    """Return the dtype of `operand` for the extension. An `Array` gives a name, to avoid ml_dtypes."""
     return operand._dtype_name if isinstance(operand, Array) else operand.dtype
 
 
 def parse_dtype(dtype: DTypeLike) -> np.dtype[Any] | str:
+    """Return `dtype` for the extension. "bfloat16" stays a name, which NumPy alone would refuse."""
     return "bfloat16" if isinstance(dtype, str) and dtype == "bfloat16" else np.dtype(dtype)
 
 
 def empty(shape: Sequence[int], dtype: DTypeLike, *, context: Context | None = None) -> Array:
-    """A new array on the context's device, with unspecified contents."""
+    """Return a new array on the device of `context`, with unspecified contents."""
     return Array._allocate(context or default_context(), tuple(shape), parse_dtype(dtype))
 
 
 def array(source: AnyArray, *, context: Context | None = None) -> Array:
-    """A copy of the source on the context's device."""
+    """Return a copy of `source` on the device of `context`."""
     context = context or default_context()
     operand = adopt(source, context)
     result = Array._allocate(context, operand.shape, dtype_of(operand))
@@ -139,7 +142,7 @@ def array(source: AnyArray, *, context: Context | None = None) -> Array:
 
 
 def from_dlpack(source: AnyArray, *, context: Context | None = None) -> Array:
-    """An array that shares the source's memory. A context, if given, must be on the same device."""
+    """Return an array that shares the memory of `source`. Any `context` must be on the same device."""
     device = device_of(source)
     context = context or shared_context(device)
     if context.device != device:

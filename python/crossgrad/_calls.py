@@ -1,7 +1,9 @@
-"""The steps around every op: choosing a context, making the result, and handing it back in kind.
+"""The steps that all ops share: `prepare` the operands, `allocate` the result, and `deliver` it.
 
-A small op takes less time than a few Python calls, so each step first gets the usual operands out of the
-way: NumPy arrays, and `Array`s of one context.
+A result is the same kind of array as one of the caller's arguments, which is called `like` here.
+
+A few Python calls take longer than a small op. So each step begins with a fast path for the usual operands,
+which are NumPy arrays, or `Array`s of one context.
 """
 
 import sys
@@ -21,6 +23,7 @@ _common_context = Array._common_context
 
 
 def _context_for(operands: tuple[object, ...]) -> Context:
+    """Choose the context for a call that names none, in the order that docs/python.md gives."""
     arrays = [operand for operand in operands if isinstance(operand, Array)]
     for array in arrays:
         if array.device != HOST:
@@ -32,7 +35,7 @@ def _context_for(operands: tuple[object, ...]) -> Context:
 
 
 def prepare(context: Context | None, *operands: object) -> tuple[Context, tuple[Any, ...]]:
-    """The context for a call, and its operands as the extension takes them. None stays None."""
+    """Return the context for a call, and `operands` as NumPy arrays or `Array`s. None stays None."""
     for operand in operands:
         if type(operand) is not ndarray and operand is not None:
             common = _common_context(operands)
@@ -47,46 +50,50 @@ def prepare(context: Context | None, *operands: object) -> tuple[Context, tuple[
 
 
 def allocate(
-    context: Context, given: object, operand: Any, shape: tuple[int, ...], dtype: Any = None
+    context: Context, like: object, operand: Any, shape: tuple[int, ...], dtype: Any = None
 ) -> "ndarray[Any, Any] | Array":
-    """Memory for a result that is like `given`, which `prepare` made into `operand`."""
-    if type(given) is Array and given.context is context and not dtype:
-        return given._allocate_alike(shape)
+    """Return a new result of `shape`. `dtype` defaults to that of `operand`, which is `like` prepared."""
+    if type(like) is Array and like.context is context and not dtype:
+        return like._allocate_like(shape)
     if isinstance(operand, ndarray):
         return np.empty(shape, dtype or operand.dtype)
-    on_host = operand.device == HOST and not isinstance(given, Array)
+    on_host = operand.device == HOST and not isinstance(like, Array)
     return Array._allocate(context, shape, dtype or dtype_of(operand), on_host)
 
 
-def sized(
-    context: Context, given: object, operand: Any, out: Any, name: str, shape: Sequence[int] | None
+def gradient_output(
+    context: Context, like: object, operand: Any, out: Any, name: str, shape: Sequence[int] | None
 ) -> Any:
-    """A gradient for which the caller may have given an output, a shape, both or neither."""
+    """Return `out` if the caller gave one, else a new array if they gave a `shape`, and else None.
+
+    If they gave both, the shapes must agree. The message calls the shape's parameter `name`.
+    """
     if shape is None:
         return out
     if out is None:
-        return allocate(context, given, operand, tuple(shape))
+        return allocate(context, like, operand, tuple(shape))
     if tuple(shape) != out.shape:
         raise InvalidArgumentError(f"{name} is {tuple(shape)}, but its place in out has shape {out.shape}")
     return out
 
 
-def deliver(context: Context, given: Kind, result: Any, out: Kind | None) -> Kind:
-    """What an op returns: `out` if there is one, else the result as the kind of array that `given` is."""
+def deliver(context: Context, like: Kind, result: Any, out: Kind | None) -> Kind:
+    """Return the caller's `out` if there is one, or else `result` as the same kind of array as `like`."""
     if out is None:
-        ready = type(result) is ndarray or result is None or isinstance(given, Array)
-        returned: Kind = result if ready else _in_kind(given, result)
+        ready = type(result) is ndarray or result is None or isinstance(like, Array)
+        returned: Kind = result if ready else _convert_like(like, result)
         return returned
-    if out is not result:  # Its owner knows nothing of this queue.
+    if out is not result:
+        # `out` belongs to another library or context, which would not wait for this queue.
         context.synchronize()
     return out
 
 
-def _in_kind(given: Any, result: Array) -> Any:
-    """By the `from_dlpack` of the library that `given` comes from; an `Array` if there is none."""
-    libraries = [sys.modules.get(kind.__module__.partition(".")[0]) for kind in type(given).__mro__]
-    if hasattr(given, "__array_namespace__"):
-        libraries.insert(0, given.__array_namespace__())
+def _convert_like(like: Any, result: Array) -> Any:
+    """Convert `result` with the `from_dlpack` of the library of `like`. Without one it stays an `Array`."""
+    libraries = [sys.modules.get(kind.__module__.partition(".")[0]) for kind in type(like).__mro__]
+    if hasattr(like, "__array_namespace__"):
+        libraries.insert(0, like.__array_namespace__())
     for library in libraries:
         if convert := getattr(library, "from_dlpack", None):
             return convert(result)

@@ -1,4 +1,4 @@
-"""Contexts, and the shared ones for calls that name none."""
+"""The `Context` class, and the shared contexts for calls that name none."""
 
 import functools
 from typing import Self
@@ -9,8 +9,9 @@ from crossgrad import _native
 class Context(_native.Context):
     """A device, an in-order queue on it, and a cache of its memory.
 
-    `device` is written as for CROSSGRAD_BACKEND, which it overrides, as `threads` does CROSSGRAD_THREADS.
-    `memory_limit` is the most bytes of device memory to hold. Threads may share a context, and take turns.
+    `device` takes the values of CROSSGRAD_BACKEND and overrides it, and `threads` overrides
+    CROSSGRAD_THREADS. `memory_limit` is the maximum number of bytes of device memory to hold. Threads may
+    share a context, which runs their calls one at a time.
     """
 
     __slots__ = ()
@@ -30,10 +31,10 @@ def shared_context(device: str) -> Context:
 
 
 @functools.cache
-def _context_under(variable: str) -> Context:
-    # The library reads the variable for itself, so that its messages name it.
+def _context_for_variable(variable: str) -> Context:
+    """`variable` is only the cache's key. The library reads it again, so that an error can name it."""
     return Context()
 
 
 def default_context() -> Context:
-    return _context_under(_native.backend_variable())
+    return _context_for_variable(_native.backend_variable())

@@ -35,5 +35,5 @@ _BY_STATUS = {
 
 
 def exception_for(status: int) -> type[Error]:
-    """What the extension raises for a status."""
+    """Return the exception that the extension raises for the xg_status `status`."""
     return _BY_STATUS.get(status, Error)

@@ -1,4 +1,4 @@
-"""The ops. docs/ops.md has their formulas, and docs/python.md what `out` and `context` do."""
+"""A wrapper for each op. docs/ops.md has the formulas, and docs/python.md explains `out` and `context`."""
 
 import operator
 from collections.abc import Sequence
@@ -10,14 +10,14 @@ from numpy.typing import DTypeLike
 
 from crossgrad import _native
 from crossgrad._arrays import AnyArray, parse_dtype
-from crossgrad._calls import Kind, allocate, deliver, prepare, sized
+from crossgrad._calls import Kind, allocate, deliver, gradient_output, prepare
 from crossgrad._contexts import Context
 
 Shape = tuple[int, ...]
 
 
 def _broadcast(first: Shape, second: Shape) -> Shape:
-    """The common shape, if there is one. If there is none, the library will say so."""
+    """Return the shape that both broadcast to. Incompatible shapes are left for the library to refuse."""
     if first == second or not second:
         return first
     excess = len(first) - len(second)
@@ -39,7 +39,7 @@ def _scan_flags(exclusive: bool, reverse: bool) -> int:
 def copy(
     source: Kind, dtype: DTypeLike | None = None, *, out: Kind | None = None, context: Context | None = None
 ) -> Kind:
-    """The source in another dtype, or broadcast and converted into `out`."""
+    """Return a copy of `source` in `dtype`, or broadcast and convert `source` into `out`."""
     if dtype is not None and out is not None:
         raise TypeError("copy takes dtype or out, not both")
     context, (a, y) = prepare(context, source, out)
@@ -57,7 +57,7 @@ def masked_fill(
     out: Kind | None = None,
     context: Context | None = None,
 ) -> Kind:
-    """`value` where the mask is true and `x` elsewhere. The three broadcast together."""
+    """Return `value` where `mask` is true, and `x` elsewhere. The three broadcast together."""
     if isinstance(value, (float, int)):
         value = np.asarray(value)
     context, (a, m, v, y) = prepare(context, x, mask, value, out)
@@ -76,19 +76,20 @@ def masked_fill_grad(
     out: tuple[Kind | None, Kind | None] = (None, None),
     context: Context | None = None,
 ) -> tuple[Kind | Any, Kind | Any]:
-    """The gradients of `x` and of `value`, each summed to its shape; that of `x` defaults to `out_grad`'s.
+    """Return the gradients of `x` and `value` for `masked_fill`, summed to `x_shape` and `value_shape`.
 
-    A gradient that has neither a shape nor a place in `out` is skipped, and comes back as None.
+    `x_shape` defaults to the shape of `out_grad`. A gradient that has neither a shape nor an array in the
+    pair `out` is skipped, and comes back as None.
     """
     if not isinstance(out, tuple):
         raise TypeError("out must be a pair, (x_grad, value_grad), of arrays or None")
     x_out, value_out = out
     context, (m, g, dx, dv) = prepare(context, mask, out_grad, x_out, value_out)
     if x_shape is not ...:
-        dx = sized(context, out_grad, g, dx, "x_shape", x_shape)
+        dx = gradient_output(context, out_grad, g, dx, "x_shape", x_shape)
     elif dx is None:
         dx = allocate(context, out_grad, g, g.shape)
-    dv = sized(context, out_grad, g, dv, "value_shape", value_shape)
+    dv = gradient_output(context, out_grad, g, dv, "value_shape", value_shape)
     _native.masked_fill_grad(context, m, g, dx, dv)
     return deliver(context, out_grad, dx, x_out), deliver(context, out_grad, dv, value_out)
 
@@ -101,10 +102,11 @@ def masked_select(
     count: AnyArray | None = None,
     context: Context | None = None,
 ) -> Kind:
-    """The elements of `x` where the mask is true, in row-major order of their broadcast shape.
+    """Return the elements of `x` where `mask` is true, in row-major order of their broadcast shape.
 
-    `out` may have any shape that holds exactly those. With `count`, an int64 of rank 0 that receives how
-    many there are, it may be longer or shorter. Without `out`, the host waits to learn the length.
+    `out` may have any shape that holds exactly the selected elements. `count`, an int64 array of rank 0,
+    receives their number, and lets `out` be longer or shorter. Without `out`, the host waits for the device
+    to count them.
     """
     context, (a, m, y, n) = prepare(context, x, mask, out, count)
     if y is None:
@@ -124,10 +126,10 @@ def masked_select_grad(
     count: AnyArray | None = None,
     context: Context | None = None,
 ) -> Kind:
-    """`out_grad` put back where the mask selected, and summed to `x_shape`, by default the mask's."""
+    """Return the gradient of `x` for `masked_select`, summed to `x_shape`, which defaults to the mask's."""
     context, (m, g, dx, n) = prepare(context, mask, out_grad, out, count)
     if x_shape is not None:
-        dx = sized(context, out_grad, g, dx, "x_shape", x_shape)
+        dx = gradient_output(context, out_grad, g, dx, "x_shape", x_shape)
     elif dx is None:
         dx = allocate(context, out_grad, g, m.shape)
     _native.masked_select_grad(context, m, g, dx, n)
@@ -137,7 +139,7 @@ def masked_select_grad(
 def softmax(
     x: Kind, axis: int | None = -1, *, out: Kind | None = None, context: Context | None = None
 ) -> Kind:
-    """`exp(x) / sum(exp(x))` along an axis, or over all elements for None."""
+    """Return `exp(x) / sum(exp(x))` along `axis`, or over all elements if it is None."""
     context, (a, y) = prepare(context, x, out)
     if y is None:
         y = allocate(context, x, a, a.shape)
@@ -153,7 +155,7 @@ def softmax_grad(
     out: Kind | None = None,
     context: Context | None = None,
 ) -> Kind:
-    """The gradient of `x`, from the result of `softmax`."""
+    """Return the gradient of `x`, given the `result` of `softmax` along the same axis."""
     context, (y, g, dx) = prepare(context, result, out_grad, out)
     if dx is None:
         dx = allocate(context, out_grad, g, g.shape)
@@ -170,7 +172,7 @@ def logcumsumexp(
     out: Kind | None = None,
     context: Context | None = None,
 ) -> Kind:
-    """`log(cumsum(exp(x)))` in the shape of `x`, along an axis, or in row-major order for None."""
+    """Return `log(cumsum(exp(x)))` in the shape of `x`, along `axis`, or in row-major order for None."""
     context, (a, y) = prepare(context, x, out)
     if y is None:
         y = allocate(context, x, a, a.shape)
@@ -188,7 +190,7 @@ def logcumsumexp_grad(
     out: Kind | None = None,
     context: Context | None = None,
 ) -> Kind:
-    """The gradient of `x`, for `logcumsumexp` with the same axis and flags."""
+    """Return the gradient of `x` for `logcumsumexp` with the same `axis`, `exclusive` and `reverse`."""
     context, (a, g, dx) = prepare(context, x, out_grad, out)
     if dx is None:
         dx = allocate(context, out_grad, g, g.shape)
@@ -205,7 +207,10 @@ def p_norm(
     out: Kind | None = None,
     context: Context | None = None,
 ) -> Kind:
-    """`sum(abs(x) ** p) ** (1 / p)` along an axis, or over all elements for None. `p` may be 0 or inf."""
+    """Return `sum(abs(x) ** p) ** (1 / p)` along `axis`, or over all elements if it is None.
+
+    `p` may also be 0 or infinite.
+    """
     context, (a, y) = prepare(context, x, out)
     if y is None:
         y = allocate(context, x, a, _reduced(a.shape, axis, keepdims))
@@ -223,7 +228,11 @@ def p_norm_grad(
     out: Kind | None = None,
     context: Context | None = None,
 ) -> Kind:
-    """The gradient of `x`. The `result` of `p_norm` saves a pass; without it the norm is not rounded."""
+    """Return the gradient of `x` for `p_norm`.
+
+    Passing the `result` of `p_norm` saves a pass over `x`. Without it the norm is computed again, and is
+    not rounded to the dtype of `x`.
+    """
     context, (a, y, g, dx) = prepare(context, x, result, out_grad, out)
     if dx is None:
         dx = allocate(context, x, a, a.shape)

@@ -1,15 +1,15 @@
-/* Context: owns an xg_context. */
+/* The Context type, which owns an xg_context and can run it on another library's OpenMP threads. */
 #include "python/native/native.h"
 
 #include <stdatomic.h>
 
-/* GOMP_parallel, which the OpenMP runtimes of GCC, LLVM and Intel all export. */
+/* This is the type of GOMP_parallel, which the OpenMP runtimes of GCC, LLVM and Intel all export. */
 typedef void openmp_parallel(void (*member)(void *), void *argument, unsigned threads, unsigned flags);
 
 typedef struct context_object {
     PyObject base;
     xg_context *context;
-    openmp_parallel *openmp;
+    openmp_parallel *openmp; /* NULL if the context uses its own threads */
 } context_object;
 
 typedef struct team_work {
@@ -19,18 +19,20 @@ typedef struct team_work {
     atomic_size_t next;
 } team_work;
 
-static void take_tasks(void *argument)
+/* Every thread of the team runs this, and claims tasks until none is left. */
+static void run_tasks(void *argument)
 {
     team_work *work = argument;
     for (size_t index; (index = work->next++) < work->count;)
         work->task(work->job, index);
 }
 
-/* The team keeps its usual size, since libgomp ends the threads that a smaller one leaves out. */
+/* This is the context's parallel_for. It asks for a team of the default size even when `count` is smaller,
+ * because libgomp would end the threads that a smaller team leaves out. */
 static void run_on_openmp(void *user, size_t count, void (*task)(void *job, size_t index), void *job)
 {
     const context_object *self = user;
-    self->openmp(take_tasks, &(team_work){.task = task, .job = job, .count = count}, 0, 0);
+    self->openmp(run_tasks, &(team_work){.task = task, .job = job, .count = count}, 0, 0);
 }
 
 static xg_context *handle_of(PyObject *self)
@@ -56,8 +58,8 @@ static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywo
                                      &options.threads, &memory_limit, &openmp))
         return NULL;
     if (memory_limit < 0)
-        return xg_python_refuse(XG_ERROR_INVALID_ARGUMENT, "memory_limit is %lld, and must not be negative",
-                                memory_limit);
+        return xg_python_raise(XG_ERROR_INVALID_ARGUMENT, "memory_limit is %lld, and must not be negative",
+                               memory_limit);
     context_object *self = (context_object *)PyType_GenericAlloc(type, 0);
     if (!self)
         return NULL;
@@ -142,7 +144,7 @@ static PyMethodDef methods[] = {
 
 static PyGetSetDef properties[] = {
     {"device", get_device, NULL, "The device's id, such as 'cpu' or 'cuda:0'.", NULL},
-    {"threads", get_threads, NULL, "The most host threads that a call will use.", NULL},
+    {"threads", get_threads, NULL, "The maximum number of host threads that a call uses.", NULL},
     {0},
 };
 

@@ -1,9 +1,9 @@
-/* DLPack capsules, of version 1 and of the unversioned kind before it. */
+/* Reads and makes DLPack capsules, both of version 1 and of the unversioned kind before it. */
 #include "python/native/native.h"
 
 #include <crossgrad/dlpack.h>
 
-/* The layouts of DLTensor, DLManagedTensor and DLManagedTensorVersioned. */
+/* These mirror DLTensor, DLManagedTensor and DLManagedTensorVersioned, so DLPack's header isn't needed. */
 typedef struct dl_tensor {
     void *data;
     int32_t device_type, device_id, rank;
@@ -37,11 +37,11 @@ static const dl_tensor *open_capsule(PyObject *capsule, const char *name, bool *
     if (!managed)
         return NULL;
     if (managed->major != DL_MAJOR) {
-        xg_python_refuse(XG_ERROR_UNSUPPORTED, "%s came as DLPack %u, and crossgrad reads up to %d", name,
-                         managed->major, DL_MAJOR);
+        xg_python_raise(XG_ERROR_UNSUPPORTED, "%s came as DLPack %u, and crossgrad reads up to %d", name,
+                        managed->major, DL_MAJOR);
         return NULL;
     }
-    /* What is written to a copy would be lost. */
+    /* A copy counts as read-only, because the caller would never see what was written to it. */
     *read_only = managed->flags & (DL_READ_ONLY | DL_COPIED);
     return &managed->tensor;
 }
@@ -53,11 +53,11 @@ bool xg_python_read_capsule(PyObject *capsule, const char *name, xg_python_opera
         return false;
     xg_status status = xg_tensor_from_dlpack(tensor, &operand->tensor);
     if (status != XG_OK)
-        xg_python_refuse(status, "%s: %s", name, xg_last_error());
+        xg_python_raise(status, "%s: %s", name, xg_last_error());
     return status == XG_OK;
 }
 
-/* A consumer may let go on any thread, and even after Python has ended. */
+/* A consumer may call the deleter on any thread, without the GIL, and even after Python has shut down. */
 static void release(void *managed, PyObject *view)
 {
     free(managed);
@@ -78,7 +78,7 @@ static void delete_versioned(dl_versioned *managed)
     release(managed, managed->owner);
 }
 
-/* A consumer that takes the tensor renames the capsule. */
+/* A consumer renames the capsule when it takes over the tensor, and then calls the deleter itself. */
 static void delete_unless_taken(PyObject *capsule)
 {
     if (PyCapsule_IsValid(capsule, XG_PYTHON_UNVERSIONED))

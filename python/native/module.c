@@ -1,9 +1,10 @@
+/* The module's initialization, and the translation of statuses into exceptions. */
 #include "python/native/native.h"
 
 PyTypeObject *xg_python_context_type, *xg_python_view_type;
 static PyObject *exception_for;
 
-PyObject *xg_python_refuse(xg_status status, const char *format, ...)
+PyObject *xg_python_raise(xg_status status, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -19,7 +20,7 @@ PyObject *xg_python_refuse(xg_status status, const char *format, ...)
 
 PyObject *xg_python_result(xg_status status)
 {
-    return status == XG_OK ? Py_NewRef(Py_None) : xg_python_refuse(status, "%s", xg_last_error());
+    return status == XG_OK ? Py_NewRef(Py_None) : xg_python_raise(status, "%s", xg_last_error());
 }
 
 void xg_python_free(PyObject *self)
@@ -30,7 +31,8 @@ void xg_python_free(PyObject *self)
     Py_DECREF(type);
 }
 
-/* os.environ would take as long as a small op. */
+/* Returns CROSSGRAD_BACKEND, or "". A call without a context reads it each time, and a lookup in os.environ
+ * would take as long as a small op. */
 static PyObject *backend_variable(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
     const char *value = getenv("CROSSGRAD_BACKEND");
@@ -48,7 +50,7 @@ static bool populate(PyObject *module)
     PyObject *errors = PyImport_ImportModule("crossgrad._errors");
     exception_for = errors ? PyObject_GetAttrString(errors, "exception_for") : NULL;
     Py_XDECREF(errors);
-    return exception_for && xg_python_prepare_operands() && xg_python_add_ops(module) &&
+    return exception_for && xg_python_init_operands() && xg_python_add_ops(module) &&
            add_type(module, &xg_python_context_spec, &xg_python_context_type) &&
            add_type(module, &xg_python_view_spec, &xg_python_view_type) &&
            PyModule_AddStringConstant(module, "VERSION", xg_version()) == 0 &&

@@ -1,6 +1,7 @@
-/* crossgrad._native: the library's calls, on CPython's limited API. _native.pyi has its interface.
+/* crossgrad._native binds the library with CPython's limited API. _native.pyi describes it from Python.
  *
- * The GIL is released around whatever may wait for a context's turn, and the library never calls Python. */
+ * Every call that may wait for a context's lock releases the GIL first. The library never calls back into
+ * Python, so the two locks can't deadlock. */
 #ifndef PYTHON_NATIVE_NATIVE_H
 #define PYTHON_NATIVE_NATIVE_H
 
@@ -8,25 +9,25 @@
 #include <crossgrad/crossgrad.h>
 #include <stdlib.h>
 
-/* Sets the exception that fits a failed status, and returns NULL. The format is PyUnicode_FromFormat's. */
-PyObject *xg_python_refuse(xg_status status, const char *format, ...);
+/* Sets the exception that fits `status`, and returns NULL. `format` is as for PyUnicode_FromFormat. */
+PyObject *xg_python_raise(xg_status status, const char *format, ...);
 
-/* None, or NULL with the library's message raised. */
+/* Returns None for XG_OK. For any other `status` it raises the library's last error, and returns NULL. */
 PyObject *xg_python_result(xg_status status);
 
 /* CPython keeps a type's functions in data pointers, which POSIX allows and ISO C does not. */
 #define XG_PYTHON_SLOT(function) (__extension__(void *)(function))
 
-/* The last step in destroying an object of one of the types below. */
+/* Frees `self`, a Context or a View, and releases its type. Each destructor ends with this. */
 void xg_python_free(PyObject *self);
 
 extern PyType_Spec xg_python_context_spec, xg_python_view_spec;
 extern PyTypeObject *xg_python_context_type, *xg_python_view_type;
 
-/* The context behind a Context; NULL, with an exception, for any other object. */
+/* Returns the xg_context of `object`. If that is no Context, raises TypeError and returns NULL. */
 xg_context *xg_python_context(PyObject *object);
 
-/* An array's memory, for as long as the object that it came from is alive. */
+/* An operand is valid only while the Python object that it was read from is alive. */
 typedef struct xg_python_operand {
     xg_tensor tensor;
     bool read_only;
@@ -36,29 +37,31 @@ typedef struct xg_python_view {
     PyObject base;
     xg_python_operand operand;
     PyObject *context;
-    PyObject *lender; /* NULL if the memory is the view's own */
+    PyObject *owner; /* the object whose memory is borrowed, or NULL if the view allocated it */
 } xg_python_view;
 
-/* The rest return false, 0 or NULL with an exception set, in which the operand is called `name`. */
+/* On failure the functions below set an exception, and return false, 0 or NULL. Their messages call the
+ * operand `name`. */
 
-/* Takes a View, a NumPy array or a DLPack capsule. */
-bool xg_python_describe(PyObject *object, const char *name, xg_python_operand *operand);
+/* `object` must be a View, a NumPy array or a DLPack capsule. */
+bool xg_python_read_operand(PyObject *object, const char *name, xg_python_operand *operand);
 
-/* Takes a NumPy dtype or its name. */
+/* `dtype` must be a NumPy dtype or its name. */
 xg_dtype xg_python_dtype(PyObject *dtype, const char *name);
 
-/* The names of DLPack's capsules, before version 1 and since. */
+/* DLPack gives its capsules the first name before version 1, and the second from then on. */
 #define XG_PYTHON_UNVERSIONED "dltensor"
 #define XG_PYTHON_VERSIONED "dltensor_versioned"
 
-/* The capsule is left unconsumed, so its own destructor lets the memory go. */
+/* This doesn't consume `capsule`, whose own destructor therefore still releases the memory. */
 bool xg_python_read_capsule(PyObject *capsule, const char *name, xg_python_operand *operand);
 
-/* Methods of View. */
+/* These are View._export and View.__dlpack_device__. */
 PyObject *xg_python_export(PyObject *view, PyObject *arguments);
 PyObject *xg_python_dlpack_device(PyObject *view, PyObject *unused);
 
-bool xg_python_prepare_operands(void);
+/* Importing the module calls each of these once. */
+bool xg_python_init_operands(void);
 bool xg_python_add_ops(PyObject *module);
 
 #endif

@@ -1,10 +1,17 @@
-/* From Python's arrays to tensors. */
+/* Describes Python's arrays as tensors, without copying them. */
 #include "python/native/native.h"
 
 static PyObject *dtype_attribute;
-static PyObject *known_dtypes; /* NumPy is slow to name a dtype, so each is asked once */
 
-bool xg_python_prepare_operands(void)
+/* This dictionary caches the xg_dtype of each NumPy dtype, because NumPy is slow to print one's name. */
+static PyObject *known_dtypes;
+
+static const char dtype_names[] =
+#define XG_DTYPE(NUMBER, name, ...) #name ", "
+#include "include/internal/dtype_list.h"
+    "in native byte order";
+
+bool xg_python_init_operands(void)
 {
     return (dtype_attribute = PyUnicode_InternFromString("dtype")) && (known_dtypes = PyDict_New());
 }
@@ -21,10 +28,7 @@ static xg_dtype find_dtype(PyObject *dtype, const char *name)
     Py_DECREF(text);
     if (xg_dtype_name(found))
         return found;
-    xg_python_refuse(XG_ERROR_UNSUPPORTED,
-                     "%s has dtype %S; crossgrad has bool, uint8, int8 to int64, float16 to float64, "
-                     "bfloat16, complex64 and complex128, in native byte order",
-                     name, dtype);
+    xg_python_raise(XG_ERROR_UNSUPPORTED, "%s has dtype %S; crossgrad has %s", name, dtype, dtype_names);
     return 0;
 }
 
@@ -45,18 +49,18 @@ static bool read_buffer(const Py_buffer *buffer, xg_dtype dtype, const char *nam
                         xg_python_operand *operand)
 {
     if (buffer->ndim > XG_MAX_RANK) {
-        xg_python_refuse(XG_ERROR_INVALID_ARGUMENT, "%s has rank %d, and the most is %d", name,
-                         buffer->ndim, XG_MAX_RANK);
+        xg_python_raise(XG_ERROR_INVALID_ARGUMENT, "%s has rank %d, and the maximum is %d", name,
+                        buffer->ndim, XG_MAX_RANK);
         return false;
     }
     *operand =
         (xg_python_operand){{.data = buffer->buf, .dtype = dtype, .rank = buffer->ndim}, buffer->readonly};
     for (int axis = 0; axis < buffer->ndim; axis++) {
         if (buffer->strides[axis] % buffer->itemsize != 0 && buffer->shape[axis] > 1) {
-            xg_python_refuse(XG_ERROR_INVALID_ARGUMENT,
-                             "%s is not aligned: its stride of %zd bytes is no multiple of its %zd-byte "
-                             "elements",
-                             name, buffer->strides[axis], buffer->itemsize);
+            xg_python_raise(XG_ERROR_INVALID_ARGUMENT,
+                            "%s is not aligned: its stride of %zd bytes is no multiple of its %zd-byte "
+                            "elements",
+                            name, buffer->strides[axis], buffer->itemsize);
             return false;
         }
         operand->tensor.shape[axis] = buffer->shape[axis];
@@ -65,8 +69,8 @@ static bool read_buffer(const Py_buffer *buffer, xg_dtype dtype, const char *nam
     return true;
 }
 
-/* The buffer's format is not asked for, because bfloat16 has none. An array's memory stays where it is
- * without the buffer being held. */
+/* The dtype comes from the array's attribute, because the buffer protocol has no format for bfloat16. The
+ * buffer can be released at once, since a NumPy array's memory doesn't move while the array is in use. */
 static bool read_array(PyObject *array, const char *name, xg_python_operand *operand)
 {
     PyObject *description = PyObject_GetAttr(array, dtype_attribute);
@@ -80,7 +84,7 @@ static bool read_array(PyObject *array, const char *name, xg_python_operand *ope
     return read;
 }
 
-bool xg_python_describe(PyObject *object, const char *name, xg_python_operand *operand)
+bool xg_python_read_operand(PyObject *object, const char *name, xg_python_operand *operand)
 {
     if (PyCapsule_CheckExact(object))
         return xg_python_read_capsule(object, name, operand);

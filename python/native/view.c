@@ -1,4 +1,4 @@
-/* View: a tensor that keeps its memory and its context alive. */
+/* The View type, which is the base of crossgrad.Array: a tensor that keeps its memory and context alive. */
 #include "python/native/native.h"
 
 #include <crossgrad/event.h>
@@ -15,7 +15,8 @@ static xg_python_view *new_view(PyObject *type, PyObject *context)
     return view;
 }
 
-/* Returns the rank, or -1. The library refuses a rank that is too high before it reads the extents. */
+/* Returns the length of `tuple`, or -1 with an exception set. That rank may exceed XG_MAX_RANK, which is
+ * safe because the library refuses it before reading `shape`. */
 static int read_shape(PyObject *tuple, int64_t shape[XG_MAX_RANK])
 {
     Py_ssize_t rank = Py_MIN(PyTuple_Size(tuple), INT_MAX);
@@ -25,14 +26,14 @@ static int read_shape(PyObject *tuple, int64_t shape[XG_MAX_RANK])
     return (int)rank;
 }
 
-/* Outside any context's cache, since it is for handing to another library. */
+/* This memory is for handing to another library, so it doesn't come from a context's cache. */
 static bool allocate_on_host(xg_dtype dtype, int rank, const int64_t *shape, xg_tensor *tensor)
 {
     *tensor = xg_host_tensor(NULL, dtype, rank, shape);
     if (tensor->dtype != dtype)
         xg_python_result(XG_ERROR_INVALID_ARGUMENT);
     else if (posix_memalign(&tensor->data, HOST_ALIGNMENT, Py_MAX(tensor->size, 1)) != 0)
-        xg_python_refuse(XG_ERROR_OUT_OF_MEMORY, "no host memory for %zu bytes", (size_t)tensor->size);
+        xg_python_raise(XG_ERROR_OUT_OF_MEMORY, "no host memory for %zu bytes", (size_t)tensor->size);
     return tensor->data;
 }
 
@@ -72,7 +73,7 @@ static PyObject *allocate(PyObject *type, PyObject *arguments)
     return dtype ? new_memory(type, context, extents, dtype, on_host) : NULL;
 }
 
-static PyObject *allocate_alike(PyObject *self, PyObject *extents)
+static PyObject *allocate_like(PyObject *self, PyObject *extents)
 {
     const xg_python_view *view = (xg_python_view *)self;
     return new_memory((PyObject *)Py_TYPE(self), view->context, extents, view->operand.tensor.dtype, false);
@@ -95,23 +96,24 @@ static PyObject *common_context(PyObject *type, PyObject *operands)
 
 static PyObject *borrow(PyObject *type, PyObject *arguments)
 {
-    PyObject *context, *lender;
+    PyObject *context, *owner;
     xg_python_operand operand;
-    if (!PyArg_ParseTuple(arguments, "OO", &context, &lender) ||
-        !xg_python_describe(lender, "an array", &operand))
+    if (!PyArg_ParseTuple(arguments, "OO", &context, &owner) ||
+        !xg_python_read_operand(owner, "an array", &operand))
         return NULL;
     xg_python_view *view = new_view(type, context);
     if (view) {
         view->operand = operand;
-        /* Such a capsule can't say whether it may be written, and JAX's may not. */
-        view->operand.read_only |= PyCapsule_IsValid(lender, XG_PYTHON_UNVERSIONED);
-        view->lender = Py_NewRef(lender);
+        /* An unversioned capsule has no read-only flag, and JAX exports immutable arrays that way. */
+        view->operand.read_only |= PyCapsule_IsValid(owner, XG_PYTHON_UNVERSIONED);
+        view->owner = Py_NewRef(owner);
     }
     return (PyObject *)view;
 }
 
-/* By an event where it can, since xg_synchronize would use up an error that is the user's to collect. */
-static void wait_quietly(xg_context *context)
+/* Waits for the work queued on `context`. It prefers an event to xg_synchronize, which would swallow a
+ * deferred error that the user has yet to see. */
+static void wait_for_queue(xg_context *context)
 {
     xg_event *event;
     if (xg_event_create(context, &event) || xg_event_record(event) || xg_event_synchronize(event))
@@ -126,16 +128,16 @@ static void destroy(PyObject *self)
     if (tensor->device) {
         xg_context *context = xg_python_context(view->context);
         PyThreadState *thread = PyEval_SaveThread();
-        /* A lender may reuse its memory at once, knowing nothing of this queue. */
-        if (view->lender)
-            wait_quietly(context);
+        /* The owner may reuse its memory at once, so the work queued on it must finish first. */
+        if (view->owner)
+            wait_for_queue(context);
         else
             xg_tensor_free(context, tensor);
         PyEval_RestoreThread(thread);
-    } else if (!view->lender) {
+    } else if (!view->owner) {
         free(tensor->data);
     }
-    Py_XDECREF(view->lender);
+    Py_XDECREF(view->owner);
     Py_DECREF(view->context);
     xg_python_free(self);
 }
@@ -174,7 +176,7 @@ static PyObject *get_context(PyObject *self, void *Py_UNUSED(unused))
 
 static PyMethodDef methods[] = {
     {"_allocate", allocate, METH_VARARGS | METH_CLASS, NULL},
-    {"_allocate_alike", allocate_alike, METH_O, NULL},
+    {"_allocate_like", allocate_like, METH_O, NULL},
     {"_common_context", common_context, METH_O | METH_CLASS, NULL},
     {"_borrow", borrow, METH_VARARGS | METH_CLASS, NULL},
     {"_export", xg_python_export, METH_VARARGS, NULL},

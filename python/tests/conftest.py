@@ -1,3 +1,5 @@
+"""Fixtures for devices. A test skips if its device is missing, and never sees the caller's variables."""
+
 import os
 from pathlib import Path
 
@@ -43,7 +45,7 @@ def cuda():
 
 @pytest.fixture(params=["cpu", "opencl"])
 def backend(request, monkeypatch):
-    """Names each backend in the environment."""
+    """Run the test once for each backend, with CROSSGRAD_BACKEND naming it."""
     if request.param == "opencl":
         request.getfixturevalue("opencl")
     monkeypatch.setenv("CROSSGRAD_BACKEND", request.param)
@@ -52,6 +54,6 @@ def backend(request, monkeypatch):
 
 @pytest.fixture
 def whole_graphs():
-    """Older versions of PyTorch must be asked to compile through masked_select, theirs or ours."""
+    """Let torch.compile trace ops with data-dependent shapes, which older versions do only on request."""
     with pytest.importorskip("torch._dynamo").config.patch(capture_dynamic_output_shape_ops=True):
         yield

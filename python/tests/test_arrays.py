@@ -1,4 +1,4 @@
-"""The device array, and DLPack in both directions."""
+"""Tests of the `Array` class, and of import and export through DLPack."""
 
 import gc
 import sys
@@ -17,7 +17,7 @@ MASK = X % 3 == 0
 
 
 class Foreign:
-    """An array of a library that has nothing but DLPack."""
+    """This stands for an array of another library, and offers nothing but DLPack."""
 
     def __init__(self, array):
         self.array = array
@@ -30,16 +30,18 @@ class Foreign:
 
 
 class Unversioned(Foreign):
+    """This one speaks only the DLPack from before version 1.0."""
+
     def __dlpack__(self, stream=None):
         return self.array.__dlpack__(stream=stream)
 
 
-# Makes this module the library of those two.
+# crossgrad converts a result with the `from_dlpack` of the module that defines the operand's class.
 from_dlpack = Foreign
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bool", "complex64", ml_dtypes.bfloat16])
-def test_there_and_back(dtype, context):
+def test_a_round_trip_keeps_every_byte(dtype, context):
     source = X.astype(dtype).T
     array = cg.array(source, context=context)
     assert (array.shape, array.dtype, array.device) == ((4, 3), source.dtype, context.device)
@@ -106,8 +108,7 @@ def test_dropped_arrays_give_their_memory_back(context):
 
 
 @pytest.mark.parametrize("kind", [Foreign, Unversioned])
-def test_a_foreign_array_comes_back_in_kind(kind, context):
-    """Whether it is in host memory or on the device."""
+def test_a_foreign_array_gives_a_result_of_its_own_kind(kind, context):
     for source in (X[::-1], cg.array(X[::-1], context=context)):
         result = cg.masked_fill(kind(source), kind(MASK), 7, context=context)
         assert type(result) is Foreign
@@ -195,7 +196,7 @@ def test_calls_leak_no_references():
 
 
 def test_cuda_capsules_on_the_stream_of_another_library(cuda):
-    """As crossgrad.torch passes CUDA tensors: a capsule each, and no wait between the two libraries."""
+    """crossgrad.torch passes CUDA tensors this way: as capsules, ordered only by the shared stream."""
     guest = cg.Context(cuda.device)
     x, mask, out = (cg.array(each, context=cuda) for each in (X, MASK, X))
     cg.masked_fill(x, mask, 1, out=x)

@@ -1,4 +1,4 @@
-"""Choosing a device, and living in a process with threads, forks, plugins and the command."""
+"""Tests of the choice of device, and of threads, forks, plugins and the command."""
 
 import os
 import subprocess
@@ -53,7 +53,7 @@ def test_statuses_are_also_the_builtin_exceptions():
 
 
 def test_other_threads_run_during_a_call():
-    """With a switch interval this long, the GIL changes hands only where it is given up."""
+    """The switch interval is so long that the other thread can run only if the op releases the GIL."""
     x, context = np.ones(1 << 20), cg.Context("cpu", threads=1)
     go, ran = threading.Event(), []
     other = threading.Thread(target=lambda: (go.wait(), ran.append(True)))
@@ -80,7 +80,7 @@ def test_threads_share_a_context_and_keep_their_own_errors(context):
         assert list(pool.map(work, range(1, 100))) == list(range(1, 100))
 
 
-def test_a_forked_child_goes_on():
+def test_a_forked_child_can_run_ops():
     code = """
 import os
 x = np.ones(1 << 22)

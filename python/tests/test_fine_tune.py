@@ -1,4 +1,4 @@
-"""examples/fine_tune.py: a pretrained transformer, with and without crossgrad, and on two ranks."""
+"""Runs examples/fine_tune.py with and without crossgrad, and on two ranks, and compares the results."""
 
 import collections
 import os
@@ -18,8 +18,8 @@ MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 LAYERS, STEPS = 6, 4
 
 
-def untrained(folder):
-    """MiniLM's architecture with random weights, and a vocabulary of letters."""
+def save_untrained(folder):
+    """Save a model with MiniLM's architecture, random weights and a vocabulary of letters in `folder`."""
     letters = list(string.ascii_lowercase)
     words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", ".", ",", *letters, *("##" + c for c in letters)]
     transformers.BertTokenizer({word: i for i, word in enumerate(words)}).save_pretrained(folder)
@@ -38,13 +38,16 @@ def model(tmp_path_factory):
         transformers.AutoModel.from_pretrained(MODEL).save_pretrained(folder)
     except OSError as error:
         warnings.warn(f"using random weights, as {MODEL} can't be downloaded: {error}", stacklevel=1)
-        untrained(folder)
+        save_untrained(folder)
     return folder
 
 
 @pytest.fixture(scope="module")
 def fine_tune(root, model, tmp_path_factory):
-    """Gives the record of a run, and how often the library itself says it ran each op on each device."""
+    """Return a function that runs the example.
+
+    It returns what the run saved, and how often the trace shows each masked gradient on each backend.
+    """
 
     def run(*options, launcher=(), **variables):
         record = tmp_path_factory.mktemp("run") / "record.pt"
@@ -73,7 +76,10 @@ def expected_calls(*backends):
 
 
 def assert_matches(record, plain):
-    """Each gradient within 1e-4 of its largest element. A key's bias has a true gradient of 0."""
+    """Hold each gradient to 1e-4 of its largest element.
+
+    The true gradient of a key's bias is 0, so it takes its scale from the query's bias.
+    """
     assert record["losses"] == pytest.approx(plain["losses"], rel=1e-4)
     assert record["gradients"].keys() == plain["gradients"].keys()
     for name, wanted in plain["gradients"].items():
@@ -88,8 +94,8 @@ def test_one_process(backend, fine_tune, plain):
 
 
 def test_two_ranks_on_two_backends(opencl, fine_tune, plain):
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
     torchrun = f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
     record, calls = fine_tune(
         "--backends", "cpu,opencl", launcher=torchrun.split(), GLOO_SOCKET_IFNAME="lo"

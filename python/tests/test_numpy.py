@@ -1,4 +1,4 @@
-"""The ops on NumPy arrays. This tests the binding; the C suite holds the kernels to their bounds."""
+"""Tests of the binding, on NumPy arrays. The conformance suite tests the accuracy of the kernels."""
 
 import pickle
 import tracemalloc
@@ -9,9 +9,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import crossgrad as cg
+from crossgrad import _native
 
 FLOATS = {"float16": 2e-3, ml_dtypes.bfloat16: 2e-2, "float32": 1e-5, "float64": 1e-13}
-DTYPES = [*FLOATS, "bool", "int8", "uint8", "int16", "int32", "int64", "complex64", "complex128"]
+DTYPES = _native.OP_DTYPES["masked_fill"]
 LAYOUTS = {
     "dense": lambda a: a,
     "reversed": lambda a: a[::-1, :, ::-1].copy()[::-1, :, ::-1],
@@ -22,7 +23,7 @@ LAYOUTS = {
 SHAPE = (3, 4, 5)
 
 
-def draw(seed, dtype="float32", shape=SHAPE):
+def generate(seed, dtype="float32", shape=SHAPE):
     return np.random.default_rng(seed).uniform(0 if dtype == "uint8" else -3, 3, shape).astype(dtype)
 
 
@@ -40,7 +41,7 @@ def close(actual, wanted, dtype):
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_masked_ops_move_every_dtype_in_every_layout(dtype, layout):
-    x, value, mask = map(LAYOUTS[layout], (draw(0, dtype), draw(1, dtype), draw(2) > 0))
+    x, value, mask = map(LAYOUTS[layout], (generate(0, dtype), generate(1, dtype), generate(2) > 0))
     zero = np.zeros_like(x)
     same(cg.masked_fill(x, mask, value), np.where(mask, value, x))
     x_grad, value_grad = cg.masked_fill_grad(mask, x, value_shape=SHAPE)
@@ -51,7 +52,12 @@ def test_masked_ops_move_every_dtype_in_every_layout(dtype, layout):
 
 
 def test_masked_ops_broadcast(context):
-    x, mask, value, g = draw(0, shape=(3, 1, 5)), draw(1, shape=(4, 1)) > 0, draw(2, shape=5), draw(3)
+    x, mask, value, g = (
+        generate(0, shape=(3, 1, 5)),
+        generate(1, shape=(4, 1)) > 0,
+        generate(2, shape=5),
+        generate(3),
+    )
     full = np.broadcast_to(mask, SHAPE)
     same(cg.masked_fill(x, mask, value, context=context), np.where(mask, value, x))
     x_grad, value_grad = cg.masked_fill_grad(mask, g, x.shape, value.shape, context=context)
@@ -77,7 +83,7 @@ def test_a_number_as_value(dtype, value):
 
 
 def test_gradients_that_are_not_asked_for_are_none():
-    mask, g = draw(0) > 0, draw(1)
+    mask, g = generate(0) > 0, generate(1)
     assert cg.masked_fill_grad(mask, g)[1] is None
     x_grad, value_grad = cg.masked_fill_grad(mask, g, None, ())
     assert x_grad is None
@@ -96,7 +102,7 @@ def test_count_makes_out_a_capacity(context):
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("axis", [0, -1, None])
 def test_softmax(axis, dtype, context):
-    x, g = LAYOUTS["reversed"](draw(0, dtype)), draw(1, dtype)
+    x, g = LAYOUTS["reversed"](generate(0, dtype)), generate(1, dtype)
     y = cg.softmax(x, axis, context=context)
     powers = np.exp(x.astype(float))
     close(y, powers / powers.sum(axis, keepdims=True), dtype)
@@ -108,7 +114,7 @@ def test_softmax(axis, dtype, context):
 @pytest.mark.parametrize("reverse", [False, True])
 @pytest.mark.parametrize("exclusive", [False, True])
 def test_logcumsumexp(exclusive, reverse, context):
-    x, g = draw(0, shape=(6, 3)), draw(1, shape=(6, 3))
+    x, g = generate(0, shape=(6, 3)), generate(1, shape=(6, 3))
     included = np.tri(6, k=-exclusive).T if reverse else np.tri(6, k=-exclusive)
     sums = included @ np.exp(x)
     options = {"exclusive": exclusive, "reverse": reverse, "context": context}
@@ -120,7 +126,7 @@ def test_logcumsumexp(exclusive, reverse, context):
 @pytest.mark.parametrize("keepdims", [False, True])
 @pytest.mark.parametrize("axis", [0, -2, 2, None])
 def test_p_norm(axis, keepdims, context):
-    x = draw(0)
+    x = generate(0)
     norm = cg.p_norm(x, 3, axis, keepdims=keepdims, context=context)
     close(norm, (abs(x) ** 3).sum(axis, keepdims=keepdims) ** (1 / 3), "float32")
     wanted = 2 * x * abs(x) / (abs(x) ** 3).sum(axis, keepdims=True) ** (2 / 3)
@@ -130,7 +136,7 @@ def test_p_norm(axis, keepdims, context):
 
 
 def test_copy_converts_and_broadcasts():
-    x = draw(0)
+    x = generate(0)
     same(cg.copy(x, "bfloat16"), x.astype(ml_dtypes.bfloat16))
     same(cg.copy(x[0], out=np.empty(SHAPE, "int32")), np.broadcast_to(x[0], SHAPE).astype("int32"))
 
@@ -143,7 +149,7 @@ def test_scalars_and_empty_arrays():
     same(cg.masked_select(np.ones(3), np.False_), np.empty(0))
 
 
-X, MASK = draw(0), draw(1) > 0
+X, MASK = generate(0), generate(1) > 0
 CALLS = {
     "copy": lambda **out: cg.copy(X, **out),
     "masked_fill": lambda **out: cg.masked_fill(X, MASK, 1, **out),
@@ -160,6 +166,12 @@ CALLS = {
 }
 
 
+@pytest.mark.parametrize("op", _native.OP_DTYPES)
+def test_every_op_of_the_library_has_an_exported_and_tested_wrapper(op):
+    assert op in cg.__all__
+    assert op in CALLS
+
+
 @pytest.mark.parametrize("name", CALLS)
 def test_out_is_written_and_returned_and_its_gaps_are_left(name):
     wanted = CALLS[name]()
@@ -174,7 +186,8 @@ def test_out_is_written_and_returned_and_its_gaps_are_left(name):
 def test_a_read_only_out_is_refused(name):
     out = np.zeros_like(CALLS[name]())
     out.flags.writeable = False
-    with pytest.raises(cg.InvalidArgumentError, match=r"out(\[.\])? is read-only"):
+    item = {"masked_fill_grad": r"\[0\]", "value_grad": r"\[1\]"}.get(name, "")
+    with pytest.raises(cg.InvalidArgumentError, match=f"^out{item} is read-only"):
         CALLS[name](out=out)
     assert not out.any()
 
@@ -196,10 +209,13 @@ def swapped(dtype):
 REFUSALS = [
     (lambda: cg.softmax(swapped("float32")), cg.UnsupportedError, "x has dtype >f4.*native byte order"),
     (lambda: cg.softmax(np.ones(3), out=swapped("float64")), cg.UnsupportedError, "out has dtype >f8"),
+    (lambda: cg.softmax_grad(swapped("float32"), X), cg.UnsupportedError, "^result has dtype"),
+    (lambda: cg.masked_select(X, MASK, count=np.int64(0)), cg.InvalidArgumentError, "^count is read-only"),
+    (lambda: _native.softmax(cg.Context("cpu"), X, X), TypeError, "softmax takes 4 arguments, not 3"),
     (lambda: cg.softmax(swapped(ml_dtypes.bfloat16)), cg.UnsupportedError, "native byte order"),
     (lambda: cg.softmax(np.zeros(13, "u1")[1:].view("f4")), cg.InvalidArgumentError, "x .*aligned"),
     (lambda: cg.softmax(np.zeros(3, "f4,u1")["f0"]), cg.InvalidArgumentError, "stride of 5 bytes"),
-    (lambda: cg.copy(np.ones(3, "uint16")), cg.UnsupportedError, "source has dtype uint16"),
+    (lambda: cg.copy(np.ones(3, "uint16")), cg.UnsupportedError, "source has dtype uint16.* bool, int8"),
     (lambda: cg.copy(np.zeros(3, "V2")), cg.UnsupportedError, "V2"),
     (lambda: cg.copy(np.ones(3, object)), cg.UnsupportedError, "object"),
     (lambda: cg.copy(np.ones(3, np.longdouble)), cg.UnsupportedError, "float128"),
@@ -227,7 +243,8 @@ REFUSALS = [
 
 @pytest.mark.parametrize(("call", "kind", "words"), REFUSALS, ids=[words for *_, words in REFUSALS])
 def test_refusals_name_their_cause(call, kind, words):
-    cg.softmax(np.ones(1, ml_dtypes.bfloat16))  # Its look-alikes must not pass for a dtype already seen.
+    # This puts bfloat16 in the extension's cache of dtypes, where look-alikes such as V2 must not match.
+    cg.softmax(np.ones(1, ml_dtypes.bfloat16))
     with pytest.raises(kind, match=words) as caught:
         call()
     assert type(pickle.loads(pickle.dumps(caught.value))) is caught.type

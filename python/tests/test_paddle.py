@@ -1,4 +1,4 @@
-"""Against PaddlePaddle, whose kernels these ops follow."""
+"""Compares the ops with PaddlePaddle's, whose definitions they follow."""
 
 import ml_dtypes
 import numpy as np
@@ -6,12 +6,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import crossgrad as cg
+from crossgrad import _native
 
 paddle = pytest.importorskip("paddle", reason="needs the paddlepaddle package")
 paddle.set_device("cpu")
 
-INEXACT = ["float16", "bfloat16", "float32", "float64", "complex64", "complex128"]
-DTYPES = ["bool", "int8", "uint8", "int16", "int32", "int64", *INEXACT]
+DTYPES = _native.OP_DTYPES["masked_fill"]
 CASES = {
     "rows": ((50, 3), (50, 3), 0.5),
     "four axes": ((6, 8, 9, 18), (6, 8, 9, 18), 0.5),
@@ -23,8 +23,8 @@ CASES = {
 random = np.random.default_rng(0)
 
 
-def draw(shape, dtype):
-    """Small whole numbers, whose sums are exact in any order."""
+def generate(shape, dtype):
+    """Return small whole numbers, whose sums are exact in any order."""
     parts = random.integers(-1, 2, (2, *shape))
     return np.asarray(parts[0] + 1j * parts[1] if "complex" in dtype else parts[0]).astype(dtype)
 
@@ -47,11 +47,15 @@ def gradients(result, result_grad, *inputs):
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_masked_fill(dtype, case):
     x_shape, mask_shape, density = CASES[case]
-    x, mask, value = draw(x_shape, dtype), random.random(mask_shape) < density, np.array(3).astype(dtype)
+    x, mask, value = (
+        generate(x_shape, dtype),
+        random.random(mask_shape) < density,
+        np.array(3).astype(dtype),
+    )
     their_x, their_mask = to_paddle(x), paddle.to_tensor(mask)
     theirs = paddle.masked_fill(their_x, their_mask, to_paddle(value))
     assert_array_equal(cg.masked_fill(x, mask, value), to_numpy(theirs), strict=True)
-    g = draw(theirs.shape, dtype)
+    g = generate(theirs.shape, dtype)
     x_grad, value_grad = cg.masked_fill_grad(mask, g, x_shape, ())
     assert_array_equal(x_grad, *gradients(theirs, g, their_x), strict=True)
     # PaddlePaddle 3.3 gets the value's gradient wrong on the CPU. It is the sum of what the mask selects.
@@ -65,11 +69,11 @@ def test_masked_fill(dtype, case):
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_masked_select(dtype, case):
     x_shape, mask_shape, density = CASES[case]
-    x, mask = draw(x_shape, dtype), random.random(mask_shape) < density
+    x, mask = generate(x_shape, dtype), random.random(mask_shape) < density
     their_x = to_paddle(x)
     theirs = paddle.masked_select(their_x, paddle.to_tensor(mask))
     assert_array_equal(cg.masked_select(x, mask), to_numpy(theirs), strict=True)
-    g = draw(theirs.shape, dtype)
+    g = generate(theirs.shape, dtype)
     assert_array_equal(cg.masked_select_grad(mask, g, x_shape), *gradients(theirs, g, their_x), strict=True)
 
 
@@ -108,7 +112,7 @@ def test_p_norm(shape, p, dtype):
         assert_allclose(x_grad, *gradients(theirs, g, their_x), 2e-5, strict=True)
 
 
-def test_tensors_come_back_in_kind():
+def test_a_paddle_tensor_gives_a_paddle_tensor():
     result = cg.softmax(paddle.ones([2, 4]))
     assert isinstance(result, paddle.Tensor)
     assert_array_equal(result.numpy(), np.full((2, 4), 0.25))

@@ -1,4 +1,4 @@
-"""crossgrad.torch's five functions, against PyTorch's and against finite differences."""
+"""Compares the functions of crossgrad.torch with PyTorch's, and with finite differences."""
 
 import re
 import subprocess
@@ -7,6 +7,7 @@ import sys
 import pytest
 
 import crossgrad as cg
+from crossgrad import _native
 
 pytest.importorskip("torch", reason="needs PyTorch")
 
@@ -19,7 +20,7 @@ import crossgrad.torch as xg
 MASK = torch.tensor([[True, False, True, True], [False, False, True, False], [True, False, False, False]])
 
 
-def draw(*shape, dtype=torch.float64, seed=0):
+def generate(*shape, dtype=torch.float64, seed=0):
     generator = torch.Generator().manual_seed(seed + sum(shape))
     return torch.randn(shape, dtype=dtype, generator=generator).requires_grad_()
 
@@ -55,7 +56,7 @@ FUNCTIONS = {
 
 def case(name, dtype=torch.float64):
     function, shapes = FUNCTIONS[name]
-    return function, [draw(*shape, dtype=dtype) for shape in shapes]
+    return function, [generate(*shape, dtype=dtype) for shape in shapes]
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
@@ -91,7 +92,7 @@ def second_gradient(function, x, direction):
 
 
 def test_second_gradient_of_logcumsumexp_far_from_zero():
-    """The last two outputs are those of [0, 0], where the Hessian is [[1, -1], [-1, 1]] / 4."""
+    """Only the last output is curved. Its Hessian in the last two inputs is [[1, -1], [-1, 1]] / 4."""
     x = torch.tensor([-torch.inf, -3e38, 1e8, 1e8], requires_grad=True)
     actual = second_gradient(lambda x: xg.logcumsumexp(x, 0), x, torch.tensor([5.0, 7, 1, 0]))
     assert_close(actual, torch.tensor([0, 0, 0.25, -0.25]))
@@ -111,31 +112,34 @@ def test_the_gradient_outlives_a_float16_norm_that_overflows():
 
 
 def test_lazily_conjugated_and_negated_tensors():
-    z = draw(3, 4, dtype=torch.complex64).conj()
+    z = generate(3, 4, dtype=torch.complex64).conj()
     assert_close(xg.masked_select(z, MASK), z.masked_select(MASK))
     assert_close(xg.softmax(z.imag, 0), z.imag.softmax(0))
 
 
 def test_out():
-    x, out = draw(3, 4).detach(), torch.empty(0, dtype=torch.float64)
+    x, out = generate(3, 4).detach(), torch.empty(0, dtype=torch.float64)
     assert xg.masked_select(x, MASK, out=out) is out
     assert_close(out, x[MASK])
     assert_close(xg.vector_norm(x, dim=0, out=out), x.norm(dim=0))
     with pytest.raises(RuntimeError, match="gradient"):
-        xg.logcumsumexp(draw(3), 0, out=out)
+        xg.logcumsumexp(generate(3), 0, out=out)
 
 
 @pytest.mark.parametrize(
     ("call", "kind"),
     [
-        (lambda lib: lib.softmax(draw(3), 1), IndexError),
-        (lambda lib: lib.logcumsumexp(draw(), -2), IndexError),
-        (lambda lib: lib.masked_fill(draw(3), MASK, 0), RuntimeError),
-        (lambda lib: lib.masked_select(draw(3), MASK), RuntimeError),
-        (lambda lib: lib.masked_fill(draw(4, dtype=torch.float16), MASK, -1e9), RuntimeError),
-        (lambda lib: lib.masked_fill(draw(4), MASK, 1j), RuntimeError),
-        (lambda lib: getattr(lib, "linalg", lib).vector_norm(draw(3, 4), dim=(0, -2)), RuntimeError),
-        (lambda lib: getattr(lib, "linalg", lib).vector_norm(draw(3), dtype=torch.float32), RuntimeError),
+        (lambda lib: lib.softmax(generate(3), 1), IndexError),
+        (lambda lib: lib.logcumsumexp(generate(), -2), IndexError),
+        (lambda lib: lib.masked_fill(generate(3), MASK, 0), RuntimeError),
+        (lambda lib: lib.masked_select(generate(3), MASK), RuntimeError),
+        (lambda lib: lib.masked_fill(generate(4, dtype=torch.float16), MASK, -1e9), RuntimeError),
+        (lambda lib: lib.masked_fill(generate(4), MASK, 1j), RuntimeError),
+        (lambda lib: getattr(lib, "linalg", lib).vector_norm(generate(3, 4), dim=(0, -2)), RuntimeError),
+        (
+            lambda lib: getattr(lib, "linalg", lib).vector_norm(generate(3), dtype=torch.float32),
+            RuntimeError,
+        ),
     ],
 )
 def test_mistakes_raise_what_they_do_in_pytorch(call, kind):
@@ -146,18 +150,19 @@ def test_mistakes_raise_what_they_do_in_pytorch(call, kind):
 
 def test_what_is_not_covered_says_so():
     with pytest.raises(cg.UnsupportedError, match="complex128"):
-        xg.logcumsumexp(draw(3, dtype=torch.complex128), 0)
+        xg.logcumsumexp(generate(3, dtype=torch.complex128), 0)
     with pytest.raises(cg.UnsupportedError, match="meta"):
         xg.softmax(torch.ones(3, device="meta"), 0)
     with forward_ad.dual_level(), pytest.raises(cg.UnsupportedError, match="forward-mode"):
-        xg.softmax(forward_ad.make_dual(draw(3), draw(3)), 0)
+        xg.softmax(forward_ad.make_dual(generate(3), generate(3)), 0)
 
 
 @pytest.mark.parametrize(("variable", "device"), [("", "cpu"), (" Auto", "cpu"), ("opencl", "opencl:0")])
 def test_cpu_tensors_run_where_the_environment_says(variable, device, opencl, monkeypatch, capfd):
     monkeypatch.setenv("CROSSGRAD_TRACE", "1")
-    monkeypatch.setenv("CROSSGRAD_BACKEND", variable + "  ")  # A new spelling makes a new context.
-    xg.softmax(draw(3), 0).backward(draw(3))
+    # Contexts are cached by the variable's value, so the spaces force a new one, which traces.
+    monkeypatch.setenv("CROSSGRAD_BACKEND", variable + "  ")
+    xg.softmax(generate(3), 0).backward(generate(3))
     calls = re.findall(r"^crossgrad: (\S+) (\w+)", capfd.readouterr().err, re.MULTILINE)
     assert calls == [(device, "softmax"), (device, "softmax_grad")]
 
@@ -178,7 +183,7 @@ assert set(os.listdir("/proc/self/task")) == before
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_the_core_package_takes_tensors(dtype):
-    x = draw(4, 3, dtype=dtype).detach().T
+    x = generate(4, 3, dtype=dtype).detach().T
     assert_close(cg.masked_fill(x, MASK, 2), x.masked_fill(MASK, 2))
     assert_close(torch.from_dlpack(cg.array(x, context=cg.Context("cpu"))), x)
     assert cg.masked_fill(x, MASK, 2, out=x) is x
@@ -197,7 +202,7 @@ def with_gradients(function, *inputs):
 
 
 def test_autocast():
-    inputs = draw(2, 3, 4, dtype=torch.float32), draw(dtype=torch.float32)
+    inputs = generate(2, 3, 4, dtype=torch.float32), generate(dtype=torch.float32)
     with torch.autocast("cpu", torch.bfloat16):
         ours, theirs = block(xg, *inputs), block(torch, *inputs)
     assert ours.dtype == torch.bfloat16
@@ -208,7 +213,7 @@ def test_autocast():
 @pytest.mark.usefixtures("whole_graphs")
 def test_compile():
     compiled = torch.compile(lambda *inputs: block(xg, *inputs), fullgraph=True)
-    inputs = draw(2, 3, 4), draw()
+    inputs = generate(2, 3, 4), generate()
     assert_close(with_gradients(compiled, *inputs), with_gradients(lambda *a: block(torch, *a), *inputs))
 
 
@@ -216,28 +221,29 @@ def test_compile():
 def test_compile_with_dynamic_shapes():
     compiled = torch.compile(lambda *a: block(xg, *a), backend="aot_eager", fullgraph=True, dynamic=True)
     for length in (5, 6):
-        inputs = draw(length, 3, 4), draw()
+        inputs = generate(length, 3, 4), generate()
         with torch.compiler.set_stance("default" if length == 5 else "fail_on_recompile"):
             ours = with_gradients(compiled, *inputs)
         assert_close(ours, with_gradients(lambda *a: block(torch, *a), *inputs))
 
 
 OPCHECK = {
-    "masked_fill": lambda: (draw(2, 1, 4), MASK, draw(3, 1)),
-    "masked_fill_grad": lambda: (MASK, draw(2, 3, 4), [3, 4], None),
-    "masked_select": lambda: (draw(3, 4, 2), MASK, True),
-    "masked_select_grad": lambda: (MASK, draw(5), [3, 1], False),
-    "softmax": lambda: (draw(3, 4).T, 0),
-    "softmax_grad": lambda: (draw(3, 4).T, draw(4, 3), 0),
-    "logcumsumexp": lambda: (draw(3, 4).T, 1),
-    "logcumsumexp_grad": lambda: (draw(3, 4).T, draw(4, 3), 1),
-    "vector_norm": lambda: (draw(2, 3, 4, dtype=torch.float32), 3.0, [0, 2], True, torch.float64),
-    "vector_norm_grad": lambda: (draw(2, 3, 4), None, draw(3), 3.0, [0, 2]),
+    "masked_fill": lambda: (generate(2, 1, 4), MASK, generate(3, 1)),
+    "masked_fill_grad": lambda: (MASK, generate(2, 3, 4), [3, 4], None),
+    "masked_select": lambda: (generate(3, 4, 2), MASK, True),
+    "masked_select_grad": lambda: (MASK, generate(5), [3, 1], False),
+    "softmax": lambda: (generate(3, 4).T, 0),
+    "softmax_grad": lambda: (generate(3, 4).T, generate(4, 3), 0),
+    "logcumsumexp": lambda: (generate(3, 4).T, 1),
+    "logcumsumexp_grad": lambda: (generate(3, 4).T, generate(4, 3), 1),
+    "vector_norm": lambda: (generate(2, 3, 4, dtype=torch.float32), 3.0, [0, 2], True, torch.float64),
+    "vector_norm_grad": lambda: (generate(2, 3, 4), None, generate(3), 3.0, [0, 2]),
 }
 
 
-@pytest.mark.parametrize("name", OPCHECK)
-def test_opcheck(name):
+@pytest.mark.parametrize("op", sorted(_native.OP_DTYPES.keys() - {"copy"}))
+def test_every_op_of_the_library_is_a_sound_torch_op(op):
+    name = op.replace("p_norm", "vector_norm")
     arguments = [
         each.detach().requires_grad_(each.requires_grad) if torch.is_tensor(each) else each
         for each in OPCHECK[name]()
@@ -248,7 +254,7 @@ def test_opcheck(name):
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU, and PyTorch built for it")
 def test_cuda_tensors_on_the_current_stream(cuda):
-    inputs = [each.cuda() for each in (draw(2, 3, 4), draw())]
+    inputs = [each.cuda() for each in (generate(2, 3, 4), generate())]
     wanted = with_gradients(lambda *a: block(torch, *a), *inputs)
     block(xg, *inputs)
     torch.cuda.synchronize()

@@ -1,4 +1,4 @@
-"""What `enabled()` sends to crossgrad, and what it leaves."""
+"""Tests of which calls `enabled()` sends to crossgrad, and which it leaves to PyTorch."""
 
 import contextlib
 
@@ -21,7 +21,7 @@ MASK = torch.tensor([[True, False, True], [False, False, True], [True, True, Fal
 
 
 class Watch(TorchDispatchMode):
-    """Lists the calls to crossgrad's ops."""
+    """This mode records the names of the crossgrad ops that are called."""
 
     def __init__(self):
         super().__init__()
@@ -37,12 +37,12 @@ class Tagged(torch.Tensor):
     pass
 
 
-def draw(dtype=torch.float32):
+def generate(dtype=torch.float32):
     return torch.randn(3, 3, 3, dtype=dtype, generator=torch.Generator().manual_seed(0)).requires_grad_()
 
 
 def with_gradient(call, forward=contextlib.nullcontext, dtype=torch.float32):
-    x = draw(dtype)
+    x = generate(dtype)
     with forward():
         result = call(x)
     return result, torch.autograd.grad(result.abs().square().sum(), x)
@@ -123,7 +123,7 @@ def test_other_kinds_of_tensor_and_of_derivative_are_left_to_pytorch():
         sparse = x.to_sparse().norm()
         return sparse, torch.func.grad(square)(x), torch.vmap(square)(x), torch.func.jvp(square, (x,), (x,))
 
-    x = draw().detach()
+    x = generate().detach()
     with xg.enabled():
         actual = results()
         assert x.to("meta").softmax(0).is_meta
@@ -131,7 +131,7 @@ def test_other_kinds_of_tensor_and_of_derivative_are_left_to_pytorch():
 
 
 def test_a_wrapper_subclass_is_left_to_pytorch():
-    pair = TwoTensor(draw().detach(), draw().detach())
+    pair = TwoTensor(generate().detach(), generate().detach())
     with Watch() as watch, xg.enabled():
         pair.softmax(0)
     assert watch.calls == []
@@ -140,19 +140,19 @@ def test_a_wrapper_subclass_is_left_to_pytorch():
 def test_pytorchs_own_errors_remain():
     with xg.enabled():
         with pytest.raises(IndexError, match="mask"):
-            draw()[MASK[:1]]
+            generate()[MASK[:1]]
         with pytest.raises(IndexError, match="too many"):
-            draw()[MASK, :, :]
+            generate()[MASK, :, :]
         with pytest.raises(RuntimeError, match="empty"):
             torch.linalg.vector_norm(torch.empty(0), torch.inf)
         with pytest.raises(RuntimeError, match="bool"):
-            draw().masked_fill(MASK.float(), 0)
+            generate().masked_fill(MASK.float(), 0)
 
 
 def test_a_backend_that_cannot_start_is_no_reason_to_fall_back(monkeypatch):
     monkeypatch.setenv("CROSSGRAD_BACKEND", "opencl:99")
     with xg.enabled(), pytest.raises(cg.UnavailableError):
-        draw().softmax(0)
+        generate().softmax(0)
 
 
 @pytest.mark.parametrize(("op", "call"), ROUTED)

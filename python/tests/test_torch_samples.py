@@ -1,4 +1,4 @@
-"""PyTorch's own sample inputs for the five ops."""
+"""Runs the functions of crossgrad.torch on the sample inputs of PyTorch's own tests."""
 
 import pytest
 
@@ -10,35 +10,22 @@ from torch.testing import assert_close
 from torch.testing._internal.common_methods_invocations import op_db
 
 import crossgrad.torch as xg
+from crossgrad import _native
 
 OURS = {
-    "masked_fill": xg.masked_fill,
-    "masked_select": xg.masked_select,
-    "softmax": xg.softmax,
-    "logcumsumexp": xg.logcumsumexp,
-    "linalg.vector_norm": xg.vector_norm,
+    name.replace("vector", "linalg.vector"): getattr(xg, name) for name in xg.__all__ if name != "enabled"
 }
-FLOATS = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
-OTHERS = [
-    torch.bool,
-    torch.int8,
-    torch.uint8,
-    torch.int16,
-    torch.int32,
-    torch.int64,
-    torch.cfloat,
-    torch.cdouble,
-]
+DTYPES = [getattr(torch, name) for name in _native.OP_DTYPES["copy"]]
 CASES = [
     pytest.param(info, dtype, id=f"{info.full_name}-{dtype}")
     for info in op_db
     if info.name in OURS
-    for dtype in (FLOATS if info.name == "logcumsumexp" else FLOATS + OTHERS)
-    if info.supports_dtype(dtype, "cpu")
+    for dtype in DTYPES
+    if info.supports_dtype(dtype, "cpu") and (dtype.is_floating_point or info.name != "logcumsumexp")
 ]
 
 
-def test_all_five_have_samples():
+def test_every_function_has_samples():
     assert {case.values[0].name for case in CASES} == set(OURS)
 
 
@@ -51,7 +38,7 @@ def widen(value):
 
 @pytest.mark.parametrize(("info", "dtype"), CASES)
 def test_samples(info, dtype, backend):
-    """Values are held to PyTorch's in double precision, since its narrow ones round at every step."""
+    """The reference is PyTorch in double precision, because its narrower kernels round at every step."""
     samples = list(
         info.sample_inputs("cpu", dtype, requires_grad=dtype.is_floating_point or dtype.is_complex)
     )

@@ -1,5 +1,6 @@
-"""softmax, logcumsumexp and their gradients."""
+"""The ops that work along one axis and keep their input's shape, and their gradients."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -9,12 +10,21 @@ from crossgrad import _native
 from crossgrad.torch._launch import launch
 from crossgrad.torch._library import define, ops
 
+_NO_FLAGS = 0
+
 
 def _row_major_like(x: Tensor, *_: object) -> Tensor:
     return torch.empty_like(x, memory_format=torch.contiguous_format)
 
 
-def _save_both(ctx: Any, inputs: tuple[Tensor, Tensor, int], output: Tensor) -> None:
+def _run(op: Callable[..., None], first: Tensor, *arguments: object) -> Tensor:
+    """Call the extension's `op` on `first` and `arguments`, and return an output like `first`."""
+    output = _row_major_like(first)
+    launch(op, first, first, *arguments, output)
+    return output
+
+
+def _save_inputs(ctx: Any, inputs: tuple[Tensor, Tensor, int], output: Tensor) -> None:
     *tensors, ctx.dim = inputs
     ctx.save_for_backward(*tensors)
 
@@ -25,9 +35,7 @@ class Softmax:
 
     @staticmethod
     def run(x: Tensor, dim: int) -> Tensor:
-        out = _row_major_like(x)
-        launch(_native.softmax, x, x, dim, out)
-        return out
+        return _run(_native.softmax, x, dim)
 
     @staticmethod
     def save(ctx: Any, inputs: tuple[Tensor, int], output: Tensor) -> None:
@@ -42,13 +50,11 @@ class Softmax:
 @define("softmax_grad", "(Tensor out, Tensor out_grad, int dim) -> Tensor")
 class SoftmaxGrad:
     allocate = _row_major_like
-    save = _save_both
+    save = _save_inputs
 
     @staticmethod
     def run(out: Tensor, out_grad: Tensor, dim: int) -> Tensor:
-        x_grad = _row_major_like(out)
-        launch(_native.softmax_grad, out, out, out_grad, dim, x_grad)
-        return x_grad
+        return _run(_native.softmax_grad, out, out_grad, dim)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
@@ -70,9 +76,7 @@ class Logcumsumexp:
 
     @staticmethod
     def run(x: Tensor, dim: int) -> Tensor:
-        out = _row_major_like(x)
-        launch(_native.logcumsumexp, x, x, dim, 0, out)
-        return out
+        return _run(_native.logcumsumexp, x, dim, _NO_FLAGS)
 
     @staticmethod
     def save(ctx: Any, inputs: tuple[Tensor, int], output: Tensor) -> None:
@@ -85,21 +89,22 @@ class Logcumsumexp:
 
 
 def _running_mean(x: Tensor, terms: Tensor, dim: int) -> Tensor:
-    """The mean of each prefix of `terms`, weighted by `exp(x)`; 0 while there is no weight.
+    """Return the mean of each prefix of `terms` along `dim`, weighted by `exp(x)`, or 0 without weight.
 
-    Sums are kept relative to the running maximum, which cancels and so can be held constant. Each round
-    doubles their reach. No logarithm is taken, so a large `x` costs no accuracy and a zero term is smooth.
+    This is a doubling scan: after each round, a sum covers twice as many elements. The sums are relative to
+    the running maximum of `x`, which cancels in the quotient and therefore needs no gradient. No logarithm
+    is taken, so a large `x` costs no accuracy, and the result is differentiable where a term is 0.
     """
     wide = torch.promote_types(x.dtype, torch.float32)
     keys, values = (torch.atleast_1d(each).to(wide).movedim(dim, -1) for each in (x, terms))
-    tops = keys.detach().cummax(-1).values.clamp(min=torch.finfo(wide).min)
-    weights = (keys - tops).exp()
+    maxima = keys.detach().cummax(-1).values.clamp(min=torch.finfo(wide).min)
+    weights = (keys - maxima).exp()
     sums = torch.stack([weights * values, weights])
-    reach = 1
-    while reach < keys.shape[-1]:
-        earlier = sums[..., :-reach] * (tops[..., :-reach] - tops[..., reach:]).exp()
-        sums = sums + torch.nn.functional.pad(earlier, (reach, 0))
-        reach *= 2
+    span = 1
+    while span < keys.shape[-1]:
+        earlier = sums[..., :-span] * (maxima[..., :-span] - maxima[..., span:]).exp()
+        sums = sums + torch.nn.functional.pad(earlier, (span, 0))
+        span *= 2
     means = sums[0] / sums[1].masked_fill(sums[1] == 0, 1)
     return means.movedim(-1, dim).reshape(x.shape).to(x.dtype)
 
@@ -107,13 +112,11 @@ def _running_mean(x: Tensor, terms: Tensor, dim: int) -> Tensor:
 @define("logcumsumexp_grad", "(Tensor x, Tensor out_grad, int dim) -> Tensor")
 class LogcumsumexpGrad:
     allocate = _row_major_like
-    save = _save_both
+    save = _save_inputs
 
     @staticmethod
     def run(x: Tensor, out_grad: Tensor, dim: int) -> Tensor:
-        x_grad = _row_major_like(x)
-        launch(_native.logcumsumexp_grad, x, x, out_grad, dim, 0, x_grad)
-        return x_grad
+        return _run(_native.logcumsumexp_grad, x, out_grad, dim, _NO_FLAGS)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:

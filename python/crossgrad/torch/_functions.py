@@ -1,4 +1,4 @@
-"""The ops under PyTorch's own signatures. What crossgrad doesn't cover raises UnsupportedError."""
+"""The public functions, with PyTorch's signatures. What crossgrad can't run raises UnsupportedError."""
 
 import operator
 from collections.abc import Sequence
@@ -8,23 +8,22 @@ from torch import Tensor
 
 from crossgrad import _native
 from crossgrad._errors import UnsupportedError
-from crossgrad.torch import _along, _masked, _norm  # noqa: F401  (they define the ops)
+from crossgrad.torch import _along, _masked, _norm  # noqa: F401  (Importing them defines the ops.)
 from crossgrad.torch._library import ops
 
-_FLOATS = (torch.float32, torch.bfloat16, torch.float16, torch.float64)
-_INTEGERS = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8)
-_EVERY_DTYPE = (*_FLOATS, *_INTEGERS, torch.bool, torch.complex64, torch.complex128)
-_MOST_AXES = _native.MAX_RANK
+_DTYPES = {op: tuple(getattr(torch, name) for name in names) for op, names in _native.OP_DTYPES.items()}
+_MAX_RANK = _native.MAX_RANK
 
 
 def _require(name: str, tensor: Tensor, dtypes: tuple[torch.dtype, ...]) -> None:
+    """Raise UnsupportedError unless crossgrad can take `tensor`, which the message calls `name`."""
     if tensor.dtype not in dtypes:
         raise UnsupportedError(f"{name} has dtype {tensor.dtype}, and must have one of {dtypes}")
     if not (tensor.is_cpu or (tensor.is_cuda and not torch.version.hip)):
         raise UnsupportedError(f"{name} is on {tensor.device}, and must be on the CPU or on CUDA")
-    if tensor.layout != torch.strided or tensor.is_nested or tensor.dim() > _MOST_AXES:
-        raise UnsupportedError(f"{name} must be a dense tensor of at most {_MOST_AXES} axes")
-    # A torch.library op has no rules for these, and would drop a tangent without a word.
+    if tensor.layout != torch.strided or tensor.is_nested or tensor.dim() > _MAX_RANK:
+        raise UnsupportedError(f"{name} must be a dense tensor of at most {_MAX_RANK} axes")
+    # A torch.library op has no rules for these transforms, and would silently drop a tangent.
     if torch.autograd.forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active():
         raise UnsupportedError("crossgrad's ops have no rules for forward-mode autograd or torch.func")
 
@@ -38,7 +37,7 @@ def _axis(x: Tensor, dim: int) -> int:
 
 
 def _autocast(x: Tensor, dtype: torch.dtype | None) -> torch.dtype:
-    """CUDA's autocast runs softmax and norms in float32, and the CPU's leaves them alone."""
+    """Return the dtype to compute in. CUDA's autocast widens softmax and norms, and the CPU's doesn't."""
     if dtype is not None:
         return dtype
     widen = x.is_cuda and x.dtype in (torch.float16, torch.bfloat16) and torch.is_autocast_enabled("cuda")
@@ -46,6 +45,7 @@ def _autocast(x: Tensor, dtype: torch.dtype | None) -> torch.dtype:
 
 
 def _into(out: Tensor | None, result: Tensor) -> Tensor:
+    """Return `result`, or copy it into `out` as PyTorch's functions would and return that."""
     if out is None:
         return result
     if result.requires_grad or out.dtype != result.dtype:
@@ -56,29 +56,30 @@ def _into(out: Tensor | None, result: Tensor) -> Tensor:
 
 
 def masked_fill(input: Tensor, mask: Tensor, value: Tensor | complex) -> Tensor:
-    """As `torch.masked_fill`, but `value` may be a tensor of any shape that broadcasts with the others."""
-    _require("input", input, _EVERY_DTYPE)
+    """Work as `torch.masked_fill` does, but let `value` be any tensor that broadcasts with the others."""
+    _require("input", input, _DTYPES["masked_fill"])
     _require("mask", mask, (torch.bool,))
     if isinstance(value, Tensor):
-        _require("value", value, _EVERY_DTYPE)
+        _require("value", value, _DTYPES["masked_fill"])
         value = value.to(input.dtype)
     else:
-        # torch.masked_fill refuses a number that overflows. So does torch.full, but not for one element.
+        # torch.masked_fill refuses a number that overflows the dtype. torch.full makes the same check, but
+        # only when it fills more than one element.
         value = torch.full((2,), value, dtype=input.dtype, device="cpu")[0]
     filled: Tensor = ops.masked_fill(input, mask, value)
     return filled
 
 
 def masked_select(input: Tensor, mask: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """As `torch.masked_select`."""
-    _require("input", input, _EVERY_DTYPE)
+    """Work as `torch.masked_select` does."""
+    _require("input", input, _DTYPES["masked_select"])
     _require("mask", mask, (torch.bool,))
     return _into(out, ops.masked_select(input, mask, False))
 
 
 def select_rows(input: Tensor, mask: Tensor) -> Tensor:
-    """As `input[mask]`, for a mask with the extents of the leading axes."""
-    _require("input", input, _EVERY_DTYPE)
+    """Return `input[mask]`. The shape of `mask` must be that of the leading axes of `input`."""
+    _require("input", input, _DTYPES["masked_select"])
     _require("mask", mask, (torch.bool,))
     rows: Tensor = ops.masked_select(input, mask, True)
     return rows
@@ -87,15 +88,15 @@ def select_rows(input: Tensor, mask: Tensor) -> Tensor:
 def softmax(
     input: Tensor, dim: int, dtype: torch.dtype | None = None, *, out: Tensor | None = None
 ) -> Tensor:
-    """As `torch.softmax`."""
+    """Work as `torch.softmax` does."""
     input = input.to(_autocast(input, dtype))
-    _require("input", input, _FLOATS)
+    _require("input", input, _DTYPES["softmax"])
     return _into(out, ops.softmax(input, _axis(input, dim)))
 
 
 def logcumsumexp(input: Tensor, dim: int, *, out: Tensor | None = None) -> Tensor:
-    """As `torch.logcumsumexp`, for real floats."""
-    _require("input", input, _FLOATS)
+    """Work as `torch.logcumsumexp` does, on real floats only."""
+    _require("input", input, _DTYPES["logcumsumexp"])
     return _into(out, ops.logcumsumexp(input, _axis(input, dim)))
 
 
@@ -108,7 +109,7 @@ def vector_norm(
     dtype: torch.dtype | None = None,
     out: Tensor | None = None,
 ) -> Tensor:
-    """As `torch.linalg.vector_norm`."""
+    """Work as `torch.linalg.vector_norm` does."""
     dtype = _autocast(x, dtype)
     if dtype.is_complex != x.is_complex() or torch.promote_types(x.dtype, dtype) != dtype:
         raise RuntimeError(
@@ -117,7 +118,7 @@ def vector_norm(
     if x.is_complex():
         x = x.to(dtype).abs()
         dtype = x.dtype
-    _require("x", x, _FLOATS)
+    _require("x", x, _DTYPES["p_norm"])
     named = [] if dim is None else list(dim) if isinstance(dim, Sequence) else [dim]
     dims = sorted({_axis(x, each) for each in named})
     if len(dims) < len(named):

@@ -1,7 +1,7 @@
 """Defines the ops in `torch.ops.crossgrad`, each from a class of static methods.
 
-A forward op saves just what PyTorch's own op saves, in the same order, needed or not.
-Activation checkpointing may then run the one and recompute with the other.
+A forward op saves exactly the tensors that PyTorch's own op saves, in the same order, even those that it
+doesn't need. Activation checkpointing can then run crossgrad's op and recompute it with PyTorch's.
 """
 
 from collections.abc import Callable
@@ -16,7 +16,11 @@ _LIBRARY = torch.library.Library("crossgrad", "DEF")
 
 
 def define(name: str, schema: str, *tags: torch.Tag) -> Callable[[Definition], Definition]:
-    """`allocate` gives the outputs' shapes for tracing, and `save` and `backward` are for autograd."""
+    """Return a class decorator that defines the op `name`. The class has four static methods.
+
+    `run` is the kernel, and `allocate` returns its outputs uninitialized, for tracing. `save` and
+    `backward` are autograd's `setup_context` and `backward`.
+    """
     name = f"crossgrad::{name}"
 
     def register(definition: Any) -> Any:

@@ -1,4 +1,7 @@
-"""masked_fill, masked_select and their gradients. Each is linear, and its gradient's gradient is itself."""
+"""masked_fill, masked_select and their gradients.
+
+Both ops are linear, so the gradient of an op's gradient is the op again.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -50,7 +53,7 @@ class MaskedFill:
     "(Tensor mask, Tensor out_grad, SymInt[]? x_shape, SymInt[]? value_shape) -> (Tensor, Tensor)",
 )
 class MaskedFillGrad:
-    """A gradient without a shape is skipped, and comes back empty."""
+    """A gradient whose shape is None is skipped, and comes back as an empty tensor."""
 
     @staticmethod
     def allocate(mask: Tensor, out_grad: Tensor, *shapes: Shape | None) -> tuple[Tensor, ...]:
@@ -79,12 +82,13 @@ class MaskedFillGrad:
 
 
 def _aligned(mask: Tensor, shape: Shape, rows: bool) -> Tensor:
+    """Return `mask` ready to broadcast to `shape`. With `rows` it covers the leading axes."""
     return mask.view(*mask.shape, *[1] * (len(shape) - mask.dim())) if rows else mask
 
 
 @define("masked_select", "(Tensor x, Tensor mask, bool rows) -> Tensor", torch.Tag.dynamic_output_shape)
 class MaskedSelect:
-    """With `rows` it is `x[mask]`: the mask has the leading axes of `x`, and the others are kept."""
+    """With `rows` this is `x[mask]`: the mask covers the leading axes of `x`, and the others are kept."""
 
     @staticmethod
     def allocate(x: Tensor, mask: Tensor, rows: bool, length: int | torch.SymInt | None = None) -> Tensor:
@@ -96,6 +100,7 @@ class MaskedSelect:
     def run(x: Tensor, mask: Tensor, rows: bool) -> Tensor:
         if not rows:
             x, mask = torch.broadcast_tensors(x, mask)
+        # The first call only counts, so the mask can stand in for x. That makes it count rows, if `rows`.
         count = torch.empty((), dtype=torch.int64, device="cpu")
         launch(_native.masked_select, x, mask, mask, None, count)
         out = MaskedSelect.allocate(x, mask, rows, int(count))

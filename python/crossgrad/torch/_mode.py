@@ -1,7 +1,7 @@
-"""Sends calls to PyTorch's functions to crossgrad's.
+"""Redirects calls of PyTorch's functions to crossgrad's.
 
-PyTorch has checked a call's signature by the time that it gets here. A route raises UnsupportedError to
-hand the call back.
+A route is the function that replaces one of PyTorch's. PyTorch has already checked a call's signature when
+the call gets here. A route raises UnsupportedError to leave the call to PyTorch.
 """
 
 import math
@@ -24,26 +24,26 @@ from crossgrad.torch._functions import (
 )
 
 
-def _need(covered: bool) -> None:
+def _route_only_if(covered: bool) -> None:
     if not covered:
         raise UnsupportedError("this call is left to PyTorch")
 
 
 def _is_subclass(argument: object) -> bool:
-    """Such a tensor, a sharded one for instance, has rules of its own, and none for crossgrad's ops."""
+    """Tensor subclasses, such as sharded tensors, have a rule for each op, and none for crossgrad's."""
     return isinstance(argument, Tensor) and type(argument) not in (Tensor, torch.nn.Parameter)
 
 
 def _functional_softmax(x: Tensor, dim: Any = None, _stacklevel: int = 3, dtype: Any = None) -> Tensor:
-    _need(dim is not None)
+    _route_only_if(dim is not None)
     return softmax(x, dim, dtype)
 
 
 def _vector_norm(
     x: Tensor, ord: Any = 2, dim: Any = None, keepdim: bool = False, dtype: Any = None
 ) -> Tensor:
-    _need(isinstance(ord, (int, float)) and x.is_floating_point())
-    _need(0 <= ord < math.inf or x.numel() != 0)  # Let PyTorch raise its error.
+    _route_only_if(isinstance(ord, (int, float)) and x.is_floating_point())
+    _route_only_if(0 <= ord < math.inf or x.numel() != 0)  # Let PyTorch raise its error.
     return vector_norm(x, ord, dim, keepdim, dtype=dtype)
 
 
@@ -55,7 +55,7 @@ def _linalg_norm(
     x: Tensor, ord: Any = None, dim: Any = None, keepdim: bool = False, dtype: Any = None
 ) -> Tensor:
     axes = x.dim() if dim is None else len(dim) if isinstance(dim, Sequence) else 1
-    _need(ord is None or axes == 1)
+    _route_only_if(ord is None or axes == 1)
     return _vector_norm(x, 2 if ord is None else ord, dim, keepdim, dtype)
 
 
@@ -63,18 +63,18 @@ def _normalize(x: Tensor, p: float = 2, dim: Any = 1, eps: float = 1e-12) -> Ten
     return x / _vector_norm(x, p, dim, keepdim=True).clamp_min(eps).expand_as(x)
 
 
-def _is_whole(index: object) -> bool:
+def _is_full_slice(index: object) -> bool:
     return isinstance(index, slice) and index.start is None and index.stop is None and index.step is None
 
 
 def _index(x: Tensor, index: Any) -> Tensor:
-    """`x[mask]`, with nothing after the mask but `:` or a last `...`."""
+    """Route `x[mask]`, where the mask may be followed only by `:` and by a final `...`."""
     mask, *rest = index if isinstance(index, tuple) and index else [index]
     if rest and rest[-1] is Ellipsis:
         rest.pop()
-    _need(isinstance(mask, Tensor) and mask.dtype == torch.bool and all(map(_is_whole, rest)))
-    _need(not _is_subclass(mask) and not x.is_nested)
-    _need(0 < mask.dim() <= x.dim() - len(rest) and mask.shape == x.shape[: mask.dim()])
+    _route_only_if(isinstance(mask, Tensor) and mask.dtype == torch.bool and all(map(_is_full_slice, rest)))
+    _route_only_if(not _is_subclass(mask) and not x.is_nested)
+    _route_only_if(0 < mask.dim() <= x.dim() - len(rest) and mask.shape == x.shape[: mask.dim()])
     return select_rows(x, mask)
 
 
@@ -97,14 +97,14 @@ _ROUTES: dict[object, Callable[..., Tensor]] = {
     torch.nn.functional.normalize: _normalize,
 }
 
-# Not `out`, nor the aliases that PyTorch takes from NumPy.
+# A call with any other keyword is left to PyTorch. That includes `out`, and NumPy's aliases such as `axis`.
 _KEYWORDS = frozenset({"mask", "value", "dim", "dtype", "ord", "p", "keepdim", "eps", "_stacklevel"})
 
 
 def _route_for(func: object) -> Callable[..., Tensor] | None:
     if not torch.compiler.is_compiling():
         return _ROUTES.get(func)
-    # The compiler's guard for a dictionary lookup fails on methods that are written in Python.
+    # torch.compile can't guard a dictionary lookup whose key is a method written in Python, so search.
     for known, route in _ROUTES.items():
         if known is func:
             return route
@@ -123,7 +123,7 @@ class _Routing(TorchFunctionMode):
         if route is not None:
             given = {name: value for name, value in kwargs.items() if name != "out" or value is not None}
             try:
-                _need(_is_plain_call(args, given))
+                _route_only_if(_is_plain_call(args, given))
                 return route(*args, **given)
             except UnsupportedError:
                 pass
@@ -131,8 +131,8 @@ class _Routing(TorchFunctionMode):
 
 
 def enabled() -> AbstractContextManager[object]:
-    """Within a `with` block, this thread's calls to the ops that crossgrad covers run in crossgrad.
+    """Return a context manager under which this thread's PyTorch calls run in crossgrad where they can.
 
-    So do their gradients, wherever `backward` is called.
+    Their gradients run in crossgrad too, even if `backward` is called outside the block.
     """
     return _Routing()

@@ -1,4 +1,4 @@
-"""vector_norm and its gradient. `dims` is sorted, without repeats or negative numbers."""
+"""vector_norm and its gradient. Throughout, `dims` is sorted, and has no repeated or negative axis."""
 
 import math
 from typing import Any
@@ -17,16 +17,17 @@ def _reduced(x: Tensor, dims: list[int], keepdim: bool) -> list[int]:
     ]
 
 
-def _side_by_side(dims: list[int]) -> list[int]:
+def _consecutive(dims: list[int]) -> list[int]:
+    """Return the consecutive axes that `dims` move to before they are merged."""
     return [dims[0] + i for i in range(len(dims))]
 
 
 def _merged(x: Tensor, dims: list[int]) -> tuple[Tensor, int | None]:
-    """The tensor with one axis for all of `dims`, and that axis. It is a copy if the strides demand it."""
+    """Return `x` with `dims` merged into one axis, and that axis. This copies if the strides demand it."""
     if len(dims) == x.dim():
         return x, None
     if len(dims) > 1:
-        places = _side_by_side(dims)
+        places = _consecutive(dims)
         x = x.movedim(dims, places).flatten(places[0], places[-1])
     return x, dims[0]
 
@@ -54,7 +55,7 @@ class VectorNorm:
         x, out = ctx.saved_tensors
         if ctx.keepdim:
             out, out_grad = out.squeeze(ctx.dims), out_grad.squeeze(ctx.dims)
-        # A norm of 16 bits is too coarse to work from, and may have overflowed.
+        # A 16-bit norm is too coarse to reuse and may have overflowed, so the library computes it again.
         known = out.detach() if out.element_size() > 2 else None
         x_grad = ops.vector_norm_grad(x.to(out.dtype), known, out_grad, ctx.p, ctx.dims)
         return x_grad.to(x.dtype), None, None, None, None
@@ -66,10 +67,10 @@ class VectorNormGrad:
 
     @staticmethod
     def allocate(x: Tensor, out: Tensor | None, out_grad: Tensor, p: float, dims: list[int]) -> Tensor:
-        """Laid out so that merging its `dims` makes a view."""
+        """Lay the gradient out so that `_merged` returns a view of it, which `run` can write to."""
         if len(dims) < 2:
             return x.new_empty(x.shape)
-        places = _side_by_side(dims)
+        places = _consecutive(dims)
         return x.new_empty(x.movedim(dims, places).shape).movedim(places, dims)
 
     @staticmethod
@@ -90,21 +91,23 @@ class VectorNormGrad:
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, Tensor, None, None]:
         x, out_grad = ctx.saved_tensors
         p, dims = ctx.p, ctx.dims
+        # The first gradient is out_grad * direction, so `slope` is its derivative with respect to out_grad.
         direction = ops.vector_norm_grad(x, None, torch.ones_like(out_grad), p, dims)
         slope = (grad * direction).sum(dims, keepdim=True)
         if p in (0, 1) or math.isinf(p):
             x_grad = torch.zeros_like(x)
         else:
+            # The Hessian is (p - 1) / norm * (diag(|x / norm| ** (p - 2)) - outer(direction, direction)).
             # As in the first gradient, the result is 0 where the formula would divide by 0.
             norm = ops.vector_norm(x, p, dims, True, x.dtype)
-            null = norm == 0
-            norm = norm.masked_fill(null, 1)
-            zero = x == 0
-            own = (
+            zero_norm = norm == 0
+            norm = norm.masked_fill(zero_norm, 1)
+            zero_x = x == 0
+            diagonal = (
                 grad
                 if p == 2
-                else grad.masked_fill(zero, 0) * (x / norm).abs().masked_fill(zero, 1) ** (p - 2)
+                else grad.masked_fill(zero_x, 0) * (x / norm).abs().masked_fill(zero_x, 1) ** (p - 2)
             )
             scale = (p - 1) * out_grad.reshape(norm.shape) / norm
-            x_grad = ((own - direction * slope) * scale).masked_fill(null, 0)
+            x_grad = ((diagonal - direction * slope) * scale).masked_fill(zero_norm, 0)
         return x_grad, None, slope.reshape(out_grad.shape), None, None
