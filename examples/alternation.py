@@ -6,6 +6,7 @@ column is the time in turn over the sum of the times alone, and is 1 if alternat
 
 import statistics
 import time
+from collections.abc import Callable
 
 import torch
 
@@ -13,10 +14,11 @@ import crossgrad
 import crossgrad.torch
 
 ROUNDS, SECONDS = 5, 0.1
-SPIN_SECONDS = 0.25  # LLVM's OpenMP workers spin for 0.2 s after their last task.
+SPIN_SECONDS = 0.25  # This outlasts the 0.2 s that LLVM's OpenMP workers spin after their last task.
 
 
-def microseconds(*calls):
+def microseconds(*calls: Callable[[], object]) -> float:
+    """Return the mean time to make all of `calls` once, starting when every worker thread is asleep."""
     time.sleep(SPIN_SECONDS)
     count, start = 0, time.perf_counter()
     while (elapsed := time.perf_counter() - start) < SECONDS:
@@ -26,11 +28,11 @@ def microseconds(*calls):
     return elapsed / count * 1e6
 
 
-def measure(rows):
+def measure(rows: int) -> None:
     x, other, product = torch.randn(3, rows, 1024)
     array, context = x.numpy(), crossgrad.Context("cpu", threads=torch.get_num_threads())
 
-    def theirs():
+    def theirs() -> None:
         torch.mul(other, other, out=product)
 
     for name, ours in {

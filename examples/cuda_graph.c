@@ -1,6 +1,7 @@
 /* Captures a masked loss's forward and backward pass in a CUDA graph, on the app's own stream and memory,
  * and replays it with a different mask each time. The count of selected elements stays on the device, so
- * nothing in the graph depends on the host. Uses the driver API; cuda_runtime.c does the same without. */
+ * nothing in the graph depends on the host. This example uses CUDA's driver API, and cuda_runtime.c its
+ * runtime API. */
 #include <crossgrad/crossgrad.h>
 #include <crossgrad/cuda.h>
 #include <cuda.h>
@@ -9,6 +10,7 @@
 
 enum { LENGTH = 1000 };
 
+/* The device and the host each hold one of these, so that a single copy moves all the tensors. */
 typedef struct batch {
     float x[LENGTH], selected[LENGTH], x_grad[LENGTH];
     int64_t count;
@@ -31,7 +33,8 @@ static void check_cuda(CUresult result)
     }
 }
 
-/* The loss is half the sum of the selected squares, so the selection is its own gradient. */
+/* The loss is half the sum of the squares of `selected`, so its gradient is `selected` itself. `memory` is
+ * the address of the device's batch. */
 static void forward_and_backward(xg_context *context, CUdeviceptr memory)
 {
     const int64_t shape[] = {LENGTH};
@@ -61,7 +64,8 @@ int main(void)
 
     xg_context *context;
     check(xg_cuda_context_create(NULL, stream, &context));
-    forward_and_backward(context, memory); /* warms up: loads the kernels and allocates their scratch */
+    /* A first run, outside the capture, loads the kernels and allocates their scratch memory. */
+    forward_and_backward(context, memory);
 
     CUgraph graph;
     CUgraphExec replay;
@@ -87,7 +91,8 @@ int main(void)
     }
     printf("%d wrong on %s\n", wrong, xg_device_name(xg_context_device(context)));
 
-    /* The graph refers to the context's kernels and scratch, and the context to the stream. */
+    /* The order matters: the graph uses the context's kernels and scratch memory, and the context uses the
+     * stream. */
     check_cuda(cuGraphExecDestroy(replay));
     check_cuda(cuGraphDestroy(graph));
     xg_context_destroy(context);

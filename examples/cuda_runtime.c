@@ -1,5 +1,5 @@
-/* crossgrad beside the CUDA runtime API: a cudaStream_t and pointers from cudaMalloc go straight in, and a
- * gradient is captured in a graph like any other work on the stream. */
+/* Uses crossgrad beside the CUDA runtime API. The library takes a cudaStream_t and pointers from cudaMalloc
+ * as they are, and its calls can be captured in a graph like any other work on the stream. */
 #include <crossgrad/crossgrad.h>
 #include <crossgrad/cuda.h>
 #include <cuda_runtime_api.h>
@@ -22,6 +22,7 @@ static void check_cuda(cudaError_t error)
     }
 }
 
+/* Returns a vector of `length` elements if `rank` is 1. For a scalar, `rank` is 0 and `length` is 1. */
 static xg_tensor allocate(const xg_context *context, xg_dtype dtype, int rank, int64_t length)
 {
     void *data;
@@ -38,7 +39,9 @@ int main(void)
     xg_tensor mask = allocate(context, XG_BOOL, 1, 4);
     xg_tensor out_grad = allocate(context, XG_FLOAT32, 1, 4);
     xg_tensor value_grad = allocate(context, XG_FLOAT32, 0, 1);
-    check(xg_masked_fill_grad(context, &mask, &out_grad, NULL, &value_grad)); /* warms up */
+
+    /* A first run, outside the capture, loads the kernels and allocates their scratch memory. */
+    check(xg_masked_fill_grad(context, &mask, &out_grad, NULL, &value_grad));
 
     cudaGraph_t graph;
     cudaGraphExec_t replay;

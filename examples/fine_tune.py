@@ -10,10 +10,11 @@ The model is ordinary PyTorch. Only `with crossgrad.torch.enabled():` differs be
 import argparse
 import contextlib
 import os
+from collections.abc import Callable
 
 import torch
 import transformers
-from torch import distributed
+from torch import Tensor, distributed
 from transformers.masking_utils import sdpa_mask
 
 import crossgrad.torch
@@ -30,7 +31,17 @@ SENTENCES = [
 ]
 
 
-def masked_attention(module, query, key, value, allowed, scaling, dropout=0.0, **_):
+def masked_attention(
+    module: torch.nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    allowed: Tensor | None,
+    scaling: float,
+    dropout: float = 0.0,
+    **_: object,
+) -> tuple[Tensor, Tensor]:
+    """Compute attention from separate ops. crossgrad can't see into PyTorch's fused attention."""
     scores = query @ key.transpose(-1, -2) * scaling
     if allowed is not None:
         scores = scores.masked_fill(~allowed, -torch.inf)
@@ -38,8 +49,8 @@ def masked_attention(module, query, key, value, allowed, scaling, dropout=0.0, *
     return (weights @ value).transpose(1, 2), weights
 
 
-def load_model(name):
-    """Without dropout, so that runs can be compared."""
+def load_model(name: str) -> torch.nn.Module:
+    """Return the model in evaluation mode, which turns dropout off so that runs can be compared."""
     transformers.AttentionInterface.register("masked", masked_attention)
     transformers.AttentionMaskInterface.register("masked", sdpa_mask)
     torch.manual_seed(0)
@@ -48,8 +59,12 @@ def load_model(name):
     ).eval()
 
 
-def load_batch(name):
-    """The tokens, which are not padding, which are not markers either, and which had a capital."""
+def load_batch(name: str) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Return four tensors of shape [sentences, tokens].
+
+    They are the token ids, a mask of the tokens that are not padding, a mask of those that belong to the
+    text (and so are not [CLS] or [SEP] either), and the labels: 1 where a token began with a capital.
+    """
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     lowered = [sentence.lower() for sentence in SENTENCES]
     tokens = tokenizer(lowered, padding=True, return_offsets_mapping=True, return_tensors="pt")
@@ -58,15 +73,15 @@ def load_batch(name):
     return tokens["input_ids"], tokens["attention_mask"], ends > starts, torch.tensor(capitals).long()
 
 
-def count_gradients(step):
-    """Takes a step under the profiler, and tells how often each of crossgrad's gradients ran."""
+def count_gradients(step: Callable[[], float]) -> tuple[float, dict[str, int]]:
+    """Call `step` under the profiler. Return its loss, and how often each of crossgrad's gradients ran."""
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
         loss = step()
     names = [event.name for event in profile.events() if event.name.startswith("crossgrad::")]
     return loss, {name: names.count(name) for name in sorted(names) if name.endswith("_grad")}
 
 
-def train(options, rank, ranks):
+def train(options: argparse.Namespace, rank: int, ranks: int) -> None:
     model = load_model(options.model)
     shared = torch.nn.parallel.DistributedDataParallel(model) if ranks > 1 else model
     optimizer = torch.optim.SGD(model.parameters(), lr=0.05)
@@ -74,12 +89,13 @@ def train(options, rank, ranks):
     all_words = batch[2].sum()
     ids, attended, words, capitals = (part[rank::ranks] for part in batch)
 
-    def differentiate():
+    def differentiate() -> float:
         optimizer.zero_grad()
         with contextlib.nullcontext() if options.plain else crossgrad.torch.enabled():
             logits = shared(input_ids=ids, attention_mask=attended).logits
             loss = torch.nn.functional.cross_entropy(logits[words], capitals[words], reduction="sum")
-        # Ranks average their gradients, and hold different numbers of words.
+        # The ranks hold different numbers of words, and DistributedDataParallel averages their gradients.
+        # This scaling turns that average into the mean over all words.
         (loss * ranks / all_words).backward()
         total = loss.detach() / all_words
         if ranks > 1:
@@ -100,7 +116,7 @@ def train(options, rank, ranks):
         torch.save(record, options.save)
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument(
         "--model", default="sentence-transformers/all-MiniLM-L6-v2", help="a name or a folder"
@@ -108,7 +124,7 @@ def main():
     parser.add_argument("--steps", type=int, default=20)
     parser.add_argument("--plain", action="store_true", help="leave crossgrad out")
     parser.add_argument("--backends", help="a backend for each rank in turn, such as cpu,opencl")
-    parser.add_argument("--save", metavar="FILE", help="keep the losses and the first step's gradients")
+    parser.add_argument("--save", metavar="FILE", help="save the losses and the first step's gradients")
     options = parser.parse_args()
 
     rank, ranks = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))

@@ -1,8 +1,8 @@
 /* Trains a critic with WGAN-GP's gradient penalty, on the device that CROSSGRAD_BACKEND names.
  *
- * The critic should score one cloud of points above another, with a slope of about 1 between them. That
- * slope is a gradient, so the penalty on it, (|grad f| - 1)^2, takes second derivatives of softmax, reshape
- * and p_norm.
+ * The critic f should score real points above fake ones, with a slope of about 1 between the two clouds.
+ * The penalty on that slope is (|grad f| - 1)^2. It contains a gradient, so training on it takes the second
+ * derivatives of softmax, reshape and p_norm.
  */
 #include <crossgrad/crossgrad.h>
 #include <crossgrad/tape.h>
@@ -17,9 +17,11 @@ typedef struct batch {
 } batch;
 
 typedef struct progress {
-    float gap, penalty;
+    float gap; /* the mean score of the real points, less that of the fake ones */
+    float penalty;
 } progress;
 
+/* Returns a number in [0, 1), from a fixed seed so that every run is the same. */
 static float uniform(void)
 {
     static uint32_t state = 1;
@@ -27,14 +29,15 @@ static float uniform(void)
     return (float)(state >> 8) / (1 << 24);
 }
 
-static void draw(batch *points)
+/* Each point of `between` lies on the line from a real point to a fake one. The slope is taken there. */
+static void generate(batch *points)
 {
     for (int i = 0; i < BATCH; i++) {
-        float share = uniform();
+        float mix = uniform();
         for (int j = 0; j < INPUTS; j++) {
             points->real[i][j] = 1 + uniform();
             points->fake[i][j] = 0.5F + uniform();
-            points->between[i][j] = share * points->real[i][j] + (1 - share) * points->fake[i][j];
+            points->between[i][j] = mix * points->real[i][j] + (1 - mix) * points->fake[i][j];
         }
     }
 }
@@ -55,7 +58,8 @@ static xg_value *batch_mean(xg_tape *t, xg_value *x)
     return times(t, xg_tape_sum(t, x, XG_ALL_AXES), 1.0 / BATCH);
 }
 
-/* A linear layer, a soft maximum within each group of units, and the 3-norm of those: one score a point. */
+/* Returns a score for each row of `x`. The critic applies a linear layer, takes a soft maximum within each
+ * group of units, and returns the 3-norm of those maxima. */
 static xg_value *critic(xg_tape *t, xg_value *weights, xg_value *x)
 {
     xg_value *products =
@@ -67,6 +71,7 @@ static xg_value *critic(xg_tape *t, xg_value *weights, xg_value *x)
 
 static xg_value *gradient_penalty(xg_tape *t, xg_value *weights, xg_value *x)
 {
+    /* XG_GRADIENT_RECORD puts the gradient's own steps on the tape, so that it can be differentiated. */
     xg_value *slope;
     xg_tape_gradient(t, critic(t, weights, x), NULL, 1, &x, XG_GRADIENT_RECORD, &slope);
     xg_value *excess =
@@ -88,7 +93,7 @@ static xg_status train_step(xg_context *context, float weights[UNITS][INPUTS], p
     if (status != XG_OK)
         return status;
     batch points;
-    draw(&points);
+    generate(&points);
     xg_value *w = matrix(t, weights, UNITS), *w_grad;
     xg_value *real = critic(t, w, matrix(t, points.real, BATCH)),
              *fake = critic(t, w, matrix(t, points.fake, BATCH));
@@ -100,7 +105,8 @@ static xg_status train_step(xg_context *context, float weights[UNITS][INPUTS], p
     read_into(t, gap, &now->gap);
     read_into(t, penalty, &now->penalty);
     read_into(t, xg_tape_subtract(t, w, times(t, w_grad, LEARNING_RATE)), weights);
-    status = xg_tape_status(t); /* the one check for all of the above */
+    /* A tape remembers its first error, so this one check covers every call above. */
+    status = xg_tape_status(t);
     xg_tape_destroy(t);
     return status;
 }

@@ -5,16 +5,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { TOKENS = 4096, CHANNELS = 64, MOST_DEVICES = 32 };
+enum { TOKENS = 4096, CHANNELS = 64, MAX_DEVICES = 32 };
 
-static const int64_t whole[] = {TOKENS, CHANNELS}, one_per_token[] = {TOKENS, 1}, one_token[] = {CHANNELS};
+static const int64_t batch_shape[] = {TOKENS, CHANNELS}, mask_shape[] = {TOKENS, 1},
+                     value_shape[] = {CHANNELS};
 
-/* One device's rows of the batch, and where its results arrive on the host. */
-typedef struct share {
+/* A shard is the part of the batch that one device works on. */
+typedef struct shard {
     xg_context *context;
-    int64_t first, end;
-    xg_tensor x_grad, value_grad;
-} share;
+    int64_t first, end;           /* its range of tokens */
+    xg_tensor x_grad, value_grad; /* its results, in host memory */
+} shard;
 
 static void check(xg_status status)
 {
@@ -24,17 +25,18 @@ static void check(xg_status status)
     }
 }
 
-/* The cpu is the first backend, and so has the first share. */
-static int open_devices(share *shares)
+/* Opens one shard's context on each device, and returns how many. The cpu is the first backend, and so
+ * gets shards[0]. */
+static int open_devices(shard *shards)
 {
     int backends, opened = 0;
     check(xg_backend_count(&backends));
     for (int backend = 0; backend < backends; backend++) {
         const xg_device *device;
         for (int i = 0;
-             opened < MOST_DEVICES && xg_device_get(xg_backend_name(backend), i, &device) == XG_OK; i++) {
+             opened < MAX_DEVICES && xg_device_get(xg_backend_name(backend), i, &device) == XG_OK; i++) {
             xg_context_options options = {.struct_size = sizeof options, .device = xg_device_id(device)};
-            if (xg_context_create(&options, &shares[opened].context) == XG_OK)
+            if (xg_context_create(&options, &shards[opened].context) == XG_OK)
                 opened++;
             else
                 printf("left out: %s\n", xg_last_error());
@@ -43,7 +45,8 @@ static int open_devices(share *shares)
     return opened;
 }
 
-static xg_tensor send(const share *part, const xg_tensor *batch)
+/* Queues a copy of the shard's rows of `batch` to its device, and returns the tensor there. */
+static xg_tensor send(const shard *part, const xg_tensor *batch)
 {
     xg_tensor rows = xg_tensor_slice(batch, 0, part->first, part->end, 1), sent;
     check(xg_tensor_alloc(part->context, rows.dtype, rows.rank, rows.shape, &sent));
@@ -51,7 +54,9 @@ static xg_tensor send(const share *part, const xg_tensor *batch)
     return sent;
 }
 
-static xg_tensor fetch(const share *part, const xg_tensor *result)
+/* Queues a copy of `result` to the host, and returns the tensor there. The memory is pinned, since a
+ * driver may wait for a copy to ordinary memory. */
+static xg_tensor fetch(const shard *part, const xg_tensor *result)
 {
     xg_tensor pinned;
     check(xg_tensor_alloc_pinned(part->context, result->dtype, result->rank, result->shape, &pinned));
@@ -59,16 +64,16 @@ static xg_tensor fetch(const share *part, const xg_tensor *result)
     return pinned;
 }
 
-/* On an accelerator this only queues the work. Everything allocated here goes with the context. */
-static void start(share *part, const xg_tensor *batch_mask, const xg_tensor *batch_gradient)
+/* On an accelerator this only queues the work. Destroying the context frees all that is allocated here. */
+static void start(shard *part, const xg_tensor *batch_mask, const xg_tensor *batch_gradient)
 {
     xg_tensor mask = send(part, batch_mask), gradient = send(part, batch_gradient), value_grad;
-    check(xg_tensor_alloc(part->context, XG_FLOAT32, 1, one_token, &value_grad));
+    check(xg_tensor_alloc(part->context, XG_FLOAT32, 1, value_shape, &value_grad));
     check(xg_masked_fill_grad(part->context, &mask, &gradient, &gradient, &value_grad));
     part->x_grad = fetch(part, &gradient);
     part->value_grad = fetch(part, &value_grad);
 
-    /* An OpenCL driver may hold work back until something asks about it. */
+    /* An OpenCL driver may hold work back until the queue is flushed, which recording an event does. */
     xg_event *queued;
     check(xg_event_create(part->context, &queued));
     check(xg_event_record(queued));
@@ -76,7 +81,7 @@ static void start(share *part, const xg_tensor *batch_mask, const xg_tensor *bat
 
 int main(void)
 {
-    /* Small whole numbers add up exactly, so the split may not change a single bit. */
+    /* Small whole numbers add up exactly, so the results must be equal however the batch is split. */
     static float gradients[TOKENS][CHANNELS], expected_x_grad[TOKENS][CHANNELS];
     static bool hidden[TOKENS];
     float expected_value_grad[CHANNELS], value_grad[CHANNELS] = {0};
@@ -85,24 +90,24 @@ int main(void)
         for (int channel = 0; channel < CHANNELS; channel++)
             gradients[token][channel] = (float)((token + 3 * channel) % 17);
     }
-    xg_tensor mask = xg_host_tensor(hidden, XG_BOOL, 2, one_per_token);
-    xg_tensor out_grad = xg_host_tensor(gradients, XG_FLOAT32, 2, whole);
+    xg_tensor mask = xg_host_tensor(hidden, XG_BOOL, 2, mask_shape);
+    xg_tensor out_grad = xg_host_tensor(gradients, XG_FLOAT32, 2, batch_shape);
 
-    share shares[MOST_DEVICES] = {0};
-    int count = open_devices(shares);
-    xg_tensor x_grad = xg_host_tensor(expected_x_grad, XG_FLOAT32, 2, whole);
-    xg_tensor sum = xg_host_tensor(expected_value_grad, XG_FLOAT32, 1, one_token);
-    check(xg_masked_fill_grad(shares[0].context, &mask, &out_grad, &x_grad, &sum));
+    shard shards[MAX_DEVICES] = {0};
+    int count = open_devices(shards);
+    xg_tensor x_grad = xg_host_tensor(expected_x_grad, XG_FLOAT32, 2, batch_shape);
+    xg_tensor sum = xg_host_tensor(expected_value_grad, XG_FLOAT32, 1, value_shape);
+    check(xg_masked_fill_grad(shards[0].context, &mask, &out_grad, &x_grad, &sum));
 
     /* The cpu starts last, since its calls return only when they are done. */
     for (int i = count - 1; i >= 0; i--) {
-        shares[i].first = (int64_t)TOKENS * i / count;
-        shares[i].end = (int64_t)TOKENS * (i + 1) / count;
-        start(&shares[i], &mask, &out_grad);
+        shards[i].first = (int64_t)TOKENS * i / count;
+        shards[i].end = (int64_t)TOKENS * (i + 1) / count;
+        start(&shards[i], &mask, &out_grad);
     }
 
     int wrong = 0;
-    for (share *part = shares; part < shares + count; part++) {
+    for (shard *part = shards; part < shards + count; part++) {
         check(xg_synchronize(part->context));
         const xg_device *device = xg_context_device(part->context);
         printf("tokens %4d to %4d on %s (%s)\n", (int)part->first, (int)part->end - 1, xg_device_id(device),

@@ -1,8 +1,8 @@
 /* Learns a mask token, as BERT and wav2vec 2.0 do, on the device that CROSSGRAD_BACKEND names.
  *
- * A file's bytes are one-hot rows. masked_fill puts the token in place of 15% of them, and masked_select
- * picks those rows to be scored against the truth. The least squared error is had by guessing each byte
- * with its frequency, so that is what the token must learn, through the gradients of both ops.
+ * Each byte of a file becomes a one-hot row. masked_fill replaces 15% of the rows with the token, and
+ * masked_select picks out those rows to be scored against the originals. The guess with the least squared
+ * error gives each byte its frequency, so that is what the token must learn, through both ops' gradients.
  */
 #include <crossgrad/crossgrad.h>
 #include <errno.h>
@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SYMBOLS = 256, MOST_POSITIONS = 1 << 16, HIDDEN_PERCENT = 15, STEPS = 25, BYTES_SHOWN = 5 };
+enum { SYMBOLS = 256, MAX_POSITIONS = 1 << 16, HIDDEN_PERCENT = 15, STEPS = 25, BYTES_SHOWN = 5 };
 static const float LEARNING_RATE = 0.25F, TOLERANCE = 1e-5F;
 
 static xg_context *context;
@@ -42,7 +42,7 @@ static xg_tensor on_device(const xg_tensor *host)
     return tensor;
 }
 
-/* From a fixed seed, so that every run hides the same bytes. */
+/* Returns a number in [0, bound). The seed is fixed, so that every run hides the same bytes. */
 static int64_t random_below(int64_t bound)
 {
     static uint64_t state = 1;
@@ -50,14 +50,15 @@ static int64_t random_below(int64_t bound)
     return (int64_t)((state >> 16) % (uint64_t)bound);
 }
 
-/* Keeps the whole file, or an even sample of one that is too long. Returns how many bytes it kept. */
-static int64_t read_text(const char *path, unsigned char text[MOST_POSITIONS])
+/* Reads the file into `text`, and returns the number of bytes stored. Of a file that doesn't fit it keeps a
+ * uniform sample, by reservoir sampling. */
+static int64_t read_text(const char *path, unsigned char text[MAX_POSITIONS])
 {
     FILE *file = fopen(path, "rb");
     int64_t length = 0;
     for (int byte; file && (byte = getc(file)) != EOF; length++) {
-        int64_t place = length < MOST_POSITIONS ? length : random_below(length + 1);
-        if (place < MOST_POSITIONS)
+        int64_t place = length < MAX_POSITIONS ? length : random_below(length + 1);
+        if (place < MAX_POSITIONS)
             text[place] = (unsigned char)byte;
     }
     if (!file || ferror(file) || length == 0) {
@@ -65,11 +66,12 @@ static int64_t read_text(const char *path, unsigned char text[MOST_POSITIONS])
         exit(EXIT_FAILURE);
     }
     fclose(file);
-    if (length > MOST_POSITIONS)
-        printf("%s: sampling %d of %lld bytes\n", path, MOST_POSITIONS, (long long)length);
-    return length < MOST_POSITIONS ? length : MOST_POSITIONS;
+    if (length > MAX_POSITIONS)
+        printf("%s: sampling %d of %lld bytes\n", path, MAX_POSITIONS, (long long)length);
+    return length < MAX_POSITIONS ? length : MAX_POSITIONS;
 }
 
+/* Sets exactly `hidden` of the `positions` elements of `mask`, chosen at random. */
 static void hide(bool *mask, int64_t positions, int64_t hidden)
 {
     for (int64_t i = 0; i < positions; i++) {
@@ -78,7 +80,7 @@ static void hide(bool *mask, int64_t positions, int64_t hidden)
     }
 }
 
-/* Returns the mean over rows of the squared error, and turns the guesses into its gradient. */
+/* Returns the mean over rows of the squared error, and overwrites `guesses` with its gradient. */
 static double score(float *guesses, const float *truth, int64_t rows)
 {
     double loss = 0;
@@ -98,7 +100,7 @@ static void train(const xg_tensor *host_x, const xg_tensor *host_mask, int64_t h
     xg_tensor host_token = xg_host_tensor(token, XG_FLOAT32, 1, (int64_t[]){SYMBOLS});
     xg_tensor host_token_grad = xg_host_tensor(token_grad, XG_FLOAT32, 1, host_token.shape);
 
-    /* The large tensors stay on the device. The library moves the small ones as they are used. */
+    /* The large tensors stay on the device. The library copies a host tensor for each call that uses it. */
     xg_tensor x = on_device(host_x), mask = on_device(host_mask), work;
     check(xg_tensor_alloc(context, XG_FLOAT32, x.rank, x.shape, &work));
     check(xg_masked_select(context, &x, &mask, &host_truth, NULL));
@@ -123,7 +125,7 @@ static void show_likeliest(const float token[SYMBOLS], const int counts[SYMBOLS]
     bool shown[SYMBOLS] = {false};
     puts("byte  learned  counted");
     for (int line = 0; line < BYTES_SHOWN; line++) {
-        /* Differences of mere rounding would order equally common bytes differently on each device. */
+        /* Without the tolerance, rounding would order equally common bytes differently on each device. */
         int best = -1;
         for (int symbol = 0; symbol < SYMBOLS; symbol++)
             if (!shown[symbol] && (best < 0 || token[symbol] > token[best] + TOLERANCE))
@@ -140,8 +142,8 @@ int main(int argc, char **argv)
         fprintf(stderr, "usage: %s [FILE]\n", argv[0]);
         return EXIT_FAILURE;
     }
-    static unsigned char text[MOST_POSITIONS];
-    static bool mask[MOST_POSITIONS];
+    static unsigned char text[MAX_POSITIONS];
+    static bool mask[MAX_POSITIONS];
     const char *path = argc > 1 ? argv[1] : "README.md";
     int64_t positions = read_text(path, text), hidden = (positions * HIDDEN_PERCENT + 99) / 100;
     hide(mask, positions, hidden);

@@ -1,4 +1,4 @@
-/* crossgrad between two of the app's own OpenCL commands, on the app's queue and buffers: the app's kernel
+/* Runs crossgrad between two of the app's OpenCL commands, on the app's queue and buffers. The app's kernel
  * makes a causal mask, crossgrad applies it to a gradient in place, and the app reads the result. The host
  * waits once, at the end. */
 #define CL_TARGET_OPENCL_VERSION 120

@@ -1,5 +1,5 @@
-/* The table that crossgrad sees: one device, its queue, its memory and its kernels. This device does each
- * piece of work at once, where a real one would queue it. */
+/* The backend's table, which gives crossgrad one device with its queue, memory and kernels. This device
+ * does all work at once, where a real one would queue it. */
 #include "device.h"
 
 #include <inttypes.h>
@@ -20,7 +20,7 @@ static xg_status describe_device(int index, xg_device_info *info, xg_error *erro
     return XG_OK;
 }
 
-/* A real backend makes a stream here, and keeps it in queue->state. */
+/* A real backend would create a stream here, and keep it in queue->state. */
 static xg_status open_queue(xg_queue *queue, int index, const xg_context_options *options)
 {
     (void)queue, (void)index, (void)options;
@@ -43,7 +43,7 @@ static xg_status allocate(xg_queue *queue, uint64_t size, void **data)
     void *memory = size <= DEVICE_MEMORY ? malloc(size) : NULL;
     if (!memory)
         return xg_fail(queue->error, XG_ERROR_OUT_OF_MEMORY, "the device has no %" PRIu64 " bytes", size);
-    *data = flip(memory); /* NOLINT(clang-analyzer-unix.Malloc): the handle owns it */
+    *data = flip(memory); /* NOLINT(clang-analyzer-unix.Malloc): The handle owns the memory. */
     return XG_OK;
 }
 
@@ -67,6 +67,7 @@ static xg_status read_memory(xg_queue *queue, void *data, uint64_t offset, void 
     return XG_OK;
 }
 
+/* The six primitives are required. Fused kernels, such as the last entry, are optional. */
 static const xg_kernel_entry kernels[] = {
     {XG_OP_COPY, XG_EVERY_DTYPE, example_copy},
     {XG_OP_MAP, XG_EVERY_DTYPE, example_map},

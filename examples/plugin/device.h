@@ -1,17 +1,17 @@
-/* An imaginary accelerator, simulated on the host: its memory, and how a kernel finds its elements. */
+/* An imaginary accelerator, simulated on the host. This file shows how its kernels find their elements. */
 #ifndef EXAMPLE_DEVICE_H
 #define EXAMPLE_DEVICE_H
 
 #include <crossgrad/backend.h>
 
-/* A handle is an address with its bits flipped, so that host code can no more read through it than through
- * a real device's. The same flip turns it back. */
+/* Turns an address into a memory handle, or a handle back into an address. A handle is the address with its
+ * bits flipped, so that host code which reads through one crashes, as it would with a real device. */
 static inline void *flip(const void *pointer)
 {
     return (void *)~(uintptr_t)pointer;
 }
 
-/* Sets of a call's axes, like xg_call.along. */
+/* A set of a call's axes has bit i set for axis i, as xg_call.along does. */
 #define EVERY_AXIS UINT32_MAX
 
 static inline bool has_axis(uint32_t axes, int axis)
@@ -19,6 +19,7 @@ static inline bool has_axis(uint32_t axes, int axis)
     return axis < XG_MAX_RANK && axes >> axis & 1;
 }
 
+/* Returns the product of the call's extents over the set `axes`. */
 static inline int64_t count_positions(const xg_call *call, uint32_t axes)
 {
     int64_t count = 1;
@@ -27,7 +28,8 @@ static inline int64_t count_positions(const xg_call *call, uint32_t axes)
     return count;
 }
 
-/* Bytes from an operand's first element to a position, numbered in row-major order of some axes. */
+/* Returns the bytes from the first element of `operand` to `position`, which counts in row-major order over
+ * the set `axes`. Axis 0 needs no test: if it is not in the set, nothing is left of `position` for it. */
 static inline int64_t distance(const xg_call *call, const xg_operand *operand, uint32_t axes,
                                int64_t position)
 {
@@ -41,20 +43,22 @@ static inline int64_t distance(const xg_call *call, const xg_operand *operand, u
     return (elements + position * operand->strides[0]) * operand->width;
 }
 
+/* A constant operand is in host memory, so its `data` is an address and not a handle. */
 static inline char *first_element(const xg_operand *operand)
 {
     return (char *)(operand->flags & XG_OPERAND_CONSTANT ? operand->data : flip(operand->data)) +
            operand->offset;
 }
 
-/* An element of an elementwise kernel's operand. */
+/* Returns the element of operand number `operand` at `position`, in row-major order over all axes. */
 static inline void *element(const xg_call *call, int operand, int64_t position)
 {
     return first_element(&call->operands[operand]) +
            distance(call, &call->operands[operand], EVERY_AXIS, position);
 }
 
-/* An element of a kernel that works along some axes: which slice, and how far along it. */
+/* Returns element `step` of slice number `slice`, in operand number `operand`. The axes in call->along run
+ * within a slice, and the other axes number the slices. */
 static inline void *slice_element(const xg_call *call, int operand, int64_t slice, int64_t step)
 {
     const xg_operand *view = &call->operands[operand];

@@ -1,4 +1,4 @@
-# A plugin takes crossgrad's headers, and links nothing of it.
+# A plugin needs crossgrad's headers, but doesn't link the library.
 example_plugin_sources = files('backend.c', 'copy.c', 'primitives.c', 'softmax_grad.c')
 example_plugin = shared_library(
   'crossgrad-example',

@@ -1,10 +1,10 @@
-/* The other five primitives, from which crossgrad builds every op. backend.h says what each computes. */
+/* The five primitives beside copy. crossgrad builds every op from them, and backend.h specifies each. */
 #include "device.h"
 
 #include <math.h>
 #include <string.h>
 
-/* A value of a compute dtype. Both kinds of float are worked on as doubles. */
+/* This holds an element of any compute dtype. Arithmetic on float32 is done in double too. */
 union number {
     int64_t integer;
     double real;
@@ -25,6 +25,7 @@ static void store(xg_dtype dtype, void *to, union number number)
         memcpy(to, &number, sizeof number);
 }
 
+/* Integer arithmetic must wrap, and C promises that only for unsigned types. */
 static int64_t apply_to_integers(xg_function function, int64_t a, int64_t b)
 {
     switch (function) {
@@ -110,7 +111,8 @@ xg_status example_map(xg_queue *queue, const xg_call *call)
     return XG_OK;
 }
 
-/* Halving keeps a sum's error to the logarithm of its length. */
+/* Reduces `count` elements of `slice`, from `start` on. Splitting the range in halves makes the rounding
+ * error of a sum grow only with the logarithm of `count`. */
 static union number reduce_range(const xg_call *call, int64_t slice, int64_t start, int64_t count)
 {
     if (count == 1)
@@ -128,43 +130,47 @@ xg_status example_reduce(xg_queue *queue, const xg_call *call)
     return XG_OK;
 }
 
-/* Stands for sum * exp(top). Integers use only the sum. */
-struct pair {
-    union number sum, top;
+/* A partial is the state of a scan over part of a slice. It stands for sum * exp(max), where `max` is the
+ * largest key in that part. A scan of integers uses only `sum`. */
+struct partial {
+    union number sum, max;
 };
 
-static double weigh(struct pair pair, double top)
+/* Returns the sum of `partial` relative to `max`. The test avoids exp(inf - inf), which is NaN. */
+static double rescale(struct partial partial, double max)
 {
-    return pair.top.real == top ? pair.sum.real : pair.sum.real * exp(pair.top.real - top);
+    return partial.max.real == max ? partial.sum.real : partial.sum.real * exp(partial.max.real - max);
 }
 
-static struct pair combine(xg_dtype dtype, struct pair a, struct pair b)
+static struct partial combine(xg_dtype dtype, struct partial a, struct partial b)
 {
     if (dtype == XG_INT64)
-        return (struct pair){.sum.integer =
-                                 apply_to_integers(XG_FUNCTION_ADD, a.sum.integer, b.sum.integer)};
-    double top = apply_to_reals(XG_FUNCTION_MAXIMUM, a.top.real, b.top.real);
-    return (struct pair){.sum.real = weigh(a, top) + weigh(b, top), .top.real = top};
+        return (struct partial){.sum.integer =
+                                    apply_to_integers(XG_FUNCTION_ADD, a.sum.integer, b.sum.integer)};
+    double max = apply_to_reals(XG_FUNCTION_MAXIMUM, a.max.real, b.max.real);
+    return (struct partial){.sum.real = rescale(a, max) + rescale(b, max), .max.real = max};
 }
 
-/* The elements so far are held as blocks whose lengths are the powers of two in their count, each summed as
- * a tree. prefixes[n] covers blocks 0 to n. */
+/* This scan adds as a tree, for the same reason as reduce_range. The first i elements are held as one block
+ * for each set bit of i, longest first: after 6 elements, blocks[0] covers 4 and blocks[1] covers 2. A new
+ * element combines with blocks of its own length, as a carry does in binary addition. prefixes[n] combines
+ * blocks 0 to n. */
 static void scan_slice(const xg_call *call, int64_t slice, int64_t length)
 {
     enum { TERMS, KEYS, SUMS, TOPS };
-    struct pair blocks[64] = {0}, prefixes[64] = {0};
+    struct partial blocks[64] = {0}, prefixes[64] = {0};
     int depth = 0;
     for (int64_t i = 0; i < length; i++, depth++) {
-        struct pair block = {.sum = load(call->dtype, slice_element(call, TERMS, slice, i))};
+        struct partial block = {.sum = load(call->dtype, slice_element(call, TERMS, slice, i))};
         if (call->operands[KEYS].data)
-            block.top = load(call->dtype, slice_element(call, KEYS, slice, i));
+            block.max = load(call->dtype, slice_element(call, KEYS, slice, i));
         for (int64_t carries = i; carries & 1; carries >>= 1)
             block = combine(call->dtype, blocks[--depth], block);
         blocks[depth] = block;
         prefixes[depth] = depth > 0 ? combine(call->dtype, prefixes[depth - 1], block) : block;
         store(call->dtype, slice_element(call, SUMS, slice, i), prefixes[depth].sum);
         if (call->operands[TOPS].data)
-            store(call->dtype, slice_element(call, TOPS, slice, i), prefixes[depth].top);
+            store(call->dtype, slice_element(call, TOPS, slice, i), prefixes[depth].max);
     }
 }
 
@@ -176,7 +182,7 @@ xg_status example_scan(xg_queue *queue, const xg_call *call)
     return XG_OK;
 }
 
-/* The table's entry for a position, or NULL if the index there is outside it. */
+/* Returns the entry of `table` that the index at `position` names, or NULL if it is out of range. */
 static void *table_entry(const xg_call *call, const xg_operand *table, int64_t position)
 {
     int64_t index = *(int64_t *)element(call, 1, position);

@@ -1,4 +1,4 @@
-/* A fused kernel: float32 softmax_grad over contiguous rows, in two passes and with no temporaries. */
+/* A fused kernel for softmax_grad on contiguous float32 rows. It takes two passes, and no temporaries. */
 #include "device.h"
 
 xg_status example_softmax_grad(xg_queue *queue, const xg_call *call)
@@ -6,7 +6,7 @@ xg_status example_softmax_grad(xg_queue *queue, const xg_call *call)
     enum { OUT, OUT_GRAD, X_GRAD };
     (void)queue;
 
-    /* Any other layout is left to the composite rule. */
+    /* Declining any other layout, before writing anything, leaves the call to the composite rule. */
     int last = call->rank - 1;
     for (int operand = OUT; operand <= X_GRAD; operand++)
         if (call->along != 1u << last || call->operands[operand].strides[last] != 1)
