@@ -1,1 +1,1 @@
-"""./dev bench: crossgrad against a copy and against its peers. docs/performance.md has the method."""
+"""./dev bench times crossgrad against a copy and its peers. docs/performance.md describes the method."""

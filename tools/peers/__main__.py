@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from peers import probes, report
+from peers import page, probes, report
 from peers.cases import SIZES, WIDTHS, WORKLOADS, Case, all_cases, is_usual
 from peers.results import PEERS, Results
 
@@ -17,6 +17,7 @@ PROBES = ("small-call", "growth")
 
 
 def _add_filter(parser: argparse.ArgumentParser, option: str, choices: Iterable[str]) -> None:
+    """Add an option whose value is the list of `choices` that match its comma-separated patterns."""
     names = list(choices)
 
     def parse(text: str) -> list[str]:
@@ -42,8 +43,8 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "./dev bench",
         description="Measures crossgrad against a copy and against its peers.",
-        epilog="A LIST has commas and may have wildcards, or is 'none'; the default is all. The exit "
-        "status is 1 if a result of crossgrad's is wrong, but not for a missed target.",
+        epilog="A LIST is 'none', or names separated by commas, which may have wildcards; the default "
+        "is all. The exit status is 1 if a result of crossgrad's is wrong.",
     )
     _add_filter(parser, "--cases", WORKLOADS)
     _add_filter(parser, "--dtypes", WIDTHS)
@@ -60,22 +61,25 @@ def parse_options() -> argparse.Namespace:
         "--seconds",
         type=_positive(float),
         default=0.2,
-        help="for a contestant in a row; default: %(default)s",
+        help="the time for each contestant in each row; default: %(default)s",
     )
     add("--output", type=Path, metavar="FOLDER", help="default: build/bench/results")
     add("--report", action="store_true", help="measure nothing: write the report again from results.json")
+    add("--publish", action="store_true", help="rewrite the figures and the chart of docs/performance.md")
     add("--work", type=Path, required=True, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.threads > processors:
         parser.error(f"--threads: this process has only {processors} processors")
+    if options.publish and options.device not in (None, "cpu"):
+        parser.error("--publish: the page has only the cpu's figures")
     options.output = options.output or options.work / "results"
     return options
 
 
 def restart_in_fair_environment(options: argparse.Namespace) -> None:
-    """malloc and the thread pools read these when they load."""
+    """Restart this program with the variables below, which malloc and the thread pools read on loading."""
     variables = {
-        # A fresh output reuses memory that is already mapped, and everyone gets huge pages alike.
+        # With these, a new output reuses memory that is already mapped, and all get huge pages alike.
         "MALLOC_MMAP_MAX_": "0",
         "MALLOC_TRIM_THRESHOLD_": str(1 << 40),
         "MALLOC_ARENA_MAX": "1",
@@ -93,6 +97,7 @@ def restart_in_fair_environment(options: argparse.Namespace) -> None:
 
 
 def make_plan(options: argparse.Namespace) -> dict[Case, list[bool]]:
+    """Return the cases to run, each with its directions: False for forward, and True for the gradient."""
     plan = {}
     for case in all_cases():
         if (
@@ -107,8 +112,8 @@ def make_plan(options: argparse.Namespace) -> dict[Case, list[bool]]:
 
 
 def measure(options: argparse.Namespace) -> list[Path]:
-    """Returns the folders that hold the results, one for each device."""
-    from peers import run  # slow to import, and needs the environment to be set
+    """Run the benchmark, and return the folders that hold the results, one for each device."""
+    from peers import run  # This loads PyTorch, which is slow and must follow the restart.
 
     programs, folders = options.work / "build/tools/peers", []
     for device in [options.device] if options.device else run.devices():
@@ -143,6 +148,10 @@ def main() -> int:
         results = Results.load(folder / "results.json")
         print(report.write(results, folder), f"The table and the chart are in {folder}", sep="\n")
         wrong |= any(row.wrong for row in results.rows)
+        if options.publish and results.device == "cpu":
+            if reason := page.why_unfit(results):
+                sys.exit(f"./dev bench: --publish needs a whole and correct run, but {reason}")
+            page.publish(results)
     return int(wrong)
 
 

@@ -1,4 +1,4 @@
-"""What is measured: workloads from real models, each in several dtypes and at three sizes."""
+"""The workloads, which are taken from real models. A case is a workload in one dtype and at one size."""
 
 import math
 from collections.abc import Iterator
@@ -16,14 +16,16 @@ WIDTHS = {"float32": 4, "bfloat16": 2, "float16": 2, "float64": 8, "int64": 8, "
 class Workload:
     name: str
     op: Literal["masked_fill", "masked_select", "softmax", "logcumsumexp", "p_norm"]
-    inner: Shape  # x has these extents behind a leading one, which the size decides
-    tiny: Shape | None  # the whole of x at about 100 elements; None if the workload can't be so small
+    inner: Shape  # the extents of x after the first, which follows from the case's size
+    tiny: Shape | None  # the shape of x at about 100 elements, or None if the workload can't be that small
     mask: Literal["causal", "padding", "rows", "elements"] | None = None
-    density: float = 0.5
-    learned: Literal["scalar", "vector"] | None = None  # the value, if it has a gradient
+    density: float = 0.5  # the fraction of a random mask that is true
+    learned: Literal["scalar", "vector"] | None = (
+        None  # the form of masked_fill's value, if it has a gradient
+    )
     axis: int | None = -1
     p: float = 2
-    more_dtypes: tuple[str, ...] = ()
+    more_dtypes: tuple[str, ...] = ()  # beside float32 and bfloat16
 
     @property
     def needs_exponential(self) -> bool:
@@ -65,6 +67,7 @@ def _workloads() -> Iterator[Workload]:
 
 
 WORKLOADS = {workload.name: workload for workload in _workloads()}
+# The usual run takes only these workloads where it has no time for all.
 REPRESENTATIVES = (
     "fill-causal",
     "fill-random",
@@ -108,7 +111,7 @@ class Case:
         return self.shape[-1:] if self.workload.learned == "vector" else ()
 
     def command(self, gradient: bool) -> str:
-        """The `crossgrad bench` command that times the same call from C."""
+        """Return the `crossgrad bench` command that times the same call from C."""
         workload = self.workload
         options: dict[str, object] = {"op": workload.op + "_grad" * gradient, "dtype": self.dtype}
         options["shape"] = self.shape
@@ -132,21 +135,21 @@ class Case:
 
 
 def all_cases() -> Iterator[Case]:
-    """Sizes come last, so that what a peer compiled for one may serve the next."""
+    """Yield every case. The size varies fastest, so that a peer can reuse its compiled code."""
     for workload in WORKLOADS.values():
         for dtype in ("float32", "bfloat16", *workload.more_dtypes):
             yield from (Case(workload, dtype, size) for size in SIZES if size != TINY or workload.tiny)
 
 
 def is_usual(case: Case, gradient: bool) -> bool:
-    """Whether a run without --all has this row."""
+    """Return whether the usual run, which is the one without --all, has this case and direction."""
     if case.size == IN_CACHE or (case.size == OUT_OF_CACHE and gradient):
         return True
     return case.dtype == "float32" and case.workload.name in REPRESENTATIVES
 
 
 def usually_has_peers(case: Case) -> bool:
-    """Out of cache the peers take too long for most of bfloat16, which then meets only the copy."""
+    """Return whether the usual run times peers on `case`. Out of cache, most in bfloat16 take too long."""
     workload = case.workload
     if case.size != OUT_OF_CACHE or case.dtype != "bfloat16":
         return True

@@ -1,4 +1,4 @@
-"""The gradients as an SVG: a line for each workload, a panel for each measure, a dot for each dtype."""
+"""Draws the gradients as an SVG, with a line for each workload and a dot for each dtype."""
 
 import math
 from collections.abc import Iterator
@@ -7,20 +7,22 @@ from dataclasses import dataclass
 from peers.cases import IN_CACHE, OUT_OF_CACHE
 from peers.results import Results
 
+# These are in pixels: two margins, a panel's width, the gap between panels, and a line's height.
 LEFT, TOP, PANEL, GAP, LINE = 130, 48, 220, 28, 15
 COLOURS = {"float32": "#0b62c4", "bfloat16": "#e07000"}
 
 
 @dataclass
 class Panel:
-    """The scale is logarithmic, with a dark line at 1."""
+    """A panel shows one figure at one size. Its scale is logarithmic, with a dark line at 1."""
 
     title: str
     size: str
-    figure: str  # a property of Row
+    figure: str  # the name of a property of Row
     ticks: tuple[float, ...]
 
     def place(self, value: float) -> int:
+        """Return the x coordinate of `value`, clamped to the panel."""
         low, high = self.ticks[0], self.ticks[-1]
         return round(PANEL * math.log(min(max(value, low), high) / low) / math.log(high / low))
 

@@ -1,4 +1,4 @@
-"""One row of the results: everyone warms up, is checked against crossgrad, and is timed in turns."""
+"""Produces one row of results. Each contestant warms up, is checked against crossgrad, and is timed."""
 
 import dataclasses
 import math
@@ -16,7 +16,7 @@ from peers.inputs import Inputs, necessary_bytes
 from peers.results import COPY, Row
 from peers.timing import FEW_FAULTS, Copier, Timer, batch_of, take_turns
 
-# Room for the peers' rounding. How accurate crossgrad is, the conformance suite checks far more tightly.
+# These leave room for the peers' rounding. The conformance suite holds crossgrad to far tighter bounds.
 TOLERANCES = {
     "bfloat16": 3e-2,
     "float16": 4e-3,
@@ -29,7 +29,7 @@ CHUNK = 1 << 18
 
 
 def _distance(ours: Tensor, theirs: Tensor) -> float:
-    """The 2-norm of the difference over that of ours. It goes by chunks, which stay in the cache."""
+    """Return |ours - theirs| / |ours| in the 2-norm. Working in chunks keeps temporaries in the cache."""
     if ours.numel() != theirs.numel():
         return math.inf
     error = total = 0.0
@@ -62,17 +62,18 @@ def _in_double(inputs: Inputs) -> Inputs:
 
 
 def _reason(error: Exception) -> str:
+    """Return the first sentence of the message of `error`, cut to fit in a table."""
     first_line = str(error).strip().partition("\n")[0]
     return re.split(r"(?<=\w\w)\.\s", first_line)[0][:120] or type(error).__name__
 
 
 @dataclass
 class Contest:
-    ours: list[Contestant]  # crossgrad, then any other build of it
+    ours: list[Contestant]  # crossgrad, and then crossgrad with another instruction set, if any
     peers: list[Contestant]
-    referee: Contestant
+    referee: Contestant  # runs in double precision when no peer agrees with crossgrad
     copier: Copier
-    seconds: float
+    seconds: float  # the time for each contestant in a row
 
     def run(self, case: Case, inputs: Inputs, gradient: bool, left_out: list[str]) -> Row:
         row = Row(

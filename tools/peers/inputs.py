@@ -9,9 +9,9 @@ from torch import Tensor
 
 from peers.cases import Case, Shape
 
-# Random values repeat with this period: a prime, and far beyond what a branch predictor remembers.
+# Random values repeat with this period. It is prime, and far longer than a branch predictor remembers.
 PERIOD = 1_048_573
-# What attention puts behind its mask; finite in float16 too.
+# Attention fills its masked scores with a value like this one, which is finite in float16 too.
 FILL = -10_000
 
 
@@ -23,9 +23,9 @@ class Inputs:
     out_grad: Tensor
 
 
-def _random(draw: Callable[[int], Tensor], shape: Shape, device: str) -> Tensor:
+def _random(generate: Callable[[int], Tensor], shape: Shape, device: str) -> Tensor:
     count = math.prod(shape)
-    tile = draw(min(count, PERIOD)).to(device)
+    tile = generate(min(count, PERIOD)).to(device)
     return tile.repeat(math.ceil(count / PERIOD))[:count].view(shape)
 
 
@@ -60,7 +60,7 @@ def make_inputs(case: Case, device: str) -> Inputs:
 
 
 def necessary_bytes(case: Case, inputs: Inputs, gradient: bool) -> int:
-    """What the call must read and write, counted as `crossgrad bench` does."""
+    """Return the bytes that the call must read and write, counted as `crossgrad bench` counts them."""
     workload = case.workload
     x, out = inputs.x.nbytes, inputs.out_grad.nbytes
     match workload.op:

@@ -1,4 +1,4 @@
-# The parts of ./dev bench that are measured from C.
+# ./dev bench builds these for the measurements that it makes from C.
 alias_target(
   'probes',
   shared_module('host_copy', '../command/bench/host_copy.c', dependencies: [suite_dep, threads], build_by_default: false),

@@ -7,11 +7,11 @@ from pathlib import Path
 from peers.cases import OUT_OF_CACHE, SIZE_BYTES
 
 CALLS = 100
-GROWTH_ROWS = SIZE_BYTES[OUT_OF_CACHE] // 4000
+GROWTH_ROWS = SIZE_BYTES[OUT_OF_CACHE] // 4000  # A row of growth.c has 1000 float32 elements.
 
 
 def small_call(probes: Path) -> dict[str, float]:
-    """What each further call adds, under valgrind."""
+    """Return the instructions and allocations of one call, by subtracting two runs under valgrind."""
 
     def each_call(pattern: str, *options: str) -> float:
         totals = []
@@ -29,7 +29,7 @@ def small_call(probes: Path) -> dict[str, float]:
 
 
 def growth(probes: Path) -> dict[str, dict[str, list[float]]]:
-    """Seconds and bytes of scratch memory for each call, at the usual size and at ten times that."""
+    """Return each call's seconds and bytes of scratch memory, at the largest size and ten times that."""
     calls: dict[str, dict[str, list[float]]] = {}
     for line in subprocess.check_output([probes / "growth", str(GROWTH_ROWS)], text=True).splitlines():
         name, *words = line.split("\t")

@@ -1,4 +1,4 @@
-"""The results as Markdown."""
+"""Writes the full report of a run, as Markdown."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,7 +12,7 @@ from peers.scorecard import scores
 INITIALS = dict(zip(PEERS, "ECJP", strict=True))
 
 
-def _table(heads: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
+def table(heads: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
     return "".join(f"| {' | '.join(cells)} |\n" for cells in [heads, ["---"] * len(heads), *lines])
 
 
@@ -26,6 +26,7 @@ def _number(value: float | None) -> str:
 
 
 def _time_of(row: Row, contestant: str) -> str:
+    """Return the cell for `contestant`: its time, with ≠ if its result differs, or why it has none."""
     if contestant not in row.seconds:
         return "unable" if contestant in row.unable else "left out" if contestant in row.left_out else ""
     doubt = contestant in row.disagrees or (contestant == OURS and row.wrong)
@@ -43,13 +44,15 @@ def progress_line(row: Row) -> str:
     return f"{row.label}: {', '.join(times)}"
 
 
-def _scorecard(results: Results) -> str:
-    verdicts = {True: "holds", False: "**missed**", None: ""}
-    lines = ((each.measure, each.target, each.figure, verdicts[each.holds]) for each in scores(results))
-    return _table(("Measure", "Target", "Measured", "Verdict"), lines)
+def setting(results: Results) -> str:
+    return table(list(results.setting), [list(results.setting.values())])
 
 
-def _summary(results: Results) -> str:
+def scorecard(results: Results) -> str:
+    return table(("Measure", "Figure"), scores(results))
+
+
+def _every_case(results: Results) -> str:
     found = {(row.workload, row.dtype, row.gradient, row.size): row for row in results.rows}
 
     def lines() -> Iterator[list[str]]:
@@ -83,7 +86,7 @@ def _summary(results: Results) -> str:
         "Time and share of copy speed are the gradient's, out of cache. The other columns are\n"
         "crossgrad's speed over that of the fastest peer: PyTorch eager (E), torch.compile (C),\n"
         "JAX (J) or PaddlePaddle (P).\n\n"
-    ) + _table(heads, lines())
+    ) + table(heads, lines())
 
 
 def _growth(results: Results) -> str:
@@ -91,16 +94,7 @@ def _growth(results: Results) -> str:
         (name, *map(_duration, call["seconds"]), *(f"{size / 1024:,.0f} KiB" for size in call["scratch"]))
         for name, call in (results.growth or {}).items()
     )
-    return _table(("Call", "Time, 256 MiB", "Ten times", "Scratch, 256 MiB", "Ten times"), lines)
-
-
-def _misses(results: Results) -> str:
-    lines = (
-        (row.label, score.target, _number(row.share), _lead(row), f"`{row.case.command(row.gradient)}`")
-        for score in scores(results)
-        for row in score.misses
-    )
-    return _table(("Row", "Target", "Share", "Times the fastest peer", "From C"), lines)
+    return table(("Call", "Time, 256 MiB", "Ten times", "Scratch, 256 MiB", "Ten times"), lines)
 
 
 def _exceptions(results: Results) -> str:
@@ -116,27 +110,27 @@ def _exceptions(results: Results) -> str:
         lines += [
             (PEERS.get(name, name), f"{count} page faults", row.label) for name, count in row.faults.items()
         ]
-    return _table(("Contestant", "What", "Detail"), lines)
+    return table(("Contestant", "What", "Detail"), lines)
 
 
 def _times(results: Results) -> str:
+    names = (OURS, COPY, *PEERS)
     lines = (
-        (row.label, str(list(row.case.shape)), *(_time_of(row, name) for name in (OURS, COPY, *PEERS)))
+        (row.label, *(_time_of(row, name) for name in names), f"`{row.case.command(row.gradient)}`")
         for row in results.rows
     )
-    return _table(("Row", "Shape", OURS, COPY, *PEERS.values()), lines)
+    return table(("Row", OURS, COPY, *PEERS.values(), "The same call from C"), lines)
 
 
 def write(results: Results, folder: Path) -> str:
-    """Writes results.md and chart.svg, and returns the part worth printing."""
-    verdict = _scorecard(results)
+    """Write results.md and chart.svg in `folder`, and return the scorecard for printing."""
+    verdict = scorecard(results)
     verdict += "".join(f"\n**crossgrad is wrong** in {row.label}\n" for row in results.rows if row.wrong)
     sections = {
-        "Setting": _table(list(results.setting), [list(results.setting.values())]),
+        "Setting": setting(results),
         "Scorecard": verdict,
-        "Summary": "![Chart](chart.svg)\n\n" + _summary(results),
+        "Every case": "![Chart](chart.svg)\n\n" + _every_case(results),
         "Growth": _growth(results),
-        "Rows that miss a target": _misses(results),
         "Exceptions": _exceptions(results),
         "All times": _times(results),
     }

@@ -1,4 +1,4 @@
-"""What a run found, as it is kept in results.json."""
+"""The results of a run, as they are kept in results.json."""
 
 import dataclasses
 import json
@@ -14,18 +14,18 @@ PEERS = {"pytorch": "PyTorch", "compile": "torch.compile", "jax": "JAX", "paddle
 
 @dataclass
 class Row:
-    """One op in one case. The dictionaries are by contestant."""
+    """A row holds the results of one case in one direction. Its dictionaries are keyed by contestant."""
 
     workload: str
     dtype: str
     size: str
     gradient: bool
-    bytes: int
+    bytes: int  # that the call must read and write
     seconds: dict[str, float] = field(default_factory=dict)
-    unable: dict[str, str] = field(default_factory=dict)  # why it has no time
-    left_out: list[str] = field(default_factory=list)  # to save time
-    disagrees: dict[str, float] = field(default_factory=dict)  # by how much, with crossgrad
-    faults: dict[str, float] = field(default_factory=dict)  # if no call was free of page faults
+    unable: dict[str, str] = field(default_factory=dict)  # the error of a peer that can't run the case
+    left_out: list[str] = field(default_factory=list)  # the peers that were skipped to save time
+    disagrees: dict[str, float] = field(default_factory=dict)  # the relative difference from crossgrad
+    faults: dict[str, float] = field(default_factory=dict)  # the fewest page faults in a call, if many
     wrong: bool = False  # crossgrad agrees with no peer, nor with PyTorch in double precision
 
     @property
@@ -43,26 +43,28 @@ class Row:
         )
 
     def against(self, contestant: str | None) -> float | None:
-        """crossgrad's speed over the contestant's."""
+        """Return crossgrad's speed over that of `contestant`, or None if that one wasn't timed."""
         return self.seconds[contestant] / self.seconds[OURS] if contestant in self.seconds else None
 
     @property
     def share(self) -> float | None:
+        """crossgrad's speed as a fraction of the copy's."""
         return self.against(COPY)
 
     @property
     def lead(self) -> float | None:
+        """crossgrad's speed over the fastest peer's."""
         return self.against(self.fastest_peer)
 
 
 @dataclass
 class Results:
     device: str
-    setting: dict[str, str]  # the hardware and the versions, for people
+    setting: dict[str, str]  # the hardware and the versions, as a table's headings and cells
     isas: list[str] | None = None  # crossgrad's instruction set and the other one, if two were compared
     rows: list[Row] = field(default_factory=list)
-    small_call: dict[str, float] | None = None  # instructions and allocations
-    growth: dict[str, dict[str, list[float]]] | None = None  # by call: seconds and scratch, at both sizes
+    small_call: dict[str, float] | None = None  # from probes.small_call
+    growth: dict[str, dict[str, list[float]]] | None = None  # from probes.growth
 
     def save(self, path: Path) -> None:
         path.write_text(json.dumps(dataclasses.asdict(self), indent=1) + "\n")

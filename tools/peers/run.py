@@ -1,4 +1,4 @@
-"""A whole run on one device."""
+"""Sets up the contestants on one device, and runs every case of a plan."""
 
 import contextlib
 import ctypes
@@ -24,6 +24,8 @@ from peers.report import progress_line
 from peers.results import OTHER_ISA, OURS, PEERS, Results
 from peers.timing import Copier
 
+# Out of cache a peer is skipped if, in cache, it took both this many times the fastest peer's time and this
+# many seconds.
 OUTRUN_FACTOR, OUTRUN_SECONDS = 5, 0.003
 
 
@@ -32,16 +34,19 @@ def devices() -> list[str]:
 
 
 def _make_room_for_paddle() -> None:
-    """It brings an OpenMP and an MKL of its own. Beside PyTorch's, the one hangs and the other exits."""
+    """Preload libraries so that PaddlePaddle can share a process with PyTorch.
+
+    It brings its own OpenMP, which hangs beside PyTorch's, and its own MKL, which exits beside PyTorch's.
+    """
     with contextlib.suppress(OSError):
-        ctypes.CDLL("libiomp5.so")  # under conda, another name for PyTorch's OpenMP
+        ctypes.CDLL("libiomp5.so")  # Under conda this is another name for PyTorch's OpenMP.
     for file in metadata.files("paddlepaddle") or ():
         if file.name == "libmklml_intel.so":
             ctypes.CDLL(str(file.locate()), os.RTLD_DEEPBIND)
 
 
 def _peers(names: list[str], device: str, threads: int) -> Iterator[Contestant]:
-    """On a GPU only PyTorch takes part: the others are installed for the cpu."""
+    """Yield the peers in `names`. On a GPU only PyTorch takes part, as the others are built for the cpu."""
     yield from (kind(device, threads) for kind in (Eager, Compiled) if kind.name in names)
     if "jax" in names and device == "cpu":
         yield import_module("peers.contestants.xla").Jax(device, threads)
@@ -57,6 +62,13 @@ def _describe(device: str) -> dict[str, str]:
     return description
 
 
+def _commit() -> str:
+    with contextlib.suppress(OSError, subprocess.CalledProcessError):
+        command = ["git", "describe", "--always", "--dirty"]
+        return subprocess.check_output(command, cwd=Path(__file__).parent, text=True).strip()
+    return "unknown"
+
+
 def set_up(
     device: str, threads: int, peers: list[str], other_isa: str | None, probes: Path, seconds: float
 ) -> tuple[Contest, Results]:
@@ -65,18 +77,19 @@ def set_up(
     rivals = list(_peers(peers, device, threads))
     about = _describe(device)
     setting = {"Device": about["name"], "crossgrad": f"{crossgrad.__version__} {about['variant']}".strip()}
+    setting["Commit"] = _commit()
     results = Results(device, setting | {PEERS[peer.name]: peer.version for peer in rivals})
     if device == "cpu":
         results.setting["Threads"] = str(threads)
         if other_isa := other_isa or ("avx2" if about["variant"] == "avx512" else None):
             ours.append(Crossgrad(OTHER_ISA, device, threads, other_isa))
             results.isas = [about["variant"], other_isa]
-    gc.freeze()  # so that collecting after each row doesn't walk the peers' modules
+    gc.freeze()  # This keeps the collection after each row from walking the peers' modules.
     return Contest(ours, rivals, Eager(device, threads), Copier(probes, device, threads), seconds), results
 
 
 def _too_slow(case: Case, gradient: bool, results: Results) -> list[str]:
-    """The peers that sit out a row to save time; mostly those that were far behind another in cache."""
+    """Return the peers that the usual run skips in this row, to save time."""
     if not usually_has_peers(case):
         return list(PEERS)
     wanted = (Case(case.workload, case.dtype, IN_CACHE), gradient)
@@ -84,14 +97,13 @@ def _too_slow(case: Case, gradient: bool, results: Results) -> list[str]:
     if case.size != OUT_OF_CACHE or not row or not row.fastest_peer:
         return []
     limit = max(OUTRUN_SECONDS, OUTRUN_FACTOR * row.seconds[row.fastest_peer])
-    has_target = Eager.name if case.workload.op == "masked_select" else None
-    return [peer for peer in PEERS if row.seconds.get(peer, 0) > limit and peer != has_target]
+    return [peer for peer in PEERS if row.seconds.get(peer, 0) > limit]
 
 
 def measure(
     contest: Contest, plan: dict[Case, list[bool]], prune: bool, results: Results, path: Path
 ) -> None:
-    """The plan says for each case which of forward (False) and gradient (True) to run."""
+    """Add the rows of `plan` to `results`, saving to `path` after each case. `prune` skips slow peers."""
     for case, directions in plan.items():
         inputs = make_inputs(case, results.device)
         for gradient in directions:

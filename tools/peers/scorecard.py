@@ -1,119 +1,64 @@
-"""The targets, and how a run stands against each."""
+"""Condenses the rows of a run into a few figures."""
 
 import statistics
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 
 from peers.cases import OUT_OF_CACHE, TINY
 from peers.results import OTHER_ISA, Results, Row
 
-Figure = Callable[[Row], float | None]
-
-# Ten times the data may cost this many times as much, which leaves room for noise.
-MOST_GROWTH = 12
+NOT_MEASURED = "not measured"
 
 
-@dataclass
-class Score:
-    measure: str
-    target: str
-    figure: str = "not measured"
-    holds: bool | None = None
-    misses: tuple[Row, ...] = ()
+def gradients(results: Results) -> list[Row]:
+    """Return the gradients' rows, in and out of cache. A tiny case times little but Python."""
+    return [row for row in results.rows if row.gradient and row.size != TINY]
 
 
-def _figures(rows: Iterable[Row], figure: Figure) -> list[tuple[float, Row]]:
-    pairs = ((value, row) for row in rows if (value := figure(row)) is not None)
-    return sorted(pairs, key=lambda pair: pair[0])
+def mean(figures: Iterable[float | None], digits: int = 2) -> str:
+    """Return the geometric mean of the `figures` that were measured."""
+    measured = [figure for figure in figures if figure is not None]
+    return f"{statistics.geometric_mean(measured):.{digits}f}" if measured else NOT_MEASURED
 
 
-def _mean(measure: str, target: float, rows: Iterable[Row], figure: Figure) -> Score:
-    score = Score(f"{measure}: geometric mean", f"{target:g}")
-    if figures := _figures(rows, figure):
-        mean = statistics.geometric_mean(value for value, _ in figures)
-        score.figure, score.holds = f"{mean:.2f} over {len(figures)} rows", mean >= target
-    return score
+def _mean_of_rows(figures: list[float | None]) -> str:
+    count = len(figures) - figures.count(None)
+    return f"{mean(figures)} over {count} rows" if count else NOT_MEASURED
 
 
-def _worst(measure: str, target: float, rows: Iterable[Row], figure: Figure) -> Score:
-    score = Score(f"{measure}: worst", f"{target:g}")
-    if figures := _figures(rows, figure):
-        score.misses = tuple(row for value, row in figures if value < target)
-        score.holds = not score.misses
-        score.figure = f"{figures[0][0]:.2f}, {figures[0][1].label}"
-        if score.misses:
-            score.figure += f"; {len(score.misses)} of {len(figures)} rows miss"
-    return score
+def _worst(figures: Iterable[tuple[float | None, Row]]) -> str:
+    measured = [(figure, row.label) for figure, row in figures if figure is not None]
+    return "{:.2f}, {}".format(*min(measured)) if measured else NOT_MEASURED
 
 
-def _share(row: Row) -> float | None:
-    return row.share
+def _growth(growth: dict[str, dict[str, list[float]]], quantity: str) -> float:
+    """Return the largest factor by which any call's `quantity` grew. From 0 to 0 counts as 1."""
+    sizes = (call[quantity] for call in growth.values())
+    return max(max(large, 1e-9) / max(small, 1e-9) for small, large in sizes)
 
 
-def _lead(row: Row) -> float | None:
-    return row.lead
+def scores(results: Results) -> Iterator[tuple[str, str]]:
+    """Yield the lines of the scorecard, each as a measure and its figure."""
+    large = [row for row in gradients(results) if row.size == OUT_OF_CACHE]
+    yield "Share of copy speed, out of cache: geometric mean", _mean_of_rows([row.share for row in large])
+    for needs_exponential, words in ((False, "without"), (True, "with")):
+        rows = [row for row in large if row.case.workload.needs_exponential == needs_exponential]
+        yield f"The same, {words} an exp or a power: worst", _worst((row.share, row) for row in rows)
 
+    leads = [row.lead for row in gradients(results)]
+    yield "Times the fastest peer, in and out of cache: geometric mean", _mean_of_rows(leads)
+    contested = [(row.lead, row) for row in results.rows if row.size != TINY and row.lead]
+    yield "The same, forward ops included: worst", _worst(contested)
+    losses = sum(lead < 1 for lead, _ in contested)
+    yield "Rows in which a peer is faster, forward ops included", f"{losses} of {len(contested)}"
 
-def _small_call(results: Results) -> Score:
-    score = Score("Instructions in masked_fill_grad on 100 elements, from C", "under 2,000; no allocation")
+    if results.isas:
+        best, other = results.isas
+        ratios = (row.against(OTHER_ISA) for row in large)
+        figure = _mean_of_rows([1 / ratio for ratio in ratios if ratio])
+        yield f"Speed with {other} over that with {best}, out of cache: geometric mean", figure
     if counts := results.small_call:
-        score.figure = f"{counts['instructions']:,.0f}; {counts['allocations']:g} allocations"
-        score.holds = counts["instructions"] < 2000 and counts["allocations"] == 0
-    return score
-
-
-def _isas(results: Results, rows: list[Row]) -> Score:
-    def other_over_best(row: Row) -> float | None:
-        ratio = row.against(OTHER_ISA)
-        return 1 / ratio if ratio else None
-
-    best, other = results.isas or ("avx512", "avx2")
-    return _mean(f"{other} against {best}, out of cache", 0.8, rows, other_over_best)
-
-
-def _growth(results: Results) -> Score:
-    score = Score(
-        "Ten times the data: worst growth in time and in scratch memory", f"at most {MOST_GROWTH}"
-    )
-    if results.growth:
-        time, scratch = (
-            max(max(call[kind][1], 1e-9) / max(call[kind][0], 1e-9) for call in results.growth.values())
-            for kind in ("seconds", "scratch")
-        )
-        score.figure, score.holds = f"{time:.1f} and {scratch:.1f}", max(time, scratch) <= MOST_GROWTH
-    return score
-
-
-def scores(results: Results) -> Iterator[Score]:
-    rows = [row for row in results.rows if row.size != TINY]
-    gradients = [row for row in rows if row.gradient]
-    large = [row for row in gradients if row.size == OUT_OF_CACHE]
-    yield _mean("Share of copy speed, out of cache", 0.85, large, _share)
-    if results.device != "cpu":
-        yield _worst("Times PyTorch", 1, gradients, _lead)
-        return
-
-    def named(prefix: str) -> list[Row]:
-        return [row for row in gradients if row.workload.startswith(prefix)]
-
-    heavy = [row for row in large if row.case.workload.needs_exponential]
-    yield _worst("The same, without an exp or a power", 0.5, (r for r in large if r not in heavy), _share)
-    yield _worst("The same, with one", 0.25, heavy, _share)
-    yield _mean("Times the fastest peer, in and out of cache", 4, gradients, _lead)
-    yield _worst("The same, forward ops included", 1, rows, _lead)
-    yield _worst(
-        "masked_fill_grad with value_grad, random mask, times the fastest peer",
-        6,
-        named("fill-random"),
-        _lead,
-    )
-    yield _worst(
-        "masked_select_grad, random mask, times PyTorch",
-        10,
-        named("select-elements"),
-        lambda row: row.against("pytorch"),
-    )
-    yield _worst("logcumsumexp_grad along rows, times the fastest peer", 40, named("scan-rows"), _lead)
-    yield _small_call(results)
-    yield _isas(results, large)
-    yield _growth(results)
+        figure = f"{counts['instructions']:,.0f} instructions, {counts['allocations']:g} allocations"
+        yield "masked_fill_grad on 100 elements, from C", figure
+    if growth := results.growth:
+        figure = f"{_growth(growth, 'seconds'):.1f} and {_growth(growth, 'scratch'):.1f}"
+        yield "Ten times the data: worst growth in time and in scratch memory", figure

@@ -1,4 +1,4 @@
-"""Timing in turns, and the copies that set the limit."""
+"""Times contestants in turns, and provides the plain copies that they are compared with."""
 
 import ctypes
 import math
@@ -10,16 +10,16 @@ from pathlib import Path
 
 import torch
 
-# Runs something so many times over, and gives the seconds for all of them.
+# A batch takes a number of repeats, makes its call that many times, and returns the total seconds.
 Batch = Callable[[int], float]
 
 BATCH_SECONDS = 0.002
 ROUNDS = 5
-FEW_FAULTS = 32
+FEW_FAULTS = 32  # A call with no more page faults than this counts as having none.
 
 
 def settle() -> None:
-    """Waits until the threads of whoever ran last have stopped spinning."""
+    """Wait until the threads of the last contestant have stopped spinning."""
     for _ in range(1000):
         start, used = time.perf_counter(), time.process_time()
         time.sleep(0.001)
@@ -46,12 +46,12 @@ def batch_of(call: Callable[[], object], wait: Callable[[], None]) -> Batch:
 @dataclass(eq=False)
 class Timer:
     batch: Batch
-    best: float = math.inf
-    spent: float = 0
-    faults: float = math.inf  # the fewest in any call
+    best: float = math.inf  # the fewest seconds for a call
+    spent: float = 0  # seconds
+    faults: float = math.inf  # the fewest page faults in a call
 
     def take_turn(self) -> None:
-        """A short call runs once to wake its threads and fill the cache, and then as a batch."""
+        """Time one call. A short one only wakes threads and fills the cache, so then time a batch too."""
         settle()
         faults = _page_faults()
         seconds = self.batch(1)
@@ -64,9 +64,10 @@ class Timer:
 
 
 def take_turns(timers: list[Timer], rivals: list[Timer], seconds: float) -> None:
-    """Each stops early once it has had its seconds and a call without page faults.
+    """Give each of `timers` and of the peers' `rivals` up to ROUNDS turns.
 
-    A rival that is far behind stops after a quarter of the seconds.
+    A timer stops early once it has spent `seconds` and has seen a call without page faults. A rival that
+    takes over twice as long as the best one stops after a quarter of `seconds`.
     """
     for _ in range(ROUNDS):
         leader = min((rival.best for rival in rivals), default=math.inf)
@@ -78,7 +79,7 @@ def take_turns(timers: list[Timer], rivals: list[Timer], seconds: float) -> None
 
 
 class HostCopy(ctypes.Structure):
-    """As in tools/command/bench/host_copy.h."""
+    """This mirrors the struct in tools/command/bench/host_copy.h."""
 
     _fields_ = (
         ("target", ctypes.c_void_p),
@@ -98,7 +99,7 @@ class Copier:
         self.time_host_copy.restype = ctypes.c_double
 
     def batches(self, moved: int) -> list[Batch]:
-        """The ways to move so many bytes, half of them read and half written."""
+        """Return a batch for each way to copy. Each reads half of `moved` bytes and writes half."""
         size = moved // 2
         if size > self.buffers.shape[1]:
             self.buffers = torch.ones(2, size + -size % 4096, dtype=torch.uint8, device=self.device)

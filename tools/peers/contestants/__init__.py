@@ -1,4 +1,4 @@
-"""What every contestant offers. Each has a module of its own, imported only if it takes part."""
+"""A contestant is a library that is timed. Each has its own module, and implements the protocol here."""
 
 from collections.abc import Callable
 from typing import Any, Protocol
@@ -6,7 +6,7 @@ from typing import Any, Protocol
 from peers.cases import Case
 from peers.inputs import Inputs
 
-# Runs an op once, and returns its results as arrays that speak DLPack.
+# A call runs an op once, and returns its results as arrays that speak DLPack.
 Call = Callable[[], tuple[Any, ...]]
 
 
@@ -17,7 +17,7 @@ class Contestant(Protocol):
     def forward(self, case: Case, inputs: Inputs) -> Call: ...
 
     def gradient(self, case: Case, inputs: Inputs) -> Call:
-        """Does now whatever belongs to the forward pass. The call gives x_grad, then any value_grad."""
+        """Run the forward pass now, untimed. Return a call that gives x_grad, and then any value_grad."""
 
     def wait(self) -> None:
-        """Returns when the calls so far have finished."""
+        """Return when all earlier calls have finished."""

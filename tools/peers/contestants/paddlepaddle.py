@@ -9,7 +9,7 @@ from peers.contestants import Call
 from peers.inputs import Inputs
 
 ops: Any = paddle._C_ops
-EPSILON = 1e-12  # what paddle.linalg.vector_norm passes
+EPSILON = 1e-12  # paddle.linalg.vector_norm passes this value.
 
 
 class Paddle:
@@ -65,4 +65,4 @@ class Paddle:
                 return lambda: (ops.p_norm_grad(x, out, out_grad, p, -1, EPSILON, False, axis is None),)
 
     def wait(self) -> None:
-        """Its cpu ops are synchronous."""
+        """PaddlePaddle's cpu ops are synchronous, so there is nothing to wait for."""

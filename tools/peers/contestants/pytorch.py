@@ -61,6 +61,7 @@ class Eager:
         targets = [id(edge.variable) for edge, _ in node.next_functions if edge]
         places = [(targets.index(id(leaf)), leaf.shape) for leaf in leaves]
 
+        # The default argument keeps `out` alive, and with it the tensors that its node saved.
         def call(saved: Tensor = out) -> tuple[Tensor, ...]:
             results = backward(out_grad)
             if isinstance(results, Tensor):
@@ -77,7 +78,7 @@ class Eager:
 
 @functools.lru_cache(1)
 def _compiled(workload: Workload, dtype: str, tiny: bool) -> Formula:
-    """Dynamo starts afresh for each key, so that a call checks no guards but its own."""
+    """Compile `workload` afresh for each `dtype` and `tiny`, so that a call checks only its own guards."""
     torch.compiler.reset()
     return torch.compile(_formula(workload), fullgraph=True)
 
@@ -88,7 +89,7 @@ class Compiled(Eager):
     def __init__(self, device: str, threads: int) -> None:
         super().__init__(device, threads)
         torch._dynamo.config.capture_dynamic_output_shape_ops = True
-        torch._functorch.config.donated_buffer = False  # else a backward can run only once
+        torch._functorch.config.donated_buffer = False  # Otherwise a backward can run only once.
 
     def _function(self, case: Case, *operands: Tensor) -> Formula:
         """The leading extent is dynamic, as a batch's is, so one compilation serves both larger sizes."""

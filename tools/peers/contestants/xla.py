@@ -41,7 +41,7 @@ class Jax:
     version = jax.__version__
 
     def __init__(self, device: str, threads: int) -> None:
-        """XLA takes its number of threads from the affinity mask."""
+        """`threads` goes unused, because XLA takes its number of threads from the affinity mask."""
         jax.config.update("jax_platforms", "cpu")
         jax.config.update("jax_enable_x64", True)
         jax.config.update("jax_cpu_enable_async_dispatch", False)
@@ -71,4 +71,4 @@ class Jax:
         return lambda: tuple([each.block_until_ready() for each in backward(out_grad, *residuals)])
 
     def wait(self) -> None:
-        """Each call has waited."""
+        """Each call blocks until its results are ready, so there is nothing to wait for."""
