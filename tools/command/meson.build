@@ -1,5 +1,4 @@
-command = executable(
-  'crossgrad',
+command_sources = files(
   'bench/bench.c',
   'bench/host_copy.c',
   'bench/measure.c',
@@ -12,7 +11,4 @@ command = executable(
   'report/documents.c',
   'report/replay.c',
   'report/text.c',
-  dependencies: [suite_dep, threads],
-  install: true,
-  kwargs: command_install,
 )
