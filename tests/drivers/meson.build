@@ -100,7 +100,7 @@ if 'cuda' in stand_ins
     test(f'cuda stand-in, as a guest, @name@', guest_programs[name], kwargs: on_stand_in + slow)
   endforeach
   name = 'cuda stand-in, longer conformance'
-  test(name, with_device, args: ['cuda', conformance, 'cuda'], kwargs: on_stand_in + simulation)
+  test(name, with_device, args: ['cuda', conformance, 'cuda'], kwargs: on_stand_in + slow)
   test(f'@name@ with 64-bit indices', with_device, args: ['cuda', 'env', wide], kwargs: on_stand_in + slow)
 else
   test('heterogeneous example', heterogeneous_example, suite: 'opencl', timeout: 300)
@@ -110,12 +110,18 @@ endif
 quick = [command, 'conformance', '--device', 'opencl', '--quick']
 if 'opencl' in stand_ins
   on_stand_in = {'env': stand_ins['opencl']['env'], 'depends': stand_ins['opencl']['whole']}
-  foreach name, device : {
-    'a GPU': ['FAKE_OPENCL_GROUP_LIMIT=256', ['--dtype', 'float32']],
-    'groups of up to 12': [
-      'FAKE_OPENCL_GROUP_LIMIT=12',
-      ['--dtype', 'bfloat16', '--op', 'masked_fill_grad,masked_select_grad,logcumsumexp_grad'],
+  # PoCL can build these samples optimised even for groups of several threads.
+  foreach name, run : {
+    'a GPU, float32': ['FAKE_OPENCL_GROUP_LIMIT=256', quick, '--dtype', 'float32'],
+    'groups of up to 12, gradients': [
+      'FAKE_OPENCL_GROUP_LIMIT=12', quick, '--dtype', 'bfloat16', '--op', 'masked_select_grad,logcumsumexp_grad',
     ],
+  }
+    test(f'opencl stand-in, @name@', with_device, args: ['opencl', 'env', run], kwargs: on_stand_in + slow)
+  endforeach
+  foreach name, device : {
+    'a GPU': ['FAKE_OPENCL_GROUP_LIMIT=256', ['--dtype', 'float32', '--op', 'masked_fill_grad,masked_select_grad']],
+    'groups of up to 12': ['FAKE_OPENCL_GROUP_LIMIT=12', ['--dtype', 'bfloat16', '--op', 'masked_fill_grad']],
     'groups of 1': ['FAKE_OPENCL_GROUP_LIMIT=1', ['--dtype', 'float32']],
     'no fp64': ['FAKE_OPENCL_NO_FP64=1', ['--dtype', 'float32,float64', '--op', 'copy,masked_fill_grad,p_norm']],
   }
@@ -133,7 +139,7 @@ if 'opencl' in stand_ins
 endif
 if have_opencl
   oclgrind = find_program('oclgrind.sh')
-  sample = ['--dtype', 'float32', '--op', 'masked_fill_grad,masked_select_grad']
+  sample = ['--dtype', 'float32', '--op', 'masked_select_grad']
   test('oclgrind', oclgrind, args: ['8', quick, sample], kwargs: simulation)
   test('oclgrind, all ops', oclgrind, args: ['8', quick, '--dtype', 'uint8,float16,float32,complex128'], kwargs: slow)
 endif

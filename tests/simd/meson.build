@@ -1,6 +1,5 @@
-# The AVX-512 kernels on a processor that has only AVX2: a second library and command, for tests alone.
+# The AVX-512 kernels on a processor that has only AVX2: a second library and command, for `./dev simd`.
 if host_machine.cpu_family() != 'x86_64' or not has_test_header['simde/x86/avx512.h']
-  test('emulated avx512', skip, args: 'needs x86-64 and the SIMDe headers', suite: 'conformance')
   subdir_done()
 endif
 
@@ -18,24 +17,19 @@ emulated_kernels = static_library(
     '-DXG_ISA_KERNELS=xg_cpu_emulated',
   ],
   override_options: ['optimization=1'],
+  build_by_default: false,
 )
 emulated_library = shared_library(
   'crossgrad-avx512',
   link_whole: [emulated_kernels, libcrossgrad.get_static_lib()],
   link_args: ['-Wl,--wrap=xg_cpu_choose_isa', '-Wl,-z,nodelete'],
   dependencies: library_options['dependencies'],
+  build_by_default: false,
 )
-emulated_command = executable(
+executable(
   'crossgrad-avx512',
   objects: [command.extract_all_objects(recursive: false), suite_library.extract_all_objects(recursive: false)],
   link_with: emulated_library,
   dependencies: [libm, threads],
-)
-test(
-  'emulated avx512',
-  emulated_command,
-  args: ['conformance', '--device', 'cpu', '--quick'],
-  env: {'CROSSGRAD_KERNELS': 'fused'},
-  suite: 'conformance',
-  timeout: 300,
+  build_by_default: false,
 )

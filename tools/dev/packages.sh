@@ -30,8 +30,9 @@ install_packages() {
     local as_root=()
     [ "$(id -u)" -eq 0 ] || as_root=(sudo)
     echo "Installing with apt-get: $*"
-    "${as_root[@]}" apt-get update -qq &&
-        "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$@"
+    # Checks may run side by side, and apt-get fails if another is at work.
+    flock "${BASH_SOURCE[0]}" "${as_root[@]}" sh -c \
+        'apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$@"' sh "$@"
 }
 
 # Installs those of the packages that are missing, or else lists them and fails.
@@ -48,7 +49,7 @@ need() {
     return 1
 }
 
-# The same for packages without which some tests skip.
+# Acts as need for packages without which some tests skip.
 want() {
     need "$@" || echo "Going on without them." >&2
 }

@@ -27,9 +27,10 @@ use_environment() {
     export PATH=$environment/bin:$PATH
 }
 
-# install_crossgrad FOLDER: builds the package in FOLDER/build, and installs it into the environment in use.
+# install_crossgrad FOLDER [PIP-OPTION...]: builds the package in FOLDER/build, and installs it into the environment in use.
 # Machine code for each GPU takes minutes to compile, and the PTX runs on any.
 install_crossgrad() {
     python "${pip[@]}" install --no-build-isolation --no-deps --force-reinstall -Cbuild-dir="$1/build" \
-        -Csetup-args=-Dgpu_architectures= -Csetup-args=-Dwerror="$([ -n "${CI:-}" ] && echo true || echo false)" .
+        -Csetup-args=-Dgpu_architectures= -Csetup-args=-Dwerror="$([ -n "${CI:-}" ] && echo true || echo false)" \
+        "${@:2}" .
 }

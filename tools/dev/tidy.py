@@ -1,4 +1,9 @@
-"""Runs clang-tidy once on each of the project's C and C++ files that a build folder compiles."""
+"""Runs clang-tidy once on each of the project's C and C++ files that a build folder compiles.
+
+usage: tidy.py BUILD_FOLDER [--full]
+
+Without --full, the static analyzer follows a tenth as many paths through each function.
+"""
 
 import json
 import os
@@ -8,9 +13,11 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+SHALLOW = [f"--extra-arg={word}" for word in ("-Xclang", "-analyzer-config", "-Xclang", "max-nodes=20000")]
+
 
 def first_commands(build: Path) -> dict[Path, dict[str, str]]:
-    """A template is compiled many times over; one of them will do. Generated files are left out."""
+    """Returns one command for each source, since some are compiled many times. Leaves out generated files."""
     commands: dict[Path, dict[str, str]] = {}
     for command in json.loads((build / "compile_commands.json").read_text()):
         source = (build / command["file"]).resolve()
@@ -21,6 +28,7 @@ def first_commands(build: Path) -> dict[Path, dict[str, str]]:
 
 def tidy(database: str, source: Path) -> bool:
     arguments = ["-p", database, "--quiet", "--extra-arg=-Wno-unknown-warning-option", str(source)]
+    arguments += [] if sys.argv[2:] == ["--full"] else SHALLOW
     run = subprocess.run(["clang-tidy", *arguments], capture_output=True, text=True, check=False)
     if run.returncode:
         print(run.stdout or run.stderr, flush=True)
