@@ -131,7 +131,7 @@ enum {
  * `length` and the record's first is 0, and then set to {op, true count, length}. The other output is
  * then unspecified, or untouched on the cpu.
  *
- * SOFTMAX, LOGCUMSUMEXP, P_NORM and their gradients: `along` has exactly one axis, on which p_norm's out
+ * The ops along an axis, such as SOFTMAX: `along` has exactly one axis, on which p_norm's out
  * and out_grad have stride 0. `flags` holds the XG_SCAN_* bits.
  */
 enum { XG_CALL_INVERT_MASK = 1, XG_CALL_CHECK_LENGTH = 2 };

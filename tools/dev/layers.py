@@ -12,6 +12,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+
 def stack(folder: str, *layers: str) -> list[list[str]]:
     """Each layer is one or more prefixes of paths in the folder, with spaces between them."""
     return [[folder + prefix for prefix in layer.split()] for layer in layers]
@@ -19,7 +20,8 @@ def stack(folder: str, *layers: str) -> list[list[str]]:
 
 # Within one of these stacks, a layer may use only itself and the layers before it.
 STACKS = (
-    stack("runtime/", "core/", "device/", "tensor/", "context/", "dispatch/", "autodiff/") + stack("", "ops/"),
+    stack("runtime/", "core/", "device/", "tensor/", "context/", "dispatch/", "autodiff/")
+    + stack("", "ops/"),
     stack(
         "backends/cpu/",
         "common.h float_mode.h",
@@ -41,7 +43,7 @@ STACKS = (
 # Everything may use the headers in include/, and so the public functions and those of platform.h.
 FOUNDATION = ("include/", "runtime/platform/")
 
-# The tests may use anything. So may the list of built-in backends, which is the one way from the runtime to them.
+# The tests may use anything. So may the list of built-in backends, the runtime's one way to them.
 UNRESTRICTED = ("tests/", "backends/builtin.")
 SEAM = "xg_builtin_backends"
 
@@ -74,7 +76,9 @@ def wrong_includes(sources: set[str]) -> Iterator[str]:
 
 
 def wrong_calls(sources: set[str], build: Path) -> Iterator[str]:
-    public = {line.split()[0] for line in output_of("nm", "-DP", "--defined-only", build / "libcrossgrad.so")}
+    public = {
+        line.split()[0] for line in output_of("nm", "-DP", "--defined-only", build / "libcrossgrad.so")
+    }
     definers: dict[str, set[str]] = {}
     uses: set[tuple[str, str]] = set()
     for command in json.loads((build / "compile_commands.json").read_text()):

@@ -17,7 +17,7 @@ SHALLOW = [f"--extra-arg={word}" for word in ("-Xclang", "-analyzer-config", "-X
 
 
 def first_commands(build: Path) -> dict[Path, dict[str, str]]:
-    """Returns one command for each source, since some are compiled many times. Leaves out generated files."""
+    """Returns one command for each source, however often it is compiled, and none for generated files."""
     commands: dict[Path, dict[str, str]] = {}
     for command in json.loads((build / "compile_commands.json").read_text()):
         source = (build / command["file"]).resolve()
