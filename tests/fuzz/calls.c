@@ -1,12 +1,15 @@
-/* A libFuzzer target. Whatever the views, options and variables, a call is refused or stays inside its
- * buffers, provided that each view's size is truthful. The sanitizers are the judge. */
+/* A libFuzzer target that makes calls with arbitrary views, options and variables. Each call must either be
+ * refused or stay inside its buffers, provided that each view gives its buffer's true size. The sanitizers
+ * detect any violation. */
+#include "include/internal/dtypes.h"
+#include "include/internal/signatures.h"
 #include "tests/unit/mock.h"
 
 #include <crossgrad/crossgrad.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { OPERANDS = 4, MOST_WORK = 1 << 16 };
+enum { MAX_WORK = 1 << 16 };
 
 typedef struct input {
     const uint8_t *next, *end;
@@ -17,14 +20,15 @@ static uint8_t byte(input *in)
     return in->next < in->end ? *in->next++ : 0;
 }
 
-/* Mostly 0, which changes nothing: a call with several faults never reaches a kernel. */
+/* Returns a byte that is usually 0, which callers take to mean no change. Faults must be rare, or no call
+ * would get past the checks to a kernel. */
 static uint8_t deviation(input *in)
 {
     return byte(in) < 176 ? 0 : byte(in);
 }
 
-/* Mostly small, so that many calls are accepted; sometimes near a power of two, where arithmetic overflows.
- */
+/* Returns a number that is usually small, so that many calls are accepted. Sometimes it is near a power of
+ * two, where arithmetic overflows. */
 static int64_t number(input *in)
 {
     int choice = byte(in);
@@ -35,7 +39,8 @@ static int64_t number(input *in)
     return (int64_t)(choice & 4 ? -value : value);
 }
 
-/* In a buffer of its exact length. */
+/* Returns a string for the caller to free. Its buffer has no slack, so that a sanitizer sees a read past
+ * its end. */
 static char *text(input *in)
 {
     size_t length = strnlen((const char *)in->next, (size_t)(in->end - in->next));
@@ -75,6 +80,7 @@ static void fuzz_settings(input *in)
     free(isa);
 }
 
+/* Changes one field of `view`, or passes it through one of the functions that make views. */
 static void alter(input *in, xg_tensor *view)
 {
     int choice = byte(in), axis = byte(in) % XG_MAX_RANK;
@@ -118,12 +124,12 @@ static void alter(input *in, xg_tensor *view)
     }
 }
 
-/* Whether a call might be accepted and then take too long: zero strides make any count fit a small buffer.
- */
-static bool is_too_much(const xg_tensor views[OPERANDS])
+/* Returns whether the call might be accepted and then take too long. Zero strides let any number of
+ * elements fit a small buffer. */
+static bool is_too_large(const xg_tensor views[XG_MAX_OPERANDS])
 {
     double extents[XG_MAX_RANK] = {0}, work = 1;
-    for (const xg_tensor *view = views; view < views + OPERANDS; view++) {
+    for (const xg_tensor *view = views; view < views + XG_MAX_OPERANDS; view++) {
         if (xg_tensor_elements(view) <= 0 || !xg_tensor_broadcast(view, view->rank, view->shape).dtype)
             continue;
         for (int i = 0; i < view->rank; i++)
@@ -132,10 +138,10 @@ static bool is_too_much(const xg_tensor views[OPERANDS])
     }
     for (int i = 0; i < XG_MAX_RANK; i++)
         work *= extents[i] ? extents[i] : 1;
-    return work > MOST_WORK;
+    return work > MAX_WORK;
 }
 
-static xg_status call(xg_context *c, xg_op op, const xg_tensor *const t[OPERANDS], input *in)
+static xg_status call(xg_context *context, xg_op op, const xg_tensor *const *tensors, input *in)
 {
     static const double orders[] = {2, 1, 0, 0.3, -1.5, 1e300, __builtin_inf(), -__builtin_inf()};
     int choice = byte(in), axis = choice < 192   ? choice % 3 - 1
@@ -143,41 +149,31 @@ static xg_status call(xg_context *c, xg_op op, const xg_tensor *const t[OPERANDS
                                                  : (int)number(in);
     uint32_t flags = deviation(in) % 8;
     double p = orders[byte(in) % 8];
-    switch (op) {
-    case XG_OP_COPY:
-        return (flags ? xg_copy_async : xg_copy)(c, t[0], t[1]);
-    case XG_OP_MASKED_FILL:
-        return xg_masked_fill(c, t[0], t[1], t[2], t[3]);
-    case XG_OP_MASKED_FILL_GRAD:
-        return xg_masked_fill_grad(c, t[0], t[1], t[2], t[3]);
-    case XG_OP_MASKED_SELECT:
-        return xg_masked_select(c, t[0], t[1], t[2], t[3]);
-    case XG_OP_MASKED_SELECT_GRAD:
-        return xg_masked_select_grad(c, t[0], t[1], t[2], t[3]);
-    case XG_OP_SOFTMAX:
-        return xg_softmax(c, t[0], axis, t[1]);
-    case XG_OP_SOFTMAX_GRAD:
-        return xg_softmax_grad(c, t[0], t[1], axis, t[2]);
-    case XG_OP_LOGCUMSUMEXP:
-        return xg_logcumsumexp(c, t[0], axis, flags, t[1]);
-    case XG_OP_LOGCUMSUMEXP_GRAD:
-        return xg_logcumsumexp_grad(c, t[0], t[1], axis, flags, t[2]);
-    case XG_OP_P_NORM:
-        return xg_p_norm(c, t[0], p, axis, t[1]);
-    default:
-        return xg_p_norm_grad(c, t[0], t[1], t[2], p, axis, t[3]);
-    }
+    if (op == XG_OP_COPY && flags)
+        return xg_copy_async(context, tensors[0], tensors[1]);
+    return xg_call_op(context, op, tensors, (xg_attributes){.axis = axis, .flags = flags, .p = p});
 }
 
-/* A view that would be right for its place in the call, in a buffer with some room to spare. */
-static xg_tensor plausible(input *in, xg_op op, int place, xg_tensor model)
+/* Returns a dtype that is usually in the set `accepted`. */
+static xg_dtype pick_dtype(input *in, uint64_t accepted)
 {
-    bool selects = op == XG_OP_MASKED_SELECT || op == XG_OP_MASKED_SELECT_GRAD;
-    bool forward = op == XG_OP_MASKED_FILL || op == XG_OP_MASKED_SELECT;
-    if (op >= XG_OP_MASKED_FILL && op <= XG_OP_MASKED_SELECT_GRAD && place == forward)
-        model.dtype = XG_BOOL;
-    if (selects && place == 3)
-        model = (xg_tensor){.dtype = XG_INT64};
+    bool any = deviation(in);
+    xg_dtype choices[XG_DTYPE_END];
+    int count = 0;
+    for (xg_dtype dtype = 1; dtype < XG_DTYPE_END; dtype++)
+        if (any || xg_dtype_in(dtype, accepted))
+            choices[count++] = dtype;
+    return count ? choices[byte(in) % count] : 0;
+}
+
+/* Returns a view that is likely to suit `parameter` in a call with the dtype and shape of `model`. The
+ * caller frees its buffer, which may be larger than the view needs. */
+static xg_tensor plausible_view(input *in, const xg_parameter *parameter, xg_tensor model)
+{
+    if (parameter->dtype)
+        model.dtype = parameter->dtype;
+    if (parameter->dtype && parameter->traits & XG_OUTPUT)
+        model.rank = 0;
     for (int axis = 0, dropped = deviation(in); axis < model.rank; axis++)
         if (dropped >> axis & 1)
             model.shape[axis] = 1;
@@ -200,16 +196,17 @@ static void fuzz_call(input *in, int variant)
     xg_context *context;
     if (xg_context_create(&options, &context) != XG_OK)
         abort();
-    xg_op op = XG_OP_COPY + byte(in) % XG_OP_P_NORM_GRAD;
-    xg_tensor model = {.dtype = XG_BOOL + byte(in) % XG_COMPLEX128}, views[OPERANDS], buffers[OPERANDS];
-    if (op >= XG_OP_SOFTMAX && !deviation(in))
-        model.dtype = XG_FLOAT16 + model.dtype % 4;
+    const xg_signature *signature = xg_signature_of(1 + byte(in) % (XG_OP_END - 1));
+    xg_tensor model = {.dtype = pick_dtype(in, signature->dtypes)}, views[XG_MAX_OPERANDS],
+              buffers[XG_MAX_OPERANDS];
     model.rank = byte(in) % 4;
     for (int axis = 0; axis < model.rank; axis++)
         model.shape[axis] = byte(in) % (axis + 1 < model.rank ? 7 : 140);
-    const xg_tensor *operands[OPERANDS];
-    for (int i = 0; i < OPERANDS; i++) {
-        views[i] = buffers[i] = plausible(in, op, i, model);
+    const xg_tensor *operands[XG_MAX_OPERANDS];
+    for (int i = 0; i < XG_MAX_OPERANDS; i++) {
+        views[i] = buffers[i] = plausible_view(in, &signature->parameters[i], model);
+        /* The low three bits count the changes to the view. The next three make it share an earlier
+         * operand's buffer, claim to be on the device, or be NULL. */
         int choice = deviation(in);
         views[i].data = buffers[choice & 8 ? byte(in) % (i + 1) : i].data;
         for (int other = 0; other < i; other++)
@@ -220,10 +217,10 @@ static void fuzz_call(input *in, int variant)
             alter(in, &views[i]);
         operands[i] = choice & 32 ? NULL : &views[i];
     }
-    if (!is_too_much(views) && call(context, op, operands, in) == XG_ERROR_DEVICE)
+    if (!is_too_large(views) && call(context, signature->op, operands, in) == XG_ERROR_DEVICE)
         abort();
     xg_context_destroy(context);
-    for (int i = 0; i < OPERANDS; i++)
+    for (int i = 0; i < XG_MAX_OPERANDS; i++)
         free(buffers[i].data);
 }
 

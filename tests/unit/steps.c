@@ -1,6 +1,8 @@
 #include "tests/unit/steps.h"
+#include "include/internal/signatures.h"
 
 #include <crossgrad/tape.h>
+#include <string.h>
 
 static xg_tensor first_row(const xg_tensor *matrix)
 {
@@ -19,19 +21,9 @@ static xg_status copy(xg_context *context, const operands *on)
     return xg_copy(context, &backwards, &on->out);
 }
 
-static xg_status fill(xg_context *context, const operands *on)
-{
-    return xg_masked_fill(context, &on->x, &on->mask, &on->value, &on->out);
-}
-
 static xg_status fill_grad(xg_context *context, const operands *on)
 {
     return xg_masked_fill_grad(context, &on->mask, &on->gradient, &on->out, &on->total);
-}
-
-static xg_status select_counting(xg_context *context, const operands *on)
-{
-    return xg_masked_select(context, &on->x, &on->mask, &on->out, &on->count);
 }
 
 static xg_status fill_with_host_value(xg_context *context, const operands *on)
@@ -65,26 +57,6 @@ static xg_status select_grad_exactly(xg_context *context, const operands *on)
     return xg_masked_select_grad(context, &on->third, &out_grad, &on->out, NULL);
 }
 
-static xg_status softmax(xg_context *context, const operands *on)
-{
-    return xg_softmax(context, &on->x, XG_ALL_AXES, &on->out);
-}
-
-static xg_status softmax_grad(xg_context *context, const operands *on)
-{
-    return xg_softmax_grad(context, &on->x, &on->gradient, 1, &on->out);
-}
-
-static xg_status logcumsumexp(xg_context *context, const operands *on)
-{
-    return xg_logcumsumexp(context, &on->x, 0, XG_SCAN_EXCLUSIVE, &on->out);
-}
-
-static xg_status logcumsumexp_grad(xg_context *context, const operands *on)
-{
-    return xg_logcumsumexp_grad(context, &on->x, &on->gradient, XG_ALL_AXES, 0, &on->out);
-}
-
 static xg_status p_norm(xg_context *context, const operands *on)
 {
     xg_tensor norms = first_row(&on->out);
@@ -111,41 +83,66 @@ static xg_status tape_gradient(xg_context *context, const operands *on)
     return status;
 }
 
-#define STEP(function)                                                                                     \
-    {                                                                                                      \
-#function, function                                                                                \
-    }
+/* Chooses the operand for `parameter` by its dtype, traits and name. */
+static const xg_tensor *default_operand(const xg_parameter *parameter, const operands *on)
+{
+    if (parameter->traits & XG_OUTPUT)
+        return parameter->dtype == XG_INT64 ? &on->count : &on->out;
+    if (parameter->dtype == XG_BOOL)
+        return &on->mask;
+    if (parameter->traits & XG_BY_VALUE)
+        return &on->value;
+    return strcmp(parameter->name, "out_grad") == 0 ? &on->gradient : &on->x;
+}
+
+typedef xg_status step_function(xg_context *context, const operands *on);
+
+/* An op without a function here is called on its default operands, so a new op usually needs no entry. */
+static const struct {
+    step_function *run;
+    xg_attributes attributes;
+} op_steps[XG_OP_END] = {
+    [XG_OP_COPY].run = copy,
+    [XG_OP_MASKED_FILL_GRAD].run = fill_grad,
+    [XG_OP_MASKED_SELECT_GRAD].run = select_grad_counting,
+    [XG_OP_SOFTMAX].attributes = {.axis = XG_ALL_AXES},
+    [XG_OP_SOFTMAX_GRAD].attributes = {.axis = 1},
+    [XG_OP_LOGCUMSUMEXP].attributes = {.axis = 0, .flags = XG_SCAN_EXCLUSIVE},
+    [XG_OP_LOGCUMSUMEXP_GRAD].attributes = {.axis = XG_ALL_AXES},
+    [XG_OP_P_NORM].run = p_norm,
+    [XG_OP_P_NORM_GRAD].run = p_norm_grad,
+};
 
 static const struct {
     const char *name;
-    xg_status (*run)(xg_context *context, const operands *on);
-} steps[] = {
-    [STEP_COPY] = STEP(copy),
-    [STEP_FILL] = STEP(fill),
-    [STEP_FILL_GRAD] = STEP(fill_grad),
-    [STEP_SELECT] = STEP(select_counting),
-    STEP(fill_with_host_value),
-    STEP(fill_grad_accumulating),
-    STEP(select_exactly),
-    STEP(select_grad_counting),
-    STEP(select_grad_exactly),
-    STEP(softmax),
-    STEP(softmax_grad),
-    STEP(logcumsumexp),
-    STEP(logcumsumexp_grad),
-    STEP(p_norm),
-    STEP(p_norm_grad),
-    STEP(tape_gradient),
+    step_function *run;
+} other_steps[] = {
+    {"fill_with_host_value", fill_with_host_value},
+    {"fill_grad_accumulating", fill_grad_accumulating},
+    {"select_exactly", select_exactly},
+    {"select_grad_exactly", select_grad_exactly},
+    {"tape_gradient", tape_gradient},
 };
 
-const int step_count = sizeof steps / sizeof *steps;
+enum { OP_STEPS = XG_OP_END - 1 };
+
+const int step_count = OP_STEPS + sizeof other_steps / sizeof *other_steps;
 
 const char *step_name(int step)
 {
-    return steps[step].name;
+    return step < OP_STEPS ? xg_op_name(step + 1) : other_steps[step - OP_STEPS].name;
 }
 
 xg_status take_step(xg_context *context, int step, const operands *on)
 {
-    return steps[step].run(context, on);
+    if (step >= OP_STEPS)
+        return other_steps[step - OP_STEPS].run(context, on);
+    xg_op op = step + 1;
+    if (op_steps[op].run)
+        return op_steps[op].run(context, on);
+    const xg_signature *signature = xg_signature_of(op);
+    const xg_tensor *tensors[XG_MAX_OPERANDS] = {0};
+    for (int i = 0; i < xg_operand_count(signature); i++)
+        tensors[i] = default_operand(&signature->parameters[i], on);
+    return xg_call_op(context, op, tensors, op_steps[op].attributes);
 }

@@ -1,16 +1,18 @@
-/* Names and sizes, and the view helpers. */
+/* Tests the names and sizes of constants, and the functions that make views. */
+#include "include/internal/dtypes.h"
+#include "include/internal/signatures.h"
 #include "tests/unit/support.h"
 
 static int32_t numbers[4096];
 
-/* The offset in elements of the element at a row-major position. */
-static int64_t place_of(const xg_tensor *view, int64_t position)
+/* Returns the index in `numbers` of the element at the row-major `position` of `view`. */
+static int64_t index_of(const xg_tensor *view, int64_t position)
 {
-    int64_t place =
+    int64_t index =
         ((const char *)view->data + view->offset - (const char *)numbers) / (int64_t)sizeof *numbers;
     for (int axis = view->rank - 1; axis >= 0; position /= view->shape[axis--])
-        place += position % view->shape[axis] * view->strides[axis];
-    return place;
+        index += position % view->shape[axis] * view->strides[axis];
+    return index;
 }
 
 static void assert_failed_view(xg_tensor view, const char *words)
@@ -26,11 +28,13 @@ START_TEST(constants_have_names_and_sizes)
     ck_assert_str_eq(xg_dtype_name(XG_BFLOAT16), "bfloat16");
     ck_assert_uint_eq(xg_dtype_size(XG_COMPLEX128), 16);
     ck_assert_ptr_null(xg_dtype_name(0));
-    ck_assert_uint_eq(xg_dtype_size(13), 0);
+    ck_assert_uint_eq(xg_dtype_size(XG_DTYPE_END), 0);
     ck_assert_str_eq(xg_status_name(XG_ERROR_UNAVAILABLE), "XG_ERROR_UNAVAILABLE");
     ck_assert_str_eq(xg_status_name(-1), "unknown");
     ck_assert_str_eq(xg_op_name(XG_OP_P_NORM_GRAD), "p_norm_grad");
-    ck_assert_ptr_null(xg_op_name(XG_OP_P_NORM_GRAD + 1));
+    for (xg_op op = 1; op < XG_OP_END; op++)
+        ck_assert_str_eq(xg_op_name(op), xg_signature_of(op)->function + strlen("xg_"));
+    ck_assert_ptr_null(xg_op_name(XG_OP_END));
     ck_assert_str_eq(xg_version(), PROJECT_VERSION);
     ck_assert_str_eq(xg_last_error(), "");
 }
@@ -57,17 +61,17 @@ END_TEST
 START_TEST(permute_slice_and_broadcast_move_no_element)
 {
     xg_tensor whole = xg_host_tensor(numbers, XG_INT32, SHAPE(4, 5));
-    xg_tensor turned = xg_tensor_permute(&whole, (int[]){-1, 0});
-    ck_assert_int_eq(place_of(&turned, 6), 11);
+    xg_tensor transposed = xg_tensor_permute(&whole, (int[]){-1, 0});
+    ck_assert_int_eq(index_of(&transposed, 6), 11);
     xg_tensor odd = xg_tensor_slice(&whole, 1, 1, 5, 2);
     ck_assert_int_eq(odd.shape[1], 2);
-    ck_assert_int_eq(place_of(&odd, 3), 8);
+    ck_assert_int_eq(index_of(&odd, 3), 8);
     xg_tensor backwards = xg_tensor_slice(&whole, 0, 3, -1, -1);
-    ck_assert_int_eq(place_of(&backwards, 1), 16);
+    ck_assert_int_eq(index_of(&backwards, 1), 16);
     ck_assert_int_eq(xg_tensor_slice(&whole, 0, 4, 4, 1).shape[0], 0);
     xg_tensor column = xg_tensor_slice(&whole, 1, 2, 3, INT64_MAX),
-              wide = xg_tensor_broadcast(&column, SHAPE(2, 4, 3));
-    ck_assert_int_eq(place_of(&wide, 23), 17);
+              broadcast = xg_tensor_broadcast(&column, SHAPE(2, 4, 3));
+    ck_assert_int_eq(index_of(&broadcast, 23), 17);
 
     assert_failed_view(xg_tensor_permute(&whole, (int[]){1, -1}), "twice");
     assert_failed_view(xg_tensor_permute(&whole, (int[]){0, 2}), "axis 2");
@@ -84,7 +88,7 @@ START_TEST(a_slice_may_start_below_its_pointer)
 {
     xg_tensor down = {.data = numbers + 9, .dtype = XG_INT32, .rank = 1, .shape = {10}, .strides = {-1}};
     xg_tensor tail = xg_tensor_slice(&down, 0, 7, 10, 1);
-    ck_assert_int_eq(place_of(&tail, 0), 2);
+    ck_assert_int_eq(index_of(&tail, 0), 2);
     ck_assert_int_eq(xg_tensor_reshape(&tail, SHAPE(3, 1)).rank, 2);
 }
 END_TEST
@@ -92,16 +96,17 @@ END_TEST
 START_TEST(reshape_works_out_one_extent)
 {
     xg_tensor whole = xg_host_tensor(numbers, XG_INT32, SHAPE(4, 6)),
-              turned = xg_tensor_permute(&whole, (int[]){1, 0});
+              transposed = xg_tensor_permute(&whole, (int[]){1, 0});
     ck_assert_int_eq(xg_tensor_reshape(&whole, SHAPE(2, -1, 3)).shape[1], 4);
     assert_failed_view(xg_tensor_reshape(&whole, SHAPE(5, -1)), "24 elements");
     assert_failed_view(xg_tensor_reshape(&whole, SHAPE(0, -1)), "24 elements");
     assert_failed_view(xg_tensor_reshape(&whole, SHAPE(-1, -1)), "negative extent");
-    assert_failed_view(xg_tensor_reshape(&turned, SHAPE(24)), "without a copy");
+    assert_failed_view(xg_tensor_reshape(&transposed, SHAPE(24)), "without a copy");
 }
 END_TEST
 
-/* Strides exist for a shape exactly if the places are linear in its indices. */
+/* Returns whether some strides give the elements of `view` the new `shape`. The only candidate for an
+ * axis's stride is the distance between its first two elements. */
 static bool strides_exist(const xg_tensor *view, int rank, const int64_t *shape)
 {
     xg_tensor guess = *view;
@@ -109,10 +114,10 @@ static bool strides_exist(const xg_tensor *view, int rank, const int64_t *shape)
     int64_t count = 1;
     for (int axis = rank - 1; axis >= 0; count *= shape[axis--]) {
         guess.shape[axis] = shape[axis];
-        guess.strides[axis] = shape[axis] > 1 ? place_of(view, count) - place_of(view, 0) : 0;
+        guess.strides[axis] = shape[axis] > 1 ? index_of(view, count) - index_of(view, 0) : 0;
     }
     while (count-- > 0)
-        if (place_of(&guess, count) != place_of(view, count))
+        if (index_of(&guess, count) != index_of(view, count))
             return false;
     return true;
 }
@@ -123,11 +128,11 @@ START_TEST(reshape_succeeds_whenever_strides_exist)
     int possible = 0, rounds = 4000;
     for (int round = 0; round < rounds; round++) {
         xg_tensor view = {.data = numbers + 2048, .dtype = XG_INT32, .rank = 4};
-        int64_t shape[] = {1, 1, 1}, run = 1;
-        for (int axis = 3; axis >= 0; run *= view.shape[axis--]) {
+        int64_t shape[] = {1, 1, 1}, stride = 1;
+        for (int axis = 3; axis >= 0; stride *= view.shape[axis--]) {
             view.shape[axis] = 1 + random_below(&random, 4);
-            run = random_chance(&random, 0.25) ? random_below(&random, 9) - 4 : run;
-            view.strides[axis] = run;
+            stride = random_chance(&random, 0.25) ? random_below(&random, 9) - 4 : stride;
+            view.strides[axis] = stride;
             shape[random_below(&random, 3)] *= view.shape[axis];
         }
         xg_tensor reshaped = xg_tensor_reshape(&view, 3, shape);
@@ -135,7 +140,7 @@ START_TEST(reshape_succeeds_whenever_strides_exist)
         possible += reshaped.dtype != 0;
         bool same = true;
         for (int64_t i = 0; reshaped.dtype && i < xg_tensor_elements(&view); i++)
-            same = same && place_of(&reshaped, i) == place_of(&view, i);
+            same = same && index_of(&reshaped, i) == index_of(&view, i);
         ck_assert(same);
     }
     ck_assert(possible > rounds / 10 && possible < rounds - rounds / 10);
