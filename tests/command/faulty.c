@@ -1,12 +1,13 @@
-/* A plugin for testing the suite and the command: the example's device, with a masked_fill_grad that has
- * the fault that the variable FAULT names. Without the variable they are right. */
+/* A plugin with deliberate faults, which the suite must find. It is the example's device with its own
+ * kernels for masked_fill_grad and for sums. The variable FAULT names the fault, and without it the kernels
+ * are correct. */
 #include "examples/plugin/device.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* The example's entry point, which the build renames. */
+/* This is the example's xg_plugin_backend, which the build renames. */
 const xg_backend *example_backend(void);
 
 enum { MASK, OUT_GRAD, X_GRAD, VALUE_GRAD };
@@ -84,7 +85,7 @@ static xg_status faulty_kernel(xg_queue *queue, const xg_call *original)
     return XG_OK;
 }
 
-/* Sums of doubles come out a little too large. */
+/* With the fault inexact-sum, sums of doubles come out slightly too large. */
 static xg_status faulty_reduce(xg_queue *queue, const xg_call *call)
 {
     xg_status status = example_reduce(queue, call);

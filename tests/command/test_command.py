@@ -1,4 +1,4 @@
-"""The crossgrad command as a user meets it: options, statuses and reports, and the faults it must find.
+"""Tests the crossgrad command from outside: its options, statuses and reports, and the faults it must find.
 
 Usage: test_command.py CROSSGRAD EXAMPLE_PLUGIN FAULTY_PLUGIN [unittest's arguments]
 """
@@ -6,6 +6,7 @@ Usage: test_command.py CROSSGRAD EXAMPLE_PLUGIN FAULTY_PLUGIN [unittest's argume
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
@@ -18,13 +19,23 @@ COMMAND, EXAMPLE, FAULTY = (os.path.abspath(path) for path in sys.argv[1:4])
 OK, FAILED, USAGE, UNAVAILABLE, NOTHING_RAN = range(5)
 DEVICE_KEYS = {"id", "backend", "name", "kind", "memory", "driver"}
 COUNT_KEYS = {"status", "passed", "failed", "skipped", "worst", "seconds"}
-MASKED_OPS = ["masked_fill", "masked_fill_grad", "masked_select", "masked_select_grad"]
-FLOAT_OPS = ["softmax", "softmax_grad", "logcumsumexp", "logcumsumexp_grad", "p_norm", "p_norm_grad"]
 FAULTY_CELL = "conformance --device faulty --op masked_fill_grad --dtype float32"
+
+ROOT = Path(__file__).resolve().parents[2]
+LISTS = ROOT / "include" / "internal"
+DTYPE_KINDS = re.findall(r"^XG_DTYPE\(\w+, \w+, (\w+)", (LISTS / "dtype_list.h").read_text(), re.MULTILINE)
+SET_SIZES = {"XG_EVERY_DTYPE": len(DTYPE_KINDS), "XG_FLOAT_DTYPES": DTYPE_KINDS.count("FLOAT")}
+# Maps the name of each listed op to the number of dtypes that it takes.
+OPS = {
+    name: SET_SIZES[dtypes]
+    for name, dtypes in re.findall(
+        r"^XG_OP\(\w+, (\w+), (\w+)", (LISTS / "op_list.h").read_text(), re.MULTILINE
+    )
+}
 
 
 def environment(**variables):
-    """Without the user's choices, and without OpenCL devices, which other tests cover."""
+    """Returns an environment without the user's CROSSGRAD_* settings or any OpenCL device."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("CROSSGRAD_")}
     for name in ("ASAN_OPTIONS", "TSAN_OPTIONS"):
         kept[name] = "allocator_may_return_null=1:" + kept.get(name, "")
@@ -32,10 +43,15 @@ def environment(**variables):
 
 
 class CommandTest(unittest.TestCase):
-    def crossgrad(self, line, status=OK, **variables):
+    def crossgrad(self, line, status=OK, timeout=None, **variables):
         command = [COMMAND, *line.split()]
         result = subprocess.run(
-            command, env=environment(**variables), capture_output=True, text=True, check=False
+            command,
+            env=environment(**variables),
+            capture_output=True,
+            text=True,
+            check=False,
+            timeout=timeout,
         )
         if status is not None:
             self.assertEqual(result.returncode, status, f"{line}\n{result.stdout}{result.stderr}")
@@ -55,7 +71,7 @@ class Options(CommandTest):
             self.assertIn("--json", self.crossgrad(f"{name} --help").stdout)
 
     def test_the_manual_has_every_option(self):
-        manual = (Path(__file__).resolve().parents[2] / "docs" / "command.md").read_text()
+        manual = (ROOT / "docs" / "command.md").read_text()
         for name in ("devices", "conformance", "bench"):
             for line in self.crossgrad(f"{name} --help").stdout.splitlines()[3:]:
                 self.assertIn("`" + line.split()[0], manual)
@@ -70,6 +86,10 @@ class Options(CommandTest):
             "devices --json --json": "twice",
             "conformance --seed": "needs a value",
             "conformance --seed=": "needs a value",
+            "conformance --junit --json": "--junit needs a value",
+            "conformance --case --quick": "--case needs a value",
+            "bench --device --json": "--device needs a value",
+            "conformance --device=--json": '"--json"',
             "conformance --seed -1": "4294967295",
             "conformance --seed 1x": "1x",
             "conformance --op copy,": "masked_fill",
@@ -143,14 +163,15 @@ class Conformance(CommandTest):
         self.assertEqual(set(device), DEVICE_KEYS | COUNT_KEYS | {"variant", "results"})
         self.assertEqual(set(device["results"][0]), COUNT_KEYS | {"op", "dtype", "skip_reason", "failures"})
         ops = [cell["op"] for cell in device["results"] if cell["status"] == "passed"]
-        wanted = (
-            dict.fromkeys(["copy", *MASKED_OPS], 12)
-            | dict.fromkeys(FLOAT_OPS, 4)
-            | {"tape": 1, "runtime": 1}
-        )
-        self.assertEqual({op: ops.count(op) for op in ops}, wanted)
+        self.assertEqual({op: ops.count(op) for op in ops}, OPS | {"tape": 1, "runtime": 1})
         self.assertEqual(device["passed"], sum(cell["passed"] for cell in device["results"]))
         self.assertTrue(0.1 < device["worst"] <= 1)
+
+    def test_each_op_with_a_gradient_is_differentiated_on_the_tape(self):
+        cases = self.crossgrad("conformance --quick --verbose --op tape").stderr
+        for op in OPS:
+            if f"{op}_grad" in OPS:
+                self.assertIn(f" tape/float64/{op}-", cases)
 
     def test_filters(self):
         for options, wanted in {
@@ -268,7 +289,9 @@ class Bench(CommandTest):
                 (set(report), report["shape"]), ({"version", "device", "shape", "results"}, [9, 70])
             )
             self.assertEqual(set(report["device"]), DEVICE_KEYS | {"variant", "threads"})
-            self.assertEqual([result["op"] for result in report["results"]], MASKED_OPS + FLOAT_OPS)
+            self.assertEqual(
+                [result["op"] for result in report["results"]], [op for op in OPS if op != "copy"]
+            )
             for result in report["results"]:
                 self.assertEqual((result["dtype"], result["kernels"]), ("float32", "default"))
                 self.assertAlmostEqual(result["bytes"] / result["seconds"] / result["bandwidth"], 1, 4)
@@ -307,6 +330,20 @@ class Bench(CommandTest):
     def test_text(self):
         text = self.crossgrad("bench --seconds 0 --shape scalar --op p_norm").stdout
         self.assertRegex(text, r"share\np_norm +float32 +default +[\d.]+ [um]s( +[\d.]+){4}\n$")
+
+    def test_an_out_grad_that_does_not_broadcast(self):
+        for op, shape in {
+            "softmax_grad": "[4, 5]",
+            "p_norm_grad": "[4]",
+            "masked_select_grad": "[20]",
+        }.items():
+            (result,) = self.bench(f"--shape 4,5 --density 1 --op {op} --out-grad 7", FAILED)["results"]
+            self.assertIn(f"--out-grad [7] does not broadcast to {shape}", result["message"])
+
+    def test_more_threads_than_processors(self):
+        report = self.bench("--shape 512,1024", timeout=120, CROSSGRAD_THREADS="4096")
+        self.assertEqual(report["device"]["threads"], 4096)
+        self.assertEqual({result["status"] for result in report["results"]}, {"measured"})
 
     def test_failures(self):
         self.assertEqual(self.bench("--shape 8 --op softmax --dtype int8", NOTHING_RAN)["results"], [])

@@ -1,16 +1,32 @@
 test_conformance = executable('test_conformance', 'test_conformance.c', dependencies: [suite_dep, check])
-foreach devices : ['cpu', 'others']
-  variables = environment({'CK_RUN_CASE': devices})
-  foreach sanitizer : ['ASAN_OPTIONS', 'TSAN_OPTIONS']
-    # One case asks for more memory than there is.
-    variables.prepend(sanitizer, 'allocator_may_return_null=1', separator: ':')
-  endforeach
+
+# One case asks for more memory than there is, which by default makes a sanitizer abort.
+variables = environment()
+foreach sanitizer : ['ASAN_OPTIONS', 'TSAN_OPTIONS']
+  variables.prepend(sanitizer, 'allocator_may_return_null=1', separator: ':')
+endforeach
+
+foreach backend : ['cpu', 'opencl', 'cuda']
   test(
-    'conformance on ' + devices,
+    'conformance on ' + backend,
     test_conformance,
+    args: backend,
     env: variables,
     suite: 'conformance',
     timeout: 900,
     priority: 10,
   )
 endforeach
+
+# No machine has a backend called abacus.
+if not meson.is_cross_build()
+  foreach name, setting : {'is skipped': ['cpu,abacus2', '77'], 'fails if it is required': ['cpu,abacus', '1']}
+    test(
+      'a missing device ' + name,
+      find_program('sh'),
+      args: ['-c', '"$0" abacus; test $? = $1', test_conformance, setting[1]],
+      env: {'CROSSGRAD_TEST_DEVICES': setting[0]},
+      suite: 'conformance',
+    )
+  endforeach
+endif

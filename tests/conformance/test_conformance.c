@@ -1,103 +1,141 @@
-/* Runs the suite under Check: on every device present, and on the cpu with each instruction set. The best
- * instruction set gets a standard run with both kinds of kernel; composite rules elsewhere get a quick one.
- */
+/* test_conformance BACKEND: runs the conformance suite on every device of a built-in backend, with its
+ * fused kernels and with the composite rules.
+ *
+ * A backend without a device is skipped, unless it is in the comma-separated list
+ * CROSSGRAD_TEST_DEVICES. */
 #include "tools/conformance/suite.h"
 
 #include <check.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-static void check_conformance(xg_context_options context, enum effort effort)
+enum { EXIT_SKIP = 77 };
+
+static const char *backend;
+
+/* A device may lack a whole dtype, such as float64. In the dtypes that it has, it must have every op. */
+static void check_kernels_exist(xg_context *context)
 {
-    struct suite_options options = {
-        .context = context, .seed = 1, .effort = effort, .groups = UINT64_MAX, .dtypes = UINT64_MAX};
-    options.context.struct_size = sizeof context;
-    struct suite_report *report;
-    const char *reason;
-    xg_status status = suite_run(&options, &report, &reason);
-    if (status == XG_ERROR_UNAVAILABLE && context.cpu_isa) {
-        printf("skipped: %s\n", reason);
-        return;
-    }
-    ck_assert_msg(status == XG_OK, "%s", reason);
-    for (int group = 0; group < GROUP_LIMIT; group++)
-        for (int dtype = 0; dtype <= LAST_DTYPE; dtype++)
+    for (xg_op op = 1; op < XG_OP_END; op++)
+        for (xg_dtype dtype = 1; dtype < XG_DTYPE_END; dtype++)
+            if (xg_dtype_in(dtype, xg_signature_of(op)->dtypes) && xg_supports(context, XG_OP_COPY, dtype))
+                ck_assert_msg(xg_supports(context, op, dtype), "%s has no kernel for %s in %s", backend,
+                              xg_op_name(op), xg_dtype_name(dtype));
+}
+
+static void print_report(const struct suite_report *report, xg_kernel_choice kernels)
+{
+    for (int group = 0; group < GROUP_END; group++)
+        for (int dtype = 0; dtype < XG_DTYPE_END; dtype++)
             for (const struct failure *failure = report->cells[group][dtype].failures; failure;
                  failure = failure->next)
                 printf("FAILED %s: %s\n%s", failure->name, failure->message, failure->notes);
-    struct cell total = report->total;
+    const int *counts = report->total.counts;
     printf("%s (%s), %s kernels: %d passed, %d failed, %d skipped\n", xg_device_id(report->device),
-           report->variant, context.kernels == XG_KERNELS_COMPOSITE ? "composite" : "its own",
-           total.counts[PASSED], total.counts[FAILED], total.counts[SKIPPED]);
+           report->variant, kernels == XG_KERNELS_FUSED ? "fused" : "composite", counts[PASSED],
+           counts[FAILED], counts[SKIPPED]);
     (void)fflush(stdout);
+}
+
+/* Does nothing if `cpu_isa` names an instruction set that this processor lacks. */
+static void check_conformance(const char *device, const char *cpu_isa, xg_kernel_choice kernels,
+                              enum effort effort)
+{
+    struct suite_options options = {
+        .context = {sizeof options.context, device, cpu_isa, .kernels = kernels},
+        .seed = 1,
+        .effort = effort,
+        .groups = UINT64_MAX,
+        .dtypes = UINT64_MAX};
+    xg_context *context;
+    xg_status status = xg_context_create(&options.context, &context);
+    if (status == XG_ERROR_UNAVAILABLE && cpu_isa) {
+        printf("skipped: %s\n", xg_last_error());
+        return;
+    }
+    ck_assert_msg(status == XG_OK, "%s", xg_last_error());
+    check_kernels_exist(context);
+    bool on_cpu = is_cpu(context);
+    xg_context_destroy(context);
+
+    struct suite_report *report;
+    const char *reason;
+    status = suite_run(&options, &report, &reason);
+    ck_assert_msg(status == XG_OK, "%s", reason);
+    print_report(report, kernels);
+    struct cell total = report->total;
     suite_report_free(report);
     ck_assert_int_eq(total.counts[FAILED], 0);
     ck_assert_int_gt(total.counts[PASSED], 0);
-    if (strcmp(context.device, "cpu") == 0)
+    if (on_cpu)
         ck_assert_int_eq(total.counts[SKIPPED], 0);
 }
 
 static const char *const instruction_sets[] = {"portable", "avx2", "avx512", "neon"};
 
-START_TEST(cpu_fused)
+START_TEST(each_instruction_set)
 {
-    check_conformance(
-        (xg_context_options){.device = "cpu", .cpu_isa = instruction_sets[_i], .kernels = XG_KERNELS_FUSED},
-        STANDARD);
+    check_conformance("cpu", instruction_sets[_i], XG_KERNELS_FUSED, STANDARD);
+    check_conformance("cpu", instruction_sets[_i], XG_KERNELS_COMPOSITE, QUICK);
 }
 END_TEST
 
-START_TEST(cpu_composite)
+/* The composite rules are the same on every backend, so only the cpu gives them a standard run. */
+START_TEST(composite_rules)
 {
-    check_conformance((xg_context_options){.device = "cpu",
-                                           .cpu_isa = instruction_sets[_i],
-                                           .kernels = XG_KERNELS_COMPOSITE},
-                      QUICK);
+    check_conformance("cpu", NULL, XG_KERNELS_COMPOSITE, STANDARD);
 }
 END_TEST
 
-START_TEST(cpu_composite_at_length)
+START_TEST(each_device)
 {
-    check_conformance((xg_context_options){.device = "cpu", .kernels = XG_KERNELS_COMPOSITE}, STANDARD);
+    const xg_device *device;
+    ck_assert_int_eq(xg_device_get(backend, _i, &device), XG_OK);
+    check_conformance(xg_device_id(device), NULL, XG_KERNELS_FUSED, STANDARD);
+    check_conformance(xg_device_id(device), NULL, XG_KERNELS_COMPOSITE, QUICK);
 }
 END_TEST
 
-/* Drivers are loaded only here, after Check has forked. */
-START_TEST(other_devices)
+static bool is_required(void)
 {
-    int backends, devices;
-    ck_assert_int_eq(xg_backend_count(&backends), XG_OK);
-    for (int backend = 1; backend < backends; backend++) {
-        if (xg_device_count(xg_backend_name(backend), &devices) != XG_OK)
-            printf("skipped: %s\n", xg_last_error());
-        for (int index = 0; index < devices; index++) {
-            const xg_device *device;
-            ck_assert_int_eq(xg_device_get(xg_backend_name(backend), index, &device), XG_OK);
-            xg_context_options context = {.device = xg_device_id(device), .kernels = XG_KERNELS_AUTO};
-            check_conformance(context, STANDARD);
-            context.kernels = XG_KERNELS_COMPOSITE;
-            check_conformance(context, QUICK);
-        }
+    for (const char *item = getenv("CROSSGRAD_TEST_DEVICES"); item && *item; item += strspn(item, ", ")) {
+        size_t length = strcspn(item, ", ");
+        if (length == strlen(backend) && strncmp(item, backend, length) == 0)
+            return true;
+        item += length;
     }
+    return false;
 }
-END_TEST
 
-int main(void)
+int main(int count, char **arguments)
 {
-    TCase *cpu = tcase_create("cpu"), *others = tcase_create("others");
-    tcase_add_loop_test(cpu, cpu_fused, 0, COUNT_OF(instruction_sets));
-    tcase_add_loop_test(cpu, cpu_composite, 0, COUNT_OF(instruction_sets));
-    tcase_add_test(cpu, cpu_composite_at_length);
-    tcase_add_test(others, other_devices);
-    tcase_set_timeout(cpu, 0);
-    tcase_set_timeout(others, 0);
+    if (count != 2) {
+        (void)fputs("Usage: test_conformance BACKEND\n", stderr);
+        return EXIT_FAILURE;
+    }
+    backend = arguments[1];
+    int devices;
+    if (xg_device_count(backend, &devices) != XG_OK) {
+        printf("%s: there is no %s device: %s\n",
+               is_required() ? "required by CROSSGRAD_TEST_DEVICES" : "skipped", backend, xg_last_error());
+        return is_required() ? EXIT_FAILURE : EXIT_SKIP;
+    }
 
+    TCase *tests = tcase_create(backend);
+    if (strcmp(backend, "cpu") == 0) {
+        tcase_add_loop_test(tests, each_instruction_set, 0, COUNT_OF(instruction_sets));
+        tcase_add_test(tests, composite_rules);
+    } else {
+        tcase_add_loop_test(tests, each_device, 0, devices);
+    }
     Suite *suite = suite_create("conformance");
-    suite_add_tcase(suite, cpu);
-    suite_add_tcase(suite, others);
+    suite_add_tcase(suite, tests);
     SRunner *runner = srunner_create(suite);
+
+    /* Counting the devices loaded the driver, which would not work in a forked child. */
+    srunner_set_fork_status(runner, CK_NOFORK);
     srunner_run_all(runner, CK_NORMAL);
-    int failed = srunner_ntests_failed(runner);
+    bool passed = srunner_ntests_run(runner) > 0 && srunner_ntests_failed(runner) == 0;
     srunner_free(runner);
-    return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+    return passed ? EXIT_SUCCESS : EXIT_FAILURE;
 }

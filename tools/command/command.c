@@ -38,7 +38,7 @@ void refuse_together(const struct arguments *arguments, int option, int other)
                       options[other].name));
 }
 
-int64_t integer_option(const struct arguments *arguments, int option, int64_t least, int64_t most,
+int64_t integer_option(const struct arguments *arguments, int option, int64_t min, int64_t max,
                        int64_t otherwise)
 {
     const char *text = arguments->values[option];
@@ -47,9 +47,9 @@ int64_t integer_option(const struct arguments *arguments, int option, int64_t le
     char *end, wanted[80];
     errno = 0;
     int64_t value = strtoll(text, &end, 10);
-    if (errno == 0 && end != text && !*end && value >= least && value <= most)
+    if (errno == 0 && end != text && !*end && value >= min && value <= max)
         return value;
-    snprintf(wanted, sizeof wanted, "an integer from %" PRId64 " to %" PRId64, least, most);
+    snprintf(wanted, sizeof wanted, "an integer from %" PRId64 " to %" PRId64, min, max);
     refuse_option(arguments, option, wanted);
 }
 
@@ -65,6 +65,7 @@ double number_option(const struct arguments *arguments, int option, double other
     return value;
 }
 
+/* Refuses the option with a list of all the names that it takes. */
 static _Noreturn void refuse_name(const struct arguments *arguments, int option, const char *(*name)(int))
 {
     char wanted[1024] = "any of";

@@ -1,5 +1,5 @@
-/* What the subcommands of `crossgrad` share: their options, and how they end. docs/command.md is the
- * contract for both. */
+/* What the subcommands of `crossgrad` share: parsing their options, and their exit statuses.
+ * docs/command.md specifies both. */
 #ifndef TOOLS_COMMAND_H
 #define TOOLS_COMMAND_H
 
@@ -10,11 +10,13 @@ enum exit_status { EXIT_OK, EXIT_FAILED, EXIT_USAGE, EXIT_UNAVAILABLE, EXIT_NOTH
 enum { MAX_OPTIONS = 24 };
 
 struct command_option {
-    const char *name, *argument; /* argument is NULL for a switch */
+    const char *name;
+    const char *argument; /* what the help calls the option's value, or NULL for a switch */
     const char *help;
 };
 
-/* What was given for each of a subcommand's options, by position: NULL if nothing, "" for a switch. */
+/* values[i] is what the user gave for option i of the command. It is "" for a switch, and NULL if the
+ * option is absent. */
 struct arguments {
     const char *program;
     const struct command *command;
@@ -29,26 +31,33 @@ struct command {
 
 extern const struct command devices_command, conformance_command, bench_command;
 
-/* Prints to stderr, and gives the status back. */
+/* Prints a message to stderr, and returns `status`. */
 XG_PRINTF(2, 3)
 enum exit_status complain(enum exit_status status, const char *format, ...);
 
-/* How to end after the library refused to open a device. */
+/* Returns the exit status for a device that failed to open with `status`. */
 enum exit_status exit_status_of(xg_status status);
 
-/* Each of these ends the program with EXIT_USAGE if the option's value is not of its kind, and gives the
- * last parameter if there is none. */
+/* The functions below take an `option` by its index. If the user got it wrong, they print why and exit with
+ * EXIT_USAGE. Those with an `otherwise` return that when the option is absent. */
+
+/* Says that the option takes `wanted`, and not the value that it has. */
 _Noreturn void refuse_option(const struct arguments *arguments, int option, const char *wanted);
+
+/* Refuses a command line that has both `option` and `other`. */
 void refuse_together(const struct arguments *arguments, int option, int other);
-int64_t integer_option(const struct arguments *arguments, int option, int64_t least, int64_t most,
+
+int64_t integer_option(const struct arguments *arguments, int option, int64_t min, int64_t max,
                        int64_t otherwise);
 double number_option(const struct arguments *arguments, int option, double otherwise);
 
-/* A comma list of names, as the set of the numbers below 64 that `name` gives them for. */
+/* Parses a comma-separated list of names into a set, which has bit i for name(i). `name` must accept every
+ * i below 64, and return NULL for those that have no name. */
 uint64_t set_option(const struct arguments *arguments, int option, const char *(*name)(int),
                     uint64_t otherwise);
 
-/* A comma list of up to XG_MAX_RANK integers that are not negative. Gives how many. */
+/* Parses a comma-separated list of up to XG_MAX_RANK nonnegative integers into `numbers`, and returns their
+ * count. The option must be present. */
 int list_option(const struct arguments *arguments, int option, int64_t *numbers);
 
 #endif

@@ -1,4 +1,4 @@
-/* crossgrad devices */
+/* `crossgrad devices` lists the devices, and says why a backend has none. */
 #include "tools/command/devices.h"
 #include "tools/command/command.h"
 #include "tools/command/json.h"
@@ -22,8 +22,8 @@ const xg_device *nth_device(int index)
     return NULL;
 }
 
-/* Why the backend has no device, or NULL if it has one. */
-static const char *absence(const char *backend)
+/* Returns why `backend` has no device, or NULL if it has one. */
+static const char *why_unavailable(const char *backend)
 {
     int count;
     if (xg_device_count(backend, &count) == XG_OK)
@@ -43,7 +43,7 @@ static void print_text(const xg_device *selected)
         printf("%s%s)\n", *xg_device_driver(device) ? ", " : "", xg_device_driver(device));
     }
     for (int i = 0; xg_backend_name(i); i++) {
-        const char *reason = absence(xg_backend_name(i));
+        const char *reason = why_unavailable(xg_backend_name(i));
         if (reason)
             printf("  %-11s unavailable: %s\n", xg_backend_name(i), reason);
     }
@@ -65,7 +65,7 @@ static void print_json(const xg_device *selected)
     json_close(&json, ']');
     json_open(&json, "unavailable", '[');
     for (int i = 0; xg_backend_name(i); i++) {
-        const char *reason = absence(xg_backend_name(i));
+        const char *reason = why_unavailable(xg_backend_name(i));
         if (!reason)
             continue;
         json_open(&json, NULL, '{');
@@ -84,7 +84,8 @@ static enum exit_status run_devices(const struct arguments *arguments)
     if (status != XG_OK)
         return complain(exit_status_of(status), "%s", xg_last_error());
 
-    /* The list matters most when the selection fails, so it is printed either way. */
+    /* The list is printed even if the selected device fails to open, because that is when the user needs it
+     * most. */
     xg_context *context;
     enum exit_status result = EXIT_OK;
     if ((status = xg_context_create(NULL, &context)) != XG_OK)

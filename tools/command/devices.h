@@ -3,7 +3,7 @@
 
 #include <crossgrad/crossgrad.h>
 
-/* The device at this position among those of all backends; NULL past the end. */
+/* Returns device number `index`, counting through all the backends in order, or NULL if there are fewer. */
 const xg_device *nth_device(int index);
 
 #endif

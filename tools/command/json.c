@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
-/* Drivers' names are in no known encoding, so any byte outside ASCII is taken as Latin-1. */
+/* Drivers report names in no known encoding, so a byte outside ASCII is taken to be Latin-1. */
 static void put_string(const char *text)
 {
     putchar('"');

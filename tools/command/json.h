@@ -1,4 +1,4 @@
-/* Writes one JSON document to stdout. A key is NULL inside an array, and for the document itself. */
+/* Writes one JSON document to stdout. Pass a NULL `key` for an element of an array. */
 #ifndef TOOLS_JSON_H
 #define TOOLS_JSON_H
 
@@ -6,14 +6,14 @@
 
 struct json {
     int depth;
-    bool follows_value;
+    bool follows_value; /* The next value needs a comma before it. */
 };
 
-/* bracket is one of {[ and of }]. */
+/* These start and end an object or an array, according to `bracket`. */
 void json_open(struct json *json, const char *key, char bracket);
 void json_close(struct json *json, char bracket);
 
-/* NULL, and a number that is not finite, are written as null. */
+/* A NULL string is written as null, and so is a number that is not finite. */
 void json_string(struct json *json, const char *key, const char *value);
 void json_number(struct json *json, const char *key, double value);
 void json_integer(struct json *json, const char *key, int64_t value);
@@ -21,7 +21,7 @@ void json_integer(struct json *json, const char *key, int64_t value);
 /* Opens the document, with the library's version as its first member. */
 struct json json_begin(void);
 
-/* The members that describe a device, in every subcommand. */
+/* Writes the members that describe `device`, which are the same in every subcommand. */
 void json_device(struct json *json, const xg_device *device);
 
 const char *device_kind_name(const xg_device *device);

@@ -1,4 +1,4 @@
-/* The crossgrad command: finds the subcommand and its options, and runs it. */
+/* The entry point of `crossgrad`, which finds the subcommand, collects its options and runs it. */
 #include "tools/command/command.h"
 
 #include <stdio.h>
@@ -26,7 +26,8 @@ static void print_help(const struct command *command)
                option->argument ? option->argument : "", option->help);
 }
 
-/* Names are never abbreviated, so that a new option can't change what an old command line means. */
+/* Returns the index of the option that `word` names, or -1. Abbreviations are not accepted, so that a new
+ * option can't change the meaning of an old command line. */
 static int find_option(const struct command *command, const char *word)
 {
     size_t length = strcspn(word, "=");
@@ -56,11 +57,12 @@ static enum exit_status run_command(const char *program, const struct command *c
             return complain(EXIT_USAGE, "--%s is given twice", option->name);
         if (!option->argument && equals)
             return complain(EXIT_USAGE, "--%s takes no value", option->name);
-        const char *value = arguments.values[index] = !option->argument ? ""
-                                                      : equals          ? equals + 1
-                                                                        : *++words;
-        if (option->argument && (!value || !*value))
+        const char *value = !option->argument ? "" : equals ? equals + 1 : *++words;
+
+        /* A next word that looks like an option means that the value was forgotten. */
+        if (option->argument && (!value || !*value || (!equals && strncmp(value, "--", 2) == 0)))
             return complain(EXIT_USAGE, "--%s needs a value: %s", option->name, option->argument);
+        arguments.values[index] = value;
     }
     return command->run(&arguments);
 }

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 
 int64_t shape_count(const struct shape *shape)
 {
@@ -15,6 +14,16 @@ int64_t shape_count(const struct shape *shape)
 bool shape_equal(const struct shape *a, const struct shape *b)
 {
     return a->rank == b->rank && memcmp(a->extents, b->extents, a->rank * sizeof(int64_t)) == 0;
+}
+
+bool shape_broadcasts_to(const struct shape *narrow, const struct shape *full)
+{
+    int added = full->rank - narrow->rank;
+    for (int axis = 0; axis < narrow->rank; axis++)
+        if (added < 0 ||
+            (narrow->extents[axis] != 1 && narrow->extents[axis] != full->extents[axis + added]))
+            return false;
+    return true;
 }
 
 struct shape shape_broadcast(const struct shape *a, const struct shape *b)
@@ -40,10 +49,10 @@ struct shape shape_reduce(const struct shape *shape, int axis, bool keep)
 
 void row_major_strides(const struct shape *shape, int64_t *strides)
 {
-    int64_t run = 1;
+    int64_t stride = 1;
     for (int axis = shape->rank - 1; axis >= 0; axis--) {
-        strides[axis] = run;
-        run *= shape->extents[axis];
+        strides[axis] = stride;
+        stride *= shape->extents[axis];
     }
 }
 
@@ -129,12 +138,22 @@ struct array array_convert(struct trial *trial, const struct array *array, xg_dt
 }
 
 struct array array_step(struct trial *trial, const struct array *array, const struct array *direction,
-                        wide step)
+                        extended step)
 {
-    struct array moved = array_create(trial, array->dtype, &array->shape);
-    for (int64_t i = 0; i < moved.parts; i++)
-        array_set(&moved, i, array_get(array, i) + step * array_get(direction, i));
-    return moved;
+    struct array result = array_create(trial, array->dtype, &array->shape);
+    for (int64_t i = 0; i < result.parts; i++)
+        array_set(&result, i, array_get(array, i) + step * array_get(direction, i));
+    return result;
+}
+
+extended slice_max(const struct array *array, struct slices slices, int64_t slice)
+{
+    extended max = -INFINITY;
+    for (int64_t n = 0, i = slice_start(slices, slice); n < slices.length; n++, i += slices.step) {
+        extended value = array_get(array, i);
+        max = value > max || isnan(value) ? value : max;
+    }
+    return max;
 }
 
 xg_tensor array_view(const struct array *array)

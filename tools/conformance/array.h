@@ -1,4 +1,4 @@
-/* Row-major arrays in host memory: what the oracle works on, whatever layout the library is given. */
+/* Row-major arrays in host memory. The oracles work on these, whatever layout the library is given. */
 #ifndef CONFORMANCE_ARRAY_H
 #define CONFORMANCE_ARRAY_H
 
@@ -12,22 +12,25 @@ struct shape {
 
 int64_t shape_count(const struct shape *shape);
 bool shape_equal(const struct shape *a, const struct shape *b);
+bool shape_broadcasts_to(const struct shape *narrow, const struct shape *full);
 
-/* The two must broadcast together. */
+/* Returns the shape that `a` and `b` broadcast to. They must be compatible. */
 struct shape shape_broadcast(const struct shape *a, const struct shape *b);
 
-/* The shape with the axis (or XG_ALL_AXES) dropped, or kept as 1. */
+/* Returns `shape` without `axis`, which may be XG_ALL_AXES. With `keep`, the axis stays with an extent of
+ * 1. */
 struct shape shape_reduce(const struct shape *shape, int axis, bool keep);
 
 void row_major_strides(const struct shape *shape, int64_t *strides);
 
-/* For each element of the shape in row-major order, where the strides put it. */
+/* Returns the offset in elements that `strides` give each element of `shape`, in row-major order. */
 int64_t *strided_indices(struct trial *trial, const struct shape *shape, const int64_t *strides);
 
-/* For each element of `full`, which element of `narrow` is broadcast to it. */
+/* Returns, for each element of `full`, the index of the element of `narrow` that is broadcast to it. */
 int64_t *broadcast_indices(struct trial *trial, const struct shape *narrow, const struct shape *full);
 
-/* The sequences along an axis. Element i of slice s is at slice_start(slices, s) + i * step. */
+/* An axis divides an array into `count` slices of `length` elements. Element i of slice s has the index
+ * slice_start(slices, s) + i * step. */
 struct slices {
     int64_t count, length, step;
 };
@@ -39,7 +42,7 @@ static inline int64_t slice_start(struct slices slices, int64_t slice)
     return slice / slices.step * slices.step * slices.length + slice % slices.step;
 }
 
-/* "[2, 3]", by value so that it can be an argument of printf. */
+/* list_text formats numbers as "[2, 3]". It returns a struct so that the text can go straight to printf. */
 struct list_text {
     char text[22 * XG_MAX_RANK + 3];
 };
@@ -49,23 +52,26 @@ struct list_text list_text(int count, const int64_t *numbers);
 struct array {
     xg_dtype dtype; /* 0 if there is no array */
     struct shape shape;
-    int64_t count, parts; /* elements, and real numbers */
-    size_t width;
+    int64_t count, parts; /* the numbers of elements and of parts */
+    size_t width;         /* bytes in an element */
     unsigned char *bytes;
 };
 
-/* Zeroed. */
+/* Returns an array of zeros. */
 struct array array_create(struct trial *trial, xg_dtype dtype, const struct shape *shape);
 
-/* A copy of the array, repeated to fill the shape. */
+/* Returns a copy of `array`, broadcast to `shape`. */
 struct array array_broadcast(struct trial *trial, const struct array *array, const struct shape *shape);
 
-/* Converted as by xg_copy. */
+/* Converts `array` as xg_copy does. If it already has `dtype`, the result shares its memory. */
 struct array array_convert(struct trial *trial, const struct array *array, xg_dtype dtype);
 
-/* array + step * direction. */
+/* Returns array + step * direction. */
 struct array array_step(struct trial *trial, const struct array *array, const struct array *direction,
-                        wide step);
+                        extended step);
+
+/* Returns the largest element of one slice. That is NaN if any element is, and -inf if there is none. */
+extended slice_max(const struct array *array, struct slices slices, int64_t slice);
 
 xg_tensor array_view(const struct array *array);
 
@@ -74,12 +80,12 @@ static inline unsigned char *array_at(const struct array *array, int64_t element
     return array->bytes + (size_t)element * array->width;
 }
 
-static inline wide array_get(const struct array *array, int64_t part)
+static inline extended array_get(const struct array *array, int64_t part)
 {
     return number_load(array->dtype, array->bytes, part);
 }
 
-static inline void array_set(const struct array *array, int64_t part, wide value)
+static inline void array_set(const struct array *array, int64_t part, extended value)
 {
     number_store(array->dtype, array->bytes, part, value);
 }

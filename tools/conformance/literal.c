@@ -2,7 +2,8 @@
 
 #include <stdlib.h>
 
-static bool take_word(const char **text, const char *word)
+/* Skips spaces, and then `word` if it comes next. Returns whether it did. */
+static bool accept_word(const char **text, const char *word)
 {
     size_t length = strlen(word);
     *text += strspn(*text, " ");
@@ -12,10 +13,11 @@ static bool take_word(const char **text, const char *word)
     return true;
 }
 
-static int take_list(const char **text, const char *closing, int64_t *numbers)
+/* Parses integers into `numbers` up to the `closing` bracket, and returns their count. */
+static int parse_list(const char **text, const char *closing, int64_t *numbers)
 {
     int count = 0;
-    while (count < XG_MAX_RANK && !take_word(text, closing)) {
+    while (count < XG_MAX_RANK && !accept_word(text, closing)) {
         char *end;
         numbers[count++] = strtoll(*text, &end, 10);
         *text = end + (*end == ',');
@@ -23,22 +25,22 @@ static int take_list(const char **text, const char *closing, int64_t *numbers)
     return count;
 }
 
-struct operand literal_operand(struct trial *trial, const char *text, xg_dtype dtype, wide **numbers)
+struct operand literal_operand(struct trial *trial, const char *text, xg_dtype dtype, extended **numbers)
 {
     const char *whole = text;
-    for (xg_dtype named = 1; named <= LAST_DTYPE; named++)
-        if (take_word(&text, xg_dtype_name(named)))
+    for (xg_dtype named = 1; named < XG_DTYPE_END; named++)
+        if (accept_word(&text, xg_dtype_name(named)))
             dtype = named;
-    bool on_host = take_word(&text, "host");
+    bool on_host = accept_word(&text, "host");
     struct shape shape = {0};
-    if (take_word(&text, "["))
-        shape.rank = take_list(&text, "]", shape.extents);
+    if (accept_word(&text, "["))
+        shape.rank = parse_list(&text, "]", shape.extents);
     struct operand operand = plain_operand(junk_array(trial, dtype, &shape));
     operand.layout.on_host = on_host;
-    if (take_word(&text, "{"))
-        take_list(&text, "}", operand.layout.strides);
+    if (accept_word(&text, "{"))
+        parse_list(&text, "}", operand.layout.strides);
 
-    wide written[32];
+    extended written[32];
     int count = 0;
     for (char *end; *text; text = end) {
         written[count++] = strtold(text, &end);
@@ -47,7 +49,7 @@ struct operand literal_operand(struct trial *trial, const char *text, xg_dtype d
     }
     const struct array *array = &operand.array;
     if (numbers)
-        *numbers = trial_allocate(trial, array->parts, sizeof(wide));
+        *numbers = trial_allocate(trial, array->parts, sizeof(extended));
     for (int64_t i = 0; i < array->parts && count > 0; i++) {
         array_set(array, i, written[i % count]);
         if (dtype == XG_BOOL)
@@ -58,20 +60,12 @@ struct operand literal_operand(struct trial *trial, const char *text, xg_dtype d
     return operand;
 }
 
-xg_dtype literal_dtype(const char *operand_name, xg_dtype dtype)
+struct test_case literal_case(struct trial *trial, xg_op op, xg_dtype dtype, const char *const *texts,
+                              xg_attributes attributes)
 {
-    return strcmp(operand_name, "mask") == 0    ? XG_BOOL
-           : strcmp(operand_name, "count") == 0 ? XG_INT64
-                                                : dtype;
-}
-
-struct problem literal_problem(struct trial *trial, xg_op op, xg_dtype dtype, const char *const *texts,
-                               struct attributes attributes)
-{
-    struct problem problem = {.entry = op_entry(op), .dtype = dtype, .attributes = attributes};
-    for (int i = 0; i < MAX_OPERANDS; i++)
+    struct test_case test = {.signature = xg_signature_of(op), .dtype = dtype, .attributes = attributes};
+    for (int i = 0; i < XG_MAX_OPERANDS; i++)
         if (texts[i])
-            problem.operands[i] =
-                literal_operand(trial, texts[i], literal_dtype(problem.entry->names[i], dtype), NULL);
-    return problem;
+            test.operands[i] = literal_operand(trial, texts[i], operand_dtype(&test, i), NULL);
+    return test;
 }

@@ -1,21 +1,21 @@
-/* Operands written out as text, for cases with worked answers:
+/* Parses operands that are written as text. The five fields come in this order, and each is optional:
  *
- *     [dtype] [host] [shape] [{strides}] [numbers]        "int64 host [2, 3] {1, 2} 7 0 -inf"
+ *     int64   host    [2, 3]   {1, 2}    7 0 -inf
+ *     dtype   place   shape    strides   numbers
  *
- * The numbers are in row-major order, a complex one as its two parts, and repeat until the shape is full. A
- * bool's number is its byte. */
+ * The numbers are in row-major order, and repeat until the shape is full. Without any, the operand holds
+ * junk. A complex element takes two numbers, and a bool's number is its byte. */
 #ifndef CONFORMANCE_LITERAL_H
 #define CONFORMANCE_LITERAL_H
 
-#include "tools/conformance/problem.h"
+#include "tools/conformance/test_case.h"
 
-/* dtype is the one to use if the text names none. Unless NULL, *numbers receives them unrounded. */
-struct operand literal_operand(struct trial *trial, const char *text, xg_dtype dtype, wide **numbers);
+/* Parses one operand, which has `dtype` unless `text` names another. If `numbers` is not NULL, it receives
+ * the value of each part before rounding. */
+struct operand literal_operand(struct trial *trial, const char *text, xg_dtype dtype, extended **numbers);
 
-/* A call with these operands, of which a mask is bool and a count int64 unless they say otherwise. */
-struct problem literal_problem(struct trial *trial, xg_op op, xg_dtype dtype, const char *const *texts,
-                               struct attributes attributes);
-
-xg_dtype literal_dtype(const char *operand_name, xg_dtype dtype);
+/* Parses a call of `op` in `dtype`. A NULL in `texts` is a NULL operand. */
+struct test_case literal_case(struct trial *trial, xg_op op, xg_dtype dtype, const char *const *texts,
+                              xg_attributes attributes);
 
 #endif

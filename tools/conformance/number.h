@@ -1,84 +1,82 @@
-/* Elements of every dtype as extended-precision numbers, written without the library's conversions. */
+/* Reads and writes elements of every dtype as extended-precision numbers. The suite has its own
+ * conversions, so that a fault in the library's can't cancel out.
+ *
+ * A "part" is one real number in an array: a complex element has two, and any other element has one. */
 #ifndef CONFORMANCE_NUMBER_H
 #define CONFORMANCE_NUMBER_H
+
+#include "include/internal/dtypes.h"
 
 #include <crossgrad/crossgrad.h>
 #include <float.h>
 #include <math.h>
 
-/* Holds every int64 and every double exactly, with bits and range to spare. */
-typedef long double wide;
+/* This type holds every int64 and every double exactly, with more precision and range than either. */
+typedef long double extended;
 _Static_assert(LDBL_MANT_DIG >= 64 && LDBL_MAX_EXP >= 16384, "the oracle needs an extended long double");
 
-enum { LAST_DTYPE = XG_COMPLEX128 };
-
-/* Sets of dtypes, and of anything else that has small numbers. */
-#define ONLY(member) (UINT64_C(1) << (member))
-#define ALL_DTYPES (ONLY(LAST_DTYPE + 1) - ONLY(XG_BOOL))
-#define REAL_FLOATS (ONLY(XG_FLOAT64 + 1) - ONLY(XG_FLOAT16))
+/* A set of dtypes, ops or other numbers below 64 is a uint64_t with one bit for each member. */
+#define BIT(member) (UINT64_C(1) << (member))
 
 static inline bool is_integer(xg_dtype dtype)
 {
-    return dtype >= XG_INT8 && dtype <= XG_INT64;
+    return xg_dtypes[dtype].kind == XG_KIND_SIGNED || xg_dtypes[dtype].kind == XG_KIND_UNSIGNED;
 }
 
-static inline bool is_complex(xg_dtype dtype)
+static inline bool has_float_parts(xg_dtype dtype)
 {
-    return dtype == XG_COMPLEX64 || dtype == XG_COMPLEX128;
+    return xg_dtypes[dtype].kind == XG_KIND_FLOAT || xg_is_complex(dtype);
 }
 
-/* Real or complex. */
-static inline bool is_float(xg_dtype dtype)
-{
-    return dtype >= XG_FLOAT16;
-}
-
-/* A complex element is two parts, and any other is one. */
 static inline int part_count(xg_dtype dtype)
 {
-    return is_complex(dtype) ? 2 : 1;
+    return xg_is_complex(dtype) ? 2 : 1;
 }
 
-static inline xg_dtype part_dtype(xg_dtype dtype)
+/* Returns whether xg_copy converts from `source` to `target`. It never drops an imaginary part. */
+static inline bool is_convertible(xg_dtype source, xg_dtype target)
 {
-    return dtype == XG_COMPLEX64 ? XG_FLOAT32 : dtype == XG_COMPLEX128 ? XG_FLOAT64 : dtype;
+    return !xg_is_complex(source) || xg_is_complex(target);
 }
 
 struct float_format {
-    int digits, min_exponent, max_exponent; /* of normal numbers, as 1.f * 2^exponent */
-    wide epsilon, least, least_normal, greatest;
+    int digits;                     /* bits in the significand, with the implicit one */
+    int min_exponent, max_exponent; /* of normal numbers, written as 1.f * 2^exponent */
+    extended epsilon, min_subnormal, min_normal, max_finite;
 };
 
-/* The format of a float dtype's parts, and the one that the contract has it computed in. */
+/* These return the format in which the parts of `dtype` are stored, and the one in which ops compute with
+ * them. Both require has_float_parts(dtype). */
 const struct float_format *stored_format(xg_dtype dtype);
-const struct float_format *working_format(xg_dtype dtype);
+const struct float_format *compute_format(xg_dtype dtype);
 
-/* These index an array by parts. A bool loads as 0 or 1. Storing converts as xg_copy does from a float. */
-wide number_load(xg_dtype dtype, const void *array, int64_t index);
-void number_store(xg_dtype dtype, void *array, int64_t index, wide value);
+/* These access part `index` of `array`. A bool loads as 0 or 1. A store converts `value` as xg_copy
+ * converts a float. */
+extended number_load(xg_dtype dtype, const void *array, int64_t index);
+void number_store(xg_dtype dtype, void *array, int64_t index, extended value);
 
-/* Stores as many low bits as a part has, which is how integers wrap. */
+/* Stores as many of the low bits of `bits` as fit in the part, so that an integer wraps around. */
 void number_store_bits(xg_dtype dtype, void *array, int64_t index, uint64_t bits);
 
-/* exp, cut off far below any dtype's range, where it would be slow. */
-static inline wide exp_or_zero(wide x)
+/* Returns exp(x), or 0 where the result is far too small for any dtype and expl would be slow. */
+static inline extended exp_or_zero(extended x)
 {
     return x < -5000 ? 0 : expl(x);
 }
 
-/* A compensated sum, whose error does not grow with its length. */
+/* The error of this compensated sum does not grow with the number of terms. */
 struct sum {
-    wide high, low;
+    extended high, low;
 };
 
-static inline void sum_add(struct sum *sum, wide term)
+static inline void sum_add(struct sum *sum, extended term)
 {
-    wide high = sum->high + term, taken = high - sum->high;
-    sum->low += (sum->high - (high - taken)) + (term - taken);
+    extended high = sum->high + term, added = high - sum->high;
+    sum->low += (sum->high - (high - added)) + (term - added);
     sum->high = high;
 }
 
-static inline wide sum_total(struct sum sum)
+static inline extended sum_total(struct sum sum)
 {
     return isfinite(sum.high) ? sum.high + sum.low : sum.high;
 }

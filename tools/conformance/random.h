@@ -1,4 +1,4 @@
-/* A seeded generator (SplitMix64) that gives the same numbers on every machine. */
+/* Seeded random numbers (SplitMix64), which are the same on every machine. */
 #ifndef CONFORMANCE_RANDOM_H
 #define CONFORMANCE_RANDOM_H
 
@@ -7,8 +7,8 @@
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
-/* One of an array's elements. A replay must not depend on the compiler's order of evaluation, so draw at
- * most once in an expression. */
+/* Picks an element of `array`. C leaves the order of evaluation open, so take at most one random number in
+ * an expression: a replay must not depend on the compiler. */
 #define RANDOM_PICK(random, array) ((array)[random_below(random, COUNT_OF(array))])
 
 struct random {
@@ -23,7 +23,7 @@ static inline uint64_t random_bits(struct random *random)
     return bits ^ bits >> 31;
 }
 
-/* A stream of its own for each seed and name. */
+/* Returns a separate sequence for each pair of `seed` and `name`. */
 static inline struct random random_named(uint64_t seed, const char *name)
 {
     struct random random = {seed};
@@ -37,7 +37,7 @@ static inline int64_t random_below(struct random *random, int64_t limit)
     return (int64_t)(random_bits(random) % (uint64_t)limit);
 }
 
-/* In [0, 1). */
+/* Returns a uniform number in [0, 1). */
 static inline double random_fraction(struct random *random)
 {
     return (double)(int64_t)(random_bits(random) >> 11) * 0x1p-53;
@@ -48,7 +48,7 @@ static inline bool random_chance(struct random *random, double probability)
     return random_fraction(random) < probability;
 }
 
-/* Bell-shaped, with mean 0 and variance 1. */
+/* Returns a roughly normal number with mean 0 and variance 1. */
 static inline double random_normal(struct random *random)
 {
     double total = random_fraction(random);

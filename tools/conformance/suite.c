@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
 enum { FAILURES_KEPT = 3 };
@@ -19,10 +18,10 @@ double suite_clock(void)
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
-static void run_case(struct trial *trial, const void *argument)
+static void run_case(struct trial *trial, void *argument)
 {
-    const struct test_case *test = argument;
-    test->run(trial, test);
+    const struct planned_case *planned = argument;
+    planned->run(trial, planned);
 }
 
 static void tally(struct cell *cell, const struct trial *trial, double seconds)
@@ -34,8 +33,9 @@ static void tally(struct cell *cell, const struct trial *trial, double seconds)
         (void)snprintf(cell->skip_reason, sizeof cell->skip_reason, "%.63s", trial->message);
 }
 
-/* Without memory for its details, a failure is still counted. */
-static void keep_failure(struct cell *cell, const struct test_case *test, const struct trial *trial)
+/* Appends the details of a failure to `cell`. If there is no memory for them, the failure has still been
+ * counted. */
+static void keep_failure(struct cell *cell, const struct planned_case *planned, const struct trial *trial)
 {
     struct failure **end = &cell->failures;
     while (*end)
@@ -43,7 +43,7 @@ static void keep_failure(struct cell *cell, const struct test_case *test, const 
     struct failure *failure = *end = calloc(1, sizeof *failure);
     if (!failure)
         return;
-    memcpy(failure->name, test->name, sizeof failure->name);
+    memcpy(failure->name, planned->name, sizeof failure->name);
     memcpy(failure->message, trial->message, sizeof failure->message);
     memcpy(failure->notes, trial->notes, sizeof failure->notes);
 }
@@ -52,28 +52,28 @@ static void run_plan(const struct plan *plan, struct trial *trial, struct suite_
 {
     const struct suite_options *options = plan->options;
     for (int i = 0; i < plan->count; i++) {
-        const struct test_case *test = &plan->cases[i];
+        struct planned_case *planned = &plan->cases[i];
         if (options->announce)
-            options->announce(options->user, report->device, test->name, i, plan->count);
+            options->announce(options->user, report->device, planned->name, i, plan->count);
         double start = suite_clock();
-        trial->random = random_named(options->seed, test->name);
-        trial_run(trial, run_case, test);
+        trial->random = random_named(options->seed, planned->name);
+        trial_run(trial, run_case, planned);
         double seconds = suite_clock() - start;
 
-        struct cell *cell = &report->cells[test->group][test->dtype];
+        struct cell *cell = &report->cells[planned->group][planned->dtype];
         tally(cell, trial, seconds);
         tally(&report->total, trial, seconds);
         if (trial->verdict == FAILED && cell->counts[FAILED] <= FAILURES_KEPT)
-            keep_failure(cell, test, trial);
+            keep_failure(cell, planned, trial);
     }
 }
 
-/* NULL if out of memory. */
+/* Returns NULL if host memory runs out. */
 static struct suite_report *plan_and_run(const struct suite_options *options, struct trial *trial)
 {
     struct plan plan = {.options = options, .on_cpu = trial->on_cpu};
     plan_worked_cases(&plan);
-    plan_drawn_cases(&plan);
+    plan_generated_cases(&plan);
     plan_properties(&plan);
     plan_derivatives(&plan);
     plan_refusals(&plan);
@@ -114,8 +114,8 @@ xg_status suite_run(const struct suite_options *options, struct suite_report **r
 
 void suite_report_free(struct suite_report *report)
 {
-    for (int group = 0; report && group < GROUP_LIMIT; group++) {
-        for (int dtype = 0; dtype <= LAST_DTYPE; dtype++) {
+    for (int group = 0; report && group < GROUP_END; group++) {
+        for (int dtype = 0; dtype < XG_DTYPE_END; dtype++) {
             for (struct failure *failure = report->cells[group][dtype].failures, *next; failure;
                  failure = next) {
                 next = failure->next;

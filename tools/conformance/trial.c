@@ -3,7 +3,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 struct cleanup {
     struct cleanup *next;
@@ -11,7 +10,7 @@ struct cleanup {
     void *object;
 };
 
-void trial_run(struct trial *trial, void (*body)(struct trial *, const void *), const void *argument)
+void trial_run(struct trial *trial, void (*body)(struct trial *, void *), void *argument)
 {
     trial->verdict = PASSED;
     trial->worst = 0;
@@ -41,6 +40,13 @@ void trial_fail(struct trial *trial, const char *format, ...)
     longjmp(trial->exit, 1);
 }
 
+void trial_skip(struct trial *trial, const char *reason)
+{
+    (void)snprintf(trial->message, sizeof trial->message, "%s", reason);
+    trial->verdict = SKIPPED;
+    longjmp(trial->exit, 1);
+}
+
 void trial_note(struct trial *trial, const char *format, ...)
 {
     size_t used = strlen(trial->notes);
@@ -60,12 +66,9 @@ void trial_need(struct trial *trial, xg_op op, xg_dtype dtype)
 {
     if (xg_supports(trial->context, op, dtype))
         return;
-    if (xg_supports(trial->context, XG_OP_COPY, dtype))
-        (void)snprintf(trial->message, sizeof trial->message, "the device has no such kernel");
-    else
-        (void)snprintf(trial->message, sizeof trial->message, "the device has no %s", xg_dtype_name(dtype));
-    trial->verdict = SKIPPED;
-    longjmp(trial->exit, 1);
+    char no_dtype[64];
+    (void)snprintf(no_dtype, sizeof no_dtype, "the device has no %s", xg_dtype_name(dtype));
+    trial_skip(trial, xg_supports(trial->context, XG_OP_COPY, dtype) ? NO_KERNEL : no_dtype);
 }
 
 void trial_defer(struct trial *trial, void (*release)(void *), void *object)

@@ -1,4 +1,5 @@
-/* One run of one case. A trial owns all that the case acquires, so a failed check simply ends it. */
+/* A trial is one run of one case. It owns everything that the case acquires, so a failed check can jump
+ * straight out of the case without leaking. */
 #ifndef CONFORMANCE_TRIAL_H
 #define CONFORMANCE_TRIAL_H
 
@@ -11,16 +12,18 @@
 
 enum verdict { PASSED, FAILED, SKIPPED, VERDICTS };
 
+#define NO_KERNEL "the device has no such kernel"
+
 struct trial {
     xg_context *context;
-    const xg_context_options *options; /* what opens another context like it */
-    xg_context *cpu;                   /* a second opinion, with another number of threads */
+    const xg_context_options *options; /* the options that `context` was created with */
+    xg_context *cpu;                   /* a cpu context to compare with, on another number of threads */
     bool on_cpu;
     struct random random;
 
     enum verdict verdict;
-    double worst;       /* the largest error so far, as a share of its bound */
-    char message[1024]; /* why it failed or was skipped */
+    double worst;       /* the largest ratio so far of an error to its bound */
+    char message[1024]; /* why the case failed or was skipped */
     char notes[2048];   /* lines that describe the operands */
 
     struct cleanup *cleanups;
@@ -32,35 +35,40 @@ static inline bool is_cpu(const xg_context *context)
     return strcmp(xg_device_id(xg_context_device(context)), "cpu") == 0;
 }
 
-/* Runs body(trial, argument), sets the verdict and releases everything. */
-void trial_run(struct trial *trial, void (*body)(struct trial *, const void *), const void *argument);
+/* Runs body(trial, argument), sets the verdict, and releases everything that the body acquired. */
+void trial_run(struct trial *trial, void (*body)(struct trial *, void *), void *argument);
 
+/* These end the trial with a message. */
 XG_PRINTF(2, 3)
 _Noreturn void trial_fail(struct trial *trial, const char *format, ...);
+_Noreturn void trial_skip(struct trial *trial, const char *reason);
 
+/* Appends to the notes, which are shown if the case fails. */
 XG_PRINTF(2, 3)
 void trial_note(struct trial *trial, const char *format, ...);
 
-/* Notes an error, as a share of its bound, and says whether that is allowed. NaN is not. */
-static inline bool trial_within(struct trial *trial, double share)
+/* Records the `ratio` of an error to its bound, and returns whether it is allowed. A NaN is not. */
+static inline bool trial_within(struct trial *trial, double ratio)
 {
-    if (share > trial->worst && isfinite(share))
-        trial->worst = share;
-    return share <= 1;
+    if (ratio > trial->worst && isfinite(ratio))
+        trial->worst = ratio;
+    return ratio <= 1;
 }
 
-/* Fails with the library's message unless the status is XG_OK. */
+/* Fails the trial with the library's message unless `status` is XG_OK. */
 void trial_check(struct trial *trial, xg_status status);
 
-/* Skips the case unless the context has this op in this dtype. */
+/* Skips the case unless the trial's context supports `op` in `dtype`. */
 void trial_need(struct trial *trial, xg_op op, xg_dtype dtype);
 
-/* Has release(object) called when the trial ends, last first. */
+/* Arranges for release(object) to be called when the trial ends. The last one deferred runs first. */
 void trial_defer(struct trial *trial, void (*release)(void *), void *object);
 
-/* Zeroed host memory that starts on a cache line, and that ends exactly where a sanitizer thinks. */
+/* Returns `count` zeroed elements of `size` bytes, aligned to a cache line. The size is not rounded up, so
+ * that a sanitizer sees any access past the end. */
 void *trial_allocate(struct trial *trial, int64_t count, size_t size);
 
+/* These create an object that is destroyed when the trial ends. */
 xg_tensor trial_tensor(struct trial *trial, xg_context *context, xg_dtype dtype, int rank,
                        const int64_t *shape);
 xg_event *trial_event(struct trial *trial, xg_context *context);

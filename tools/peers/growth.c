@@ -1,6 +1,6 @@
-/* Times each gradient on the cpu, in float32, over as many rows of 1000 as its argument says and over ten
- * times as many. A line of output has the call's name, its seconds at both sizes, and the most bytes of
- * scratch memory that it held at both. */
+/* growth ROWS: measures how the time and scratch memory of each gradient grow with its size, on the cpu in
+ * float32. The sizes are ROWS rows of 1000 elements and ten times that. Each line of output has the call's
+ * name, its seconds at both sizes, and its peak bytes of scratch memory at both. */
 #include "tools/conformance/suite.h"
 
 #include <stdio.h>
@@ -64,27 +64,22 @@ static struct operands prepare(xg_context *owner, int64_t rows)
 
 static xg_status run(xg_context *context, const struct call *call, const struct operands *on)
 {
-    switch (call->op) {
-    case XG_OP_MASKED_FILL_GRAD:
-        return xg_masked_fill_grad(context, &on->mask, &on->out_grad, &on->x_grad, &on->scalar);
-    case XG_OP_MASKED_SELECT_GRAD:
-        return xg_masked_select_grad(context, &on->mask, &on->out_grad, &on->x_grad, &on->count);
-    case XG_OP_SOFTMAX_GRAD:
-        return xg_softmax_grad(context, &on->x, &on->out_grad, call->axis, &on->x_grad);
-    case XG_OP_LOGCUMSUMEXP_GRAD:
-        return xg_logcumsumexp_grad(context, &on->x, &on->out_grad, call->axis, 0, &on->x_grad);
-    default: {
-        float one = 1;
-        xg_tensor out_grad = xg_host_tensor(&one, XG_FLOAT32, 0, NULL);
-        return xg_p_norm_grad(context, &on->x, NULL, &out_grad, 2, call->axis, &on->x_grad);
-    }
-    }
+    xg_tensor one = xg_host_tensor(&(float){1}, XG_FLOAT32, 0, NULL);
+    const xg_tensor *const tensors[XG_OP_END][XG_MAX_OPERANDS] = {
+        [XG_OP_MASKED_FILL_GRAD] = {&on->mask, &on->out_grad, &on->x_grad, &on->scalar},
+        [XG_OP_MASKED_SELECT_GRAD] = {&on->mask, &on->out_grad, &on->x_grad, &on->count},
+        [XG_OP_SOFTMAX_GRAD] = {&on->x, &on->out_grad, &on->x_grad},
+        [XG_OP_LOGCUMSUMEXP_GRAD] = {&on->x, &on->out_grad, &on->x_grad},
+        [XG_OP_P_NORM_GRAD] = {&on->x, NULL, &one, &on->x_grad},
+    };
+    return xg_call_op(context, call->op, tensors[call->op], (xg_attributes){.axis = call->axis, .p = 2});
 }
 
+/* Splits the rows of `all` into `parts` equal ranges, and returns range number `part`. */
 static struct operands part_of(struct operands all, int part, int parts)
 {
     xg_tensor *tensors[] = {&all.mask, &all.x, &all.out_grad, &all.x_grad};
-    for (size_t i = 0; i < sizeof tensors / sizeof tensors[0]; i++) {
+    for (int i = 0; i < COUNT_OF(tensors); i++) {
         tensors[i]->shape[0] /= parts;
         tensors[i]->offset +=
             (uint64_t)(part * tensors[i]->shape[0] * COLUMNS) * xg_dtype_size(tensors[i]->dtype);
@@ -92,8 +87,7 @@ static struct operands part_of(struct operands all, int part, int parts)
     return all;
 }
 
-static double seconds_for_a_part(xg_context *context, const struct call *call, struct operands all,
-                                 int parts)
+static double seconds_per_part(xg_context *context, const struct call *call, struct operands all, int parts)
 {
     double start = suite_clock();
     for (int part = 0; part < parts; part++) {
@@ -103,15 +97,16 @@ static double seconds_for_a_part(xg_context *context, const struct call *call, s
     return (suite_clock() - start) / parts;
 }
 
-/* The sizes take turns, each over all of the data, so that a change in the machine's speed hits both alike.
- * Each has a context that owns no tensor, whose peak is therefore the call's scratch memory. */
+/* The two sizes alternate, and each goes over all of the data, so that the cache and any change in the
+ * machine's speed affect both alike. Each has a context that owns no tensor, whose peak memory is therefore
+ * the call's scratch memory. */
 static void measure(const struct call *call, struct operands all)
 {
     xg_context *contexts[2] = {open_cpu(), open_cpu()};
     double seconds[2] = {0};
-    for (int turn = 0; turn < 2 * ROUNDS; turn++)
-        seconds[turn % 2] +=
-            seconds_for_a_part(contexts[turn % 2], call, all, turn % 2 ? 1 : GROWTH) / ROUNDS;
+    for (int pass = 0; pass < 2 * ROUNDS; pass++)
+        seconds[pass % 2] +=
+            seconds_per_part(contexts[pass % 2], call, all, pass % 2 ? 1 : GROWTH) / ROUNDS;
     printf("%s %s\t%g\t%g", xg_op_name(call->op), call->label, seconds[0], seconds[1]);
     for (int size = 0; size < 2; size++) {
         xg_memory_stats stats = {.struct_size = sizeof stats};
@@ -126,7 +121,7 @@ int main(int count, char **arguments)
 {
     xg_context *owner = open_cpu();
     struct operands operands = prepare(owner, GROWTH * (count > 1 ? strtoll(arguments[1], NULL, 10) : 1));
-    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)
+    for (int i = 0; i < COUNT_OF(calls); i++)
         measure(&calls[i], operands);
     xg_context_destroy(owner);
     return EXIT_SUCCESS;

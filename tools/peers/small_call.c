@@ -1,4 +1,5 @@
-/* Calls masked_fill_grad on 100 elements as many times as its argument says, for valgrind to count. */
+/* small_call N: calls masked_fill_grad N times on 100 elements, so that valgrind can count the cost of one
+ * call. */
 #include <crossgrad/crossgrad.h>
 #include <stdio.h>
 #include <stdlib.h>

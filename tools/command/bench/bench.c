@@ -1,4 +1,4 @@
-/* crossgrad bench */
+/* `crossgrad bench` times ops, and compares their bandwidth with that of a copy. */
 #include "tools/command/bench/measure.h"
 #include "tools/command/command.h"
 #include "tools/command/json.h"
@@ -30,21 +30,22 @@ enum {
 };
 
 struct bench {
-    struct recipe recipe;
-    uint64_t ops, dtypes, choices;
+    struct workload_options workload;
+    uint64_t ops, dtypes, choices; /* sets; a choice is an index of `contexts` */
     double seconds;
     struct json *json; /* NULL for text */
     xg_context *contexts[KERNEL_CHOICES];
 };
 
-/* One op and dtype, under each choice of kernels that has them. */
+/* A job times one op in one dtype. Its contexts are those of the benchmark that support the pair, and NULL
+ * for the others. */
 struct job {
     const struct bench *bench;
     xg_op op;
     xg_dtype dtype;
     xg_context *contexts[KERNEL_CHOICES];
-    int64_t *bytes;
-    struct timings *timings;
+    int64_t bytes;
+    struct timings timings;
 };
 
 static const char *pattern_name(int pattern)
@@ -78,76 +79,74 @@ static struct shape narrower_option(const struct arguments *arguments, int optio
                                     struct shape otherwise)
 {
     struct shape shape = shape_option(arguments, option, otherwise);
-    for (int axis = 0, skipped = full->rank - shape.rank; axis < shape.rank; axis++)
-        if (skipped < 0 ||
-            (shape.extents[axis] != 1 && shape.extents[axis] != full->extents[axis + skipped]))
-            refuse_option(arguments, option, "a shape that broadcasts to that of --shape");
+    if (!shape_broadcasts_to(&shape, full))
+        refuse_option(arguments, option, "a shape that broadcasts to that of --shape");
     return shape;
 }
 
-static void read_order(const struct arguments *arguments, struct recipe *recipe)
+static void read_order(const struct arguments *arguments, struct workload_options *options)
 {
-    int rank = recipe->shape.rank;
+    int rank = options->shape.rank;
     for (int axis = 0; axis < rank; axis++)
-        recipe->order[axis] = axis;
-    int count = arguments->values[ORDER] ? list_option(arguments, ORDER, recipe->order) : rank;
+        options->order[axis] = axis;
+    int count = arguments->values[ORDER] ? list_option(arguments, ORDER, options->order) : rank;
     uint64_t seen = 0;
     for (int i = 0; i < count; i++)
-        seen |= recipe->order[i] < rank ? ONLY(recipe->order[i]) : 0;
-    if (count != rank || seen != ONLY(rank) - 1)
+        seen |= options->order[i] < rank ? BIT(options->order[i]) : 0;
+    if (count != rank || seen != BIT(rank) - 1)
         refuse_option(arguments, ORDER, "each axis of --shape once");
 }
 
-static void read_mask(const struct arguments *arguments, struct recipe *recipe)
+static void read_mask(const struct arguments *arguments, struct workload_options *options)
 {
-    recipe->mask = narrower_option(arguments, MASK, &recipe->shape, recipe->shape);
-    uint64_t patterns = set_option(arguments, PATTERN, pattern_name, ONLY(RANDOM));
-    while (patterns != ONLY(recipe->pattern))
-        if (++recipe->pattern == PATTERNS)
+    options->mask = narrower_option(arguments, MASK, &options->shape, options->shape);
+    uint64_t patterns = set_option(arguments, PATTERN, pattern_name, BIT(PATTERN_RANDOM));
+    while (patterns != BIT(options->pattern))
+        if (++options->pattern == PATTERNS)
             refuse_option(arguments, PATTERN, "one pattern");
-    recipe->density = number_option(arguments, DENSITY, 0.5);
-    if (recipe->density < 0 || recipe->density > 1)
+    options->density = number_option(arguments, DENSITY, 0.5);
+    if (options->density < 0 || options->density > 1)
         refuse_option(arguments, DENSITY, "a number from 0 to 1");
-    recipe->filled = arguments->values[FILL];
-    recipe->fill = number_option(arguments, FILL, 0);
+    options->filled = arguments->values[FILL];
+    options->fill = number_option(arguments, FILL, 0);
 }
 
 static struct bench read_options(const struct arguments *arguments)
 {
     const char *const *values = arguments->values;
     struct bench bench = {
-        .ops = set_option(arguments, OP, xg_op_name, ~ONLY(XG_OP_COPY)),
-        .dtypes = set_option(arguments, DTYPE, xg_dtype_name, ONLY(XG_FLOAT32)),
-        .choices = set_option(arguments, KERNELS, choice_name, ONLY(0)),
+        .ops = set_option(arguments, OP, xg_op_name, ~BIT(XG_OP_COPY)),
+        .dtypes = set_option(arguments, DTYPE, xg_dtype_name, BIT(XG_FLOAT32)),
+        .choices = set_option(arguments, KERNELS, choice_name, BIT(0)),
         .seconds = number_option(arguments, SECONDS, 0.5),
     };
     if (bench.seconds < 0 || isinf(bench.seconds))
         refuse_option(arguments, SECONDS, "a finite number, 0 or more");
 
-    struct recipe *recipe = &bench.recipe;
-    recipe->shape = shape_option(arguments, SHAPE, (struct shape){2, {65536, 1024}});
-    recipe->value = narrower_option(arguments, VALUE, &recipe->shape, (struct shape){0});
-    recipe->out_grad = shape_option(arguments, OUT_GRAD, (struct shape){0});
-    recipe->repeated_out_grad = values[OUT_GRAD];
-    recipe->without = set_option(arguments, WITHOUT, optional_operand_name, 0);
-    recipe->accumulate = values[ACCUMULATE];
-    read_order(arguments, recipe);
-    read_mask(arguments, recipe);
+    struct workload_options *options = &bench.workload;
+    options->shape = shape_option(arguments, SHAPE, (struct shape){2, {65536, 1024}});
+    options->value = narrower_option(arguments, VALUE, &options->shape, (struct shape){0});
+    options->out_grad = shape_option(arguments, OUT_GRAD, (struct shape){0});
+    options->broadcast_out_grad = values[OUT_GRAD];
+    options->without = set_option(arguments, WITHOUT, optional_operand_name, 0);
+    options->accumulate = values[ACCUMULATE];
+    read_order(arguments, options);
+    read_mask(arguments, options);
 
-    int axes = recipe->shape.rank > 0 ? recipe->shape.rank : 1;
+    int axes = options->shape.rank > 0 ? options->shape.rank : 1;
     bool all_axes = values[AXIS] && strcmp(values[AXIS], "all") == 0;
-    recipe->attributes.axis =
+    options->attributes.axis =
         all_axes ? XG_ALL_AXES : (int)integer_option(arguments, AXIS, -axes, axes - 1, -1);
-    recipe->attributes.flags =
+    options->attributes.flags =
         (values[EXCLUSIVE] ? XG_SCAN_EXCLUSIVE : 0) | (values[REVERSE] ? XG_SCAN_REVERSE : 0);
-    recipe->attributes.p = number_option(arguments, P, 2);
+    options->attributes.p = number_option(arguments, P, 2);
     return bench;
 }
 
 static void print_heading(const struct bench *bench, const xg_context *context)
 {
     const xg_device *device = xg_context_device(context);
-    const struct shape *shape = &bench->recipe.shape;
+    const struct shape *shape = &bench->workload.shape;
     const char *variant = xg_context_variant(context);
     struct json *json = bench->json;
     if (!json) {
@@ -177,14 +176,14 @@ static void print_result(const struct job *job, int choice, enum verdict verdict
     static const char *const statuses[] = {
         [PASSED] = "measured", [FAILED] = "failed", [SKIPPED] = "skipped"};
     const char *kernels = choice ? choice_name(choice) : "default";
-    double seconds = job->timings->op[choice], speed = (double)*job->bytes / seconds;
-    double copy_speed = (double)job->timings->copy_bytes / job->timings->copy;
+    double seconds = job->timings.op[choice], speed = (double)job->bytes / seconds;
+    double copy_speed = (double)job->timings.copy_bytes / job->timings.copy;
     struct json *json = job->bench->json;
     if (!json) {
         printf("%-18s %-10s %-9s ", xg_op_name(job->op), xg_dtype_name(job->dtype), kernels);
         if (verdict == PASSED)
             printf("%7.3f %s %10.3f %8.2f %9.2f %6.2f\n", seconds * (seconds < 1e-3 ? 1e6 : 1e3),
-                   seconds < 1e-3 ? "us" : "ms", (double)*job->bytes / 1e6, speed / 1e9, copy_speed / 1e9,
+                   seconds < 1e-3 ? "us" : "ms", (double)job->bytes / 1e6, speed / 1e9, copy_speed / 1e9,
                    speed / copy_speed);
         else
             printf("%s: %s\n", statuses[verdict], message);
@@ -198,7 +197,7 @@ static void print_result(const struct job *job, int choice, enum verdict verdict
     json_string(json, "status", statuses[verdict]);
     if (verdict == PASSED) {
         json_number(json, "seconds", seconds);
-        json_integer(json, "bytes", *job->bytes);
+        json_integer(json, "bytes", job->bytes);
         json_number(json, "bandwidth", speed);
         json_number(json, "copy_bandwidth", copy_speed);
         json_number(json, "share", speed / copy_speed);
@@ -208,18 +207,18 @@ static void print_result(const struct job *job, int choice, enum verdict verdict
     json_close(json, '}');
 }
 
-static void time_job(struct trial *trial, const void *argument)
+static void time_job(struct trial *trial, void *argument)
 {
-    const struct job *job = argument;
+    struct job *job = argument;
     struct workload workload;
-    workload_prepare(trial, &job->bench->recipe, job->op, job->dtype, &workload);
-    *job->bytes = workload.bytes;
-    *job->timings = measure(trial, &workload, job->contexts, job->bench->seconds);
+    workload_prepare(trial, &job->bench->workload, job->op, job->dtype, &workload);
+    job->bytes = workload.bytes;
+    job->timings = measure(trial, &workload, job->contexts, job->bench->seconds);
 }
 
 static enum verdict run_job(const struct bench *bench, xg_context *setup, xg_op op, xg_dtype dtype)
 {
-    struct job job = {bench, op, dtype, .bytes = &(int64_t){0}, .timings = &(struct timings){.copy = 0}};
+    struct job job = {.bench = bench, .op = op, .dtype = dtype};
     struct trial trial = {.context = setup, .verdict = SKIPPED};
     bool any = false;
     for (int choice = 0; choice < KERNEL_CHOICES; choice++) {
@@ -234,8 +233,8 @@ static enum verdict run_job(const struct bench *bench, xg_context *setup, xg_op 
         if (job.contexts[choice])
             print_result(&job, choice, trial.verdict, trial.message);
         else if (bench->contexts[choice])
-            print_result(&job, choice, SKIPPED, "the device has no such kernel");
-        /* The next op's temporaries have other sizes. */
+            print_result(&job, choice, SKIPPED, NO_KERNEL);
+        /* Free the cached scratch memory, because the next op will need other sizes. */
         if (job.contexts[choice])
             (void)xg_memory_trim(job.contexts[choice]);
     }
@@ -249,9 +248,9 @@ static enum exit_status run_jobs(struct bench *bench, xg_context *setup, bool as
     int counts[VERDICTS] = {0};
     bench->json = as_json ? &json : NULL;
     print_heading(bench, setup);
-    for (xg_op op = 1; op_entry(op); op++)
-        for (xg_dtype dtype = 1; dtype <= LAST_DTYPE; dtype++)
-            if (bench->ops & ONLY(op) && bench->dtypes & op_entry(op)->dtypes & ONLY(dtype))
+    for (xg_op op = 1; op < XG_OP_END; op++)
+        for (xg_dtype dtype = 1; dtype < XG_DTYPE_END; dtype++)
+            if (bench->ops & BIT(op) && bench->dtypes & xg_signature_of(op)->dtypes & BIT(dtype))
                 counts[run_job(bench, setup, op, dtype)]++;
     if (as_json) {
         json_close(&json, ']');
@@ -268,11 +267,12 @@ static enum exit_status run_bench(const struct arguments *arguments)
     struct bench bench = read_options(arguments);
     xg_context_options options = {
         .struct_size = sizeof options, .device = arguments->values[DEVICE], .kernels = XG_KERNELS_AUTO};
+    /* This context owns and fills the operands, whichever kernels the timed contexts are limited to. */
     xg_context *setup;
     xg_status status = xg_context_create(&options, &setup);
     for (options.kernels = 0; options.kernels < KERNEL_CHOICES && status == XG_OK; options.kernels++) {
         options.device = xg_device_id(xg_context_device(setup));
-        if (bench.choices & ONLY(options.kernels))
+        if (bench.choices & BIT(options.kernels))
             status = xg_context_create(&options, &bench.contexts[options.kernels]);
     }
     enum exit_status result = status == XG_OK ? run_jobs(&bench, setup, arguments->values[JSON])

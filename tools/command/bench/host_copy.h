@@ -1,4 +1,4 @@
-/* The plain copies that the cpu's kernels are measured against. */
+/* Times the plain memory copies that the cpu's kernels are compared with. */
 #ifndef TOOLS_BENCH_HOST_COPY_H
 #define TOOLS_BENCH_HOST_COPY_H
 
@@ -6,15 +6,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* tools/peers/timing.py declares this struct too. */
 struct host_copy {
-    char *target; /* on a cache line */
+    char *target; /* aligned to a cache line */
     const char *source;
-    size_t size;
+    size_t size; /* in bytes */
     int threads;
-    bool streaming; /* by stores that bypass the cache, where the processor has them; else by memcpy */
+    bool non_temporal; /* Use non-temporal stores if the processor has them, instead of memcpy. */
 };
 
-/* Seconds for so many copies, each split over the threads; negative if those can't be started. */
+/* Returns the seconds that `repeats` copies take, or a negative number if a thread can't be started. Each
+ * copy is split among copy->threads threads, but no more than there are processors to run them. */
 double time_host_copy(const struct host_copy *copy, int64_t repeats);
 
 #endif

@@ -1,19 +1,21 @@
-/* Times a workload against the device's own copy, in alternation, so that both meet the same noise. */
+/* Times a workload and the device's own copy in alternation, so that noise affects both alike. */
 #ifndef TOOLS_BENCH_MEASURE_H
 #define TOOLS_BENCH_MEASURE_H
 
 #include "tools/command/bench/workload.h"
 
-/* One for each xg_kernel_choice, and 0 for the environment's. */
+/* Arrays of this length are indexed by xg_kernel_choice. Index 0 stands for the environment's choice. */
 enum { KERNEL_CHOICES = XG_KERNELS_COMPOSITE + 1 };
 
-/* The fastest of each, for one call. The copy reads and writes as many bytes in all as the op. */
+/* Each time is the fastest seen, in seconds for one call. The copy reads and writes `copy_bytes` in all,
+ * which is about as many as the op. */
 struct timings {
     double op[KERNEL_CHOICES], copy;
     int64_t copy_bytes;
 };
 
-/* Runs the workload on each context that is not NULL, all on the trial's device, for about so long. */
+/* Times `workload` on each of `contexts` that is not NULL, for about `seconds` in all. They must be on the
+ * trial's device. */
 struct timings measure(struct trial *trial, const struct workload *workload,
                        xg_context *const contexts[KERNEL_CHOICES], double seconds);
 

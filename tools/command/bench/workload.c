@@ -1,111 +1,129 @@
 #include "tools/command/bench/workload.h"
+#include "tools/conformance/oracle.h"
 
-/* Values repeat with this period, a prime, so that filling a large tensor is one broadcast copy. */
-enum { TILE = 65521 };
+/* Values repeat with this period, so that a broadcast copy can fill a large tensor. It is a prime so that
+ * it does not line up with the rows. */
+enum { PERIOD = 65521 };
 
-enum { RUN_LENGTH = 256 };
+enum { MEAN_RUN_LENGTH = 256 };
 
 const char *optional_operand_name(int index)
 {
-    static const char *const names[OPTIONAL_OPERANDS] = {"x_grad", "value_grad", "out", "count"};
-    return index < OPTIONAL_OPERANDS ? names[index] : NULL;
+    const char *names[XG_OP_END * XG_MAX_OPERANDS];
+    int count = 0;
+    for (xg_op op = 1; op < XG_OP_END; op++) {
+        for (int i = 0; i < XG_MAX_OPERANDS; i++) {
+            const xg_parameter *parameter = &xg_signature_of(op)->parameters[i];
+            bool is_new = parameter->traits & XG_OPTIONAL;
+            for (int known = 0; is_new && known < count; known++)
+                is_new = strcmp(names[known], parameter->name) != 0;
+            if (is_new)
+                names[count++] = parameter->name;
+        }
+    }
+    return index < count ? names[index] : NULL;
 }
 
-static void fill_pattern(struct random *random, const struct recipe *recipe, const struct array *mask)
+static void fill_pattern(struct random *random, const struct workload_options *options,
+                         const struct array *mask)
 {
     int rank = mask->shape.rank;
     int64_t columns = rank > 0 ? mask->shape.extents[rank - 1] : 1;
     int64_t rows = rank > 1 ? mask->shape.extents[rank - 2] : 1;
-    if (recipe->pattern == RANDOM) {
-        uint64_t bits = 0, threshold = (uint64_t)(recipe->density * 65536);
+    if (options->pattern == PATTERN_RANDOM) {
+        uint64_t bits = 0, threshold = (uint64_t)(options->density * 65536);
         for (int64_t i = 0; i < mask->count; i++) {
             bits = i % 4 ? bits >> 16 : random_bits(random);
             mask->bytes[i] = (bits & 0xffff) < threshold;
         }
-    } else if (recipe->pattern == RUNS) {
+    } else if (options->pattern == PATTERN_RUNS) {
         for (int64_t i = 0, length; i < mask->count; i += length) {
-            length = 1 + random_below(random, 2 * (int64_t)RUN_LENGTH);
+            length = 1 + random_below(random, 2 * (int64_t)MEAN_RUN_LENGTH);
             length = length < mask->count - i ? length : mask->count - i;
-            memset(mask->bytes + i, random_chance(random, recipe->density), length);
+            memset(mask->bytes + i, random_chance(random, options->density), length);
         }
     } else {
-        double spread = fmin(recipe->density, 1 - recipe->density);
+        double spread = fmin(options->density, 1 - options->density);
         for (int64_t row = 0; row < mask->count / columns; row++) {
-            double share = recipe->density + spread * (2 * random_fraction(random) - 1);
-            int64_t first =
-                recipe->pattern == CAUSAL ? row % rows + 1 : llround((1 - share) * (double)columns);
+            double fraction = options->density + spread * (2 * random_fraction(random) - 1);
+            int64_t first = options->pattern == PATTERN_CAUSAL ? row % rows + 1
+                                                               : llround((1 - fraction) * (double)columns);
             if (first < columns)
                 memset(mask->bytes + row * columns + first, 1, columns - first);
         }
     }
 }
 
-/* A gapless tensor: in the recipe's order if it has the full shape, else row-major. */
-static xg_tensor allocate(struct trial *trial, const struct recipe *recipe, xg_dtype dtype,
+/* Allocates a dense tensor. Its axes lie in options->order if it has the full shape, and are otherwise
+ * row-major. */
+static xg_tensor allocate(struct trial *trial, const struct workload_options *options, xg_dtype dtype,
                           const struct shape *shape)
 {
     xg_tensor tensor = trial_tensor(trial, trial->context, dtype, shape->rank, shape->extents);
-    int64_t run = 1;
-    for (int i = shape->rank - 1; i >= 0 && shape_equal(shape, &recipe->shape); i--) {
-        tensor.strides[recipe->order[i]] = run;
-        run *= shape->extents[recipe->order[i]];
+    int64_t stride = 1;
+    for (int i = shape->rank - 1; i >= 0 && shape_equal(shape, &options->shape); i--) {
+        tensor.strides[options->order[i]] = stride;
+        stride *= shape->extents[options->order[i]];
     }
     return tensor;
 }
 
-static xg_tensor make_mask(struct trial *trial, const struct recipe *recipe, int64_t *selected)
+/* Returns the mask, and sets *selected to the number of elements of the full shape that it selects. */
+static xg_tensor make_mask(struct trial *trial, const struct workload_options *options, int64_t *selected)
 {
-    struct array mask = array_create(trial, XG_BOOL, &recipe->mask);
-    fill_pattern(&trial->random, recipe, &mask);
+    struct array mask = array_create(trial, XG_BOOL, &options->mask);
+    fill_pattern(&trial->random, options, &mask);
     int64_t count = 0;
     for (int64_t i = 0; i < mask.count; i++)
         count += mask.bytes[i];
-    *selected = count * (shape_count(&recipe->shape) / mask.count);
-    xg_tensor source = array_view(&mask), tensor = allocate(trial, recipe, XG_BOOL, &recipe->mask);
+    *selected = count * (shape_count(&options->shape) / mask.count);
+    xg_tensor source = array_view(&mask), tensor = allocate(trial, options, XG_BOOL, &options->mask);
     trial_check(trial, xg_copy(trial->context, &source, &tensor));
     return tensor;
 }
 
-static xg_tensor make_values(struct trial *trial, const struct recipe *recipe, xg_dtype dtype,
+static xg_tensor make_values(struct trial *trial, const struct workload_options *options, xg_dtype dtype,
                              const struct shape *shape)
 {
-    xg_tensor tensor = allocate(trial, recipe, dtype, shape);
+    xg_tensor tensor = allocate(trial, options, dtype, shape);
     int64_t count = shape_count(shape);
-    struct array tile = array_create(trial, dtype, &(struct shape){1, {count < TILE ? count : TILE}});
-    for (int64_t i = 0; i < tile.parts; i++)
-        array_set(&tile, i, random_normal(&trial->random) * (is_float(dtype) ? 1 : 30));
-    xg_tensor source = array_view(&tile), target = tensor;
+    struct array period = array_create(trial, dtype, &(struct shape){1, {count < PERIOD ? count : PERIOD}});
+    for (int64_t i = 0; i < period.parts; i++)
+        array_set(&period, i, random_normal(&trial->random) * (has_float_parts(dtype) ? 1 : 30));
+    /* The first copy fills the whole periods, as rows of a matrix, and the second fills the rest. */
+    xg_tensor source = array_view(&period), target = tensor;
     target.rank = 2;
-    target.shape[0] = count / TILE;
-    target.shape[1] = target.strides[0] = TILE;
+    target.shape[0] = count / PERIOD;
+    target.shape[1] = target.strides[0] = PERIOD;
     target.strides[1] = 1;
-    if (count >= TILE)
+    if (count >= PERIOD)
         trial_check(trial, xg_copy(trial->context, &source, &target));
-    target.offset += (uint64_t)(target.shape[0] * TILE) * tile.width;
+    target.offset += (uint64_t)(target.shape[0] * PERIOD) * period.width;
     target.shape[0] = 1;
-    target.shape[1] = source.shape[0] = count % TILE;
+    target.shape[1] = source.shape[0] = count % PERIOD;
     trial_check(trial, xg_copy(trial->context, &source, &target));
     return tensor;
 }
 
-static xg_tensor make_x(struct trial *trial, const struct recipe *recipe, xg_dtype dtype,
+static xg_tensor make_x(struct trial *trial, const struct workload_options *options, xg_dtype dtype,
                         const xg_tensor *mask)
 {
-    xg_tensor x = make_values(trial, recipe, dtype, &recipe->shape);
-    xg_tensor fill = xg_host_tensor(&recipe->fill, XG_FLOAT64, 0, NULL);
-    if (recipe->filled)
+    xg_tensor x = make_values(trial, options, dtype, &options->shape);
+    xg_tensor fill = xg_host_tensor(&options->fill, XG_FLOAT64, 0, NULL);
+    if (options->filled)
         trial_check(trial, xg_masked_fill(trial->context, &x, mask, &fill, &x));
     return x;
 }
 
-static bool is_left_out(const struct recipe *recipe, const char *name)
+static bool is_left_out(const struct workload_options *options, const char *name)
 {
-    for (int i = 0; i < OPTIONAL_OPERANDS; i++)
-        if (recipe->without & ONLY(i) && strcmp(name, optional_operand_name(i)) == 0)
+    for (int i = 0; optional_operand_name(i); i++)
+        if (options->without & BIT(i) && strcmp(name, optional_operand_name(i)) == 0)
             return true;
     return false;
 }
 
+/* Returns the size of a tensor's elements, counting those that a zero stride repeats only once. */
 static int64_t distinct_bytes(const xg_tensor *tensor)
 {
     int64_t bytes = (int64_t)xg_dtype_size(tensor->dtype);
@@ -114,80 +132,106 @@ static int64_t distinct_bytes(const xg_tensor *tensor)
     return bytes;
 }
 
-/* What the operands of an op and its gradient have in common. */
-struct makings {
-    const struct recipe *recipe;
-    const struct op_entry *forward;
+/* This holds what the operands of one call are made from. */
+struct builder {
+    struct trial *trial;
+    const struct workload_options *options;
+    xg_op op;
     xg_dtype dtype;
-    xg_tensor mask, x;
-    struct shape out;
+    xg_tensor mask, x; /* The dtype is 0 until they are made. */
+    struct shape out;  /* the shape of out and out_grad */
 };
 
-static xg_tensor make_input(struct trial *trial, struct makings *makings, const char *name)
+static xg_tensor make_out_grad(const struct builder *builder)
 {
-    const struct recipe *recipe = makings->recipe;
-    if (strcmp(name, "mask") == 0)
-        return makings->mask;
-    if (strcmp(name, "value") == 0)
-        return make_values(trial, recipe, makings->dtype, &recipe->value);
-    if (strcmp(name, "out_grad") == 0) {
-        xg_tensor out_grad = make_values(trial, recipe, makings->dtype,
-                                         recipe->repeated_out_grad ? &recipe->out_grad : &makings->out);
-        return xg_tensor_broadcast(&out_grad, makings->out.rank, makings->out.extents);
-    }
-    if (!makings->x.dtype)
-        makings->x = make_x(trial, recipe, makings->dtype, &makings->mask);
-    if (strcmp(name, "out") != 0)
-        return makings->x;
-    xg_tensor out = allocate(trial, recipe, makings->dtype, &makings->out);
-    trial_check(trial, makings->forward->call(trial->context, (const xg_tensor *[]){&makings->x, &out},
-                                              recipe->attributes));
-    return out;
+    const struct shape *out = &builder->out;
+    const struct shape *shape = builder->options->broadcast_out_grad ? &builder->options->out_grad : out;
+    if (!shape_broadcasts_to(shape, out))
+        trial_fail(builder->trial,
+                   "--out-grad %s does not broadcast to %s, the shape of this op's out_grad",
+                   list_text(shape->rank, shape->extents).text, list_text(out->rank, out->extents).text);
+    xg_tensor out_grad = make_values(builder->trial, builder->options, builder->dtype, shape);
+    return xg_tensor_broadcast(&out_grad, out->rank, out->extents);
 }
 
-static xg_tensor make_output(struct trial *trial, const struct makings *makings, const char *name)
+/* Makes an operand that the forward op has too. Its `out` is left unwritten. */
+static xg_tensor make_forward_operand(struct builder *builder, const xg_parameter *parameter)
 {
-    const struct recipe *recipe = makings->recipe;
-    if (strcmp(name, "count") == 0)
-        return allocate(trial, recipe, XG_INT64, &(struct shape){0});
-    if (!strstr(name, "_grad"))
-        return allocate(trial, recipe, makings->dtype, &makings->out);
-    const struct shape *shape = strcmp(name, "value_grad") == 0 ? &recipe->value : &recipe->shape;
+    struct trial *trial = builder->trial;
+    const struct workload_options *options = builder->options;
+    if (parameter->dtype == XG_BOOL)
+        return builder->mask;
+    if (parameter->traits & XG_BY_VALUE)
+        return make_values(trial, options, builder->dtype, &options->value);
+    if (parameter->traits & XG_OUTPUT)
+        return parameter->dtype ? allocate(trial, options, parameter->dtype, &(struct shape){0})
+                                : allocate(trial, options, builder->dtype, &builder->out);
+    if (!builder->x.dtype)
+        builder->x = make_x(trial, options, builder->dtype, &builder->mask);
+    return builder->x;
+}
+
+/* Runs the forward op, for a gradient that takes its `out` as an input. */
+static xg_tensor make_forward_out(struct builder *builder)
+{
+    const xg_signature *forward = xg_signature_of(forward_of(builder->op));
+    xg_tensor views[XG_MAX_OPERANDS];
+    const xg_tensor *tensors[XG_MAX_OPERANDS] = {0};
+    for (int i = 0; i < xg_operand_count(forward); i++) {
+        views[i] = make_forward_operand(builder, &forward->parameters[i]);
+        tensors[i] = &views[i];
+    }
+    trial_check(builder->trial,
+                xg_call_op(builder->trial->context, forward->op, tensors, builder->options->attributes));
+    return views[operand_named(forward, "out")];
+}
+
+static xg_tensor make_operand(struct builder *builder, const xg_parameter *parameter)
+{
+    const struct workload_options *options = builder->options;
+    if (strcmp(parameter->name, "out_grad") == 0)
+        return make_out_grad(builder);
+    if (strcmp(parameter->name, "out") == 0 && !(parameter->traits & XG_OUTPUT))
+        return make_forward_out(builder);
+    if (!(parameter->traits & XG_GRADIENT))
+        return make_forward_operand(builder, parameter);
+    const struct shape *shape =
+        strcmp(parameter->name, "value_grad") == 0 ? &options->value : &options->shape;
     xg_tensor gradient =
-        (recipe->accumulate ? make_values : allocate)(trial, recipe, makings->dtype, shape);
-    gradient.flags = recipe->accumulate ? XG_TENSOR_ACCUMULATE : 0;
+        (options->accumulate ? make_values : allocate)(builder->trial, options, builder->dtype, shape);
+    gradient.flags = options->accumulate ? XG_TENSOR_ACCUMULATE : 0;
     return gradient;
 }
 
-void workload_prepare(struct trial *trial, const struct recipe *recipe, xg_op op, xg_dtype dtype,
+void workload_prepare(struct trial *trial, const struct workload_options *options, xg_op op, xg_dtype dtype,
                       struct workload *workload)
 {
-    const struct op_entry *entry = op_entry(op), *forward = entry->forward ? entry->forward : entry;
-    struct makings makings = {.recipe = recipe, .forward = forward, .dtype = dtype, .out = recipe->shape};
+    const xg_signature *signature = xg_signature_of(op);
+    struct builder builder = {trial, options, op, dtype, .out = options->shape};
     int64_t selected = 0;
-    if (recipe->filled || operand_named(entry, "mask") >= 0)
-        makings.mask = make_mask(trial, recipe, &selected);
-    if (forward->op == XG_OP_MASKED_SELECT)
-        makings.out = (struct shape){1, {selected}};
-    if (forward->op == XG_OP_P_NORM)
-        makings.out = shape_reduce(&recipe->shape, recipe->attributes.axis, false);
+    if (options->filled || operand_named(signature, "mask") >= 0)
+        builder.mask = make_mask(trial, options, &selected);
+    if (oracle_of(op)->out_shape == OUT_COMPRESSED)
+        builder.out = (struct shape){1, {selected}};
+    if (oracle_of(op)->out_shape == OUT_REDUCED)
+        builder.out = shape_reduce(&options->shape, options->attributes.axis, false);
 
-    *workload = (struct workload){.entry = entry, .attributes = recipe->attributes};
-    for (int i = 0; i < operand_count(entry); i++) {
-        if (is_left_out(recipe, entry->names[i]))
+    *workload = (struct workload){.op = op, .attributes = options->attributes};
+    for (int i = 0; i < xg_operand_count(signature); i++) {
+        if (is_left_out(options, signature->parameters[i].name))
             continue;
         xg_tensor *view = &workload->views[i];
-        *view = i < entry->inputs ? make_input(trial, &makings, entry->names[i])
-                                  : make_output(trial, &makings, entry->names[i]);
+        *view = make_operand(&builder, &signature->parameters[i]);
         workload->tensors[i] = view;
         workload->bytes += distinct_bytes(view) * (view->flags & XG_TENSOR_ACCUMULATE ? 2 : 1);
     }
 
-    /* Selecting whole rows needs none of the other rows, and counting needs no x at all. */
+    /* A mask of whole rows lets masked_select skip the other rows of x. A call that only counts reads no x.
+     */
     if (op == XG_OP_MASKED_SELECT) {
-        bool by_row = recipe->mask.rank == 0 || recipe->mask.extents[recipe->mask.rank - 1] == 1;
-        int64_t count = shape_count(&recipe->shape), needed = by_row ? selected : count;
+        bool by_row = options->mask.rank == 0 || options->mask.extents[options->mask.rank - 1] == 1;
+        int64_t count = shape_count(&options->shape), needed = by_row ? selected : count;
         workload->bytes -=
-            (count - (is_left_out(recipe, "out") ? 0 : needed)) * (int64_t)xg_dtype_size(dtype);
+            (count - (is_left_out(options, "out") ? 0 : needed)) * (int64_t)xg_dtype_size(dtype);
     }
 }

@@ -1,38 +1,39 @@
-/* The operands of one call to time, filled with ordinary values. */
+/* A workload is one call for the benchmark to time, with ordinary values in its operands. */
 #ifndef TOOLS_BENCH_WORKLOAD_H
 #define TOOLS_BENCH_WORKLOAD_H
 
-#include "tools/conformance/problem.h"
+#include "tools/conformance/test_case.h"
 
-enum pattern { RANDOM, RUNS, CAUSAL, PADDING, PATTERNS };
+enum pattern { PATTERN_RANDOM, PATTERN_RUNS, PATTERN_CAUSAL, PATTERN_PADDING, PATTERNS };
 
-/* The operands that --without can leave out. */
-enum { WITHOUT_X_GRAD, WITHOUT_VALUE_GRAD, WITHOUT_OUT, WITHOUT_COUNT, OPTIONAL_OPERANDS };
+/* Numbers the distinct names of the operands that some op lets be NULL. Returns the one at `index`, or NULL
+ * past the last. */
 const char *optional_operand_name(int index);
 
-struct recipe {
+/* docs/command.md explains these, under the options of `crossgrad bench`. */
+struct workload_options {
     struct shape shape, mask, value, out_grad;
-    bool repeated_out_grad;     /* it has the shape above, and is broadcast with zero strides */
+    bool broadcast_out_grad;    /* Unless this is set, `out_grad` is ignored and the operand is dense. */
     int64_t order[XG_MAX_RANK]; /* the axes in memory, outermost first */
     enum pattern pattern;
     double density;
-    bool filled; /* x holds `fill` where the mask is true */
+    bool filled; /* x holds `fill` where the mask is true. */
     double fill;
-    struct attributes attributes;
-    uint64_t without;
+    xg_attributes attributes;
+    uint64_t without; /* the set of operands to leave out, numbered by optional_operand_name */
     bool accumulate;
 };
 
 struct workload {
-    const struct op_entry *entry;
-    struct attributes attributes;
-    xg_tensor views[MAX_OPERANDS];
-    const xg_tensor *tensors[MAX_OPERANDS];
-    int64_t bytes; /* that the call must read and write */
+    xg_op op;
+    xg_attributes attributes;
+    xg_tensor views[XG_MAX_OPERANDS];
+    const xg_tensor *tensors[XG_MAX_OPERANDS]; /* pointers to the views, or NULL for those left out */
+    int64_t bytes;                             /* how many the call must read and write */
 };
 
-/* On the trial's context, which owns the memory. */
-void workload_prepare(struct trial *trial, const struct recipe *recipe, xg_op op, xg_dtype dtype,
+/* Creates the operands on the trial's context. They last until the trial ends. */
+void workload_prepare(struct trial *trial, const struct workload_options *options, xg_op op, xg_dtype dtype,
                       struct workload *workload);
 
 #endif

@@ -1,4 +1,4 @@
-/* crossgrad conformance */
+/* `crossgrad conformance` runs the suite on one device or on all, and reports the results. */
 #include "tools/command/command.h"
 #include "tools/command/devices.h"
 #include "tools/command/report/report.h"
@@ -16,7 +16,7 @@ struct progress {
     double last_shown;
 };
 
-/* Kept ready for a signal handler, which can do no more than write it. */
+/* This is formatted before each case, because a signal handler can't safely do more than write it. */
 static char crash_note[sizeof(struct replay) + 64];
 
 static void report_crash(int signal)
@@ -26,7 +26,7 @@ static void report_crash(int signal)
     raise(signal);
 }
 
-/* A handler that is already there, such as a sanitizer's, has more to say than this one. */
+/* A handler that is already installed, such as a sanitizer's, is left in place because it reports more. */
 static void watch_for_crashes(void)
 {
     static const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
@@ -76,7 +76,8 @@ static enum exit_status run_device(const struct arguments *arguments, const stru
     return verdict == PASSED ? EXIT_OK : verdict == FAILED ? EXIT_FAILED : EXIT_NOTHING_RAN;
 }
 
-/* The lowest status of any device's but 0; one with nothing to run counts only if all are like it. */
+/* Returns the lowest nonzero status of any device, or EXIT_OK. EXIT_NOTHING_RAN counts only if no device
+ * ran anything. */
 static enum exit_status run_devices(const struct arguments *arguments, const struct run *run,
                                     const struct suite_options *options)
 {
@@ -111,7 +112,7 @@ static struct suite_options read_options(const struct arguments *arguments)
     };
     /* The runtime's cases have no dtype, so --dtype leaves them out unless --op asks for them. */
     if (arguments->values[OP])
-        options.dtypes |= ONLY(0);
+        options.dtypes |= BIT(0);
     return options;
 }
 

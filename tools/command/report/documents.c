@@ -1,4 +1,4 @@
-/* The reports for programs: JSON, and JUnit XML with a test case for each op and dtype. */
+/* Writes the reports that programs read: JSON, and JUnit XML with one <testcase> for each op and dtype. */
 #include "tools/command/json.h"
 #include "tools/command/report/report.h"
 
@@ -47,8 +47,8 @@ void report_json(const struct run *run)
             json_string(&json, "variant", report->variant);
             json_counts(&json, &report->total);
             json_open(&json, "results", '[');
-            for (int group = 0; group < GROUP_LIMIT; group++)
-                for (int dtype = 0; dtype <= LAST_DTYPE; dtype++)
+            for (int group = 0; group < GROUP_END; group++)
+                for (int dtype = 0; dtype < XG_DTYPE_END; dtype++)
                     if (cell_cases(&report->cells[group][dtype]))
                         json_cell(&json, run, report, group, dtype);
             json_close(&json, ']');
@@ -63,7 +63,7 @@ void report_json(const struct run *run)
     json_close(&json, '}');
 }
 
-/* Writes markup, and then text that is safe in an element or an attribute. */
+/* Writes `markup` as it is, and then `text`, escaped for use in an element or an attribute. */
 static void put_xml(FILE *file, const char *markup, const char *text)
 {
     fputs(markup, file);
@@ -102,8 +102,8 @@ static void junit_cell(FILE *file, const struct run *run, const struct suite_rep
 static void junit_suite(FILE *file, const struct run *run, const struct suite_report *report)
 {
     int cells[VERDICTS] = {0};
-    for (int group = 0; group < GROUP_LIMIT; group++)
-        for (int dtype = 0; dtype <= LAST_DTYPE; dtype++)
+    for (int group = 0; group < GROUP_END; group++)
+        for (int dtype = 0; dtype < XG_DTYPE_END; dtype++)
             cells[cell_verdict(&report->cells[group][dtype])] +=
                 cell_cases(&report->cells[group][dtype]) > 0;
     fprintf(file,
@@ -111,8 +111,8 @@ static void junit_suite(FILE *file, const struct run *run, const struct suite_re
             "time=\"%.3f\">\n",
             xg_device_id(report->device), cells[PASSED] + cells[FAILED] + cells[SKIPPED], cells[FAILED],
             cells[SKIPPED], report->total.seconds);
-    for (int group = 0; group < GROUP_LIMIT; group++)
-        for (int dtype = 0; dtype <= LAST_DTYPE; dtype++)
+    for (int group = 0; group < GROUP_END; group++)
+        for (int dtype = 0; dtype < XG_DTYPE_END; dtype++)
             if (cell_cases(&report->cells[group][dtype]))
                 junit_cell(file, run, report, group, dtype);
     fputs("  </testsuite>\n", file);

@@ -9,7 +9,7 @@ static void append(struct replay *replay, const char *text)
     snprintf(replay->text + used, sizeof replay->text - used, "%s", text);
 }
 
-/* Appends the prefix, the word as a shell needs it, and a space. */
+/* Appends `prefix` as it is, then `word`, quoted if a shell needs that, and then a space. */
 static void append_word(struct replay *replay, const char *prefix, const char *word)
 {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:,";

@@ -1,14 +1,14 @@
-/* The three forms of a conformance run's report. */
-#ifndef TOOLS_CONFORMANCE_REPORT_H
-#define TOOLS_CONFORMANCE_REPORT_H
+/* Reports a conformance run as text, JSON or JUnit XML. */
+#ifndef TOOLS_REPORT_H
+#define TOOLS_REPORT_H
 
 #include "tools/conformance/suite.h"
 
 #include <stdio.h>
 
-/* One device's part: a report, or else why the device could not start. */
+/* If the device could not start, `report` is NULL and `error` says why. */
 struct device_run {
-    const char *id;
+    const char *id; /* as the user gave it, or NULL for the environment's choice */
     struct suite_report *report;
     char error[2048];
 };
@@ -20,11 +20,12 @@ struct run {
     int device_count;
 };
 
-/* A shell command that runs just this case again, under the same variables. */
 struct replay {
     char text[2048];
 };
 
+/* Returns a shell command that runs only the case `name` on `device`, with the seed of `run` and the
+ * present CROSSGRAD_* variables. */
 struct replay replay_command(const struct run *run, const char *device, const char *name);
 
 void report_text(const struct run *run, const struct suite_report *report);

@@ -1,4 +1,4 @@
-/* The report for people: the failures, then a matrix of op by dtype. */
+/* Prints the report that people read: the failures, and then a matrix of ops by dtypes. */
 #include "tools/command/report/report.h"
 
 enum { NAME_WIDTH = 18 };
@@ -20,12 +20,13 @@ static const char *cell_text(const struct cell *cell)
     return cell_cases(cell) ? texts[cell_verdict(cell)] : "-";
 }
 
+/* Prints the row of `group`, with a column for each dtype in the set `columns`. */
 static void print_row(const struct suite_report *report, int group, uint64_t columns)
 {
     const struct cell *cells = report->cells[group];
     int cases = 0;
     double worst = 0;
-    for (int dtype = 0; dtype <= LAST_DTYPE; dtype++) {
+    for (int dtype = 0; dtype < XG_DTYPE_END; dtype++) {
         cases += cell_cases(&cells[dtype]);
         worst = fmax(worst, cells[dtype].worst);
     }
@@ -36,21 +37,22 @@ static void print_row(const struct suite_report *report, int group, uint64_t col
         printf(" %4s\n", cell_text(&cells[0]));
         return;
     }
-    for (xg_dtype dtype = 1; dtype <= LAST_DTYPE; dtype++)
-        if (columns & ONLY(dtype))
+    for (xg_dtype dtype = 1; dtype < XG_DTYPE_END; dtype++)
+        if (columns & BIT(dtype))
             printf(" %*s", (int)strlen(xg_dtype_name(dtype)), cell_text(&cells[dtype]));
     printf(" %5.2g\n", worst < 0.005 ? 0 : round(worst * 100) / 100);
 }
 
-/* Each reason once, with the number of cases that it kept from running. */
+/* Prints each distinct reason for a skip, with the number of cases that it applied to. There is at most one
+ * for each dtype, and one for a missing kernel. */
 static void print_skips(const struct suite_report *report)
 {
     struct {
         const char *reason;
         int cases;
-    } skips[LAST_DTYPE + 4] = {0};
-    for (int group = 0; group < GROUP_LIMIT; group++) {
-        for (int dtype = 0; dtype <= LAST_DTYPE; dtype++) {
+    } skips[XG_DTYPE_END] = {0};
+    for (int group = 0; group < GROUP_END; group++) {
+        for (int dtype = 0; dtype < XG_DTYPE_END; dtype++) {
             const struct cell *cell = &report->cells[group][dtype];
             if (!cell->counts[SKIPPED])
                 continue;
@@ -70,10 +72,10 @@ void report_text(const struct run *run, const struct suite_report *report)
 {
     const char *id = xg_device_id(report->device);
     uint64_t columns = 0;
-    for (int group = 0; group < GROUP_LIMIT; group++) {
-        for (int dtype = 0; dtype <= LAST_DTYPE; dtype++) {
+    for (int group = 0; group < GROUP_END; group++) {
+        for (int dtype = 0; dtype < XG_DTYPE_END; dtype++) {
             const struct cell *cell = &report->cells[group][dtype];
-            columns |= dtype && cell_cases(cell) ? ONLY(dtype) : 0;
+            columns |= dtype && cell_cases(cell) ? BIT(dtype) : 0;
             for (const struct failure *failure = cell->failures; failure; failure = failure->next)
                 print_failure(run, id, failure);
         }
@@ -83,12 +85,12 @@ void report_text(const struct run *run, const struct suite_report *report)
            report->variant);
     if (columns) {
         printf("%*s", NAME_WIDTH, "");
-        for (xg_dtype dtype = 1; dtype <= LAST_DTYPE; dtype++)
-            if (columns & ONLY(dtype))
+        for (xg_dtype dtype = 1; dtype < XG_DTYPE_END; dtype++)
+            if (columns & BIT(dtype))
                 printf(" %s", xg_dtype_name(dtype));
         puts(" worst");
     }
-    for (int group = 0; group < GROUP_LIMIT; group++)
+    for (int group = 0; group < GROUP_END; group++)
         print_row(report, group, columns);
     print_skips(report);
     const struct cell *total = &report->total;

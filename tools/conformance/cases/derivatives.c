@@ -1,30 +1,14 @@
-/* First, second and third derivatives of everything on the tape, against finite differences in float64.
+/* Checks the first three derivatives of every function on the tape against finite differences, in float64.
  *
- * A formula's result goes into a cubic loss, so that even a linear op is differentiated with an incoming
- * gradient that varies. Slope 0 is that loss, and slope k is the gradient of slope k - 1 along a direction.
- */
-#include "tools/conformance/draw.h"
+ * A formula's result goes into a cubic loss, so that the gradient that reaches even a linear op depends on
+ * the inputs. Derivative 0 is that loss, and derivative k is the slope of derivative k - 1 along a random
+ * direction. */
+#include "tools/conformance/oracle.h"
 #include "tools/conformance/plan.h"
-
-#include <crossgrad/tape.h>
 
 enum { INPUTS = 2, ORDERS = 3 };
 
-struct point;
-
-struct formula {
-    const char *name;
-    xg_value *(*unary)(xg_tape *tape, xg_value *x);
-    xg_value *(*binary)(xg_tape *tape, xg_value *a, xg_value *b);
-    xg_value *(*other)(xg_tape *tape, const struct point *point, xg_value *const *inputs);
-    double p;
-    uint32_t flags;
-    bool positive; /* its first input must be */
-
-    /* An awkward value that the first input may hold, and whether the formula is smooth through it. */
-    enum { NO_SPECIAL, PADDING, KINK_AT_ZERO, SMOOTH_AT_ZERO } special;
-};
-
+/* A formula is differentiated at a point. directions[k] is the direction of derivative k + 1. */
 struct point {
     const struct formula *formula;
     int axis;
@@ -38,85 +22,43 @@ static xg_value *constant(xg_tape *tape, const struct array *array)
     return xg_tape_input(tape, &view);
 }
 
-static xg_value *fill(xg_tape *tape, const struct point *point, xg_value *const *inputs)
+static xg_value *maximum(xg_tape *tape, const struct formula_arguments *arguments)
 {
-    return xg_tape_masked_fill(tape, inputs[0], constant(tape, &point->mask), inputs[1]);
+    xg_value *x = arguments->x, *y = arguments->y;
+    return xg_tape_masked_fill(tape, x, xg_tape_less(tape, x, y), y);
 }
 
-static xg_value *select_second(xg_tape *tape, const struct point *point, xg_value *const *inputs)
+static xg_value *flatten(xg_tape *tape, const struct formula_arguments *arguments)
 {
-    return xg_tape_masked_select(tape, inputs[1], constant(tape, &point->mask));
+    return xg_tape_reshape(tape, arguments->x, 2, (int64_t[]){1, -1});
 }
 
-static xg_value *larger(xg_tape *tape, const struct point *point, xg_value *const *inputs)
+static xg_value *sum(xg_tape *tape, const struct formula_arguments *arguments)
 {
-    (void)point;
-    return xg_tape_masked_fill(tape, inputs[0], xg_tape_less(tape, inputs[0], inputs[1]), inputs[1]);
+    return xg_tape_sum(tape, arguments->x, arguments->attributes.axis);
 }
 
-static xg_value *flatten(xg_tape *tape, const struct point *point, xg_value *const *inputs)
+static xg_value *square(xg_tape *tape, const struct formula_arguments *arguments)
 {
-    (void)point;
-    return xg_tape_reshape(tape, inputs[0], 2, (int64_t[]){1, -1});
+    return xg_tape_pow(tape, arguments->x, xg_tape_scalar(tape, XG_FLOAT64, 2));
 }
 
-static xg_value *sum(xg_tape *tape, const struct point *point, xg_value *const *inputs)
-{
-    return xg_tape_sum(tape, inputs[0], point->axis);
-}
-
-static xg_value *power(xg_tape *tape, const struct point *point, xg_value *const *inputs)
-{
-    return xg_tape_pow(tape, inputs[0], xg_tape_scalar(tape, XG_FLOAT64, point->formula->p));
-}
-
-static xg_value *softmax(xg_tape *tape, const struct point *point, xg_value *const *inputs)
-{
-    return xg_tape_softmax(tape, inputs[0], point->axis);
-}
-
-static xg_value *scan(xg_tape *tape, const struct point *point, xg_value *const *inputs)
-{
-    return xg_tape_logcumsumexp(tape, inputs[0], point->axis, point->formula->flags);
-}
-
-static xg_value *norm(xg_tape *tape, const struct point *point, xg_value *const *inputs)
-{
-    return xg_tape_p_norm(tape, inputs[0], point->formula->p, point->axis);
-}
-
+/* These cover the tape's own functions. The formulas of an op are in its oracle. */
 static const struct formula formulas[] = {
-    {"masked_fill", .other = fill, .special = SMOOTH_AT_ZERO},
-    {"masked_select", .other = select_second},
-    {"reshape", .other = flatten},
-    {"sum", .other = sum},
+    {"reshape", .record = flatten},
+    {"sum", .record = sum},
     {"add", .binary = xg_tape_add},
     {"subtract", .binary = xg_tape_subtract},
     {"multiply", .binary = xg_tape_multiply, .special = SMOOTH_AT_ZERO},
     {"divide", .binary = xg_tape_divide, .special = SMOOTH_AT_ZERO},
     {"pow", .binary = xg_tape_pow, .positive = true},
-    {"square", .other = power, .p = 2, .special = SMOOTH_AT_ZERO},
-    {"less", .other = larger},
+    {"square", .record = square, .special = SMOOTH_AT_ZERO},
+    {"less", .record = maximum},
     {"exp", .unary = xg_tape_exp, .special = PADDING},
     {"log", .unary = xg_tape_log, .positive = true},
     {"abs", .unary = xg_tape_abs, .special = KINK_AT_ZERO},
     {"sign", .unary = xg_tape_sign, .special = KINK_AT_ZERO},
-    {"softmax", .other = softmax, .special = PADDING},
-    {"logcumsumexp", .other = scan, .special = PADDING},
-    {"logcumsumexp-exclusive", .other = scan, .flags = XG_SCAN_EXCLUSIVE, .special = PADDING},
-    {"logcumsumexp-reverse", .other = scan, .flags = XG_SCAN_REVERSE, .special = PADDING},
-    {"logcumsumexp-both", .other = scan, .flags = XG_SCAN_EXCLUSIVE | XG_SCAN_REVERSE, .special = PADDING},
-    {"p_norm-minus-inf", .other = norm, .p = -INFINITY, .special = KINK_AT_ZERO},
-    {"p_norm-minus-1.5", .other = norm, .p = -1.5, .special = KINK_AT_ZERO},
-    {"p_norm-0", .other = norm, .p = 0, .special = KINK_AT_ZERO},
-    {"p_norm-0.5", .other = norm, .p = 0.5, .special = KINK_AT_ZERO},
-    {"p_norm-1", .other = norm, .p = 1, .special = KINK_AT_ZERO},
-    {"p_norm-1.5", .other = norm, .p = 1.5, .special = KINK_AT_ZERO},
-    {"p_norm-2", .other = norm, .p = 2, .special = SMOOTH_AT_ZERO},
-    {"p_norm-3", .other = norm, .p = 3, .special = KINK_AT_ZERO},
-    {"p_norm-4", .other = norm, .p = 4, .special = SMOOTH_AT_ZERO},
-    {"p_norm-6.5", .other = norm, .p = 6.5, .special = SMOOTH_AT_ZERO},
-    {"p_norm-inf", .other = norm, .p = INFINITY, .special = KINK_AT_ZERO},
+    {0},
 };
 
 static xg_value *dot(xg_tape *tape, xg_value *a, xg_value *b)
@@ -124,38 +66,44 @@ static xg_value *dot(xg_tape *tape, xg_value *a, xg_value *b)
     return xg_tape_sum(tape, xg_tape_multiply(tape, a, b), XG_ALL_AXES);
 }
 
-/* The weighted sum of y + y^3, leaving out the -inf that padding and exclusive scans give. */
+/* Returns the weighted sum of y + y^3, where y is the formula's result. It leaves out each -inf in y, which
+ * padding and exclusive scans produce. */
 static xg_value *loss(xg_tape *tape, const struct point *point, xg_value *const *inputs)
 {
     const struct formula *formula = point->formula;
+    struct formula_arguments arguments = {inputs[0], inputs[1], constant(tape, &point->mask),
+                                          formula->attributes};
+    arguments.attributes.axis = point->axis;
     xg_value *y = formula->unary    ? formula->unary(tape, inputs[0])
                   : formula->binary ? formula->binary(tape, inputs[0], inputs[1])
-                                    : formula->other(tape, point, inputs);
-    xg_value *empty = xg_tape_equal(tape, y, xg_tape_scalar(tape, XG_FLOAT64, -INFINITY));
-    y = xg_tape_masked_fill(tape, y, empty, xg_tape_scalar(tape, XG_FLOAT64, 0));
+                                    : formula->record(tape, &arguments);
+    xg_value *infinite = xg_tape_equal(tape, y, xg_tape_scalar(tape, XG_FLOAT64, -INFINITY));
+    y = xg_tape_masked_fill(tape, y, infinite, xg_tape_scalar(tape, XG_FLOAT64, 0));
     y = xg_tape_add(tape, y, xg_tape_multiply(tape, y, xg_tape_multiply(tape, y, y)));
     xg_tensor shape = xg_tape_tensor(tape, y);
     xg_tensor weights = xg_host_tensor(point->weights.bytes, XG_FLOAT64, shape.rank, shape.shape);
     return dot(tape, y, xg_tape_input(tape, &weights));
 }
 
-/* A slope, and the sum of the sizes of the terms that went into it and those before it. */
-struct slope {
-    double value, size;
+/* `magnitude` sums the absolute terms of this derivative and of the lower ones, and scales the
+ * tolerance. */
+struct derivative {
+    double value, magnitude;
 };
 
-static double size_of_gradient(struct trial *trial, xg_tape *tape, xg_value *gradient,
-                               const struct array *direction, int order)
+/* Returns the sum of |gradient * direction|. It fails the trial, naming `order`, if that is not finite. */
+static double gradient_magnitude(struct trial *trial, xg_tape *tape, xg_value *gradient,
+                                 const struct array *direction, int order)
 {
     struct array values = array_create(trial, XG_FLOAT64, &direction->shape);
     xg_tensor target = array_view(&values);
     trial_check(trial, xg_tape_read(tape, gradient, &target));
-    wide size = 0;
+    extended magnitude = 0;
     for (int64_t i = 0; i < values.count; i++)
-        size += fabsl(array_get(&values, i) * array_get(direction, i));
-    if (!isfinite(size))
+        magnitude += fabsl(array_get(&values, i) * array_get(direction, i));
+    if (!isfinite(magnitude))
         trial_fail(trial, "derivative %d is not finite", order);
-    return (double)size;
+    return (double)magnitude;
 }
 
 static void release_tape(void *tape)
@@ -163,9 +111,10 @@ static void release_tape(void *tape)
     xg_tape_destroy(tape);
 }
 
-/* last_flags are for the last gradient, which nothing differentiates. */
-static struct slope find_slope(struct trial *trial, const struct point *point, int order,
-                               uint32_t last_flags)
+/* Computes derivative `order` on a new tape. Every gradient but the last must be recorded, and the last is
+ * taken with `last_flags`. */
+static struct derivative differentiate(struct trial *trial, const struct point *point, int order,
+                                       uint32_t last_flags)
 {
     xg_tape *tape;
     xg_value *inputs[INPUTS], *gradients[INPUTS];
@@ -177,7 +126,7 @@ static struct slope find_slope(struct trial *trial, const struct point *point, i
     for (int i = 0; i < INPUTS; i++)
         inputs[i] = xg_tape_input(tape, &placed[i].tensor);
 
-    struct slope slope = {0};
+    struct derivative derivative = {0};
     xg_value *value = loss(tape, point, inputs);
     for (int k = 0; k < order; k++) {
         uint32_t flags = k == order - 1 ? last_flags : XG_GRADIENT_RECORD;
@@ -186,103 +135,108 @@ static struct slope find_slope(struct trial *trial, const struct point *point, i
             const struct array *direction = &point->directions[k][i];
             xg_value *term = dot(tape, gradients[i], constant(tape, direction));
             value = i == 0 ? term : xg_tape_add(tape, value, term);
-            slope.size += size_of_gradient(trial, tape, gradients[i], direction, k + 1);
+            derivative.magnitude += gradient_magnitude(trial, tape, gradients[i], direction, k + 1);
         }
     }
-    xg_tensor target = xg_host_tensor(&slope.value, XG_FLOAT64, 0, NULL);
+    xg_tensor target = xg_host_tensor(&derivative.value, XG_FLOAT64, 0, NULL);
     trial_check(trial, xg_tape_read(tape, value, &target));
-    return slope;
+    return derivative;
 }
 
-static double slope_after_step(struct trial *trial, struct point point, int order, double step)
+/* Returns derivative `order` after moving the inputs by `step` along the next derivative's direction. */
+static double derivative_after_step(struct trial *trial, struct point point, int order, double step)
 {
     for (int i = 0; i < INPUTS; i++)
         point.inputs[i].array =
             array_step(trial, &point.inputs[i].array, &point.directions[order][i], step);
-    return find_slope(trial, &point, order, 0).value;
+    return differentiate(trial, &point, order, 0).value;
 }
 
 static void check_order(struct trial *trial, const struct point *point, int order, uint32_t last_flags)
 {
     const double step = 0x1p-19, tolerance = 1e-6;
-    struct slope claimed = find_slope(trial, point, order, last_flags);
-    double ahead = slope_after_step(trial, *point, order - 1, step);
-    double behind = slope_after_step(trial, *point, order - 1, -step);
+    struct derivative claimed = differentiate(trial, point, order, last_flags);
+    double ahead = derivative_after_step(trial, *point, order - 1, step);
+    double behind = derivative_after_step(trial, *point, order - 1, -step);
     double measured = (ahead - behind) / (2 * step);
 
-    /* Even where every sum cancels to nothing, its terms were of size 1 or more, and leave their roundings.
-     */
-    double size = claimed.size + fabs(ahead) / 16 + 1;
-    if (!trial_within(trial, fabs(claimed.value - measured) / (tolerance * size)))
+    /* The 1 allows for a sum that cancels to zero, whose terms still leave rounding errors of their own
+     * size. */
+    double magnitude = claimed.magnitude + fabs(ahead) / 16 + 1;
+    if (!trial_within(trial, fabs(claimed.value - measured) / (tolerance * magnitude)))
         trial_fail(trial, "derivative %d%s is %.12g along a direction, and finite differences give %.12g",
                    order, last_flags ? ", recorded," : "", claimed.value, measured);
 }
 
-/* Puts the formula's special value in about half of the first input, but in no whole slice. */
-static void plant_specials(struct draw *draw, struct point *point)
+/* Puts the formula's special value in about half of the first input. One element of each slice keeps its
+ * value. */
+static void insert_specials(struct generator *gen, struct point *point)
 {
     const struct array *x = &point->inputs[0].array;
     struct slices slices = shape_slices(&x->shape, point->axis);
     for (int64_t slice = 0; slice < slices.count; slice++) {
-        int64_t spared = random_below(draw->random, slices.length);
+        int64_t kept = random_below(gen->random, slices.length);
         for (int64_t n = 0, i = slice_start(slices, slice); n < slices.length; n++, i += slices.step) {
-            if (n == spared || random_chance(draw->random, 0.5))
+            if (n == kept || random_chance(gen->random, 0.5))
                 continue;
             array_set(x, i, point->formula->special == PADDING ? -INFINITY : 0);
             for (int k = 0; k < ORDERS && point->formula->special == KINK_AT_ZERO; k++)
                 array_set(&point->directions[k][0], i, 0);
         }
     }
-    trial_note(draw->trial, "with %s in the first input\n",
+    trial_note(gen->trial, "with %s in the first input\n",
                point->formula->special == PADDING ? "-inf" : "zeros");
 }
 
-static void draw_point(struct draw *draw, struct point *point)
+static void generate_point(struct generator *gen, struct point *point)
 {
     do
-        draw_small_shape(draw, 1 + (int)random_below(draw->random, 3), 40);
-    while (shape_slices(&draw->shape, draw->axis).length < 3);
-    point->axis = draw->axis;
-    point->mask = array_create(draw->trial, XG_BOOL, &draw->shape);
+        generate_small_shape(gen, 1 + (int)random_below(gen->random, 3), 40);
+    while (shape_slices(&gen->shape, gen->axis).length < 3);
+    point->axis = gen->axis;
+    point->mask = array_create(gen->trial, XG_BOOL, &gen->shape);
     for (int64_t i = 0; i < point->mask.count; i++)
-        point->mask.bytes[i] = random_chance(draw->random, 0.5);
-    point->weights = draw_values(draw, XG_FLOAT64, &draw->shape, 0);
+        point->mask.bytes[i] = random_chance(gen->random, 0.5);
+    point->weights = generate_values(gen, XG_FLOAT64, &gen->shape, 0);
     for (int i = 0; i < INPUTS; i++) {
-        struct shape shape = draw_narrower(draw, &draw->shape, i == 0 ? 0 : 0.6);
-        draw_input(draw, 0, draw_values(draw, XG_FLOAT64, &shape, 0));
-        point->inputs[i] = draw->problem.operands[0];
+        struct shape shape = generate_narrower(gen, i == 0 ? 0 : 0.6);
+        generate_input(gen, 0, generate_values(gen, XG_FLOAT64, &shape, 0));
+        point->inputs[i] = gen->test.operands[0];
         for (int k = 0; k < ORDERS; k++)
-            point->directions[k][i] = draw_values(draw, XG_FLOAT64, &shape, 0);
-        trial_note(draw->trial, "input %d: %s, strides %s\n", i, list_text(shape.rank, shape.extents).text,
+            point->directions[k][i] = generate_values(gen, XG_FLOAT64, &shape, 0);
+        trial_note(gen->trial, "input %d: %s, strides %s\n", i, list_text(shape.rank, shape.extents).text,
                    list_text(shape.rank, point->inputs[i].layout.strides).text);
     }
-    describe_axis(draw->trial, point->axis);
+    describe_axis(gen->trial, point->axis);
 
-    /* On two interleaved grids, the inputs are too far apart for a step to cross a tie. */
+    /* Rounding the inputs to two interleaved grids keeps them so far apart that no step makes them
+     * cross. */
     const struct array *x = &point->inputs[0].array, *other = &point->inputs[1].array;
     for (int64_t i = 0; i < x->count; i++) {
-        wide value = roundl(array_get(x, i) * 1024) / 1024;
+        extended value = roundl(array_get(x, i) * 1024) / 1024;
         array_set(x, i, point->formula->positive ? fabsl(value) : value);
     }
     for (int64_t i = 0; i < other->count; i++)
         array_set(other, i, (roundl(array_get(other, i) * 1024) + 0.5) / 1024);
 }
 
-/* Of every four cases, the first has special values and zero gradients coming in, and the last neither. */
-static void run_derivatives(struct trial *trial, const struct test_case *test)
+/* The two low bits of a case's number choose its kind. Bit 0 is clear for special values in the input, and
+ * bit 1 for zeros in the incoming gradient. */
+static void run_derivatives(struct trial *trial, const struct planned_case *planned)
 {
-    struct point point = {.formula = test->data};
-    struct draw draw;
-    for (xg_op op = 1; op_entry(op); op++)
+    struct point point = {.formula = planned->data};
+    struct generator gen;
+    for (xg_op op = 1; op < XG_OP_END; op++)
         trial_need(trial, op, XG_FLOAT64);
-    draw_begin(&draw, trial, XG_OP_COPY, XG_FLOAT64, 0);
-    draw.smooth = true;
-    draw_point(&draw, &point);
-    if (!(test->number & 1) && point.formula->special != NO_SPECIAL)
-        plant_specials(&draw, &point);
-    if (!(test->number & 2)) {
+    /* Only the generator's shapes, values and layouts are used, so any op will do. */
+    generator_begin(&gen, trial, XG_OP_COPY, XG_FLOAT64, 0);
+    gen.smooth = true;
+    generate_point(&gen, &point);
+    if (!(planned->number & 1) && point.formula->special != NO_SPECIAL)
+        insert_specials(&gen, &point);
+    if (!(planned->number & 2)) {
         for (int64_t i = 1; i < point.weights.count; i++)
-            if (random_chance(draw.random, 0.5))
+            if (random_chance(gen.random, 0.5))
                 array_set(&point.weights, i, 0);
         trial_note(trial, "with zeros in the incoming gradient\n");
     }
@@ -292,10 +246,17 @@ static void run_derivatives(struct trial *trial, const struct test_case *test)
         check_order(trial, &point, order, 0);
 }
 
+static void plan_formulas(struct plan *plan, const struct formula *table)
+{
+    for (const struct formula *formula = table; formula && formula->name; formula++)
+        plan_add_series(plan,
+                        (struct planned_case){GROUP_TAPE, XG_FLOAT64, run_derivatives, .data = formula},
+                        formula->name, (int[]){1, 8, 80});
+}
+
 void plan_derivatives(struct plan *plan)
 {
-    for (int i = 0; i < COUNT_OF(formulas); i++)
-        plan_add_series(plan,
-                        (struct test_case){GROUP_TAPE, XG_FLOAT64, run_derivatives, .data = &formulas[i]},
-                        formulas[i].name, (int[]){1, 8, 80});
+    plan_formulas(plan, formulas);
+    for (xg_op op = 1; op < XG_OP_END; op++)
+        plan_formulas(plan, oracle_of(op)->formulas);
 }

@@ -1,141 +1,136 @@
-/* Checks that need no formula for the answer: a gradient against its op, and a device against the cpu. */
-#include "tools/conformance/draw.h"
+/* Checks results against something other than an oracle's values: a gradient against finite differences of
+ * its op, and a device against the cpu. */
+#include "tools/conformance/oracle.h"
 #include "tools/conformance/plan.h"
 
-#include <stdio.h>
-
-static void draw_smooth(struct draw *draw, struct trial *trial, const struct test_case *test, xg_op op)
+static void generate_smooth(struct generator *gen, struct trial *trial, const struct planned_case *planned,
+                            xg_op op)
 {
-    draw_begin(draw, trial, op, test->dtype, test->turn);
-    draw->smooth = true;
-    draw_small_shape(draw, (int)random_below(draw->random, 4), 200);
-    draw->problem.entry->draw(draw);
-    problem_describe(trial, &draw->problem);
+    generator_begin(gen, trial, op, planned->dtype, planned->variant);
+    gen->smooth = true;
+    generate_small_shape(gen, (int)random_below(gen->random, 4), 200);
+    oracle_of(op)->generate(gen);
+    case_describe(trial, &gen->test);
 }
 
-/* Which of the forward op's operands a name such as "x_grad" is the gradient of, or -1. */
-static int differentiated(const struct op_entry *forward, const char *name)
+/* Returns the index of the operand of `forward` whose gradient is called `name`, or -1 if there is none. */
+static int differentiated(const xg_signature *forward, const char *name)
 {
-    char stem[32];
-    size_t length = strlen(name), suffix = strlen("_grad");
-    if (length <= suffix || strcmp(name + length - suffix, "_grad") != 0)
-        return -1;
-    (void)snprintf(stem, sizeof stem, "%.*s", (int)(length - suffix), name);
-    return operand_named(forward, stem);
+    for (int i = 0; i < xg_operand_count(forward); i++)
+        if (names_gradient_of(name, forward->parameters[i].name))
+            return i;
+    return -1;
 }
 
-/* The gradient's call that goes with a forward call and its results. */
-static struct problem gradient_problem(struct draw *draw, const struct op_entry *entry,
-                                       const struct array *results)
+/* Returns the call of the gradient `op` that goes with the forward call gen->test and its `results`. */
+static struct test_case gradient_case(struct generator *gen, xg_op op, const struct array *results)
 {
-    const struct problem *forward = &draw->problem;
-    struct problem problem = {.entry = entry, .dtype = forward->dtype, .attributes = forward->attributes};
-    for (int i = 0; i < operand_count(entry); i++) {
-        int same = operand_named(forward->entry, entry->names[i]);
+    const struct test_case *forward = &gen->test;
+    struct test_case test = {xg_signature_of(op), forward->dtype, .attributes = forward->attributes};
+    for (int i = 0; i < xg_operand_count(test.signature); i++) {
+        int same = operand_named(forward->signature, operand_name(&test, i));
         struct array array;
         if (same >= 0) {
-            array =
-                i < entry->inputs && results[same].dtype ? results[same] : forward->operands[same].array;
+            bool is_result = !is_output(test.signature, i) && results[same].dtype;
+            array = is_result ? results[same] : forward->operands[same].array;
         } else {
-            const struct operand *primal =
-                &forward->operands[differentiated(forward->entry, entry->names[i])];
-            array = draw_values(draw, problem.dtype, &primal->array.shape, 0);
+            int primal = differentiated(forward->signature, operand_name(&test, i));
+            array = generate_values(gen, test.dtype, &forward->operands[primal].array.shape, 0);
         }
-        problem.operands[i] = plain_operand(array);
+        test.operands[i] = plain_operand(array);
     }
-    return problem;
+    return test;
 }
 
-/* The forward op's out, with one input moved along a direction. */
-static struct array out_after_step(struct trial *trial, const struct problem *forward, int input,
-                                   const struct array *direction, wide step)
+/* Runs `forward` with its operand `input` moved by `step` along `direction`, and returns its out. */
+static struct array out_after_step(struct trial *trial, const struct test_case *forward, int input,
+                                   const struct array *direction, extended step)
 {
-    struct problem moved = *forward;
-    for (int i = 0; i < MAX_OPERANDS; i++)
-        moved.operands[i] = plain_operand(forward->operands[i].array);
-    moved.operands[input].array = array_step(trial, &forward->operands[input].array, direction, step);
-    struct array results[MAX_OPERANDS];
-    problem_run(trial, trial->context, &moved, results);
-    return results[operand_named(forward->entry, "out")];
+    struct test_case stepped = *forward;
+    for (int i = 0; i < XG_MAX_OPERANDS; i++)
+        stepped.operands[i] = plain_operand(forward->operands[i].array);
+    stepped.operands[input].array = array_step(trial, &forward->operands[input].array, direction, step);
+    struct array results[XG_MAX_OPERANDS];
+    case_run(trial, trial->context, &stepped, results);
+    return results[operand_named(forward->signature, "out")];
 }
 
-/* <gradient, direction> must be the slope of <out_grad, out> along the direction. For an op that is linear,
- * as the masked ones are, that is what it means to be its adjoint. */
-static void check_slope(struct draw *draw, int input, const struct array *gradient,
+/* Checks that dot(gradient, direction) is the slope of dot(out_grad, out) as operand `input` moves along a
+ * random direction. For a linear op, such as the masked ones, this says that the gradient is its
+ * adjoint. */
+static void check_slope(struct generator *gen, int input, const struct array *gradient,
                         const struct array *out_grad)
 {
-    /* This step leaves about 1e-9 each of curvature and of rounding, relative to the sizes below. */
-    const wide step = 0x1p-18L, tolerance = 1e-7L;
-    struct array direction = draw_values(draw, gradient->dtype, &gradient->shape, 0);
-    struct array ahead = out_after_step(draw->trial, &draw->problem, input, &direction, step);
-    struct array behind = out_after_step(draw->trial, &draw->problem, input, &direction, -step);
-    wide claimed = 0, measured = 0, size = DBL_MIN;
+    /* With this step, truncation and rounding each cause an error of about 1e-9 times `magnitude`. */
+    const extended step = 0x1p-18L, tolerance = 1e-7L;
+    struct array direction = generate_values(gen, gradient->dtype, &gradient->shape, 0);
+    struct array ahead = out_after_step(gen->trial, &gen->test, input, &direction, step);
+    struct array behind = out_after_step(gen->trial, &gen->test, input, &direction, -step);
+    extended claimed = 0, measured = 0, magnitude = DBL_MIN;
     for (int64_t i = 0; i < gradient->count; i++) {
         claimed += array_get(gradient, i) * array_get(&direction, i);
-        size += fabsl(array_get(gradient, i) * array_get(&direction, i));
+        magnitude += fabsl(array_get(gradient, i) * array_get(&direction, i));
     }
     for (int64_t i = 0; i < ahead.count; i++) {
-        wide a = array_get(&ahead, i), b = array_get(&behind, i);
+        extended a = array_get(&ahead, i), b = array_get(&behind, i);
         measured += a == b ? 0 : array_get(out_grad, i) * (a - b) / (2 * step);
-        size += isfinite(a) ? fabsl(array_get(out_grad, i) * a) / 16 : 0;
+        magnitude += isfinite(a) ? fabsl(array_get(out_grad, i) * a) / 16 : 0;
     }
-    if (!trial_within(draw->trial, (double)(fabsl(claimed - measured) / (tolerance * size))))
-        trial_fail(draw->trial,
+    if (!trial_within(gen->trial, (double)(fabsl(claimed - measured) / (tolerance * magnitude))))
+        trial_fail(gen->trial,
                    "along a direction in %s the gradient gives a slope of %.12Lg, and %s gives %.12Lg",
-                   draw->problem.entry->names[input], claimed, xg_op_name(draw->problem.entry->op),
-                   measured);
+                   operand_name(&gen->test, input), claimed, xg_op_name(gen->test.signature->op), measured);
 }
 
-static void run_difference(struct trial *trial, const struct test_case *test)
+static void run_difference(struct trial *trial, const struct planned_case *planned)
 {
-    const struct op_entry *entry = op_entry(test->group);
-    struct draw draw;
-    struct array outputs[MAX_OPERANDS], gradients[MAX_OPERANDS];
-    trial_need(trial, entry->op, test->dtype);
-    draw_smooth(&draw, trial, test, entry->forward->op);
-    problem_run(trial, trial->context, &draw.problem, outputs);
-    struct problem backward = gradient_problem(&draw, entry, outputs);
-    problem_run(trial, trial->context, &backward, gradients);
-    for (int i = entry->inputs; i < operand_count(entry); i++) {
-        int input = differentiated(entry->forward, entry->names[i]);
+    struct generator gen;
+    struct array outputs[XG_MAX_OPERANDS], gradients[XG_MAX_OPERANDS];
+    trial_need(trial, planned->group, planned->dtype);
+    generate_smooth(&gen, trial, planned, forward_of(planned->group));
+    case_run(trial, trial->context, &gen.test, outputs);
+    struct test_case backward = gradient_case(&gen, planned->group, outputs);
+    case_run(trial, trial->context, &backward, gradients);
+    for (int i = xg_first_output(backward.signature); i < xg_operand_count(backward.signature); i++) {
+        int input = differentiated(gen.test.signature, operand_name(&backward, i));
         if (input >= 0)
-            check_slope(&draw, input, &gradients[i],
-                        &backward.operands[operand_named(entry, "out_grad")].array);
+            check_slope(&gen, input, &gradients[i],
+                        &backward.operands[operand_named(backward.signature, "out_grad")].array);
     }
 }
 
-/* What is moved agrees in its bits, and what is computed within the two devices' bounds. */
-static void run_agreement(struct trial *trial, const struct test_case *test)
+/* Outputs that are only moved must have the cpu's bits. Computed ones may differ by twice the error bound,
+ * since either device may use all of it. */
+static void run_agreement(struct trial *trial, const struct planned_case *planned)
 {
-    struct draw draw;
-    struct array here[MAX_OPERANDS], there[MAX_OPERANDS];
-    struct answer answers[MAX_OPERANDS];
-    draw_smooth(&draw, trial, test, test->group);
+    struct generator gen;
+    struct array on_device[XG_MAX_OPERANDS], on_cpu[XG_MAX_OPERANDS];
+    struct expected expected[XG_MAX_OPERANDS];
+    generate_smooth(&gen, trial, planned, planned->group);
     trial_note(trial, "compared with the cpu's result\n");
-    problem_run(trial, trial->context, &draw.problem, here);
-    problem_run(trial, trial->cpu, &draw.problem, there);
-    problem_solve(trial, &draw.problem, answers);
-    for (int i = 0; i < MAX_OPERANDS; i++) {
-        if (!here[i].dtype)
+    case_run(trial, trial->context, &gen.test, on_device);
+    case_run(trial, trial->cpu, &gen.test, on_cpu);
+    case_expect(trial, &gen.test, expected);
+    for (int i = 0; i < XG_MAX_OPERANDS; i++) {
+        if (!on_device[i].dtype)
             continue;
-        if (answers[i].moved.dtype)
-            answers[i].moved = there[i];
+        if (expected[i].bits.dtype)
+            expected[i].bits = on_cpu[i];
         else
-            answers[i].values = answer_from(trial, &there[i], 0).values;
-        answer_check(trial, draw.problem.entry->names[i], &here[i], &answers[i], 2);
+            expected[i].values = expected_from(trial, &on_cpu[i], 0).values;
+        expected_check(trial, operand_name(&gen.test, i), &on_device[i], &expected[i], 2);
     }
 }
 
 void plan_properties(struct plan *plan)
 {
-    for (xg_op op = 1; op_entry(op); op++) {
-        const struct op_entry *entry = op_entry(op);
-        struct test_case test = {.group = op, .dtype = XG_FLOAT64, .run = run_difference};
-        if (entry->forward)
-            plan_add_series(plan, test, "difference", (int[]){2, 39, 390});
-        test.run = run_agreement;
-        for (test.dtype = 1; test.dtype <= LAST_DTYPE && !plan->on_cpu; test.dtype++)
-            if (entry->dtypes & ONLY(test.dtype))
-                plan_add_series(plan, test, "agreement", (int[]){test.dtype == XG_FLOAT32, 4, 40});
+    for (xg_op op = 1; op < XG_OP_END; op++) {
+        struct planned_case planned = {.group = op, .dtype = XG_FLOAT64, .run = run_difference};
+        if (forward_of(op))
+            plan_add_series(plan, planned, "difference", (int[]){2, 39, 390});
+        planned.run = run_agreement;
+        for (planned.dtype = 1; planned.dtype < XG_DTYPE_END && !plan->on_cpu; planned.dtype++)
+            if (xg_dtype_in(planned.dtype, xg_signature_of(op)->dtypes))
+                plan_add_series(plan, planned, "agreement", (int[]){planned.dtype == XG_FLOAT32, 4, 40});
     }
 }

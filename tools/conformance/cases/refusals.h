@@ -3,8 +3,9 @@
 
 #include "tools/conformance/trial.h"
 
-/* Fails the trial unless the status is as expected, the message names the op (if not 0) and has each of
- * the words, and the trial's context still works. */
-void check_refusal(struct trial *trial, xg_status status, xg_status expected, xg_op op, const char *words);
+/* Checks a call that returned `status` and should have failed with `wanted`. The library's message must
+ * name `op`, unless that is 0, and contain each of the space-separated `words`. The trial's context must
+ * still work afterwards. */
+void check_refusal(struct trial *trial, xg_status status, xg_status wanted, xg_op op, const char *words);
 
 #endif

@@ -1,11 +1,13 @@
-/* What the runtime promises on every device: memory reuse and limits, order, events and deferred errors. */
+/* Checks what the runtime promises on every device: memory reuse and limits, the order of calls, events,
+ * and deferred errors. */
 #include "tools/conformance/cases/refusals.h"
 #include "tools/conformance/literal.h"
 #include "tools/conformance/plan.h"
 
 #include <inttypes.h>
 
-/* Places a float32 operand on the trial's context. */
+/* Places the operand that `text` describes on the trial's context. It is float32 unless `text` names a
+ * dtype. */
 static struct placed place(struct trial *trial, const char *text)
 {
     struct operand *operand = trial_allocate(trial, 1, sizeof *operand);
@@ -20,11 +22,11 @@ static xg_tensor tensor_of(struct trial *trial, const char *text)
 
 static void check_holds(struct trial *trial, xg_context *context, const xg_tensor *tensor, const char *text)
 {
-    struct answer answer = {.moved = literal_operand(trial, text, XG_FLOAT32, NULL).array};
-    struct array result = junk_array(trial, answer.moved.dtype, &answer.moved.shape);
+    struct expected expected = {.bits = literal_operand(trial, text, XG_FLOAT32, NULL).array};
+    struct array result = junk_array(trial, expected.bits.dtype, &expected.bits.shape);
     xg_tensor target = array_view(&result);
     trial_check(trial, xg_copy(context, tensor, &target));
-    answer_check(trial, "the result", &result, &answer, 1);
+    expected_check(trial, "the result", &result, &expected, 1);
 }
 
 static xg_memory_stats memory_stats(struct trial *trial, xg_context *context)
@@ -95,8 +97,8 @@ static void refuses_more_memory_than_there_is(struct trial *trial)
                   XG_ERROR_OUT_OF_MEMORY, 0, "xg_tensor_alloc");
 }
 
-/* Each step fills one element of a new tensor, and at once frees the old one and changes the host's values.
- */
+/* Each step fills one more column into a new tensor. It then frees the old tensor and overwrites the host
+ * operands at once, which must not affect a call that is still queued. */
 static void calls_take_effect_in_order(struct trial *trial)
 {
     enum { STEPS = 8 };
@@ -153,9 +155,9 @@ static void an_event_orders_two_contexts(struct trial *trial)
 static void copies_cross_between_contexts(struct trial *trial)
 {
     xg_tensor source = tensor_of(trial, "[2, 3] {1, 2} 1 2 3 4 5 6"), back = tensor_of(trial, "[2, 3]");
-    xg_tensor away = trial_tensor(trial, trial->cpu, XG_INT16, 2, source.shape);
-    trial_check(trial, xg_copy_between(trial->context, &source, trial->cpu, &away));
-    trial_check(trial, xg_copy_between(trial->cpu, &away, trial->context, &back));
+    xg_tensor on_cpu = trial_tensor(trial, trial->cpu, XG_INT16, 2, source.shape);
+    trial_check(trial, xg_copy_between(trial->context, &source, trial->cpu, &on_cpu));
+    trial_check(trial, xg_copy_between(trial->cpu, &on_cpu, trial->context, &back));
     check_holds(trial, trial->context, &back, "[2, 3] 1 2 3 4 5 6");
 }
 
@@ -168,17 +170,21 @@ static void interleaved_views_do_not_overlap(struct trial *trial)
     check_holds(trial, trial->context, &both, "[2, 4] 5 6 0 6 7 8 0 8");
 }
 
-/* The mask selects 42. The cpu refuses at once; any other device may wait for the next synchronisation. */
-static void check_wrong_length(struct trial *trial, xg_op op, const char *packed_text, const char *words)
+/* Calls `op` with a mask that selects 42 elements and a compressed operand of another length. The cpu must
+ * refuse at once and write nothing. Another device may write the output, and report the error when it next
+ * synchronizes. */
+static void check_wrong_length(struct trial *trial, xg_op op, const char *compressed_text,
+                               const char *words)
 {
     trial_need(trial, op, XG_FLOAT32);
     xg_tensor mask = tensor_of(trial, "bool [6, 7] 1");
     struct placed full = place(trial, op == XG_OP_MASKED_SELECT ? "[6, 7] 3" : "[6, 7]");
-    struct placed packed = place(trial, packed_text), *output = op == XG_OP_MASKED_SELECT ? &packed : &full;
+    struct placed compressed = place(trial, compressed_text),
+                  *output = op == XG_OP_MASKED_SELECT ? &compressed : &full;
     xg_status status =
         op == XG_OP_MASKED_SELECT
-            ? xg_masked_select(trial->context, &full.tensor, &mask, &packed.tensor, NULL)
-            : xg_masked_select_grad(trial->context, &mask, &packed.tensor, &full.tensor, NULL);
+            ? xg_masked_select(trial->context, &full.tensor, &mask, &compressed.tensor, NULL)
+            : xg_masked_select_grad(trial->context, &mask, &compressed.tensor, &full.tensor, NULL);
     if (status == XG_OK && !trial->on_cpu && !output->host)
         status = xg_synchronize(trial->context);
     check_refusal(trial, status, XG_ERROR_INVALID_ARGUMENT, op, words);
@@ -203,7 +209,8 @@ static void refuses_an_out_grad_of_the_wrong_length(struct trial *trial)
     check_wrong_length(trial, XG_OP_MASKED_SELECT_GRAD, "[57] 3", "42 57");
 }
 
-/* Of two faults the first is reported, once, by the next call that writes host memory. */
+/* When two calls fail on the device, only the first error is reported, by the next call that writes host
+ * memory. A second report would fail the copy in check_refusal. */
 static void a_deferred_error_comes_once(struct trial *trial)
 {
     trial_need(trial, XG_OP_MASKED_SELECT, XG_FLOAT32);
@@ -237,14 +244,14 @@ static const struct runtime_check checks[] = {
     {"a-deferred-error-comes-once", a_deferred_error_comes_once},
 };
 
-static void run_check(struct trial *trial, const struct test_case *test)
+static void run_check(struct trial *trial, const struct planned_case *planned)
 {
-    checks[test->number].run(trial);
+    checks[planned->number].run(trial);
 }
 
 void plan_runtime_checks(struct plan *plan)
 {
     for (int i = 0; i < COUNT_OF(checks); i++)
-        plan_add(plan, QUICK, (struct test_case){GROUP_RUNTIME, .run = run_check, .number = i}, "%s",
+        plan_add(plan, QUICK, (struct planned_case){GROUP_RUNTIME, .run = run_check, .number = i}, "%s",
                  checks[i].name);
 }

@@ -1,24 +1,16 @@
-#include "tools/conformance/problem.h"
+#include "tools/conformance/test_case.h"
+#include "tools/conformance/oracle.h"
 
 #include <inttypes.h>
-#include <string.h>
 
-/* Around an input the junk is a NaN or a true mask, so that a stray read shows. Around and in an output it
- * is a large number. */
+/* The junk around an input reads as a NaN or a true mask, so that a stray read changes the result. The junk
+ * around and in an output reads as a large number. */
 enum { GUARD = 256, INPUT_JUNK = 0xff, OUTPUT_JUNK = 0x5a };
 
-int operand_count(const struct op_entry *entry)
+int operand_named(const xg_signature *signature, const char *name)
 {
-    int count = 0;
-    while (count < MAX_OPERANDS && entry->names[count])
-        count++;
-    return count;
-}
-
-int operand_named(const struct op_entry *entry, const char *name)
-{
-    for (int i = 0; i < operand_count(entry); i++)
-        if (strcmp(entry->names[i], name) == 0)
+    for (int i = 0; i < xg_operand_count(signature); i++)
+        if (strcmp(signature->parameters[i].name, name) == 0)
             return i;
     return -1;
 }
@@ -47,7 +39,7 @@ struct placed operand_place(struct trial *trial, xg_context *context, const stru
 {
     const struct array *array = &operand->array;
     const struct layout *layout = &operand->layout;
-    bool on_host = layout->on_host || is_cpu(context), bare = layout->bare && on_host && !output;
+    bool on_host = layout->on_host || is_cpu(context), unguarded = layout->unguarded && on_host && !output;
     int64_t width = (int64_t)array->width, below = 0, above = width;
     for (int axis = 0; axis < array->shape.rank && array->count > 0; axis++) {
         int64_t reach = (array->shape.extents[axis] - 1) * layout->strides[axis] * width;
@@ -55,8 +47,9 @@ struct placed operand_place(struct trial *trial, xg_context *context, const stru
         above += reach > 0 ? reach : 0;
     }
 
-    struct placed placed = {.operand = operand, .context = context, .origin = GUARD + layout->skew + below};
-    placed.size = placed.origin + above + (bare ? 0 : GUARD);
+    struct placed placed = {
+        .operand = operand, .context = context, .origin = GUARD + layout->misalignment + below};
+    placed.size = placed.origin + above + (unguarded ? 0 : GUARD);
     placed.indices = strided_indices(trial, &array->shape, layout->strides);
     placed.before =
         memset(trial_allocate(trial, placed.size, 1), output ? OUTPUT_JUNK : INPUT_JUNK, placed.size);
@@ -72,8 +65,8 @@ struct placed operand_place(struct trial *trial, xg_context *context, const stru
         trial_check(trial, xg_copy(context, &source, &placed.buffer));
     }
 
-    placed.tensor = bare ? (xg_tensor){.data = placed.host + placed.origin} : placed.buffer;
-    placed.tensor.offset += bare ? 0 : placed.origin;
+    placed.tensor = unguarded ? (xg_tensor){.data = placed.host + placed.origin} : placed.buffer;
+    placed.tensor.offset += unguarded ? 0 : placed.origin;
     placed.tensor.flags = operand->accumulate ? XG_TENSOR_ACCUMULATE : 0;
     placed.tensor.dtype = array->dtype;
     placed.tensor.rank = array->shape.rank;
@@ -82,7 +75,7 @@ struct placed operand_place(struct trial *trial, xg_context *context, const stru
     return placed;
 }
 
-/* A copy of the buffer as it is now. */
+/* Returns a host copy of what the buffer holds now. */
 static unsigned char *fetch(struct trial *trial, const struct placed *placed)
 {
     unsigned char *now = trial_allocate(trial, placed->size, 1);
@@ -132,8 +125,8 @@ static void describe_operand(struct trial *trial, const char *name, const struct
     trial_note(trial, "%s: %s %s, strides %s", name, xg_dtype_name(array->dtype),
                list_text(array->shape.rank, array->shape.extents).text,
                list_text(array->shape.rank, operand->layout.strides).text);
-    if (operand->layout.skew)
-        trial_note(trial, ", %d bytes off alignment", operand->layout.skew);
+    if (operand->layout.misalignment)
+        trial_note(trial, ", %d bytes off alignment", operand->layout.misalignment);
     trial_note(trial, "%s%s%s\n", operand->layout.on_host ? ", on the host" : "",
                operand->in_place_of ? ", in place" : "", operand->accumulate ? ", accumulated" : "");
 }
@@ -146,68 +139,68 @@ void describe_axis(struct trial *trial, int axis)
         trial_note(trial, "axis: %d\n", axis);
 }
 
-void problem_describe(struct trial *trial, const struct problem *problem)
+void case_describe(struct trial *trial, const struct test_case *test)
 {
-    const struct op_entry *entry = problem->entry;
-    for (int i = 0; i < operand_count(entry); i++)
-        describe_operand(trial, entry->names[i], &problem->operands[i]);
-    if (strstr(entry->attributes, "axis"))
-        describe_axis(trial, problem->attributes.axis);
-    if (strstr(entry->attributes, "flags"))
-        trial_note(trial, "flags: %" PRIu32 "\n", problem->attributes.flags);
-    if (strstr(entry->attributes, "p"))
-        trial_note(trial, "p: %g\n", problem->attributes.p);
+    const xg_signature *signature = test->signature;
+    for (int i = 0; i < xg_operand_count(signature); i++)
+        describe_operand(trial, operand_name(test, i), &test->operands[i]);
+    if (signature->takes.axis)
+        describe_axis(trial, test->attributes.axis);
+    if (signature->takes.flags)
+        trial_note(trial, "flags: %" PRIu32 "\n", test->attributes.flags);
+    if (signature->takes.p)
+        trial_note(trial, "p: %g\n", test->attributes.p);
 }
 
-void problem_run(struct trial *trial, xg_context *context, const struct problem *problem,
-                 struct array *results)
+void case_run(struct trial *trial, xg_context *context, const struct test_case *test, struct array *results)
 {
-    const struct op_entry *entry = problem->entry;
-    struct placed placed[MAX_OPERANDS] = {0};
-    const xg_tensor *tensors[MAX_OPERANDS] = {0};
-    bool overwritten[MAX_OPERANDS] = {0};
-    for (int i = 0; i < MAX_OPERANDS; i++) {
-        const struct operand *operand = &problem->operands[i];
+    const xg_signature *signature = test->signature;
+    struct placed placed[XG_MAX_OPERANDS] = {0};
+    const xg_tensor *tensors[XG_MAX_OPERANDS] = {0};
+    bool overwritten[XG_MAX_OPERANDS] = {0};
+    for (int i = 0; i < XG_MAX_OPERANDS; i++) {
+        const struct operand *operand = &test->operands[i];
         if (!operand->array.dtype)
             continue;
         if (operand->in_place_of) {
-            ptrdiff_t input = operand->in_place_of - problem->operands;
+            ptrdiff_t input = operand->in_place_of - test->operands;
             overwritten[input] = true;
             placed[i] = placed[input];
             placed[i].tensor.flags = operand->accumulate ? XG_TENSOR_ACCUMULATE : 0;
         } else {
-            placed[i] = operand_place(trial, context, operand, i >= entry->inputs);
+            placed[i] = operand_place(trial, context, operand, is_output(signature, i));
         }
         tensors[i] = &placed[i].tensor;
     }
 
-    /* No wait: host outputs must be ready already, and fetching the others is ordered after the call. */
-    trial_check(trial, entry->call(context, tensors, problem->attributes));
+    /* Nothing synchronizes after the call, on purpose: host outputs must be ready when it returns, and the
+     * copies that fetch the others are queued behind it. */
+    trial_check(trial, xg_call_op(context, signature->op, tensors, test->attributes));
 
-    for (int i = MAX_OPERANDS - 1; i >= 0; i--) {
+    for (int i = XG_MAX_OPERANDS - 1; i >= 0; i--) {
         results[i] = (struct array){0};
-        if (tensors[i] && i >= entry->inputs)
-            results[i] = placed_result(trial, &placed[i], entry->names[i]);
+        if (tensors[i] && is_output(signature, i))
+            results[i] = placed_result(trial, &placed[i], operand_name(test, i));
         else if (tensors[i] && !overwritten[i])
-            placed_check_untouched(trial, &placed[i], entry->names[i]);
+            placed_check_untouched(trial, &placed[i], operand_name(test, i));
     }
 }
 
-void problem_solve(struct trial *trial, const struct problem *problem, struct answer *answers)
+void case_expect(struct trial *trial, const struct test_case *test, struct expected *expected)
 {
-    problem->entry->oracle(trial, problem, answers);
-    for (int i = 0; i < MAX_OPERANDS; i++)
-        if (problem->operands[i].accumulate)
-            answers[i] = answer_accumulate(trial, &answers[i], &problem->operands[i].array);
+    oracle_of(test->signature->op)->expect(trial, test, expected);
+    for (int i = 0; i < XG_MAX_OPERANDS; i++)
+        if (test->operands[i].accumulate)
+            expected[i] = expected_accumulate(trial, &expected[i], &test->operands[i].array);
 }
 
-void problem_check(struct trial *trial, const struct problem *problem, struct array *results,
-                   struct answer *answers)
+void case_check(struct trial *trial, const struct test_case *test, struct array *results,
+                struct expected *expected)
 {
-    problem_describe(trial, problem);
-    problem_run(trial, trial->context, problem, results);
-    problem_solve(trial, problem, answers);
-    for (int i = 0; i < MAX_OPERANDS; i++)
+    case_describe(trial, test);
+    case_run(trial, trial->context, test, results);
+    case_expect(trial, test, expected);
+    for (int i = 0; i < XG_MAX_OPERANDS; i++)
         if (results[i].dtype)
-            answer_check(trial, problem->entry->names[i], &results[i], &answers[i], 1);
+            expected_check(trial, operand_name(test, i), &results[i], &expected[i], 1);
 }
