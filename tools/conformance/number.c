@@ -2,15 +2,21 @@
 
 #include <string.h>
 
+/* clang-format off */
+static const struct float_format
+    float16 = {11, -14, 15, 0x1p-10L, 0x1p-24L, 0x1p-14L, 0x1.ffcp15L},
+    bfloat16 = {8, -126, 127, 0x1p-7L, 0x1p-133L, 0x1p-126L, 0x1.fep127L},
+    float32 = {24, -126, 127, FLT_EPSILON, FLT_TRUE_MIN, FLT_MIN, FLT_MAX},
+    float64 = {53, -1022, 1023, DBL_EPSILON, DBL_TRUE_MIN, DBL_MIN, DBL_MAX};
+/* clang-format on */
+
 const struct float_format *stored_format(xg_dtype dtype)
 {
-    static const struct float_format formats[XG_DTYPE_END] = {
-        [XG_FLOAT16] = {11, -14, 15, 0x1p-10L, 0x1p-24L, 0x1p-14L, 0x1.ffcp15L},
-        [XG_BFLOAT16] = {8, -126, 127, 0x1p-7L, 0x1p-133L, 0x1p-126L, 0x1.fep127L},
-        [XG_FLOAT32] = {24, -126, 127, FLT_EPSILON, FLT_TRUE_MIN, FLT_MIN, FLT_MAX},
-        [XG_FLOAT64] = {53, -1022, 1023, DBL_EPSILON, DBL_TRUE_MIN, DBL_MIN, DBL_MAX},
-    };
-    return &formats[xg_real_dtype(dtype)];
+    static const struct float_format *const formats[XG_DTYPE_END] = {[XG_FLOAT16] = &float16,
+                                                                     [XG_BFLOAT16] = &bfloat16,
+                                                                     [XG_FLOAT32] = &float32,
+                                                                     [XG_FLOAT64] = &float64};
+    return formats[xg_real_dtype(dtype)];
 }
 
 const struct float_format *compute_format(xg_dtype dtype)
