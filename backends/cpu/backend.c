@@ -12,6 +12,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* These ops have a function each. Those of the slice engine are in kernels/ops/list.h. */
 #define OPS(X)                                                                                             \
     X(XG_OP_COPY, XG_EVERY_DTYPE, xg_cpu_copy)                                                             \
     X(XG_OP_MAP, XG_EVERY_DTYPE, xg_cpu_map)                                                               \
@@ -22,29 +23,36 @@
     X(XG_OP_MASKED_FILL, XG_EVERY_DTYPE, xg_cpu_masked_fill)                                               \
     X(XG_OP_MASKED_FILL_GRAD, XG_EVERY_DTYPE, xg_cpu_masked_fill_grad)                                     \
     X(XG_OP_MASKED_SELECT, XG_EVERY_DTYPE, xg_cpu_masked_select)                                           \
-    X(XG_OP_MASKED_SELECT_GRAD, XG_EVERY_DTYPE, xg_cpu_masked_select_grad)                                 \
-    X(XG_OP_SOFTMAX, XG_FLOAT_DTYPES, xg_cpu_slices)                                                       \
-    X(XG_OP_SOFTMAX_GRAD, XG_FLOAT_DTYPES, xg_cpu_slices)                                                  \
-    X(XG_OP_LOGCUMSUMEXP, XG_FLOAT_DTYPES, xg_cpu_slices)                                                  \
-    X(XG_OP_LOGCUMSUMEXP_GRAD, XG_FLOAT_DTYPES, xg_cpu_slices)                                             \
-    X(XG_OP_P_NORM, XG_FLOAT_DTYPES, xg_cpu_slices)                                                        \
-    X(XG_OP_P_NORM_GRAD, XG_FLOAT_DTYPES, xg_cpu_slices)
+    X(XG_OP_MASKED_SELECT_GRAD, XG_EVERY_DTYPE, xg_cpu_masked_select_grad)
 
 enum { LOWEST_OP = XG_OP_SCATTER };
+
+INLINE xg_status run_in_standard_mode(xg_cpu_op *function, xg_queue *queue, const xg_call *call)
+{
+    float_mode previous = enter_standard_mode();
+    xg_status status = function(queue->state, call);
+    restore_mode(previous);
+    return status;
+}
 
 static xg_status run_op(xg_queue *queue, const xg_call *call)
 {
 #define X(op, dtypes, function) [(op)-LOWEST_OP] = (function),
     static xg_cpu_op *const functions[] = {OPS(X)};
 #undef X
-    float_mode previous = enter_standard_mode();
-    xg_status status = functions[call->op - LOWEST_OP](queue->state, call);
-    restore_mode(previous);
-    return status;
+    return run_in_standard_mode(functions[call->op - LOWEST_OP], queue, call);
 }
 
+static xg_status run_slice_op(xg_queue *queue, const xg_call *call)
+{
+    return run_in_standard_mode(xg_cpu_slices, queue, call);
+}
+
+static const xg_kernel_entry entries[] = {
+#define XG_SLICE_OP(NUMBER, name) {XG_OP_##NUMBER, XG_FLOAT_DTYPES, run_slice_op},
+#include "backends/cpu/kernels/ops/list.h"
 #define X(op, dtypes, function) {op, dtypes, run_op},
-static const xg_kernel_entry entries[] = {OPS(X){0}};
+    OPS(X){0}};
 #undef X
 
 static xg_status describe_device(int index, xg_device_info *info, xg_error *error)
@@ -62,11 +70,11 @@ static xg_status describe_device(int index, xg_device_info *info, xg_error *erro
 
 /* An output of half the cache would not survive beside its inputs. A very large cache is shared with
  * cores, and often with virtual machines, that have uses of their own for it. */
-static int64_t streaming_threshold(void)
+static int64_t large_operand_bytes(void)
 {
-    const int64_t least = 4 << 20, most = 16 << 20;
+    const int64_t lower = 4 << 20, upper = 16 << 20;
     int64_t cache = (int64_t)xg_cache_size();
-    return cache ? larger(least, smaller(cache / 2, most)) : most;
+    return cache ? max(lower, min(cache / 2, upper)) : upper;
 }
 
 static xg_status open_queue(xg_queue *queue, int index, const xg_context_options *options)
@@ -80,7 +88,7 @@ static xg_status open_queue(xg_queue *queue, int index, const xg_context_options
     if (!cpu)
         return xg_fail(queue->error, XG_ERROR_OUT_OF_MEMORY, "no host memory for a cpu queue");
     *cpu = (xg_cpu){.kernels = kernels,
-                    .large_bytes = streaming_threshold(),
+                    .large_bytes = large_operand_bytes(),
                     .threads = options->threads,
                     .parallel_for = options->parallel_for ? options->parallel_for : xg_cpu_pool_run,
                     .parallel_for_user = options->parallel_for_user};

@@ -2,7 +2,8 @@
 #ifndef XG_CPU_COMMON_H
 #define XG_CPU_COMMON_H
 
-#include <crossgrad/backend.h>
+#include "include/internal/dtypes.h"
+
 #include <string.h>
 
 /* For a function that is meant to be specialised by its constant arguments. */
@@ -42,12 +43,18 @@ INLINE void prefetch(const void *address, int64_t offset)
     __builtin_prefetch((const void *)((uintptr_t)address + (uintptr_t)offset));
 }
 
-static inline int64_t smaller(int64_t a, int64_t b)
+/* Returns the bytes from `address` to the next boundary between cache lines, or 0 if it is on one. */
+INLINE int64_t bytes_to_line(const void *address)
+{
+    return (int64_t)(-(uintptr_t)address % LINE_BYTES);
+}
+
+static inline int64_t min(int64_t a, int64_t b)
 {
     return a < b ? a : b;
 }
 
-static inline int64_t larger(int64_t a, int64_t b)
+static inline int64_t max(int64_t a, int64_t b)
 {
     return a > b ? a : b;
 }
@@ -63,24 +70,21 @@ static inline int64_t elements_in(int64_t bytes, int width)
     return bytes >> __builtin_ctz((unsigned)width);
 }
 
+static inline int width_of(xg_dtype dtype)
+{
+    return xg_dtypes[dtype].width;
+}
+
+/* Returns whether `dtype` is one of the 16-bit floats. */
 static inline bool is_half(xg_dtype dtype)
 {
-    return dtype == XG_FLOAT16 || dtype == XG_BFLOAT16;
+    return xg_dtypes[dtype].kind == XG_KIND_FLOAT && width_of(dtype) == 2;
 }
 
 /* The dtype in which sums of this one are kept. */
 static inline xg_dtype sum_dtype_of(xg_dtype dtype)
 {
-    return is_half(dtype) ? XG_FLOAT32 : dtype;
-}
-
-static inline int width_of(xg_dtype dtype)
-{
-    static const uint8_t widths[] = {
-        [XG_BOOL] = 1,    [XG_INT8] = 1,    [XG_UINT8] = 1,     [XG_INT16] = 2,
-        [XG_INT32] = 4,   [XG_INT64] = 8,   [XG_FLOAT16] = 2,   [XG_BFLOAT16] = 2,
-        [XG_FLOAT32] = 4, [XG_FLOAT64] = 8, [XG_COMPLEX64] = 8, [XG_COMPLEX128] = 16};
-    return widths[dtype];
+    return xg_dtypes[dtype].kind == XG_KIND_FLOAT ? xg_dtypes[dtype].compute : dtype;
 }
 
 #endif

@@ -15,4 +15,13 @@ typedef struct xg_cpu {
 /* Each is called in the standard floating-point mode. */
 typedef xg_status xg_cpu_op(const xg_cpu *cpu, const xg_call *call);
 
+/* Sets `*memory` to `bytes` of scratch memory, which lasts until `call` is done. */
+static inline xg_status allocate_scratch(const xg_call *call, int64_t bytes, char **memory)
+{
+    void *data = NULL;
+    xg_status status = call->scratch(call, (uint64_t)bytes, &data);
+    *memory = data;
+    return status;
+}
+
 #endif

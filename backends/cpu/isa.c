@@ -57,7 +57,7 @@ static void find_vector_sets(void)
 static void examine_processor(void)
 {
     find_vector_sets();
-    xg_cpu_build_orders();
+    xg_cpu_build_shuffle_tables();
 }
 
 static xg_once examined = XG_ONCE_INIT;

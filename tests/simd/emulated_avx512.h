@@ -64,7 +64,7 @@ static inline simde__m256i keep_16(unsigned bits, zmm from)
 }
 
 /* Like the instruction, it faults unless the address is aligned. */
-static inline void stream_aligned(void *to, zmm value)
+static inline void store_aligned(void *to, zmm value)
 {
     if ((uintptr_t)to % sizeof value != 0)
         __builtin_trap();
@@ -99,7 +99,7 @@ static inline void stream_aligned(void *to, zmm value)
 #define _mm512_cvtph_ps(a) widen_halves((zmm){.halves = {a}})
 #define _mm512_maskz_cvtps_ph(bits, a, rounding)                                                           \
     keep_16(bits, (zmm){.quarters = {NARROW_HALF(a, 0, rounding), NARROW_HALF(a, 1, rounding)}})
-#define _mm512_stream_si512(to, a) stream_aligned(to, WHOLE_LANES(a))
+#define _mm512_stream_si512(to, a) store_aligned(to, WHOLE_LANES(a))
 /* NOLINTEND(bugprone-reserved-identifier) */
 
 #include "backends/cpu/simd/avx512.h"

@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { MOST_ELEMENTS = 300000 };
+enum { MAX_ELEMENTS = 300000 };
 
 /* Along the middle axis: one column past a vector or a panel, in whole slices and in segments. */
 static const int64_t SHAPES[][3] = {{3, 7, 33},  {3, 21, 257},  {2, 5, 1025},
@@ -14,10 +14,10 @@ static const int64_t SHAPES[][3] = {{3, 7, 33},  {3, 21, 257},  {2, 5, 1025},
 
 typedef enum { SOFTMAX, SOFTMAX_GRAD, SCAN, SCAN_GRAD, EXCLUSIVE_SCAN_GRAD, NORM_GRAD, CALLS } call;
 
-static double x[MOST_ELEMENTS], g[MOST_ELEMENTS], results[2][MOST_ELEMENTS];
+static double x[MAX_ELEMENTS], g[MAX_ELEMENTS], results[2][MAX_ELEMENTS];
 
 /* Every fifth column leaps now and then, and every seventh is masked for a while. */
-static void draw_operands(const int64_t *shape)
+static void generate_operands(const int64_t *shape)
 {
     struct random random = {1};
     for (int64_t i = 0; i < shape[0] * shape[1] * shape[2]; i++) {
@@ -68,7 +68,7 @@ START_TEST(columns_agree_with_the_composite_rules)
     xg_context *composite = open_isa(_i, 2, XG_KERNELS_COMPOSITE);
     for (int s = 0; s < COUNT_OF(SHAPES); s++) {
         const int64_t *shape = SHAPES[s];
-        draw_operands(shape);
+        generate_operands(shape);
         for (call which = 0; which < CALLS; which++) {
             run(composite, which, shape, false, results[1]);
             for (int in_place = 0; in_place < 2; in_place++) {

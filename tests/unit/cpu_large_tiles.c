@@ -5,12 +5,12 @@
 
 #include <math.h>
 
-enum { MOST_ELEMENTS = 1500000 };
+enum { MAX_ELEMENTS = 1500000 };
 
 /* Along the middle axis: long rows, and columns whose last vector is partial. */
 static const int64_t SHAPES[][3] = {{149, 10007, 1}, {1, 301, 4981}};
 
-static double x[MOST_ELEMENTS], g[MOST_ELEMENTS], results[2][MOST_ELEMENTS];
+static double x[MAX_ELEMENTS], g[MAX_ELEMENTS], results[2][MAX_ELEMENTS];
 
 static xg_status run(xg_context *context, int op, const int64_t *shape, double *result)
 {
@@ -42,7 +42,7 @@ START_TEST(fused_agrees_with_composite_in_little_scratch)
             wrong += !(fabs(results[0][i] - results[1][i]) <= 1e-9 * (1 + fabs(results[1][i])));
         ck_assert_int_eq(wrong, 0);
     }
-    ck_assert_uint_gt(stats_of(fused).peak, (uint64_t)2 * SMALL_ARENA_BYTES);
+    ck_assert_uint_gt(stats_of(fused).peak, (uint64_t)2 * STACK_SCRATCH_BYTES);
     ck_assert_uint_lt(stats_of(fused).peak, (uint64_t)count * sizeof(double) / 16);
     xg_context_destroy(fused);
     xg_context_destroy(composite);

@@ -13,7 +13,7 @@ static uint8_t mask[2 * ELEMENTS];
 
 static const struct wave_case {
     int threads, mask_stride, skew;
-    int64_t spare_capacity;
+    int64_t extra_capacity;
 } WAVES[] = {{2, 1, 0, 0}, {1, 1, 1, MARGIN}, {3, 2, 0, -MARGIN}};
 
 START_TEST(select_grad_counts_each_wave_during_the_last)
@@ -28,7 +28,7 @@ START_TEST(select_grad_counts_each_wave_during_the_last)
         out_grad[i] = i + 1;
         x_grad[i] = -1;
     }
-    int64_t capacity = selected + c->spare_capacity;
+    int64_t capacity = selected + c->extra_capacity;
     xg_tensor m = VECTOR(mask, XG_BOOL), g = xg_host_tensor(out_grad, XG_INT64, SHAPE(capacity));
     m.shape[0] = ELEMENTS, m.strides[0] = c->mask_stride;
     xg_tensor result = xg_host_tensor(x_grad + c->skew, XG_INT64, SHAPE(ELEMENTS));

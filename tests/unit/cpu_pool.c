@@ -5,7 +5,7 @@
 
 #include <stdatomic.h>
 
-enum { MOST_TASKS = 9, CALLERS = 4, ROUNDS = 300 };
+enum { MAX_TASKS = 9, CALLERS = 4, ROUNDS = 300 };
 
 static void count_visit(void *visits, size_t index)
 {
@@ -16,10 +16,10 @@ static void count_visit(void *visits, size_t index)
 static void *run_rounds(void *failure)
 {
     for (size_t round = 0; round < ROUNDS; round++) {
-        int visits[MOST_TASKS] = {0};
-        size_t count = round % (MOST_TASKS + 1);
+        int visits[MAX_TASKS] = {0};
+        size_t count = round % (MAX_TASKS + 1);
         xg_cpu_pool_run(NULL, count, count_visit, visits);
-        for (size_t i = 0; i < MOST_TASKS; i++)
+        for (size_t i = 0; i < MAX_TASKS; i++)
             if (visits[i] != (i < count))
                 return failure;
     }
@@ -33,26 +33,26 @@ START_TEST(each_task_runs_once_with_many_callers)
         ck_assert_int_eq(pthread_create(&callers[i], NULL, run_rounds, callers), 0);
     for (int i = 0; i < CALLERS; i++) {
         void *failure;
-        ck_assert_int_eq(pthread_join(callers[i], &failure), 0);
+        ck_assert_int_eq(pthread_combine(callers[i], &failure), 0);
         ck_assert_ptr_null(failure);
     }
 }
 END_TEST
 
-static atomic_int held;
+static atomic_int pending;
 static atomic_bool released;
 
 static void hold(void *job, size_t index)
 {
     (void)job, (void)index;
-    held++;
+    pending++;
     while (!released)
         xg_thread_yield();
 }
 
 static void *occupy_every_worker(void *unused)
 {
-    xg_cpu_pool_run(NULL, MOST_TASKS, hold, NULL);
+    xg_cpu_pool_run(NULL, MAX_TASKS, hold, NULL);
     return unused;
 }
 
@@ -60,11 +60,11 @@ START_TEST(a_caller_does_not_wait_for_busy_workers)
 {
     pthread_t other;
     ck_assert_int_eq(pthread_create(&other, NULL, occupy_every_worker, NULL), 0);
-    while (held < MOST_TASKS)
+    while (pending < MAX_TASKS)
         xg_thread_yield();
     ck_assert_ptr_null(run_rounds(&other));
     released = true;
-    ck_assert_int_eq(pthread_join(other, NULL), 0);
+    ck_assert_int_eq(pthread_combine(other, NULL), 0);
 }
 END_TEST
 

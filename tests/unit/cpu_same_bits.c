@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { MOST_ELEMENTS = 400000, BYTES = MOST_ELEMENTS * sizeof(double) + 2 * (size_t)LINE_BYTES };
+enum { MAX_ELEMENTS = 400000, BYTES = MAX_ELEMENTS * sizeof(double) + 2 * (size_t)LINE_BYTES };
 
 /* Ops work along the middle axis. Between them these have each geometry, whole and in segments. */
 static const int64_t SHAPES[][3] = {{90001, 3, 1},  {1500, 197, 1}, {19, 20011, 1}, {1, 300007, 1},
@@ -17,7 +17,7 @@ static const xg_dtype DTYPES[] = {XG_FLOAT32, XG_BFLOAT16, XG_FLOAT64};
 typedef struct setting {
     int threads;
     int skew; /* elements from the start of a line */
-    bool streams;
+    bool nontemporal;
 } setting;
 
 static const setting SETTINGS[] = {{1, 0, false}, {2, 0, true}, {7, 3, true}, {3, 13, true}};
@@ -75,15 +75,15 @@ static uint64_t hash_of(const xg_tensor *tensor, uint64_t hash)
     for (uint64_t at = 0; at < tensor->size; at += sizeof hash) {
         uint64_t word = 0;
         memcpy(&word, (const char *)tensor->data + at,
-               (size_t)smaller(sizeof word, (int64_t)(tensor->size - at)));
+               (size_t)min(sizeof word, (int64_t)(tensor->size - at)));
         hash = (hash ^ hash >> 29 ^ word) * UINT64_C(0x9e3779b97f4a7c15);
     }
     return hash;
 }
 
 static _Alignas(LINE_BYTES) char memory[6][BYTES];
-static double values[2][MOST_ELEMENTS];
-static uint8_t mask[MOST_ELEMENTS];
+static double values[2][MAX_ELEMENTS];
+static uint8_t mask[MAX_ELEMENTS];
 
 static xg_tensor place(int slot, const setting *s, xg_dtype dtype, int64_t a, int64_t b, int64_t c)
 {
@@ -120,9 +120,9 @@ static void hash_results(xg_context *context, const setting *s, xg_dtype dtype, 
 /* NaNs of both signs, and infinities that make others. Some short slices get two kinds, and some none. */
 static void add_nans(struct random *random)
 {
-    static const double oddities[] = {NAN, -NAN, INFINITY, -INFINITY};
-    for (int i = 0; i < MOST_ELEMENTS / 25; i++)
-        values[i % 2][random_below(random, MOST_ELEMENTS)] = RANDOM_PICK(random, oddities);
+    static const double special_values[] = {NAN, -NAN, INFINITY, -INFINITY};
+    for (int i = 0; i < MAX_ELEMENTS / 25; i++)
+        values[i % 2][random_below(random, MAX_ELEMENTS)] = RANDOM_PICK(random, special_values);
 }
 
 START_TEST(bits_do_not_depend_on_the_setting)
@@ -133,10 +133,10 @@ START_TEST(bits_do_not_depend_on_the_setting)
     for (int i = 0; i < COUNT_OF(SETTINGS); i++) {
         if (!(contexts[i] = open_isa(isa, SETTINGS[i].threads, XG_KERNELS_FUSED)))
             return;
-        ((xg_cpu *)contexts[i]->queue.state)->large_bytes = SETTINGS[i].streams ? 0 : INT64_MAX;
+        ((xg_cpu *)contexts[i]->queue.state)->large_bytes = SETTINGS[i].nontemporal ? 0 : INT64_MAX;
     }
     struct random random = {1};
-    for (int i = 0; i < MOST_ELEMENTS; i++) {
+    for (int i = 0; i < MAX_ELEMENTS; i++) {
         values[0][i] = 3 * random_normal(&random) + i * 2e-4; /* rising, so that a scan's reference moves */
         values[1][i] = random_normal(&random);
         mask[i] = random_chance(&random, 0.4);

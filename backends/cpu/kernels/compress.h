@@ -29,37 +29,39 @@ INLINE uint64_t bits_at(const uint64_t *word, int at, int width)
     return bits;
 }
 
-INLINE int64_t pack_as(char *packed, const char *spread, const uint64_t *words, int64_t count, int width)
+INLINE int64_t compress_as(char *compressed, const char *expanded, const uint64_t *words, int64_t count,
+                           int width)
 {
-    char *to = packed;
-    for (; count > 0; count -= MASK_WORD, spread += (int64_t)MASK_WORD * width) {
+    char *to = compressed;
+    for (; count > 0; count -= MASK_WORD, expanded += (int64_t)MASK_WORD * width) {
         const uint64_t *word = words++;
 #pragma GCC unroll 8
         for (int at = 0; at < MASK_WORD * width; at += VECTOR_BYTES) {
             uint64_t bits = bits_at(word, at, width);
             if (at % LINE_BYTES == 0)
-                prefetch(spread + at, BYTES_AHEAD);
-            vector_pack(to, spread + at, bits, width);
+                prefetch(expanded + at, BYTES_AHEAD);
+            vector_compress(to, expanded + at, bits, width);
             to += vector_count_bits(bits) * width;
         }
     }
-    return elements_in(to - packed, width);
+    return elements_in(to - compressed, width);
 }
 
-static int64_t pack(char *packed, const char *spread, const uint64_t *words, int64_t count, int width)
+static int64_t compress(char *compressed, const char *expanded, const uint64_t *words, int64_t count,
+                        int width)
 {
     /* Skipping less than a block would cost more in mispredictions than it saves in reading. */
     uint64_t any = 0;
     for (int64_t i = 0; i * MASK_WORD < count; i++)
         any |= words[i];
-    return any == 0 ? 0 : WITH_WIDTH(width, pack_as, packed, spread, words, count);
+    return any == 0 ? 0 : WITH_WIDTH(width, compress_as, compressed, expanded, words, count);
 }
 
-INLINE int64_t unpack_as(destination spread, const char *packed, const uint64_t *words, int64_t count,
+INLINE int64_t expand_as(destination expanded, const char *compressed, const uint64_t *words, int64_t count,
                          int width)
 {
-    const char *from = packed;
-    for (; count > 0; count -= MASK_WORD, spread.data += (int64_t)MASK_WORD * width) {
+    const char *from = compressed;
+    for (; count > 0; count -= MASK_WORD, expanded.data += (int64_t)MASK_WORD * width) {
         const uint64_t *word = words++;
         prefetch(word, BYTES_AHEAD / 8);
 #pragma GCC unroll 8
@@ -67,17 +69,18 @@ INLINE int64_t unpack_as(destination spread, const char *packed, const uint64_t 
             uint64_t bits = bits_at(word, at, width);
             if (at % LINE_BYTES == 0)
                 prefetch(from, BYTES_AHEAD);
-            deliver(spread, at, vector_unpack(from, bits, width), VECTOR_BYTES);
+            store_to(expanded, at, vector_expand(from, bits, width), VECTOR_BYTES);
             from += vector_count_bits(bits) * width;
         }
     }
-    return elements_in(from - packed, width);
+    return elements_in(from - compressed, width);
 }
 
-static int64_t unpack(destination spread, const char *packed, const uint64_t *words, int64_t count,
+static int64_t expand(destination expanded, const char *compressed, const uint64_t *words, int64_t count,
                       int width)
 {
-    return spread.streams
-               ? WITH_WIDTH(width, unpack_as, ((destination){spread.data, true}), packed, words, count)
-               : WITH_WIDTH(width, unpack_as, ((destination){spread.data, false}), packed, words, count);
+    return expanded.nontemporal ? WITH_WIDTH(width, expand_as, ((destination){expanded.data, true}),
+                                             compressed, words, count)
+                                : WITH_WIDTH(width, expand_as, ((destination){expanded.data, false}),
+                                             compressed, words, count);
 }

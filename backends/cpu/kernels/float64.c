@@ -1,4 +1,4 @@
 #define ELEMENT_DTYPE XG_FLOAT64
-#define REAL_BYTES 8
-#define KERNELS TILE_KERNELS(float64)
+#define COMPUTE_BYTES 8
+#define KERNELS SLICE_KERNELS(float64)
 #include "backends/cpu/kernels/slice_kernels.h"

@@ -5,13 +5,13 @@
 #include "backends/cpu/kernels/moves.h"
 #include "backends/cpu/kernels/sums.h"
 
-extern const xg_cpu_tile_kernels TILE_KERNELS(float16), TILE_KERNELS(bfloat16), TILE_KERNELS(float32),
-    TILE_KERNELS(float64);
+extern const xg_cpu_slice_kernels SLICE_KERNELS(float16), SLICE_KERNELS(bfloat16), SLICE_KERNELS(float32),
+    SLICE_KERNELS(float64);
 
 const xg_cpu_kernels XG_ISA_KERNELS = {.name = XG_ISA_NAME,
                                        .vector_bytes = VECTOR_BYTES,
-                                       .stream = stream,
-                                       .stream_fence = stream_fence,
+                                       .copy_nontemporal = copy_nontemporal,
+                                       .store_fence = vector_store_fence,
                                        .widen = widen,
                                        .narrow = narrow,
                                        .add = add,
@@ -19,9 +19,9 @@ const xg_cpu_kernels XG_ISA_KERNELS = {.name = XG_ISA_NAME,
                                        .split_to_total = split_to_total,
                                        .split_to_columns = split_to_columns,
                                        .mask_to_words = mask_to_words,
-                                       .pack = pack,
-                                       .unpack = unpack,
-                                       .tiles = {[XG_FLOAT16] = &TILE_KERNELS(float16),
-                                                 [XG_BFLOAT16] = &TILE_KERNELS(bfloat16),
-                                                 [XG_FLOAT32] = &TILE_KERNELS(float32),
-                                                 [XG_FLOAT64] = &TILE_KERNELS(float64)}};
+                                       .compress = compress,
+                                       .expand = expand,
+                                       .slices = {[XG_FLOAT16] = &SLICE_KERNELS(float16),
+                                                  [XG_BFLOAT16] = &SLICE_KERNELS(bfloat16),
+                                                  [XG_FLOAT32] = &SLICE_KERNELS(float32),
+                                                  [XG_FLOAT64] = &SLICE_KERNELS(float64)}};

@@ -11,7 +11,7 @@ enum { MASK_WORD = 64 };
 /* Where a kernel puts a block. One that streams is aligned to a line, and takes whole lines. */
 typedef struct destination {
     char *data;
-    bool streams;
+    bool nontemporal;
 } destination;
 
 /* One block of masked_fill: out[i] = mask[i] ? value[i] : x[i]. */
@@ -21,8 +21,8 @@ typedef struct xg_cpu_blend {
     destination out;
     int64_t count;
     int width;
-    bool invert;         /* x is for where the mask is true */
-    bool value_is_alike; /* and only its first vector is there */
+    bool invert;            /* x is for where the mask is true */
+    bool value_is_constant; /* and only its first vector is there */
 } xg_cpu_blend;
 
 /* One block of masked_fill_grad. */
@@ -43,8 +43,8 @@ typedef struct xg_cpu_kernels {
 
     /* Copies whole cache lines to an aligned address, past the caches, and prefetches so many bytes further
      * on. A fence makes them visible. */
-    void (*stream)(char *to, const char *from, int64_t lines, int64_t ahead);
-    void (*stream_fence)(void);
+    void (*copy_nontemporal)(char *to, const char *from, int64_t lines, int64_t ahead);
+    void (*store_fence)(void);
 
     /* Between a 16-bit float dtype and float32. */
     void (*widen)(char *to, const char *from, int64_t count, xg_dtype dtype);
@@ -61,11 +61,12 @@ typedef struct xg_cpu_kernels {
 
     /* Each returns how many of the mask's elements are true. A word's bits are clear past the count. */
     int64_t (*mask_to_words)(uint64_t *words, const uint8_t *mask, int64_t count);
-    int64_t (*pack)(char *packed, const char *spread, const uint64_t *words, int64_t count, int width);
-    int64_t (*unpack)(destination spread, const char *packed, const uint64_t *words, int64_t count,
+    int64_t (*compress)(char *compressed, const char *expanded, const uint64_t *words, int64_t count,
+                        int width);
+    int64_t (*expand)(destination expanded, const char *compressed, const uint64_t *words, int64_t count,
                       int width);
 
-    const xg_cpu_tile_kernels *tiles[XG_FLOAT64 + 1]; /* by dtype, for the real floats */
+    const xg_cpu_slice_kernels *slices[XG_DTYPE_END]; /* by dtype, for the real floats */
 } xg_cpu_kernels;
 
 extern const xg_cpu_kernels xg_cpu_avx512, xg_cpu_avx2, xg_cpu_neon, xg_cpu_portable;

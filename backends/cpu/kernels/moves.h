@@ -2,18 +2,13 @@
  * takes over whole vectors and then once over the remainder. */
 #include "backends/cpu/kernels/tail.h"
 
-static void stream(char *to, const char *from, int64_t lines, int64_t ahead)
+static void copy_nontemporal(char *to, const char *from, int64_t lines, int64_t ahead)
 {
     for (; lines > 0; lines--, to += LINE_BYTES, from += LINE_BYTES) {
         prefetch(from, ahead);
         for (int at = 0; at < LINE_BYTES; at += VECTOR_BYTES)
-            vector_stream(to + at, vector_load(from + at));
+            vector_store_nontemporal(to + at, vector_load(from + at));
     }
-}
-
-static void stream_fence(void)
-{
-    vector_stream_fence();
 }
 
 /* Two vectors of float32 go with one of 16-bit floats, in which `bytes` counts. */
@@ -69,8 +64,8 @@ static void narrow(char *to, const char *from, int64_t count, xg_dtype dtype)
 INLINE void blend_step(xg_cpu_blend b, int64_t i, int64_t bytes, int width)
 {
     vector keeps = load_false_lanes(b.mask + i, bytes, width) ^ -(uint32_t)b.invert;
-    vector value = load_bytes(b.value + (b.value_is_alike ? 0 : i * width), bytes);
-    deliver(b.out, i * width, (load_bytes(b.x + i * width, bytes) & keeps) | (value & ~keeps), bytes);
+    vector value = load_bytes(b.value + (b.value_is_constant ? 0 : i * width), bytes);
+    store_to(b.out, i * width, (load_bytes(b.x + i * width, bytes) & keeps) | (value & ~keeps), bytes);
 }
 
 INLINE void blend_as(xg_cpu_blend b, int width)

@@ -1,17 +1,18 @@
-/* Defines KERNELS: those that work on tiles, of ELEMENT_DTYPE, in reals of REAL_BYTES. */
-#include "backends/cpu/kernels/ops/logcumsumexp.h"
-#include "backends/cpu/kernels/ops/p_norm.h"
-#include "backends/cpu/kernels/ops/softmax.h"
+/* Defines the table of slice kernels for one dtype. The including file sets ELEMENT_DTYPE, the width of
+ * its compute type as COMPUTE_BYTES, and the table's name as KERNELS. */
 #include "backends/cpu/kernels/slice/transpose.h"
 
-#define OP(name) [XG_OP_##name - XG_OP_SOFTMAX]
+/* SLICE_OP refers to these constants, so that a kernel which the list lacks does not compile. */
+enum {
+#define XG_SLICE_OP(NUMBER, name) name##_is_in_the_list,
+#include "backends/cpu/kernels/ops/list.h"
+};
 
-const xg_cpu_tile_kernels KERNELS = {
-    .ops = {OP(SOFTMAX) = {softmax, join_exponentials, 1},
-            OP(SOFTMAX_GRAD) = {softmax_grad, join_totals, 0},
-            OP(LOGCUMSUMEXP) = {logcumsumexp, join_exponentials, 1},
-            OP(LOGCUMSUMEXP_GRAD) = {logcumsumexp_grad, join_exponentials, 2},
-            OP(P_NORM) = {p_norm, join_powers, 1}, OP(P_NORM_GRAD) = {p_norm_grad, join_powers, 1}},
+#include "backends/cpu/kernels/ops/list.h" /* NOLINT(readability-duplicate-include): now for the kernels. */
+
+const xg_cpu_slice_kernels KERNELS = {
     .rows_to_lanes = rows_to_lanes,
     .lanes_to_rows = lanes_to_rows,
+#define XG_SLICE_OP(NUMBER, name) .ops[XG_OP_##NUMBER] = &name##_op,
+#include "backends/cpu/kernels/ops/list.h"
 };

@@ -66,7 +66,7 @@ INLINE vector split_step(xg_cpu_split split, int64_t i, int64_t bytes, int width
     vector terms = load_bytes(split.terms + i * width, bytes);
     vector rest = terms & (load_false_lanes(split.mask + i, bytes, width) ^ -(uint32_t)split.invert);
     if (split.rest.data)
-        deliver(split.rest, i * width, rest, bytes);
+        store_to(split.rest, i * width, rest, bytes);
     return terms ^ rest;
 }
 

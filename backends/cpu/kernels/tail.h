@@ -7,7 +7,7 @@
 
 /* Less than a vector, by the bits of its size. A call to memcpy would cost the kernel its vector registers.
  */
-INLINE void copy_few(char *to, const char *from, int64_t bytes)
+INLINE void copy_tail(char *to, const char *from, int64_t bytes)
 {
 #pragma GCC unroll 6
     for (int shift = 5; shift >= 0; shift--) {
@@ -19,22 +19,22 @@ INLINE void copy_few(char *to, const char *from, int64_t bytes)
     }
 }
 
-static __attribute__((noinline)) vector load_few(const void *from, int64_t bytes)
+static __attribute__((noinline)) vector load_tail(const void *from, int64_t bytes)
 {
     char padded[VECTOR_BYTES] = {0};
-    copy_few(padded, from, bytes);
+    copy_tail(padded, from, bytes);
     return vector_load(padded);
 }
 
-static __attribute__((noinline)) void store_few(void *to, vector value, int64_t bytes)
+static __attribute__((noinline)) void store_tail(void *to, vector value, int64_t bytes)
 {
-    copy_few(to, (const char *)&value, bytes);
+    copy_tail(to, (const char *)&value, bytes);
 }
 
 /* The first `bytes` of a vector, which may be all of it; the rest loads as zero. */
 INLINE vector load_bytes(const void *from, int64_t bytes)
 {
-    return bytes >= VECTOR_BYTES ? vector_load(from) : load_few(from, bytes);
+    return bytes >= VECTOR_BYTES ? vector_load(from) : load_tail(from, bytes);
 }
 
 INLINE void store_bytes(void *to, vector value, int64_t bytes)
@@ -42,13 +42,13 @@ INLINE void store_bytes(void *to, vector value, int64_t bytes)
     if (bytes >= VECTOR_BYTES)
         vector_store(to, value);
     else
-        store_few(to, value, bytes);
+        store_tail(to, value, bytes);
 }
 
-INLINE void deliver(destination to, int64_t offset, vector value, int64_t bytes)
+INLINE void store_to(destination to, int64_t offset, vector value, int64_t bytes)
 {
-    if (to.streams)
-        vector_stream(to.data + offset, value);
+    if (to.nontemporal)
+        vector_store_nontemporal(to.data + offset, value);
     else
         store_bytes(to.data + offset, value, bytes);
 }
@@ -67,7 +67,7 @@ INLINE vector load_false_lanes(const uint8_t *mask, int64_t bytes, int width)
 {
     if (bytes >= VECTOR_BYTES)
         return vector_false_lanes(mask, width);
-    vector padded = load_few(mask, elements_in(bytes, width));
+    vector padded = load_tail(mask, elements_in(bytes, width));
     return vector_false_lanes((const uint8_t *)&padded, width);
 }
 

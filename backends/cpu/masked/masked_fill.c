@@ -15,46 +15,45 @@ typedef struct blender {
     writer out;
 } blender;
 
-static int64_t copy_run(const blend_job *job, blender *b, int64_t most)
+static int64_t copy_run(const blend_job *job, blender *b, int64_t limit)
 {
     bool choice = *cursor_address(&b->mask.cursor) != 0, takes_x = choice == job->invert;
-    int64_t count = xg_cpu_skip_run(&b->mask.cursor, choice, most);
-    xg_cpu_pass_on(&b->out, takes_x ? &b->x : &b->value, count, BYTES_AHEAD);
+    int64_t count = xg_cpu_skip_run(&b->mask.cursor, choice, limit);
+    xg_cpu_copy_through(&b->out, takes_x ? &b->x : &b->value, count, BYTES_AHEAD);
     cursor_skip(takes_x ? &b->value.cursor : &b->x.cursor, count);
     return count;
 }
 
-static int64_t blend_block(const blend_job *job, blender *b, int64_t most)
+static int64_t blend_block(const blend_job *job, blender *b, int64_t limit)
 {
     int width = job->out.layout.width;
     bool is_constant = job->value.rank == 1 && job->value.steps[0] == 0;
     /* Only buffers limit a block. A mask's has room for more elements than the others. */
     int64_t block = elements_in(BLOCK_BYTES, width);
-    int64_t unbuffered = smaller(cursor_reach(&b->x.cursor), writer_reach(&b->out));
+    int64_t unbuffered = min(cursor_dense_count(&b->x.cursor), writer_direct_count(&b->out));
     if (!is_constant)
-        unbuffered = smaller(unbuffered, cursor_reach(&b->value.cursor));
-    unbuffered = smaller(unbuffered, larger(cursor_reach(&b->mask.cursor), BLOCK_BYTES / 2));
-    int64_t count = cursor_trim_to_row(&b->mask.cursor, smaller(larger(block, unbuffered), most), block);
+        unbuffered = min(unbuffered, cursor_dense_count(&b->value.cursor));
+    unbuffered = min(unbuffered, max(cursor_dense_count(&b->mask.cursor), BLOCK_BYTES / 2));
+    int64_t count = cursor_trim_to_row(&b->mask.cursor, min(max(block, unbuffered), limit), block);
     count = writer_trim(&b->out, count);
 
     xg_cpu_blend blend = {
-        .mask = reader_take(&b->mask, count),
-        .x = reader_take(&b->x, count),
-        .value =
-            reader_take(&b->value, is_constant ? smaller(count, elements_in(LINE_BYTES, width)) : count),
+        .mask = reader_next(&b->mask, count),
+        .x = reader_next(&b->x, count),
+        .value = reader_next(&b->value, is_constant ? min(count, elements_in(LINE_BYTES, width)) : count),
         .out = writer_destination(&b->out, count),
         .count = count,
         .width = width,
         .invert = job->invert,
-        .value_is_alike = is_constant};
+        .value_is_constant = is_constant};
     job->out.kernels->blend(&blend);
-    writer_put(&b->out, blend.out.data, count);
+    writer_commit(&b->out, blend.out.data, count);
     return count;
 }
 
-static void blend_chunk(void *argument, int64_t chunk, int runner)
+static void blend_chunk(void *argument, int64_t chunk, int worker)
 {
-    (void)runner;
+    (void)worker;
     const blend_job *job = argument;
     int64_t size = elements_in(CHUNK_BYTES, job->out.layout.width), at = chunk * size;
     blender b;
@@ -62,7 +61,7 @@ static void blend_chunk(void *argument, int64_t chunk, int runner)
     reader_start(&b.x, &job->x, at);
     reader_start(&b.value, &job->value, at);
     writer_start(&b.out, &job->out, at);
-    for (int64_t left = smaller(size, job->count - at); left > 0;)
+    for (int64_t left = min(size, job->count - at); left > 0;)
         left -= has_repeating_rows(&job->mask) ? copy_run(job, &b, left) : blend_block(job, &b, left);
     writer_finish(&b.out);
 }

@@ -2,52 +2,52 @@
 #include "backends/cpu/masked/masked.h"
 #include "backends/cpu/masked/selection.h"
 
-typedef struct pack_job {
+typedef struct compress_job {
     selection selection;
     layout x;
     output out;
-} pack_job;
+} compress_job;
 
 /* Each short run prefetches the next, which the processor can't foresee. */
-static void pack_rows(reader *mask, reader *x, writer *out, int64_t left, int64_t room)
+static void compress_rows(reader *mask, reader *x, writer *out, int64_t left, int64_t room)
 {
     int width = x->cursor.layout->width;
     for (int64_t gap = xg_cpu_skip_run(&mask->cursor, false, left); room > 0;) {
         cursor_skip(&x->cursor, gap);
         left -= gap;
-        int64_t run = xg_cpu_skip_run(&mask->cursor, true, smaller(left, room));
+        int64_t run = xg_cpu_skip_run(&mask->cursor, true, min(left, room));
         left -= run, room -= run;
         gap = room > 0 ? xg_cpu_skip_run(&mask->cursor, false, left) : 0;
-        xg_cpu_pass_on(out, x, run, gap * width + smaller(run * width, BYTES_AHEAD));
+        xg_cpu_copy_through(out, x, run, gap * width + min(run * width, BYTES_AHEAD));
     }
 }
 
-static void pack_elements(const selection *s, reader *mask, reader *x, writer *out, int64_t left,
-                          int64_t room)
+static void compress_elements(const selection *s, reader *mask, reader *x, writer *out, int64_t left,
+                              int64_t room)
 {
     int width = x->cursor.layout->width;
     uint64_t words[BLOCK_WORDS];
     for (int64_t count; left > 0 && room > 0; left -= count) {
-        count = smaller(s->block, left);
-        const char *block = reader_take(x, count);
+        count = min(s->block, left);
+        const char *block = reader_next(x, count);
         if (count % MASK_WORD != 0)
             block = memmove(x->buffer, block, (size_t)(count * width));
         /* The kernel may write a whole block's worth. */
-        char *packed = room >= s->block ? writer_room(out, s->block) : out->buffer;
+        char *compressed = room >= s->block ? writer_block(out, s->block) : out->buffer;
         int64_t selected =
-            s->kernels->pack(packed, block, xg_cpu_take_words(s, mask, count, words), count, width);
-        selected = smaller(selected, room);
-        writer_put(out, packed, selected);
+            s->kernels->compress(compressed, block, xg_cpu_next_words(s, mask, count, words), count, width);
+        selected = min(selected, room);
+        writer_commit(out, compressed, selected);
         room -= selected;
     }
 }
 
-static void pack_chunk(void *argument, int64_t chunk, int runner)
+static void compress_chunk(void *argument, int64_t chunk, int worker)
 {
-    (void)runner;
-    const pack_job *job = argument;
+    (void)worker;
+    const compress_job *job = argument;
     const selection *s = &job->selection;
-    int64_t room = smaller(s->starts[chunk + 1], s->length) - s->starts[chunk];
+    int64_t room = min(s->starts[chunk + 1], s->length) - s->starts[chunk];
     if (room <= 0)
         return;
     reader mask, x;
@@ -56,28 +56,28 @@ static void pack_chunk(void *argument, int64_t chunk, int runner)
     reader_start(&x, &job->x, chunk * s->chunk);
     writer_start(&out, &job->out, s->starts[chunk]);
     if (has_repeating_rows(&s->mask))
-        pack_rows(&mask, &x, &out, elements_of_chunk(s, chunk), room);
+        compress_rows(&mask, &x, &out, elements_of_chunk(s, chunk), room);
     else
-        pack_elements(s, &mask, &x, &out, elements_of_chunk(s, chunk), room);
+        compress_elements(s, &mask, &x, &out, elements_of_chunk(s, chunk), room);
     writer_finish(&out);
 }
 
-static void zero_tail_chunk(void *argument, int64_t chunk, int runner)
+static void zero_tail_chunk(void *argument, int64_t chunk, int worker)
 {
-    (void)runner;
-    const pack_job *job = argument;
+    (void)worker;
+    const compress_job *job = argument;
     const selection *s = &job->selection;
     int64_t at = s->starts[s->chunks] + chunk * s->chunk;
     writer out;
     writer_start(&out, &job->out, at);
-    xg_cpu_write_zeros(&out, smaller(s->chunk, s->length - at));
+    xg_cpu_write_zeros(&out, min(s->chunk, s->length - at));
     writer_finish(&out);
 }
 
 xg_status xg_cpu_masked_select(const xg_cpu *cpu, const xg_call *call)
 {
     const xg_operand *x = &call->operands[0], *mask = &call->operands[1], *out = &call->operands[2];
-    pack_job job;
+    compress_job job;
     selection *s = &job.selection;
     xg_status status = xg_cpu_plan_selection(s, cpu, call, mask, x, &job.x, false);
     if (status != XG_OK)
@@ -88,7 +88,7 @@ xg_status xg_cpu_masked_select(const xg_cpu *cpu, const xg_call *call)
     layout_of_array(&job.out.layout, address_of(out), out->width, s->length, out->width);
     output_prepare(&job.out, cpu, out, s->length, NULL);
     int64_t read = has_repeating_rows(&s->mask) ? s->length : s->count;
-    xg_cpu_run_pass(cpu, s, read * out->width, pack_chunk, &job);
+    xg_cpu_run_pass(cpu, s, read * out->width, compress_chunk, &job);
     int64_t tail = s->length - s->starts[s->chunks];
     if (tail > 0)
         run_chunks(cpu, divide_up(tail, s->chunk), zero_tail_chunk, &job);

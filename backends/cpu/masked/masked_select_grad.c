@@ -5,12 +5,12 @@
 #include "backends/cpu/masked/selection.h"
 #include "backends/cpu/strided/matrix.h"
 
-typedef struct unpack_job {
+typedef struct expand_job {
     selection selection;
     layout out_grad;
     output x_grad;
     int64_t first; /* chunk of the wave */
-} unpack_job;
+} expand_job;
 
 /* A window on out_grad that always holds a whole block, with zeros past its end. */
 typedef struct window {
@@ -18,11 +18,11 @@ typedef struct window {
     _Alignas(LINE_BYTES) char buffer[BLOCK_BYTES];
 } window;
 
-static const char *window_at(const unpack_job *job, window *w, int64_t position)
+static const char *window_at(const expand_job *job, window *w, int64_t position)
 {
     const selection *s = &job->selection;
     const layout *in = &job->out_grad;
-    int64_t available = smaller(s->length - position, s->block);
+    int64_t available = min(s->length - position, s->block);
     if (available <= 0)
         return xg_cpu_zeros;
     char *first = in->data + position * in->steps[0];
@@ -37,21 +37,21 @@ static const char *window_at(const unpack_job *job, window *w, int64_t position)
     return w->buffer;
 }
 
-static void unpack_rows(const unpack_job *job, reader *mask, writer *x_grad, int64_t left, int64_t selected)
+static void expand_rows(const expand_job *job, reader *mask, writer *x_grad, int64_t left, int64_t selected)
 {
     reader out_grad;
-    reader_start(&out_grad, &job->out_grad, smaller(selected, job->selection.length));
+    reader_start(&out_grad, &job->out_grad, min(selected, job->selection.length));
     while (left > 0) {
         int64_t gap = out_grad.cursor.left > 0 ? xg_cpu_skip_run(&mask->cursor, false, left) : left;
         xg_cpu_write_zeros(x_grad, gap);
-        int64_t run = xg_cpu_skip_run(&mask->cursor, true, smaller(left - gap, out_grad.cursor.left));
-        xg_cpu_pass_on(x_grad, &out_grad, run, BYTES_AHEAD);
+        int64_t run = xg_cpu_skip_run(&mask->cursor, true, min(left - gap, out_grad.cursor.left));
+        xg_cpu_copy_through(x_grad, &out_grad, run, BYTES_AHEAD);
         left -= gap + run;
     }
 }
 
 /* Returns how many elements are selected before the next. */
-static int64_t unpack_elements(const unpack_job *job, reader *mask, writer *x_grad, int64_t left,
+static int64_t expand_elements(const expand_job *job, reader *mask, writer *x_grad, int64_t left,
                                int64_t selected)
 {
     const selection *s = &job->selection;
@@ -61,21 +61,21 @@ static int64_t unpack_elements(const unpack_job *job, reader *mask, writer *x_gr
     for (int64_t count; left > 0; left -= count) {
         /* Only buffers limit a block. */
         int64_t unbuffered =
-            smaller(writer_reach(x_grad), job->out_grad.steps[0] ? s->length - selected : 0);
-        unbuffered = smaller(smaller(unbuffered, left), s->words ? left : BLOCK_BYTES) & -MASK_WORD;
-        count = larger(unbuffered, smaller(s->block, left));
-        destination spread = count % MASK_WORD == 0 ? writer_destination(x_grad, count)
-                                                    : (destination){x_grad->buffer, false};
+            min(writer_direct_count(x_grad), job->out_grad.steps[0] ? s->length - selected : 0);
+        unbuffered = min(min(unbuffered, left), s->words ? left : BLOCK_BYTES) & -MASK_WORD;
+        count = max(unbuffered, min(s->block, left));
+        destination expanded = count % MASK_WORD == 0 ? writer_destination(x_grad, count)
+                                                      : (destination){x_grad->buffer, false};
         selected +=
-            s->kernels->unpack(spread, window_at(job, &out_grad, selected),
-                               xg_cpu_take_words(s, mask, count, words), count, job->out_grad.width);
-        writer_put(x_grad, spread.data, count);
+            s->kernels->expand(expanded, window_at(job, &out_grad, selected),
+                               xg_cpu_next_words(s, mask, count, words), count, job->out_grad.width);
+        writer_commit(x_grad, expanded.data, count);
     }
     return selected;
 }
 
 /* Unpacks a whole chunk, and counts the one that is a wave later, a little of each in turn. */
-static void unpack_and_count(const unpack_job *job, reader *mask, writer *x_grad, int64_t chunk)
+static void expand_and_count(const expand_job *job, reader *mask, writer *x_grad, int64_t chunk)
 {
     const selection *s = &job->selection;
     int64_t later = chunk + s->wave, selected = s->starts[chunk], counted = 0;
@@ -83,16 +83,16 @@ static void unpack_and_count(const unpack_job *job, reader *mask, writer *x_grad
     reader later_mask;
     reader_start(&later_mask, &s->mask, later * s->chunk);
     for (int64_t at = 0; at < s->chunk; at += part) {
-        selected = unpack_elements(job, mask, x_grad, part, selected);
-        counted += xg_cpu_count_ahead(s, &later_mask, smaller(part, elements_of_chunk(s, later) - at));
+        selected = expand_elements(job, mask, x_grad, part, selected);
+        counted += xg_cpu_count_ahead(s, &later_mask, min(part, elements_of_chunk(s, later) - at));
     }
     s->starts[later + 1] = counted;
 }
 
-static void unpack_chunk(void *argument, int64_t index, int runner)
+static void expand_chunk(void *argument, int64_t index, int worker)
 {
-    (void)runner;
-    const unpack_job *job = argument;
+    (void)worker;
+    const expand_job *job = argument;
     const selection *s = &job->selection;
     int64_t chunk = job->first + index;
     reader mask;
@@ -100,11 +100,11 @@ static void unpack_chunk(void *argument, int64_t index, int runner)
     reader_start(&mask, &s->mask, chunk * s->chunk);
     writer_start(&x_grad, &job->x_grad, chunk * s->chunk);
     if (has_repeating_rows(&s->mask))
-        unpack_rows(job, &mask, &x_grad, elements_of_chunk(s, chunk), s->starts[chunk]);
+        expand_rows(job, &mask, &x_grad, elements_of_chunk(s, chunk), s->starts[chunk]);
     else if (chunk + s->wave < s->chunks)
-        unpack_and_count(job, &mask, &x_grad, chunk);
+        expand_and_count(job, &mask, &x_grad, chunk);
     else
-        unpack_elements(job, &mask, &x_grad, elements_of_chunk(s, chunk), s->starts[chunk]);
+        expand_elements(job, &mask, &x_grad, elements_of_chunk(s, chunk), s->starts[chunk]);
     writer_finish(&x_grad);
 }
 
@@ -113,7 +113,7 @@ xg_status xg_cpu_masked_select_grad(const xg_cpu *cpu, const xg_call *call)
     const xg_operand *mask = &call->operands[0], *out_grad = &call->operands[1],
                      *x_grad = &call->operands[2];
     bool checks = call->flags & XG_CALL_CHECK_LENGTH;
-    unpack_job job;
+    expand_job job;
     selection *s = &job.selection;
     xg_status status = xg_cpu_plan_selection(s, cpu, call, mask, x_grad, &job.x_grad.layout, !checks);
     if (status != XG_OK)
@@ -125,7 +125,7 @@ xg_status xg_cpu_masked_select_grad(const xg_cpu *cpu, const xg_call *call)
                     out_grad->strides[0] * x_grad->width);
     output_prepare(&job.x_grad, cpu, x_grad, s->count, NULL);
     for (job.first = 0; job.first < s->chunks; job.first += s->wave) {
-        run_chunks(cpu, smaller(s->wave, s->chunks - job.first), unpack_chunk, &job);
+        run_chunks(cpu, min(s->wave, s->chunks - job.first), expand_chunk, &job);
         xg_cpu_sum_wave(s, job.first + s->wave);
     }
     if (!checks)

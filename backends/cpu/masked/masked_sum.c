@@ -9,10 +9,10 @@
 #include "backends/cpu/threads/share.h"
 
 enum {
-    STRIP_BYTES = 8192,
+    PANEL_BYTES = 8192,
     RUN_LENGTH = 16, /* terms in a running sum */
-    RUNS_IN_PART = 8,
-    FEWEST_ROWS_ALONE = 16 /* below this, a total is not worth a kernel call of its own */
+    RUNS_IN_SEGMENT = 8,
+    MIN_ROWS_FOR_TOTAL = 16 /* below this, a total is not worth a kernel call of its own */
 };
 
 typedef struct sum_job {
@@ -24,9 +24,9 @@ typedef struct sum_job {
     bool invert, accumulate;
 
     int64_t rows, columns;
-    int64_t rows_in_pass; /* short rows are laid side by side, to fill a block */
-    int64_t part_rows, parts, strip_columns, strips;
-    int64_t units, units_in_chunk;
+    int64_t rows_in_block; /* short rows are laid side by side, to fill a block */
+    int64_t segment_rows, segments, panel_columns, panels;
+    int64_t tiles, tiles_in_chunk;
     char *partials; /* [group][strip][part][column], if there are several parts */
 } sum_job;
 
@@ -49,18 +49,18 @@ static void pass_unsummed(const sum_job *job, splitter *s, int64_t count)
 {
     cursor_skip(&s->mask.cursor, count);
     if (job->rest.layout.data)
-        xg_cpu_pass_on(&s->rest, &s->terms, count, BYTES_AHEAD);
+        xg_cpu_copy_through(&s->rest, &s->terms, count, BYTES_AHEAD);
     else
         cursor_skip(&s->terms.cursor, count);
 }
 
 /* Passes as many whole rows as have nothing to sum, if that is quick to see. Returns their number. */
-static int64_t pass_unsummed_rows(const sum_job *job, splitter *s, int64_t most)
+static int64_t pass_unsummed_rows(const sum_job *job, splitter *s, int64_t limit)
 {
-    if (job->strips > 1 || job->rows_in_pass > 1 || !has_repeating_rows(&job->mask))
+    if (job->panels > 1 || job->rows_in_block > 1 || !has_repeating_rows(&job->mask))
         return 0;
     cursor ahead = s->mask.cursor;
-    int64_t rows = xg_cpu_skip_run(&ahead, job->invert, most * job->columns) / job->columns;
+    int64_t rows = xg_cpu_skip_run(&ahead, job->invert, limit * job->columns) / job->columns;
     pass_unsummed(job, s, rows * job->columns);
     return rows;
 }
@@ -75,8 +75,8 @@ static inline bool split_block(const sum_job *job, splitter *s, void (*kernel)(c
         pass_unsummed(job, s, count);
         return false;
     }
-    xg_cpu_split split = {.mask = reader_take(&s->mask, count),
-                          .terms = reader_take(&s->terms, count),
+    xg_cpu_split split = {.mask = reader_next(&s->mask, count),
+                          .terms = reader_next(&s->terms, count),
                           .rest = has_rest ? writer_destination(&s->rest, count) : (destination){0},
                           .sums = sums,
                           .count = count,
@@ -84,12 +84,12 @@ static inline bool split_block(const sum_job *job, splitter *s, void (*kernel)(c
                           .invert = job->invert};
     kernel(&split);
     if (has_rest)
-        writer_put(&s->rest, split.rest.data, count);
+        writer_commit(&s->rest, split.rest.data, count);
     return true;
 }
 
 /* Adds up a dense matrix's rows as a tree, into the first. */
-static void fold_rows(const sum_job *job, char *sums, int64_t rows, int64_t columns)
+static void combine_rows(const sum_job *job, char *sums, int64_t rows, int64_t columns)
 {
     for (int64_t half; (half = rows / 2) > 0; rows -= half)
         job->kernels->add(sums, sums + (rows - half) * columns * job->sum_width, half * columns,
@@ -101,116 +101,116 @@ static void sum_one_column(const sum_job *job, splitter *s, int64_t rows, char *
     int64_t block = elements_in(BLOCK_BYTES, job->terms.width), totals = 0;
     /* Blocks average at least half the usual size, so there is room for all their totals. */
     for (int64_t done = 0, count; done < rows; done += count) {
-        count = cursor_trim_to_row(&s->mask.cursor, smaller(block, rows - done), block);
+        count = cursor_trim_to_row(&s->mask.cursor, min(block, rows - done), block);
         totals += split_block(job, s, job->kernels->split_to_total, sums + totals * job->sum_width, count);
     }
     if (totals == 0)
         memset(sums, 0, (size_t)job->sum_width);
-    fold_rows(job, sums, totals, 1);
+    combine_rows(job, sums, totals, 1);
 }
 
 static void sum_columns(const sum_job *job, splitter *s, int64_t rows, int64_t columns, char *sums)
 {
-    _Alignas(LINE_BYTES) char later_run[STRIP_BYTES];
+    _Alignas(LINE_BYTES) char later_run[PANEL_BYTES];
     int64_t start = s->terms.cursor.position, block = elements_in(BLOCK_BYTES, job->terms.width);
-    int64_t side_by_side = smaller(job->rows_in_pass, rows), run_rows = RUN_LENGTH * side_by_side;
+    int64_t side_by_side = min(job->rows_in_block, rows), run_rows = RUN_LENGTH * side_by_side;
     for (int64_t first = 0; first < rows; first += run_rows) {
         char *run = first == 0 ? sums : later_run;
         memset(run, 0, (size_t)(side_by_side * columns * job->sum_width));
-        for (int64_t row = first, end = smaller(first + run_rows, rows); row < end; row += side_by_side) {
+        for (int64_t row = first, end = min(first + run_rows, rows); row < end; row += side_by_side) {
             splitter_seek(job, s, start + row * job->columns);
             if ((row += pass_unsummed_rows(job, s, end - row)) == end)
                 break;
-            int64_t count = smaller(side_by_side, rows - row) * columns;
+            int64_t count = min(side_by_side, rows - row) * columns;
             for (int64_t done = 0; done < count; done += block)
                 split_block(job, s, job->kernels->split_to_columns, run + done * job->sum_width,
-                            smaller(block, count - done));
+                            min(block, count - done));
         }
         if (run != sums)
             job->kernels->add(sums, run, side_by_side * columns, job->sum_dtype);
     }
-    fold_rows(job, sums, side_by_side, columns);
+    combine_rows(job, sums, side_by_side, columns);
 }
 
 /* Strips are numbered through all the groups. */
-static int64_t columns_in_strip(const sum_job *job, int64_t strip)
+static int64_t columns_in_panel(const sum_job *job, int64_t panel)
 {
-    return smaller(job->strip_columns, job->columns - strip % job->strips * job->strip_columns);
+    return min(job->panel_columns, job->columns - panel % job->panels * job->panel_columns);
 }
 
 /* Rounds once, after adding what is there if that is wanted. */
-static void store_totals(const sum_job *job, int64_t strip, char *sums)
+static void store_totals(const sum_job *job, int64_t panel, char *sums)
 {
-    _Alignas(LINE_BYTES) char stored[STRIP_BYTES], widened[STRIP_BYTES];
-    int64_t count = columns_in_strip(job, strip);
+    _Alignas(LINE_BYTES) char stored[PANEL_BYTES], widened[PANEL_BYTES];
+    int64_t count = columns_in_panel(job, panel);
     cursor totals;
     cursor_start(&totals, &job->totals,
-                 strip / job->strips * job->columns + strip % job->strips * job->strip_columns);
+                 panel / job->panels * job->columns + panel % job->panels * job->panel_columns);
     if (job->accumulate) {
         cursor present = totals;
-        xg_cpu_collect(&present, stored, count);
+        xg_cpu_cursor_read(&present, stored, count);
         xg_cpu_convert(job->kernels, widened, job->sum_dtype, stored, job->dtype, count);
         job->kernels->add(sums, widened, count, job->sum_dtype);
     }
     char *to = cursor_is_dense(&totals, count) ? cursor_address(&totals) : stored;
     xg_cpu_convert(job->kernels, to, job->dtype, sums, job->sum_dtype, count);
     if (to == stored)
-        xg_cpu_distribute(&totals, stored, count);
+        xg_cpu_cursor_write(&totals, stored, count);
 }
 
-static char *partials_of(const sum_job *job, int64_t strip)
+static char *partials_of(const sum_job *job, int64_t panel)
 {
-    return job->partials + strip * job->parts * job->strip_columns * job->sum_width;
+    return job->partials + panel * job->segments * job->panel_columns * job->sum_width;
 }
 
-static void sum_unit(const sum_job *job, splitter *s, int64_t unit)
+static void sum_tile(const sum_job *job, splitter *s, int64_t tile)
 {
-    int64_t group = unit / job->strips / job->parts, part = unit / job->strips % job->parts;
-    int64_t strip = group * job->strips + unit % job->strips, first_row = part * job->part_rows;
-    int64_t rows = smaller(job->part_rows, job->rows - first_row), columns = columns_in_strip(job, strip);
+    int64_t group = tile / job->panels / job->segments, segment = tile / job->panels % job->segments;
+    int64_t panel = group * job->panels + tile % job->panels, first_row = segment * job->segment_rows;
+    int64_t rows = min(job->segment_rows, job->rows - first_row), columns = columns_in_panel(job, panel);
     splitter_seek(job, s,
-                  (group * job->rows + first_row) * job->columns + unit % job->strips * job->strip_columns);
+                  (group * job->rows + first_row) * job->columns + tile % job->panels * job->panel_columns);
 
-    _Alignas(LINE_BYTES) char sums[STRIP_BYTES];
+    _Alignas(LINE_BYTES) char sums[PANEL_BYTES];
     if (job->columns == 1)
         sum_one_column(job, s, rows, sums);
     else
         sum_columns(job, s, rows, columns, sums);
     int64_t bytes = columns * job->sum_width;
-    if (job->parts == 1)
-        store_totals(job, strip, sums);
+    if (job->segments == 1)
+        store_totals(job, panel, sums);
     else
-        memcpy(partials_of(job, strip) + part * bytes, sums, (size_t)bytes);
+        memcpy(partials_of(job, panel) + segment * bytes, sums, (size_t)bytes);
 }
 
-static void sum_chunk(void *argument, int64_t chunk, int runner)
+static void sum_chunk(void *argument, int64_t chunk, int worker)
 {
-    (void)runner;
+    (void)worker;
     const sum_job *job = argument;
     splitter s;
     reader_start(&s.mask, &job->mask, 0);
     reader_start(&s.terms, &job->terms, 0);
     writer_start(&s.rest, &job->rest, 0);
-    int64_t first = chunk * job->units_in_chunk, end = smaller(first + job->units_in_chunk, job->units);
-    for (int64_t unit = first; unit < end; unit++)
-        sum_unit(job, &s, unit);
+    int64_t first = chunk * job->tiles_in_chunk, end = min(first + job->tiles_in_chunk, job->tiles);
+    for (int64_t tile = first; tile < end; tile++)
+        sum_tile(job, &s, tile);
     writer_finish(&s.rest);
 }
 
-static int64_t strips_in_final_chunk(const sum_job *job)
+static int64_t panels_in_combine_chunk(const sum_job *job)
 {
-    return divide_up(CHUNK_BYTES, job->parts * job->strip_columns * job->sum_width);
+    return divide_up(CHUNK_BYTES, job->segments * job->panel_columns * job->sum_width);
 }
 
-static void final_chunk(void *argument, int64_t chunk, int runner)
+static void combine_chunk(void *argument, int64_t chunk, int worker)
 {
-    (void)runner;
+    (void)worker;
     const sum_job *job = argument;
-    int64_t first = chunk * strips_in_final_chunk(job);
-    int64_t end = smaller(first + strips_in_final_chunk(job), job->units / job->parts);
-    for (int64_t strip = first; strip < end; strip++) {
-        fold_rows(job, partials_of(job, strip), job->parts, columns_in_strip(job, strip));
-        store_totals(job, strip, partials_of(job, strip));
+    int64_t first = chunk * panels_in_combine_chunk(job);
+    int64_t end = min(first + panels_in_combine_chunk(job), job->tiles / job->segments);
+    for (int64_t panel = first; panel < end; panel++) {
+        combine_rows(job, partials_of(job, panel), job->segments, columns_in_panel(job, panel));
+        store_totals(job, panel, partials_of(job, panel));
     }
 }
 
@@ -219,21 +219,21 @@ static uint32_t column_axes(const xg_call *call)
 {
     axis_order summed = {0};
     uint32_t kept = all_axes(call) & ~call->along;
-    if (!kept || append_axes(&summed, call, call->along) < FEWEST_ROWS_ALONE)
+    if (!kept || append_axes(&summed, call, call->along) < MIN_ROWS_FOR_TOTAL)
         return kept;
     return kept & ~0U << summed.axes[summed.count - 1];
 }
 
-static void plan_units(sum_job *job, int64_t groups)
+static void plan_tiles(sum_job *job, int64_t groups)
 {
     int width = job->terms.width;
-    job->strip_columns = smaller(job->columns, elements_in(STRIP_BYTES, job->sum_width));
-    job->strips = divide_up(job->columns, job->strip_columns);
-    job->rows_in_pass = larger(1, elements_in(BLOCK_BYTES, width) / job->columns);
-    job->part_rows = smaller(job->rows, job->rows_in_pass * RUN_LENGTH * RUNS_IN_PART);
-    job->parts = divide_up(job->rows, job->part_rows);
-    job->units = groups * job->parts * job->strips;
-    job->units_in_chunk = divide_up(CHUNK_BYTES, job->part_rows * job->strip_columns * width);
+    job->panel_columns = min(job->columns, elements_in(PANEL_BYTES, job->sum_width));
+    job->panels = divide_up(job->columns, job->panel_columns);
+    job->rows_in_block = max(1, elements_in(BLOCK_BYTES, width) / job->columns);
+    job->segment_rows = min(job->rows, job->rows_in_block * RUN_LENGTH * RUNS_IN_SEGMENT);
+    job->segments = divide_up(job->rows, job->segment_rows);
+    job->tiles = groups * job->segments * job->panels;
+    job->tiles_in_chunk = divide_up(CHUNK_BYTES, job->segment_rows * job->panel_columns * width);
 }
 
 /* One dense block with one total is the commonest small call, and needs none of the above. */
@@ -288,18 +288,16 @@ xg_status xg_cpu_sum_masked(const xg_cpu *cpu, const xg_call *call, const xg_ope
     job.partials = NULL;
     if (x_grad->data)
         output_prepare(&job.rest, cpu, x_grad, groups * job.rows * job.columns, &job.terms);
-    plan_units(&job, groups);
+    plan_tiles(&job, groups);
 
-    if (job.parts > 1) {
-        void *partials;
+    if (job.segments > 1) {
         xg_status status =
-            call->scratch(call, (uint64_t)(job.units * job.strip_columns * job.sum_width), &partials);
+            allocate_scratch(call, job.tiles * job.panel_columns * job.sum_width, &job.partials);
         if (status != XG_OK)
             return status;
-        job.partials = partials;
     }
-    run_chunks(cpu, divide_up(job.units, job.units_in_chunk), sum_chunk, &job);
-    if (job.parts > 1)
-        run_chunks(cpu, divide_up(groups * job.strips, strips_in_final_chunk(&job)), final_chunk, &job);
+    run_chunks(cpu, divide_up(job.tiles, job.tiles_in_chunk), sum_chunk, &job);
+    if (job.segments > 1)
+        run_chunks(cpu, divide_up(groups * job.panels, panels_in_combine_chunk(&job)), combine_chunk, &job);
     return XG_OK;
 }

@@ -4,7 +4,7 @@
 enum { WAVE_CHUNKS_PER_THREAD = 32 };
 
 xg_status xg_cpu_plan_selection(selection *s, const xg_cpu *cpu, const xg_call *call,
-                                const xg_operand *mask, const xg_operand *spread, layout *spread_layout,
+                                const xg_operand *mask, const xg_operand *expanded, layout *expanded_layout,
                                 bool may_overlap)
 {
     axis_order order = {0};
@@ -16,16 +16,15 @@ xg_status xg_cpu_plan_selection(selection *s, const xg_cpu *cpu, const xg_call *
     s->chunk = elements_in(CHUNK_BYTES, width);
     s->chunks = divide_up(s->count, s->chunk);
     layout_of_operand(&s->mask, call, mask, &order);
-    layout_of_operand(spread_layout, call, spread, &order);
+    layout_of_operand(expanded_layout, call, expanded, &order);
 
     /* For one-byte elements the bits would be too much beside the data. */
     bool keeps_words = s->count >= elements_in(cpu->large_bytes, width) && s->length > 0 &&
                        s->mask.rank == 1 && s->mask.steps[0] != 0 && width > 1;
-    s->wave = keeps_words && may_overlap
-                  ? smaller(s->chunks, (int64_t)cpu->threads * WAVE_CHUNKS_PER_THREAD)
-                  : s->chunks;
-    s->word_count = keeps_words ? divide_up(smaller(s->count, 2 * s->wave * s->chunk), MASK_WORD) : 0;
-    void *memory = s->few_starts;
+    s->wave = keeps_words && may_overlap ? min(s->chunks, (int64_t)cpu->threads * WAVE_CHUNKS_PER_THREAD)
+                                         : s->chunks;
+    s->word_count = keeps_words ? divide_up(min(s->count, 2 * s->wave * s->chunk), MASK_WORD) : 0;
+    void *memory = s->stack_starts;
     if (keeps_words || s->chunks > CHUNKS_ON_STACK) {
         int64_t items = s->word_count + s->chunks + 1;
         xg_status status = call->scratch(call, (uint64_t)items * sizeof *s->starts, &memory);
@@ -43,9 +42,9 @@ static uint64_t *kept_words(const selection *s, const reader *mask)
     return s->words + mask->cursor.position / MASK_WORD % s->word_count;
 }
 
-static int64_t next_part(const reader *mask, int64_t count, int64_t most)
+static int64_t next_part(const reader *mask, int64_t count, int64_t limit)
 {
-    return smaller(count, cursor_is_dense(&mask->cursor, count) ? most : BLOCK_BYTES);
+    return min(count, cursor_is_dense(&mask->cursor, count) ? limit : BLOCK_BYTES);
 }
 
 int64_t xg_cpu_count_ahead(const selection *s, reader *mask, int64_t count)
@@ -54,7 +53,7 @@ int64_t xg_cpu_count_ahead(const selection *s, reader *mask, int64_t count)
     for (int64_t part; count > 0; count -= part) {
         uint64_t *words = kept_words(s, mask);
         part = next_part(mask, count, count);
-        total += s->kernels->mask_to_words(words, reader_take(mask, part), part);
+        total += s->kernels->mask_to_words(words, reader_next(mask, part), part);
     }
     return total;
 }
@@ -62,27 +61,27 @@ int64_t xg_cpu_count_ahead(const selection *s, reader *mask, int64_t count)
 /* Kept words are streamed, since this pass is bound by reads and a store would cause one. */
 static int64_t count_elements(const selection *s, reader *mask, int64_t count)
 {
-    enum { MOST_WORDS = BLOCK_BYTES / sizeof(uint64_t) };
-    _Alignas(LINE_BYTES) uint64_t words[MOST_WORDS];
+    enum { MAX_WORDS = BLOCK_BYTES / sizeof(uint64_t) };
+    _Alignas(LINE_BYTES) uint64_t words[MAX_WORDS];
     int64_t total = 0;
-    line_stream stream;
-    stream_start(&stream);
+    nontemporal_writer nt;
+    nontemporal_start(&nt);
     for (int64_t part; count > 0; count -= part) {
         uint64_t *kept = s->words ? kept_words(s, mask) : NULL;
-        part = next_part(mask, count, (int64_t)MOST_WORDS * MASK_WORD);
-        total += s->kernels->mask_to_words(words, reader_take(mask, part), part);
+        part = next_part(mask, count, (int64_t)MAX_WORDS * MASK_WORD);
+        total += s->kernels->mask_to_words(words, reader_next(mask, part), part);
         if (kept)
-            xg_cpu_stream(s->kernels, &stream, (char *)kept, (const char *)words,
-                          divide_up(part, MASK_WORD) * (int64_t)sizeof *words);
+            xg_cpu_nontemporal_write(s->kernels, &nt, (char *)kept, (const char *)words,
+                                     divide_up(part, MASK_WORD) * (int64_t)sizeof *words);
     }
     if (s->words)
-        xg_cpu_finish_stream(s->kernels, &stream);
+        xg_cpu_nontemporal_finish(s->kernels, &nt);
     return total;
 }
 
-static void count_chunk(void *argument, int64_t chunk, int runner)
+static void count_chunk(void *argument, int64_t chunk, int worker)
 {
-    (void)runner;
+    (void)worker;
     const selection *s = argument;
     int64_t count = elements_of_chunk(s, chunk);
     reader mask;
@@ -102,14 +101,14 @@ void xg_cpu_count_first_wave(const xg_cpu *cpu, selection *s)
 
 void xg_cpu_sum_wave(const selection *s, int64_t first)
 {
-    for (int64_t chunk = first; chunk < smaller(first + s->wave, s->chunks); chunk++)
+    for (int64_t chunk = first; chunk < min(first + s->wave, s->chunks); chunk++)
         s->starts[chunk + 1] += s->starts[chunk];
 }
 
-const uint64_t *xg_cpu_take_words(const selection *s, reader *mask, int64_t count, uint64_t *buffer)
+const uint64_t *xg_cpu_next_words(const selection *s, reader *mask, int64_t count, uint64_t *buffer)
 {
     if (!s->words) {
-        s->kernels->mask_to_words(buffer, reader_take(mask, count), count);
+        s->kernels->mask_to_words(buffer, reader_next(mask, count), count);
         return buffer;
     }
     const uint64_t *words = kept_words(s, mask);

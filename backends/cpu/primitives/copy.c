@@ -12,24 +12,24 @@ typedef struct copy_job {
     int64_t count, block, chunk;
 } copy_job;
 
-static void copy_chunk(void *argument, int64_t chunk, int runner)
+static void copy_chunk(void *argument, int64_t chunk, int worker)
 {
-    (void)runner;
+    (void)worker;
     const copy_job *job = argument;
-    int64_t at = chunk * job->chunk, end = at + smaller(job->chunk, job->count - at);
+    int64_t at = chunk * job->chunk, end = at + min(job->chunk, job->count - at);
     reader source;
     writer target;
     reader_start(&source, &job->source, at);
     writer_start(&target, &job->target, at);
     if (job->source_dtype == job->target.dtype) {
-        xg_cpu_pass_on(&target, &source, end - at, BYTES_AHEAD);
+        xg_cpu_copy_through(&target, &source, end - at, BYTES_AHEAD);
     } else {
         for (int64_t count; at < end; at += count) {
-            count = smaller(job->block, end - at);
-            void *room = writer_room(&target, count);
-            xg_cpu_convert(job->target.kernels, room, job->target.dtype, reader_take(&source, count),
+            count = min(job->block, end - at);
+            void *room = writer_block(&target, count);
+            xg_cpu_convert(job->target.kernels, room, job->target.dtype, reader_next(&source, count),
                            job->source_dtype, count);
-            writer_put(&target, room, count);
+            writer_commit(&target, room, count);
         }
     }
     writer_finish(&target);
@@ -50,8 +50,8 @@ static void transpose_tile(const transpose_job *job, int64_t tile)
 {
     int64_t column = tile % job->across * job->tile_columns;
     int64_t row = tile / job->across % job->down * job->tile_rows;
-    int64_t rows = smaller(job->tile_rows, job->rows - row);
-    int64_t columns = smaller(job->tile_columns, job->columns - column);
+    int64_t rows = min(job->tile_rows, job->rows - row);
+    int64_t columns = min(job->tile_columns, job->columns - column);
     cursor source, target;
     cursor_start(&source, &job->sources, tile / job->across / job->down);
     cursor_start(&target, &job->targets, source.position);
@@ -70,11 +70,11 @@ static void transpose_tile(const transpose_job *job, int64_t tile)
                        buffer + i * columns * width, job->source_dtype, columns);
 }
 
-static void transpose_chunk(void *argument, int64_t chunk, int runner)
+static void transpose_chunk(void *argument, int64_t chunk, int worker)
 {
-    (void)runner;
+    (void)worker;
     const transpose_job *job = argument;
-    for (int64_t tile = chunk * TILES_IN_CHUNK; tile < smaller((chunk + 1) * TILES_IN_CHUNK, job->tiles);
+    for (int64_t tile = chunk * TILES_IN_CHUNK; tile < min((chunk + 1) * TILES_IN_CHUNK, job->tiles);
          tile++)
         transpose_tile(job, tile);
 }
@@ -95,8 +95,8 @@ static void transpose(const xg_cpu *cpu, const xg_call *call, int row_axis, int 
     layout_of_operand(&job.targets, call, target, &others);
 
     int64_t elements = elements_in(TILE_BYTES, source->width);
-    job.tile_columns = smaller(job.columns, elements / smaller(job.rows, 64));
-    job.tile_rows = smaller(job.rows, elements / job.tile_columns);
+    job.tile_columns = min(job.columns, elements / min(job.rows, 64));
+    job.tile_rows = min(job.rows, elements / job.tile_columns);
     job.down = divide_up(job.rows, job.tile_rows);
     job.across = divide_up(job.columns, job.tile_columns);
     job.tiles = matrices * job.down * job.across;
@@ -129,7 +129,7 @@ xg_status xg_cpu_copy(const xg_cpu *cpu, const xg_call *call)
     layout_of_operand(&job.target.layout, call, target, &order);
     output_prepare(&job.target, cpu, target, job.count, &job.source);
     job.source_dtype = source->dtype;
-    int width = (int)larger(source->width, target->width);
+    int width = (int)max(source->width, target->width);
     job.block = elements_in(BLOCK_BYTES, width);
     job.chunk = elements_in(CHUNK_BYTES, width);
     run_chunks(cpu, divide_up(job.count, job.chunk), copy_chunk, &job);

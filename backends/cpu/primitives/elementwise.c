@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-enum { BATCH = BLOCK_BYTES / 16, CHUNK = 16 << 10 };
+enum { BATCH = BLOCK_BYTES / XG_MAX_WIDTH, CHUNK = 16 << 10 };
 
 typedef struct elementwise_job {
     const xg_cpu_kernels *kernels;
@@ -139,23 +139,23 @@ static void scatter_batch(const elementwise_job *job, void *unused, const void *
     WITH_WIDTH(job->inputs[0].width, scatter_as, table, job->call->length, source, indices, count);
 }
 
-static void elementwise_chunk(void *argument, int64_t chunk, int runner)
+static void elementwise_chunk(void *argument, int64_t chunk, int worker)
 {
-    (void)runner;
+    (void)worker;
     const elementwise_job *job = argument;
-    int64_t at = chunk * CHUNK, end = at + smaller(CHUNK, job->count - at);
+    int64_t at = chunk * CHUNK, end = at + min(CHUNK, job->count - at);
     reader a, b;
     writer out;
     reader_start(&a, &job->inputs[0], at);
     reader_start(&b, &job->inputs[1], at);
     writer_start(&out, &job->out, at);
     for (int64_t count; at < end; at += count) {
-        count = smaller(BATCH, end - at);
-        void *room = job->out.layout.data ? writer_room(&out, count) : NULL;
-        job->compute(job, room, reader_take(&a, count),
-                     job->inputs[1].data ? reader_take(&b, count) : xg_cpu_zeros, count);
+        count = min(BATCH, end - at);
+        void *room = job->out.layout.data ? writer_block(&out, count) : NULL;
+        job->compute(job, room, reader_next(&a, count),
+                     job->inputs[1].data ? reader_next(&b, count) : xg_cpu_zeros, count);
         if (room)
-            writer_put(&out, room, count);
+            writer_commit(&out, room, count);
     }
     writer_finish(&out);
 }

@@ -6,8 +6,9 @@
 
 INLINE vector vector_load_raised(const void *from)
 {
-    const vector order = (vector){0, 1, 2, 3, 4, 5, 6, 7} * 0x02020000 + 0x0100ffff;
-    return (vector)_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128(from)), (__m256i)order);
+    const vector shuffle = (vector){0, 1, 2, 3, 4, 5, 6, 7} * 0x02020000 + 0x0100ffff;
+    return (vector)_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128(from)),
+                                       (__m256i)shuffle);
 }
 
 INLINE vector vector_load_half(const void *from)
@@ -20,12 +21,12 @@ INLINE void vector_store_half(void *to, vector value)
     _mm_storeu_si128(to, _mm256_castsi256_si128((__m256i)value));
 }
 
-INLINE void vector_stream(void *to, vector value)
+INLINE void vector_store_nontemporal(void *to, vector value)
 {
     _mm256_stream_si256(to, (__m256i)value);
 }
 
-INLINE void vector_stream_fence(void)
+INLINE void vector_store_fence(void)
 {
     _mm_sfence();
 }
@@ -35,7 +36,7 @@ INLINE vector vector_false_lanes(const uint8_t *mask, int width)
     const __m256i zero = _mm256_setzero_si256();
     if (width == 1)
         return (vector)_mm256_cmpeq_epi8(_mm256_loadu_si256((const void *)mask), zero);
-    __m128i bytes = (__m128i)piece_load(mask, VECTOR_BYTES / width);
+    __m128i bytes = (__m128i)vec16_load(mask, VECTOR_BYTES / width);
     if (width == 2)
         return (vector)_mm256_cmpeq_epi16(_mm256_cvtepu8_epi16(bytes), zero);
     if (width == 4)
@@ -52,39 +53,40 @@ INLINE uint64_t mask_bits(const uint8_t *mask)
     return ~((uint64_t)upper << 32 | lower);
 }
 
-INLINE piece piece_shuffle(piece bytes, piece order)
+INLINE vec16 vec16_shuffle(vec16 bytes, vec16 shuffle)
 {
-    return (piece)_mm_shuffle_epi8((__m128i)bytes, (__m128i)order);
+    return (vec16)_mm_shuffle_epi8((__m128i)bytes, (__m128i)shuffle);
 }
 
 /* Bytes can't be shuffled across the middle of a vector, but words can. */
-INLINE __m256i word_order(pack_direction direction, uint64_t bits, int width)
+INLINE __m256i word_shuffle(shuffle_direction direction, uint64_t bits, int width)
 {
-    return _mm256_cvtepi8_epi32((__m128i)*order_for(direction, (unsigned)bits, width / 4));
+    return _mm256_cvtepi8_epi32((__m128i)*shuffle_for(direction, (unsigned)bits, width / 4));
 }
 
-INLINE void vector_pack(char *to, const char *from, uint64_t bits, int width)
+INLINE void vector_compress(char *to, const char *from, uint64_t bits, int width)
 {
     if (width < 4) {
-        pack_by_shuffles(to, from, bits, width);
+        compress_by_shuffles(to, from, bits, width);
         return;
     }
     __m256i lanes = _mm256_loadu_si256((const void *)from);
-    _mm256_storeu_si256((void *)to, _mm256_permutevar8x32_epi32(lanes, word_order(PACK, bits, width)));
+    _mm256_storeu_si256((void *)to,
+                        _mm256_permutevar8x32_epi32(lanes, word_shuffle(COMPRESS, bits, width)));
 }
 
-INLINE vector vector_unpack(const char *from, uint64_t bits, int width)
+INLINE vector vector_expand(const char *from, uint64_t bits, int width)
 {
     if (width < 4)
-        return unpack_by_shuffles(from, bits, width);
-    __m256i order = word_order(UNPACK, bits, width);
-    __m256i lanes = _mm256_permutevar8x32_epi32(_mm256_loadu_si256((const void *)from), order);
-    return (vector)_mm256_andnot_si256(_mm256_srai_epi32(order, 31), lanes);
+        return expand_by_shuffles(from, bits, width);
+    __m256i shuffle = word_shuffle(EXPAND, bits, width);
+    __m256i lanes = _mm256_permutevar8x32_epi32(_mm256_loadu_si256((const void *)from), shuffle);
+    return (vector)_mm256_andnot_si256(_mm256_srai_epi32(shuffle, 31), lanes);
 }
 
-INLINE vector vector_join(const piece pieces[PIECES])
+INLINE vector vector_from_vec16s(const vec16 vec16s[VEC16_COUNT])
 {
-    return (vector)_mm256_set_m128i((__m128i)pieces[1], (__m128i)pieces[0]);
+    return (vector)_mm256_set_m128i((__m128i)vec16s[1], (__m128i)vec16s[0]);
 }
 
 INLINE __m128i half_of(vector value, bool upper)
@@ -92,9 +94,9 @@ INLINE __m128i half_of(vector value, bool upper)
     return upper ? _mm256_extracti128_si256((__m256i)value, 1) : _mm256_castsi256_si128((__m256i)value);
 }
 
-INLINE piece vector_piece(vector value, int index)
+INLINE vec16 vector_to_vec16(vector value, int index)
 {
-    return (piece)half_of(value, index);
+    return (vec16)half_of(value, index);
 }
 
 INLINE vector vector_widen_u16(vector value, bool upper)

@@ -22,12 +22,12 @@ INLINE void vector_store_half(void *to, vector value)
     _mm256_storeu_si256(to, _mm512_castsi512_si256((__m512i)value));
 }
 
-INLINE void vector_stream(void *to, vector value)
+INLINE void vector_store_nontemporal(void *to, vector value)
 {
     _mm512_stream_si512(to, (__m512i)value);
 }
 
-INLINE void vector_stream_fence(void)
+INLINE void vector_store_fence(void)
 {
     _mm_sfence();
 }
@@ -41,7 +41,7 @@ INLINE vector vector_false_lanes(const uint8_t *mask, int width)
         __m512i lanes = _mm512_cvtepu8_epi16(_mm256_loadu_si256((const void *)mask));
         return (vector)_mm512_movm_epi16(_mm512_cmpeq_epi16_mask(lanes, zero));
     }
-    __m128i bytes = (__m128i)piece_load(mask, VECTOR_BYTES / width);
+    __m128i bytes = (__m128i)vec16_load(mask, VECTOR_BYTES / width);
     if (width == 4)
         return (vector)_mm512_movm_epi32(_mm512_cmpeq_epi32_mask(_mm512_cvtepu8_epi32(bytes), zero));
     if (width == 16)
@@ -55,9 +55,9 @@ INLINE uint64_t mask_bits(const uint8_t *mask)
     return _mm512_test_epi8_mask(bytes, bytes);
 }
 
-INLINE piece piece_shuffle(piece bytes, piece order)
+INLINE vec16 vec16_shuffle(vec16 bytes, vec16 shuffle)
 {
-    return (piece)_mm_shuffle_epi8((__m128i)bytes, (__m128i)order);
+    return (vec16)_mm_shuffle_epi8((__m128i)bytes, (__m128i)shuffle);
 }
 
 /* A bit for each word of lanes that are at least that wide. */
@@ -85,19 +85,19 @@ INLINE __m512i upper_halves(__m512i a, __m512i b)
     return _mm512_permutex2var_epi16(a, (__m512i)(WORD_NUMBERS * 0x40004 + 0x30001), b);
 }
 
-INLINE vector join_halves(__m256i lower, __m256i upper)
+INLINE vector concatenate_halves(__m256i lower, __m256i upper)
 {
     return (vector)_mm512_inserti64x4(_mm512_castsi256_si512(lower), upper, 1);
 }
 
 /* On Zen, the forms of these two that clear lanes wait for their register's last value, and the form that
  * stores is many times slower. So they merge, into something that the compiler can't see to be zero. */
-INLINE __m512i compress(__mmask16 bits, __m512i lanes)
+INLINE __m512i compress_words(__mmask16 bits, __m512i lanes)
 {
     return _mm512_mask_compress_epi32(lanes, bits, lanes);
 }
 
-INLINE __m512i expand(__mmask16 bits, __m512i lanes)
+INLINE __m512i expand_words(__mmask16 bits, __m512i lanes)
 {
     __m512i zero = _mm512_setzero_si512();
 #ifdef __AVX512F__
@@ -112,42 +112,43 @@ INLINE __m512i load_widened(const char *from)
     return _mm512_cvtepu16_epi32(_mm256_loadu_si256((const void *)from));
 }
 
-INLINE void vector_pack(char *to, const char *from, uint64_t bits, int width)
+INLINE void vector_compress(char *to, const char *from, uint64_t bits, int width)
 {
     if (width == 1) {
-        pack_by_shuffles(to, from, bits, width);
+        compress_by_shuffles(to, from, bits, width);
     } else if (width == 2) {
-        vector both = (vector)lower_halves(compress((__mmask16)bits, load_widened(from)),
-                                           compress((__mmask16)(bits >> 16), load_widened(from + 32)));
+        vector both =
+            (vector)lower_halves(compress_words((__mmask16)bits, load_widened(from)),
+                                 compress_words((__mmask16)(bits >> 16), load_widened(from + 32)));
         vector_store_half(to, both);
         _mm256_storeu_si256((void *)(to + INT64_C(2) * __builtin_popcount((uint16_t)bits)),
                             half_of(both, true));
     } else {
-        _mm512_storeu_si512(to, compress(word_bits(bits, width), _mm512_loadu_si512(from)));
+        _mm512_storeu_si512(to, compress_words(word_bits(bits, width), _mm512_loadu_si512(from)));
     }
 }
 
-INLINE vector vector_unpack(const char *from, uint64_t bits, int width)
+INLINE vector vector_expand(const char *from, uint64_t bits, int width)
 {
     if (width == 1)
-        return unpack_by_shuffles(from, bits, width);
+        return expand_by_shuffles(from, bits, width);
     if (width > 2)
-        return (vector)expand(word_bits(bits, width), _mm512_loadu_si512(from));
+        return (vector)expand_words(word_bits(bits, width), _mm512_loadu_si512(from));
     const char *next = from + INT64_C(2) * __builtin_popcount((uint16_t)bits);
-    return (vector)lower_halves(expand((__mmask16)bits, load_widened(from)),
-                                expand((__mmask16)(bits >> 16), load_widened(next)));
+    return (vector)lower_halves(expand_words((__mmask16)bits, load_widened(from)),
+                                expand_words((__mmask16)(bits >> 16), load_widened(next)));
 }
 
-INLINE vector vector_join(const piece pieces[PIECES])
+INLINE vector vector_from_vec16s(const vec16 vec16s[VEC16_COUNT])
 {
-    return join_halves(_mm256_set_m128i((__m128i)pieces[1], (__m128i)pieces[0]),
-                       _mm256_set_m128i((__m128i)pieces[3], (__m128i)pieces[2]));
+    return concatenate_halves(_mm256_set_m128i((__m128i)vec16s[1], (__m128i)vec16s[0]),
+                              _mm256_set_m128i((__m128i)vec16s[3], (__m128i)vec16s[2]));
 }
 
-INLINE piece vector_piece(vector value, int index)
+INLINE vec16 vector_to_vec16(vector value, int index)
 {
     __m256i half = half_of(value, index / 2);
-    return (piece)(index % 2 ? _mm256_extracti128_si256(half, 1) : _mm256_castsi256_si128(half));
+    return (vec16)(index % 2 ? _mm256_extracti128_si256(half, 1) : _mm256_castsi256_si128(half));
 }
 
 INLINE vector vector_widen_u16(vector value, bool upper)
@@ -173,8 +174,8 @@ INLINE vector_f32 vector_widen_f16(vector value, bool upper)
 
 INLINE vector vector_narrow_f16(vector_f32 lower, vector_f32 upper)
 {
-    return join_halves(_mm512_maskz_cvtps_ph(0xffff, lower, _MM_FROUND_TO_NEAREST_INT),
-                       _mm512_maskz_cvtps_ph(0xffff, upper, _MM_FROUND_TO_NEAREST_INT));
+    return concatenate_halves(_mm512_maskz_cvtps_ph(0xffff, lower, _MM_FROUND_TO_NEAREST_INT),
+                              _mm512_maskz_cvtps_ph(0xffff, upper, _MM_FROUND_TO_NEAREST_INT));
 }
 
 INLINE bool vector_any(vector condition)

@@ -7,42 +7,42 @@
 #include <float.h>
 #include <math.h>
 
-#if REAL_BYTES == 4
-typedef float real;
-typedef int32_t real_integer;
-typedef vector real_bits;
+#if COMPUTE_BYTES == 4
+typedef float compute_t;
+typedef int32_t compute_integer;
+typedef vector compute_bits;
 #define BY_TYPE(for_float, for_double) for_float
 #else
-typedef double real;
-typedef int64_t real_integer;
-typedef vector_u64 real_bits;
+typedef double compute_t;
+typedef int64_t compute_integer;
+typedef vector_u64 compute_bits;
 #define BY_TYPE(for_float, for_double) for_double
 #endif
 
-typedef real reals __attribute__((vector_size(VECTOR_BYTES)));
+typedef compute_t compute_vec __attribute__((vector_size(VECTOR_BYTES)));
 
 /* The result of comparing reals. */
-typedef real_integer condition __attribute__((vector_size(VECTOR_BYTES)));
+typedef compute_integer condition __attribute__((vector_size(VECTOR_BYTES)));
 
-enum { LANES = VECTOR_BYTES / REAL_BYTES, PIECE_LANES = PIECE_BYTES / REAL_BYTES };
+enum { LANES = VECTOR_BYTES / COMPUTE_BYTES, VEC16_LANES = VEC16_BYTES / COMPUTE_BYTES };
 
 /* Of a tree over the lanes. A loop that counts them is unrolled in time for its shuffles to be constant. */
 enum { LEVELS = (LANES > 1) + (LANES > 2) + (LANES > 4) + (LANES > 8) };
 
-#define REAL_MAX BY_TYPE(FLT_MAX, DBL_MAX)
-#define REAL_MIN BY_TYPE(FLT_MIN, DBL_MIN)
+#define COMPUTE_MAX BY_TYPE(FLT_MAX, DBL_MAX)
+#define COMPUTE_MIN BY_TYPE(FLT_MIN, DBL_MIN)
 
-INLINE reals splat(double value)
+INLINE compute_vec splat(double value)
 {
-    return (real)value - (reals){0};
+    return (compute_t)value - (compute_vec){0};
 }
 
-INLINE reals load(const void *from)
+INLINE compute_vec load_vec(const void *from)
 {
-    return (reals)vector_load(from);
+    return (compute_vec)vector_load(from);
 }
 
-INLINE void store(void *to, reals value)
+INLINE void store_vec(void *to, compute_vec value)
 {
     vector_store(to, (vector)value);
 }
@@ -52,89 +52,89 @@ INLINE bool any(condition c)
     return vector_any((vector)c);
 }
 
-INLINE reals choose(condition c, reals if_true, reals if_false)
+INLINE compute_vec choose(condition c, compute_vec if_true, compute_vec if_false)
 {
-    return (reals)vector_choose((vector)c, (vector)if_true, (vector)if_false);
+    return (compute_vec)vector_choose((vector)c, (vector)if_true, (vector)if_false);
 }
 
 /* The value or zero. Unlike a product, it stops a NaN. */
-INLINE reals only_if(condition c, reals value)
+INLINE compute_vec only_if(condition c, compute_vec value)
 {
-    return (reals)(c & (condition)value);
+    return (compute_vec)(c & (condition)value);
 }
 
-INLINE reals nan_if(condition c, reals value)
+INLINE compute_vec nan_if(condition c, compute_vec value)
 {
     return choose(c, splat(NAN), value);
 }
 
-INLINE condition is_nan(reals x)
+INLINE condition is_nan(compute_vec x)
 {
     return x != x; /* NOLINT(misc-redundant-expression) */
 }
 
-INLINE reals absolute(reals x)
+INLINE compute_vec absolute(compute_vec x)
 {
-    return (reals)((condition)x & ~(condition)splat(-0.0));
+    return (compute_vec)((condition)x & ~(condition)splat(-0.0));
 }
 
 /* Flips the value's sign where x is negative. */
-INLINE reals times_sign(reals value, reals x)
+INLINE compute_vec times_sign(compute_vec value, compute_vec x)
 {
-    return (reals)((condition)value ^ ((condition)x & (condition)splat(-0.0)));
+    return (compute_vec)((condition)value ^ ((condition)x & (condition)splat(-0.0)));
 }
 
-INLINE reals multiply_add(reals a, reals b, reals c)
+INLINE compute_vec multiply_add(compute_vec a, compute_vec b, compute_vec c)
 {
-    return (reals)vector_multiply_add((vector)a, (vector)b, (vector)c, REAL_BYTES);
+    return (compute_vec)vector_multiply_add((vector)a, (vector)b, (vector)c, COMPUTE_BYTES);
 }
 
 /* Both give b if either is NaN. */
-INLINE reals maximum(reals a, reals b)
+INLINE compute_vec maximum(compute_vec a, compute_vec b)
 {
-    return (reals)vector_maximum((vector)a, (vector)b, REAL_BYTES);
+    return (compute_vec)vector_maximum((vector)a, (vector)b, COMPUTE_BYTES);
 }
 
-INLINE reals minimum(reals a, reals b)
+INLINE compute_vec minimum(compute_vec a, compute_vec b)
 {
-    return (reals)vector_minimum((vector)a, (vector)b, REAL_BYTES);
+    return (compute_vec)vector_minimum((vector)a, (vector)b, COMPUTE_BYTES);
 }
 
 /* NaN if either is. */
-INLINE reals extreme(reals a, reals b, bool largest)
+INLINE compute_vec extreme(compute_vec a, compute_vec b, bool largest)
 {
     return nan_if(is_nan(a), largest ? maximum(a, b) : minimum(a, b));
 }
 
-INLINE reals square_root(reals x)
+INLINE compute_vec square_root(compute_vec x)
 {
-    return (reals)vector_square_root((vector)x, REAL_BYTES);
+    return (compute_vec)vector_square_root((vector)x, COMPUTE_BYTES);
 }
 
-INLINE reals swap_lanes(reals x, int distance)
+INLINE compute_vec swap_lanes(compute_vec x, int distance)
 {
-    return (reals)vector_swap((vector)x, distance * REAL_BYTES);
+    return (compute_vec)vector_swap((vector)x, distance * COMPUTE_BYTES);
 }
 
 /* Moves lanes up, or down if backward. Those left empty come from the far end of `fill`. */
-INLINE reals slide(reals x, reals fill, int distance, bool backward)
+INLINE compute_vec slide(compute_vec x, compute_vec fill, int distance, bool backward)
 {
-    unsigned words = (unsigned)distance * (REAL_BYTES / 4);
-    return (reals)(backward
-                       ? vector_pick((vector)x, (vector)fill, vector_word_numbers() + words)
-                       : vector_pick((vector)fill, (vector)x, vector_word_numbers() + (WORDS - words)));
+    unsigned words = (unsigned)distance * (COMPUTE_BYTES / 4);
+    return (compute_vec)(backward ? vector_pick((vector)x, (vector)fill, vector_word_numbers() + words)
+                                  : vector_pick((vector)fill, (vector)x,
+                                                vector_word_numbers() + (WORDS - words)));
 }
 
-INLINE reals repeat_lane(reals x, int lane)
+INLINE compute_vec repeat_lane(compute_vec x, int lane)
 {
-    const unsigned words = REAL_BYTES / 4;
-    return (reals)vector_pick((vector)x, (vector)x,
-                              (vector_word_numbers() & (words - 1)) + (unsigned)lane * words);
+    const unsigned words = COMPUTE_BYTES / 4;
+    return (compute_vec)vector_pick((vector)x, (vector)x,
+                                    (vector_word_numbers() & (words - 1)) + (unsigned)lane * words);
 }
 
 INLINE condition lanes_from(int64_t first)
 {
-    return (condition)((vector_i32)vector_word_numbers() >= (int32_t)(first * (REAL_BYTES / 4)));
+    return (condition)((vector_i32)vector_word_numbers() >= (int32_t)(first * (COMPUTE_BYTES / 4)));
 }
 
 #endif

@@ -14,13 +14,13 @@ enum { FRACTION_BITS = BY_TYPE(23, 52), EXPONENT_BIAS = BY_TYPE(127, 1023) };
 #define LN2_LOW BY_TYPE(1.42860682030941723212e-6, 1.90821492927058770002e-10)
 
 /* At the first, the power of two has an exponent field of 0, and so is 0. */
-#define LEAST_EXPONENT BY_TYPE(-88, -709)
-#define MOST_EXPONENT BY_TYPE(88, 709)
+#define MIN_EXPONENT BY_TYPE(-88, -709)
+#define MAX_EXPONENT BY_TYPE(88, 709)
 
 /* For x up to MOST_EXPONENT, or NaN. Gives exactly 1 at 0, and 0 in place of most subnormal numbers. */
-INLINE reals exponential(reals x)
+INLINE compute_vec exponential(compute_vec x)
 {
-#if REAL_BYTES == 4
+#if COMPUTE_BYTES == 4
     /* The quintic through 1 with the least relative error. */
     static const double series[] = {1, 0.999999702, 0.499991506, 0.166676357, 0.0418979302, 0.00829031505};
 #else
@@ -42,45 +42,46 @@ INLINE reals exponential(reals x)
     enum { TERMS = sizeof series / sizeof *series };
 
     /* x = k ln 2 + r with |r| <= ln 2 / 2, where the series is off by about a unit in the last place. */
-    x = maximum(splat(LEAST_EXPONENT), x);
-    reals biased = multiply_add(x, splat(M_LOG2E), splat(ROUNDER + EXPONENT_BIAS));
-    reals k = biased - splat(ROUNDER + EXPONENT_BIAS);
-    reals r = multiply_add(k, splat(-LN2_LOW), multiply_add(k, splat(-LN2_HIGH), x));
+    x = maximum(splat(MIN_EXPONENT), x);
+    compute_vec biased = multiply_add(x, splat(M_LOG2E), splat(ROUNDER + EXPONENT_BIAS));
+    compute_vec k = biased - splat(ROUNDER + EXPONENT_BIAS);
+    compute_vec r = multiply_add(k, splat(-LN2_LOW), multiply_add(k, splat(-LN2_HIGH), x));
 
     /* Terms go in pairs, which halves the chain of dependent operations. */
-    reals square = r * r, sum = multiply_add(r, splat(series[TERMS - 1]), splat(series[TERMS - 2]));
+    compute_vec square = r * r, sum = multiply_add(r, splat(series[TERMS - 1]), splat(series[TERMS - 2]));
 #pragma GCC unroll 8
     for (int i = TERMS - 4; i >= 0; i -= 2)
         sum = multiply_add(sum, square, multiply_add(r, splat(series[i + 1]), splat(series[i])));
-    return sum * (reals)((real_bits)biased << FRACTION_BITS);
+    return sum * (compute_vec)((compute_bits)biased << FRACTION_BITS);
 }
 
 /* value * exp(x), for any x. It underflows gradually, and overflows only if the result does. */
-INLINE reals times_exponential(reals value, reals x)
+INLINE compute_vec times_exponential(compute_vec value, compute_vec x)
 {
-    reals root = exponential(minimum(splat(MOST_EXPONENT), x * (real)0.5));
+    compute_vec root = exponential(minimum(splat(MAX_EXPONENT), x * (compute_t)0.5));
     return value * root * root;
 }
 
 /* twos * ln 2 + rest, kept apart so that a difference of two loses nothing to their size. */
 typedef struct logarithm {
-    reals twos, rest;
+    compute_vec twos, rest;
 } logarithm;
 
 /* For a positive normal x. */
-INLINE logarithm logarithm_of_normal(reals x)
+INLINE logarithm logarithm_of_normal(compute_vec x)
 {
     enum { TERMS = BY_TYPE(5, 10) };
 
     /* x = 2^twos * f with f in [sqrt(1/2), sqrt(2)). */
-    real_bits one = (real_bits)splat(1);
-    real_bits biased = ((real_bits)x + (one - (real_bits)splat(M_SQRT1_2))) >> FRACTION_BITS;
-    reals twos = (reals)(biased | (real_bits)splat(ROUNDER)) - splat(ROUNDER + EXPONENT_BIAS);
-    reals f = (reals)((real_bits)x + one - (biased << FRACTION_BITS));
+    compute_bits one = (compute_bits)splat(1);
+    compute_bits biased = ((compute_bits)x + (one - (compute_bits)splat(M_SQRT1_2))) >> FRACTION_BITS;
+    compute_vec twos =
+        (compute_vec)(biased | (compute_bits)splat(ROUNDER)) - splat(ROUNDER + EXPONENT_BIAS);
+    compute_vec f = (compute_vec)((compute_bits)x + one - (biased << FRACTION_BITS));
 
     /* log f = 2 (z + z^3 / 3 + z^5 / 5 + ...), and |z| < 0.172. */
-    reals z = (f - 1) / (f + 1), square = z * z;
-    reals series = splat(2.0 / (2 * TERMS - 1));
+    compute_vec z = (f - 1) / (f + 1), square = z * z;
+    compute_vec series = splat(2.0 / (2 * TERMS - 1));
 #pragma GCC unroll 10
     for (int i = TERMS - 2; i >= 0; i--)
         series = multiply_add(series, square, splat(2.0 / (2 * i + 1)));
@@ -88,32 +89,32 @@ INLINE logarithm logarithm_of_normal(reals x)
 }
 
 /* For any x that is not negative. */
-INLINE logarithm logarithm_of(reals x)
+INLINE logarithm logarithm_of(compute_vec x)
 {
-    condition subnormal = x < REAL_MIN;
+    condition subnormal = x < COMPUTE_MIN;
     logarithm result = logarithm_of_normal(x * choose(subnormal, splat(0x1p64), splat(1)));
     result.twos = choose(x == 0, splat(-INFINITY), result.twos - only_if(subnormal, splat(64)));
-    result.twos = choose(x <= REAL_MAX, result.twos, x);
+    result.twos = choose(x <= COMPUTE_MAX, result.twos, x);
     return result;
 }
 
-INLINE reals value_of(logarithm l)
+INLINE compute_vec value_of(logarithm l)
 {
     return multiply_add(l.twos, splat(M_LN2), l.rest);
 }
 
 /* log(x / y), though the quotient might overflow. */
-INLINE reals log_of_ratio(reals x, logarithm y)
+INLINE compute_vec log_of_ratio(compute_vec x, logarithm y)
 {
     logarithm l = logarithm_of(x);
     return value_of((logarithm){l.twos - y.twos, l.rest - y.rest});
 }
 
 /* offset + log(x), for x that is normal, 0 or NaN. If the two cancel, that comes before any rounding. */
-INLINE reals plus_logarithm(reals offset, reals x)
+INLINE compute_vec plus_logarithm(compute_vec offset, compute_vec x)
 {
     logarithm l = logarithm_of_normal(x);
-    reals sum =
+    compute_vec sum =
         multiply_add(l.twos, splat(LN2_HIGH), offset) + multiply_add(l.twos, splat(LN2_LOW), l.rest);
     return choose(x > 0, sum, x - INFINITY);
 }

@@ -7,7 +7,7 @@
 
 #include "backends/cpu/simd/vec16.h"
 
-enum { PIECES = VECTOR_BYTES / PIECE_BYTES, WORDS = VECTOR_BYTES / 4 };
+enum { VEC16_COUNT = VECTOR_BYTES / VEC16_BYTES, WORDS = VECTOR_BYTES / 4 };
 
 typedef uint32_t vector __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint8_t vector_u8 __attribute__((vector_size(VECTOR_BYTES)));
@@ -25,8 +25,8 @@ INLINE vector vector_load_half(const void *from);
 INLINE void vector_store_half(void *to, vector value);
 
 /* Stores to an aligned address, past the caches if possible. Other threads may not see it until a fence. */
-INLINE void vector_stream(void *to, vector value);
-INLINE void vector_stream_fence(void);
+INLINE void vector_store_nontemporal(void *to, vector value);
+INLINE void vector_store_fence(void);
 
 /* Reads a mask byte for each lane, and sets the lanes whose byte is zero. */
 INLINE vector vector_false_lanes(const uint8_t *mask, int width);
@@ -36,11 +36,11 @@ INLINE uint64_t mask_bits(const uint8_t *mask);
 
 /* Given a bit for each lane, the first writes the lanes whose bits are set side by side, and the second
  * reads them back with zeros between. Either may touch a whole vector on the packed side. */
-INLINE void vector_pack(char *to, const char *from, uint64_t bits, int width);
-INLINE vector vector_unpack(const char *from, uint64_t bits, int width);
+INLINE void vector_compress(char *to, const char *from, uint64_t bits, int width);
+INLINE vector vector_expand(const char *from, uint64_t bits, int width);
 
-INLINE vector vector_join(const piece pieces[PIECES]);
-INLINE piece vector_piece(vector value, int index);
+INLINE vector vector_from_vec16s(const vec16 vec16s[VEC16_COUNT]);
+INLINE vec16 vector_to_vec16(vector value, int index);
 
 /* The lower or the upper half of the 16-bit lanes, in 32 bits each, and back. Floats round to nearest even.
  * A NaN that goes to bfloat16 must have its lower 16 bits clear, or rounding may carry it into a number. */

@@ -1,5 +1,6 @@
 /* AArch64's Advanced SIMD. */
 #define VECTOR_BYTES 16
+#include "backends/cpu/simd/narrow_vectors.h"
 #include "backends/cpu/simd/shuffle_compress.h"
 
 #include <arm_neon.h>
@@ -9,30 +10,10 @@ INLINE vector vector_load_raised(const void *from)
     return (vector)vshll_n_u16((uint16x4_t)vld1_u8(from), 16);
 }
 
-INLINE vector vector_load_half(const void *from)
-{
-    return (vector)piece_load(from, VECTOR_BYTES / 2);
-}
-
-INLINE void vector_store_half(void *to, vector value)
-{
-    memcpy(to, &value, VECTOR_BYTES / 2);
-}
-
-/* These processors notice a run of whole-line stores, and stream it by themselves. */
-INLINE void vector_stream(void *to, vector value)
-{
-    vst1q_u8(to, (uint8x16_t)value);
-}
-
-INLINE void vector_stream_fence(void)
-{
-}
-
 INLINE vector vector_false_lanes(const uint8_t *mask, int width)
 {
-    piece bytes = (piece)vceqzq_u8((uint8x16_t)piece_load(mask, VECTOR_BYTES / width));
-    return (vector)piece_stretch(bytes, 1, width);
+    vec16 bytes = (vec16)vceqzq_u8((uint8x16_t)vec16_load(mask, VECTOR_BYTES / width));
+    return (vector)vec16_repeat_each(bytes, 1, width);
 }
 
 INLINE uint8x16_t weigh_bytes(const uint8_t *mask)
@@ -49,30 +30,19 @@ INLINE uint64_t mask_bits(const uint8_t *mask)
     return vgetq_lane_u64(vreinterpretq_u64_u8(vpaddq_u8(fours, fours)), 0);
 }
 
-INLINE piece piece_shuffle(piece bytes, piece order)
+INLINE vec16 vec16_shuffle(vec16 bytes, vec16 shuffle)
 {
-    return (piece)vqtbl1q_u8((uint8x16_t)bytes, (uint8x16_t)order);
+    return (vec16)vqtbl1q_u8((uint8x16_t)bytes, (uint8x16_t)shuffle);
 }
 
-INLINE void vector_pack(char *to, const char *from, uint64_t bits, int width)
+INLINE void vector_compress(char *to, const char *from, uint64_t bits, int width)
 {
-    pack_by_shuffles(to, from, bits, width);
+    compress_by_shuffles(to, from, bits, width);
 }
 
-INLINE vector vector_unpack(const char *from, uint64_t bits, int width)
+INLINE vector vector_expand(const char *from, uint64_t bits, int width)
 {
-    return unpack_by_shuffles(from, bits, width);
-}
-
-INLINE vector vector_join(const piece pieces[PIECES])
-{
-    return (vector)pieces[0];
-}
-
-INLINE piece vector_piece(vector value, int index)
-{
-    (void)index;
-    return (piece)value;
+    return expand_by_shuffles(from, bits, width);
 }
 
 INLINE vector vector_widen_u16(vector value, bool upper)
@@ -112,22 +82,6 @@ INLINE vector vector_multiply_add(vector a, vector b, vector c, int width)
 {
     return width == 4 ? (vector)vfmaq_f32((float32x4_t)c, (float32x4_t)a, (float32x4_t)b)
                       : (vector)vfmaq_f64((float64x2_t)c, (float64x2_t)a, (float64x2_t)b);
-}
-
-INLINE vector is_greater(vector a, vector b, int width)
-{
-    return width == 4 ? (vector)((vector_f32)a > (vector_f32)b) : (vector)((vector_f64)a > (vector_f64)b);
-}
-
-/* The instructions for these treat NaN alike on both sides. */
-INLINE vector vector_maximum(vector a, vector b, int width)
-{
-    return vector_choose(is_greater(a, b, width), a, b);
-}
-
-INLINE vector vector_minimum(vector a, vector b, int width)
-{
-    return vector_choose(is_greater(b, a, width), a, b);
 }
 
 INLINE vector vector_square_root(vector a, int width)

@@ -1,36 +1,17 @@
 /* No intrinsics: the compiler maps these vectors to whatever a little-endian target has. */
 #define VECTOR_BYTES 16
-#include "backends/cpu/simd/interface.h"
+#include "backends/cpu/simd/narrow_vectors.h"
 
 #include <math.h>
 
 INLINE vector vector_load_raised(const void *from)
 {
-    return (vector)piece_zip_low((piece){0}, (piece)vector_load_half(from), 2);
-}
-
-INLINE vector vector_load_half(const void *from)
-{
-    return (vector)piece_load(from, VECTOR_BYTES / 2);
-}
-
-INLINE void vector_store_half(void *to, vector value)
-{
-    memcpy(to, &value, VECTOR_BYTES / 2);
-}
-
-INLINE void vector_stream(void *to, vector value)
-{
-    memcpy(to, &value, sizeof value);
-}
-
-INLINE void vector_stream_fence(void)
-{
+    return (vector)vec16_zip_low((vec16){0}, (vec16)vector_load_half(from), 2);
 }
 
 INLINE vector vector_false_lanes(const uint8_t *mask, int width)
 {
-    return (vector)piece_stretch((piece)(piece_load(mask, VECTOR_BYTES / width) == 0), 1, width);
+    return (vector)vec16_repeat_each((vec16)(vec16_load(mask, VECTOR_BYTES / width) == 0), 1, width);
 }
 
 INLINE uint64_t mask_bits(const uint8_t *mask)
@@ -39,13 +20,13 @@ INLINE uint64_t mask_bits(const uint8_t *mask)
     const uint64_t collect = UINT64_C(0x0102040810204080);
     uint64_t bits = 0;
     for (int i = 0; i < 64; i += VECTOR_BYTES) {
-        vector_u64 ones = (vector_u64)((piece)(piece_load(mask + i, VECTOR_BYTES) != 0) & 1);
+        vector_u64 ones = (vector_u64)((vec16)(vec16_load(mask + i, VECTOR_BYTES) != 0) & 1);
         bits |= (ones[0] * collect >> 56 | ones[1] * collect >> 56 << 8) << i;
     }
     return bits;
 }
 
-INLINE void vector_pack(char *to, const char *from, uint64_t bits, int width)
+INLINE void vector_compress(char *to, const char *from, uint64_t bits, int width)
 {
     for (int at = 0; at < VECTOR_BYTES; at += width, bits >>= 1) {
         memcpy(to, from + at, (size_t)width);
@@ -53,7 +34,7 @@ INLINE void vector_pack(char *to, const char *from, uint64_t bits, int width)
     }
 }
 
-INLINE vector vector_unpack(const char *from, uint64_t bits, int width)
+INLINE vector vector_expand(const char *from, uint64_t bits, int width)
 {
     uint64_t halves[2] = {0};
 #pragma GCC unroll 16
@@ -65,17 +46,6 @@ INLINE vector vector_unpack(const char *from, uint64_t bits, int width)
         from += (uint64_t)width & keep;
     }
     return (vector)(vector_u64){halves[0], halves[1]};
-}
-
-INLINE vector vector_join(const piece pieces[PIECES])
-{
-    return (vector)pieces[0];
-}
-
-INLINE piece vector_piece(vector value, int index)
-{
-    (void)index;
-    return (piece)value;
 }
 
 INLINE bool vector_any(vector condition)
@@ -90,16 +60,16 @@ INLINE vector vector_choose(vector condition, vector if_set, vector if_clear)
 
 INLINE vector vector_widen_u16(vector value, bool upper)
 {
-    const piece zero = {0};
-    return (vector)(upper ? piece_zip_high((piece)value, zero, 2) : piece_zip_low((piece)value, zero, 2));
+    const vec16 zero = {0};
+    return (vector)(upper ? vec16_zip_high((vec16)value, zero, 2) : vec16_zip_low((vec16)value, zero, 2));
 }
 
 /* Three more zips undo one. */
 INLINE vector upper_halves(vector lower, vector upper)
 {
-    piece a = piece_zip_low((piece)lower, (piece)upper, 2),
-          b = piece_zip_high((piece)lower, (piece)upper, 2);
-    return (vector)piece_zip_high(piece_zip_low(a, b, 2), piece_zip_high(a, b, 2), 2);
+    vec16 a = vec16_zip_low((vec16)lower, (vec16)upper, 2),
+          b = vec16_zip_high((vec16)lower, (vec16)upper, 2);
+    return (vector)vec16_zip_high(vec16_zip_low(a, b, 2), vec16_zip_high(a, b, 2), 2);
 }
 
 INLINE vector vector_narrow_bf16(vector_f32 lower, vector_f32 upper)
@@ -140,21 +110,6 @@ INLINE vector vector_multiply_add(vector a, vector b, vector c, int width)
 {
     return width == 4 ? (vector)((vector_f32)a * (vector_f32)b + (vector_f32)c)
                       : (vector)((vector_f64)a * (vector_f64)b + (vector_f64)c);
-}
-
-INLINE vector is_greater(vector a, vector b, int width)
-{
-    return width == 4 ? (vector)((vector_f32)a > (vector_f32)b) : (vector)((vector_f64)a > (vector_f64)b);
-}
-
-INLINE vector vector_maximum(vector a, vector b, int width)
-{
-    return vector_choose(is_greater(a, b, width), a, b);
-}
-
-INLINE vector vector_minimum(vector a, vector b, int width)
-{
-    return vector_choose(is_greater(b, a, width), a, b);
 }
 
 INLINE vector vector_square_root(vector a, int width)

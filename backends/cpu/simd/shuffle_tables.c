@@ -1,22 +1,23 @@
 #include "backends/cpu/simd/shuffle_tables.h"
 
-piece xg_cpu_orders[2][5][256];
+vec16 xg_cpu_shuffle_tables[2][5][256];
 
-static void build(piece *pack, piece *unpack, unsigned bits, int span)
+static void build(vec16 *compress, vec16 *expand, unsigned bits, int span)
 {
-    *pack = *unpack = ~(piece){0};
-    uint8_t packed = 0;
-    for (int unit = 0; unit < PIECE_BYTES; unit++) {
+    *compress = *expand = ~(vec16){0};
+    uint8_t compressed = 0;
+    for (int unit = 0; unit < VEC16_BYTES; unit++) {
         if (bits >> (unit / span) & 1) {
-            (*pack)[packed] = (uint8_t)unit;
-            (*unpack)[unit] = packed++;
+            (*compress)[compressed] = (uint8_t)unit;
+            (*expand)[unit] = compressed++;
         }
     }
 }
 
-void xg_cpu_build_orders(void)
+void xg_cpu_build_shuffle_tables(void)
 {
-    for (int shift = 0, span = 1; span <= PIECE_BYTES; shift++, span *= 2)
-        for (unsigned bits = 0; bits < 1U << order_elements(span); bits++)
-            build(&xg_cpu_orders[PACK][shift][bits], &xg_cpu_orders[UNPACK][shift][bits], bits, span);
+    for (int shift = 0, span = 1; span <= VEC16_BYTES; shift++, span *= 2)
+        for (unsigned bits = 0; bits < 1U << shuffle_elements(span); bits++)
+            build(&xg_cpu_shuffle_tables[COMPRESS][shift][bits],
+                  &xg_cpu_shuffle_tables[EXPAND][shift][bits], bits, span);
 }

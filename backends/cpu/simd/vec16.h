@@ -4,18 +4,18 @@
 
 #include "backends/cpu/common.h"
 
-enum { PIECE_BYTES = 16 };
+enum { VEC16_BYTES = 16 };
 
-typedef uint8_t piece __attribute__((vector_size(PIECE_BYTES)));
+typedef uint8_t vec16 __attribute__((vector_size(VEC16_BYTES)));
 
 #ifdef __clang__
 #define PICK_BYTES(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else
-#define PICK_BYTES(a, b, ...) __builtin_shuffle(a, b, (piece){__VA_ARGS__})
+#define PICK_BYTES(a, b, ...) __builtin_shuffle(a, b, (vec16){__VA_ARGS__})
 #endif
 
 /* Elements of a and b in turn, from their lower halves. The width is at most 8. */
-INLINE piece piece_zip_low(piece a, piece b, int width)
+INLINE vec16 vec16_zip_low(vec16 a, vec16 b, int width)
 {
     return width == 1   ? PICK_BYTES(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23)
            : width == 2 ? PICK_BYTES(a, b, 0, 1, 16, 17, 2, 3, 18, 19, 4, 5, 20, 21, 6, 7, 22, 23)
@@ -23,7 +23,7 @@ INLINE piece piece_zip_low(piece a, piece b, int width)
                         : PICK_BYTES(a, b, 0, 1, 2, 3, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23);
 }
 
-INLINE piece piece_zip_high(piece a, piece b, int width)
+INLINE vec16 vec16_zip_high(vec16 a, vec16 b, int width)
 {
     return width == 1   ? PICK_BYTES(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31)
            : width == 2 ? PICK_BYTES(a, b, 8, 9, 24, 25, 10, 11, 26, 27, 12, 13, 28, 29, 14, 15, 30, 31)
@@ -32,39 +32,39 @@ INLINE piece piece_zip_high(piece a, piece b, int width)
 }
 
 /* The elements in the opposite order. */
-INLINE piece piece_reverse(piece a, int width)
+INLINE vec16 vec16_reverse(vec16 a, int width)
 {
-    typedef uint16_t pairs __attribute__((vector_size(PIECE_BYTES)));
-    typedef uint32_t words __attribute__((vector_size(PIECE_BYTES)));
+    typedef uint16_t pairs __attribute__((vector_size(VEC16_BYTES)));
+    typedef uint32_t words __attribute__((vector_size(VEC16_BYTES)));
     if (width == 8)
         a = PICK_BYTES(a, a, 8, 9, 10, 11, 12, 13, 14, 15, 0, 1, 2, 3, 4, 5, 6, 7);
     if (width <= 4)
         a = PICK_BYTES(a, a, 12, 13, 14, 15, 8, 9, 10, 11, 4, 5, 6, 7, 0, 1, 2, 3);
     if (width <= 2)
-        a = (piece)((words)a << 16 | (words)a >> 16);
-    return width == 1 ? (piece)((pairs)a << 8 | (pairs)a >> 8) : a;
+        a = (vec16)((words)a << 16 | (words)a >> 16);
+    return width == 1 ? (vec16)((pairs)a << 8 | (pairs)a >> 8) : a;
 }
 
 /* The first `bytes` from memory, then zeros. Going through integers keeps a short load in registers. */
-INLINE piece piece_load(const void *from, int bytes)
+INLINE vec16 vec16_load(const void *from, int bytes)
 {
-    typedef uint64_t halves __attribute__((vector_size(PIECE_BYTES)));
-    if (bytes == PIECE_BYTES) {
-        piece whole;
-        memcpy(&whole, from, PIECE_BYTES);
+    typedef uint64_t halves __attribute__((vector_size(VEC16_BYTES)));
+    if (bytes == VEC16_BYTES) {
+        vec16 whole;
+        memcpy(&whole, from, VEC16_BYTES);
         return whole;
     }
     uint64_t low = 0;
     memcpy(&low, from, (size_t)bytes);
-    return (piece)(halves){low, 0};
+    return (vec16)(halves){low, 0};
 }
 
 /* Each element of the lower part, repeated until it fills `width` bytes. */
-INLINE piece piece_stretch(piece elements, int element_width, int width)
+INLINE vec16 vec16_repeat_each(vec16 elements, int element_width, int width)
 {
 #pragma GCC unroll 4
     for (int size = element_width; size < width; size *= 2)
-        elements = piece_zip_low(elements, elements, size);
+        elements = vec16_zip_low(elements, elements, size);
     return elements;
 }
 

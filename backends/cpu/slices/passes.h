@@ -5,6 +5,6 @@
 #include "backends/cpu/slices/tile_worker.h"
 
 /* `last_summary` is the op's last pass before FINISH, or WHOLE if it needs none. */
-xg_status xg_cpu_run_passes(const xg_cpu *cpu, tiled_call *work, tile_pass last_summary);
+xg_status xg_cpu_run_passes(const xg_cpu *cpu, slice_call *work, tile_pass last_reduce);
 
 #endif

@@ -2,158 +2,157 @@
 
 #include "backends/cpu/strided/convert.h"
 
-static int64_t bytes_ahead_in_memory(const tiling *t, const sliced *operand)
-{
-    int64_t row_bytes = t->length * t->width;
-    return t->segments > 1 ? BYTES_AHEAD : divide_up(BYTES_AHEAD, row_bytes) * operand->starts.steps[0];
-}
-
-void xg_cpu_start_worker(worker *w, const tiled_call *work, int runner)
+void xg_cpu_start_worker(tile_worker *w, const slice_call *work, int worker)
 {
     const tiling *t = &work->tiling;
     w->work = work;
-    w->arena = work->arenas ? work->arenas + runner * t->arena_bytes : w->small_arena;
-    for (int i = 0; i < work->inputs; i++)
-        w->ahead[i] = bytes_ahead_in_memory(t, &work->in[i]);
+    w->scratch = work->scratch ? work->scratch + worker * t->scratch_bytes : w->stack_scratch;
+    w->prefetches_tile = false;
     w->panels_ahead = 1, w->segments_ahead = 0;
     w->io.tiling = t;
-    w->io.streams = work->streams;
-    stream_start(&w->io.stream);
+    w->io.nontemporal = work->nontemporal;
+    nontemporal_start(&w->io.nontemporal_writer);
 }
 
-void xg_cpu_finish_worker(worker *w)
+void xg_cpu_finish_worker(tile_worker *w)
 {
-    if (w->io.streams)
-        xg_cpu_finish_stream(w->work->tiling.kernels, &w->io.stream);
+    if (w->io.nontemporal)
+        xg_cpu_nontemporal_finish(w->work->tiling.kernels, &w->io.nontemporal_writer);
 }
 
-void xg_cpu_look_ahead(worker *w, int64_t panels, int64_t segments)
+/* Returns the tile of columns to prefetch. After the last panel comes the first, of the next segment. */
+static region columns_ahead(const tile_worker *w, int64_t panel, int64_t segment)
 {
     const tiling *t = &w->work->tiling;
-    w->panels_ahead = panels, w->segments_ahead = segments;
-    for (int i = 0; i < w->work->inputs; i++) {
-        const sliced *operand = &w->work->in[i];
-        w->ahead[i] = panels * t->panel_slices * operand->starts.steps[0] +
-                      segments * t->segment_length * operand->step;
-    }
+    panel += w->panels_ahead;
+    segment = min(max(segment + w->segments_ahead + (panel == t->panels), 0), t->segments - 1);
+    return region_of(t, panel % t->panels, segment);
+}
+
+/* Returns the bytes from an element of a long row to the one to prefetch with it. */
+static int64_t row_bytes_ahead(const tile_worker *w, const sliced *operand)
+{
+    const tiling *t = &w->work->tiling;
+    int64_t row_step = operand->starts.steps[0];
+    if (w->prefetches_tile)
+        return w->panels_ahead * t->panel_slices * row_step +
+               w->segments_ahead * t->segment_length * operand->step;
+    return t->segments > 1 ? BYTES_AHEAD : divide_up(BYTES_AHEAD, t->length * operand->step) * row_step;
 }
 
 static char *origin_of(const sliced *operand, const region *r)
 {
     cursor start;
-    cursor_start(&start, &operand->starts, r->first_slice);
-    return cursor_address(&start) + r->start * operand->step;
+    return locate_region(operand, r, &start).data;
 }
 
-/* Panels of columns are not evenly spaced. After the last comes the first, of the next segment. */
-static void aim_at_columns(worker *w, const region *own, int64_t panel, int64_t segment)
-{
-    const tiling *t = &w->work->tiling;
-    panel += w->panels_ahead;
-    segment = smaller(larger(segment + w->segments_ahead + (panel == t->panels), 0), t->segments - 1);
-    region next = region_of(t, panel % t->panels, segment);
-    for (int i = 0; i < w->work->inputs; i++)
-        w->ahead[i] = origin_of(&w->work->in[i], &next) - origin_of(&w->work->in[i], own);
-}
-
-static void load_for_slices(worker *w, const layout *l, const region *r, char *array)
-{
-    const tiling *t = &w->work->tiling;
-    cursor c;
-    cursor_start(&c, l, r->first_slice);
-    const char *block = cursor_is_dense(&c, r->slices) ? cursor_address(&c) : w->io.rows;
-    if (block == w->io.rows)
-        xg_cpu_collect(&c, w->io.rows, r->slices);
-    xg_cpu_convert(t->kernels, array, t->real_dtype, block, t->dtype, r->slices);
-    if (r->lanes > r->slices)
-        memset(array + r->slices * t->real_width, 0, (size_t)((r->lanes - r->slices) * t->real_width));
-}
-
-static void store_norms(worker *w, const region *r)
-{
-    const tiling *t = &w->work->tiling;
-    cursor c;
-    cursor_start(&c, &w->work->norms, r->first_slice);
-    char *block = cursor_is_dense(&c, r->slices) ? cursor_address(&c) : w->io.rows;
-    xg_cpu_convert(t->kernels, block, t->dtype, w->norms, t->real_dtype, r->slices);
-    if (block == w->io.rows)
-        xg_cpu_distribute(&c, block, r->slices);
-}
-
-static void describe_tile(xg_cpu_tile *tile, const tiled_call *work, const region *r, char *summaries)
-{
-    tile->lengthwise = work->tiling.geometry == LONG_ROWS;
-    tile->is_transposed = work->tiling.geometry == SHORT_ROWS;
-    tile->sequences = r->sequences;
-    tile->length = r->length;
-    tile->lanes = r->lanes;
-    tile->summaries = summaries;
-    tile->segments = work->tiling.segments;
-    tile->p = work->call->p;
-    tile->exclusive = work->call->flags & XG_SCAN_EXCLUSIVE;
-}
-
-/* Transposing asks for its own rows, and memory would then be idle until the next tile. So the kernel, as
- * it goes through the last input's buffer, prefetches rows that are further on. */
-static void aim_past_buffer(xg_cpu_tile *tile, const tiled_call *work, const region *r)
+/* The transpose of short rows prefetches only a little way on, and memory would then be idle until the next
+ * tile. So the kernel prefetches later rows as it goes through the last input's buffer. */
+static void prefetch_later_rows(xg_cpu_tile *tile, const slice_call *work, const region *r)
 {
     int last = work->inputs - 1;
     uintptr_t later_rows = (uintptr_t)origin_of(&work->in[last], r) + (uintptr_t)2 * BYTES_AHEAD;
     tile->ahead[last] = (int64_t)(later_rows - (uintptr_t)tile->in[last].data);
 }
 
-static void load_inputs(worker *w, xg_cpu_tile *tile, const region *r, tile_pass pass)
+static void load_elements(tile_worker *w, xg_cpu_tile *tile, const region *r, int64_t panel, tile_pass pass)
 {
-    const tiled_call *work = w->work;
+    const slice_call *work = w->work;
     const tiling *t = &work->tiling;
-    for (int i = 0; i < 2; i++) {
+    region next;
+    if (t->geometry == COLUMNS)
+        next = columns_ahead(w, panel, tile->segment);
+    for (int i = 0; i < MAX_ELEMENT_INPUTS; i++) {
+        const sliced *operand = &work->in[i];
         tile->ahead[i] = 0;
-        if (i >= inputs_read(work, pass))
-            tile->in[i] = (matrix){w->arena, 0, 0};
-        else if (xg_cpu_load_tile(&w->io, &tile->in[i], w->arena + i * t->buffer_bytes, &work->in[i], r))
-            tile->ahead[i] = w->ahead[i];
+        /* A kernel steps through the addresses of all inputs, so one that it won't read needs an address.
+         */
+        if (i >= work->inputs || work->op->skips[pass] >> i & 1)
+            tile->in[i] = (matrix){w->scratch, 0, 0};
+        else if (xg_cpu_load_tile(&w->io, &tile->in[i], w->scratch + i * t->buffer_bytes, operand, r))
+            tile->ahead[i] =
+                tile->inner ? row_bytes_ahead(w, operand) : origin_of(operand, &next) - tile->in[i].data;
     }
     if (t->geometry == SHORT_ROWS && work->is_large)
-        aim_past_buffer(tile, work, r);
-    tile->weights = w->weights;
-    tile->norms = work->norms.data ? w->norms : NULL;
-    if (work->weights.data)
-        load_for_slices(w, &work->weights, r, w->weights);
-    if (work->weights.data && work->norms.data)
-        load_for_slices(w, &work->norms, r, w->norms);
+        prefetch_later_rows(tile, work, r);
 }
 
-void xg_cpu_run_tile(worker *w, int64_t panel, int64_t segment, tile_pass pass)
+/* Fills `array` with the value of `operand` for each slice of `r`, in compute_t and padded with zeros to
+ * the region's lanes. Returns `array`, or NULL if the operand is absent. */
+static const char *load_per_slice(tile_worker *w, const sliced *operand, const region *r, char *array)
 {
-    const tiled_call *work = w->work;
+    if (!operand->starts.data)
+        return NULL;
+    const tiling *t = &w->work->tiling;
+    cursor c;
+    cursor_start(&c, &operand->starts, r->first_slice);
+    const char *block = cursor_is_dense(&c, r->slices) ? cursor_address(&c) : w->io.rows;
+    if (block == w->io.rows)
+        xg_cpu_cursor_read(&c, w->io.rows, r->slices);
+    xg_cpu_convert(t->kernels, array, t->compute_dtype, block, operand->dtype, r->slices);
+    if (r->lanes > r->slices)
+        memset(array + r->slices * t->compute_width, 0,
+               (size_t)((r->lanes - r->slices) * t->compute_width));
+    return array;
+}
+
+static void store_per_slice(tile_worker *w, const sliced *operand, const region *r, const char *array)
+{
+    const tiling *t = &w->work->tiling;
+    cursor c;
+    cursor_start(&c, &operand->starts, r->first_slice);
+    char *block = cursor_is_dense(&c, r->slices) ? cursor_address(&c) : w->io.rows;
+    xg_cpu_convert(t->kernels, block, operand->dtype, array, t->compute_dtype, r->slices);
+    if (block == w->io.rows)
+        xg_cpu_cursor_write(&c, block, r->slices);
+}
+
+/* Sets the fields of `tile` that an op's combine function may read. */
+static void describe_tile(xg_cpu_tile *tile, const slice_call *work, const region *r, char *partials)
+{
+    tile->call = work->call;
+    tile->inner = work->tiling.geometry == LONG_ROWS;
+    tile->is_transposed = work->tiling.geometry == SHORT_ROWS;
+    tile->strips = r->strips;
+    tile->length = r->length;
+    tile->lanes = r->lanes;
+    tile->segments = work->tiling.segments;
+    tile->partials = partials;
+}
+
+void xg_cpu_run_tile(tile_worker *w, int64_t panel, int64_t segment, tile_pass pass)
+{
+    const slice_call *work = w->work;
     const tiling *t = &work->tiling;
     region r = region_of(t, panel, segment);
     xg_cpu_tile tile;
-    describe_tile(&tile, work, &r, w->summaries);
+    describe_tile(&tile, work, &r, w->partials);
     tile.segment = segment;
-    tile.spare = w->arena + work->inputs * t->buffer_bytes;
-    if (t->geometry == COLUMNS)
-        aim_at_columns(w, &r, panel, segment);
-    load_inputs(w, &tile, &r, pass);
+    tile.scratch = w->scratch + work->inputs * t->buffer_bytes;
+    load_elements(w, &tile, &r, panel, pass);
+    for (int i = 0; i < work->slice_inputs; i++)
+        tile.slice_in[i] = load_per_slice(w, &work->slice_in[i], &r, w->slice_in[i]);
 
-    bool is_last = pass != SUMMARIZE && pass != SUMMARIZE_BACK, stores = is_last && work->out.starts.data;
-    tile.out = (matrix){w->arena, 0, 0};
-    tile.unsent = NULL;
-    tile.streamed.data = NULL;
-    if (stores)
-        xg_cpu_open_output(&w->io, &tile, w->arena + (work->inputs - 1) * t->buffer_bytes, &work->out, &r);
+    bool has_results = pass != REDUCE && pass != REDUCE_BACK;
+    bool stores_elements = has_results && has_element_output(work);
+    tile.out = (matrix){w->scratch, 0, 0};
+    tile.slice_out = w->slice_out;
+    tile.pending = NULL;
+    tile.step_target.data = NULL;
+    if (stores_elements)
+        xg_cpu_open_output(&w->io, &tile, tile.scratch - t->buffer_bytes, &work->out, &r);
     work->op->run(&tile, pass);
-    if (stores)
+    if (stores_elements)
         xg_cpu_close_output(&w->io, &tile, &work->out, &r);
-    else if (is_last)
-        store_norms(w, &r);
+    if (work->slice_out.starts.data && has_results && segment == 0)
+        store_per_slice(w, &work->slice_out, &r, w->slice_out);
 }
 
-void xg_cpu_join_panel(const tiled_call *work, int64_t panel, char *summaries, tile_pass pass,
-                       int64_t first, int64_t end)
+void xg_cpu_combine_panel(const slice_call *work, int64_t panel, char *partials, tile_pass pass,
+                          int64_t first, int64_t end)
 {
     region r = region_of(&work->tiling, panel, 0);
     xg_cpu_tile tile;
-    describe_tile(&tile, work, &r, summaries);
-    work->op->join(&tile, pass, first, end);
+    describe_tile(&tile, work, &r, partials);
+    work->op->combine(&tile, pass, first, end);
 }

@@ -1,52 +1,57 @@
-/* One thread's part in softmax, logcumsumexp, p_norm or their gradients: it brings a tile to its kernel,
- * and takes the results away. */
+/* One thread's part in the slice engine: it brings a tile to the kernel, and stores the results. */
 #ifndef XG_CPU_SLICES_TILE_WORKER_H
 #define XG_CPU_SLICES_TILE_WORKER_H
 
 #include "backends/cpu/slices/tile_io.h"
 
-/* What all of a call's workers share. */
-typedef struct tiled_call {
-    tiling tiling;
-    const xg_cpu_tile_op *op;
+/* All the workers of a call share this, and none changes it. */
+typedef struct slice_call {
     const xg_call *call;
-    sliced in[2], out;
-    layout norms, weights;
-    int inputs;
-    bool is_large; /* too large for the cache */
-    bool streams;
-    char *arenas; /* one for each runner, unless they fit on the stack */
-} tiled_call;
+    const xg_cpu_slice_op *op;
+    tiling tiling;
 
-typedef struct worker {
-    const tiled_call *work;
-    char *arena;
-    char *summaries;                      /* of the panel at hand */
-    int64_t ahead[2];                     /* bytes from an input's element to the one to prefetch with it */
-    int64_t panels_ahead, segments_ahead; /* the same in tiles, for columns */
-    tile_io io;
-    _Alignas(LINE_BYTES) char norms[BAND_BYTES];
-    _Alignas(LINE_BYTES) char weights[BAND_BYTES];
-    _Alignas(LINE_BYTES) char small_arena[SMALL_ARENA_BYTES];
-} worker;
+    /* The operands are sorted by role. One that is absent has no data. */
+    sliced in[MAX_ELEMENT_INPUTS], out, slice_in[MAX_SLICE_INPUTS], slice_out;
+    int inputs, slice_inputs;
 
-void xg_cpu_start_worker(worker *w, const tiled_call *work, int runner);
-void xg_cpu_finish_worker(worker *w);
+    bool is_large;    /* an operand is too large for the cache */
+    bool nontemporal; /* `out` is written with non-temporal stores */
+    char *scratch;    /* tiling.scratch_bytes for each worker, or NULL if they fit on the stack */
+} slice_call;
 
-/* Prefetches follow the order of memory at first. This aims them at the tile that is so far away. */
-void xg_cpu_look_ahead(worker *w, int64_t panels, int64_t segments);
-
-void xg_cpu_run_tile(worker *w, int64_t panel, int64_t segment, tile_pass pass);
-
-/* As xg_cpu_tile_op's join. */
-void xg_cpu_join_panel(const tiled_call *work, int64_t panel, char *summaries, tile_pass pass,
-                       int64_t first, int64_t end);
-
-static inline int inputs_read(const tiled_call *work, tile_pass pass)
+static inline bool has_element_output(const slice_call *work)
 {
-    if (pass == FINISH && work->call->op == XG_OP_P_NORM)
-        return 0;
-    return pass == SUMMARIZE && work->call->op == XG_OP_LOGCUMSUMEXP_GRAD ? 1 : work->inputs;
+    return work->out.starts.data;
 }
+
+typedef struct tile_worker {
+    const slice_call *work;
+    char *scratch;
+    char *partials;                       /* of the current panel; the caller sets it */
+    bool prefetches_tile;                 /* false while rows are prefetched in the order of memory */
+    int64_t panels_ahead, segments_ahead; /* from the current tile to the one to prefetch */
+    tile_io io;
+    _Alignas(LINE_BYTES) char slice_in[MAX_SLICE_INPUTS][SUBTILE_BYTES];
+    _Alignas(LINE_BYTES) char slice_out[SUBTILE_BYTES];
+    _Alignas(LINE_BYTES) char stack_scratch[STACK_SCRATCH_BYTES];
+} tile_worker;
+
+/* `worker` is the number that the task was given. Other threads may not see the results until the worker
+ * has finished. */
+void xg_cpu_start_worker(tile_worker *w, const slice_call *work, int worker);
+void xg_cpu_finish_worker(tile_worker *w);
+
+/* From now on, each tile prefetches the tile that is `panels` panels and `segments` segments after it. */
+static inline void prefetch_tile_ahead(tile_worker *w, int64_t panels, int64_t segments)
+{
+    w->prefetches_tile = true;
+    w->panels_ahead = panels, w->segments_ahead = segments;
+}
+
+void xg_cpu_run_tile(tile_worker *w, int64_t panel, int64_t segment, tile_pass pass);
+
+/* Runs the op's combine function on the `partials` of `panel`. */
+void xg_cpu_combine_panel(const slice_call *work, int64_t panel, char *partials, tile_pass pass,
+                          int64_t first, int64_t end);
 
 #endif

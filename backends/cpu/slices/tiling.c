@@ -4,70 +4,70 @@
 #include "backends/cpu/slices/tiling.h"
 
 enum {
-    FEWEST_COLUMNS = 4,
+    MIN_COLUMNS = 4,
     ROW_SEGMENT_BYTES = 8192, /* as reals */
-    STREAMED_TILE_BYTES = 16 << 10,
+    NONTEMPORAL_TILE_BYTES = 16 << 10,
     UNBUFFERED_TILE_BYTES = 32 << 10,
     COLUMN_TILE_BYTES = 384 << 10, /* of its inputs and spare bands, which stay in a core's second cache */
     /* Memory delivers runs of 256 bytes nearly at full speed, and of 128 at half. */
     GOOD_RUN_BYTES = 256,
-    LEAST_RUN_BYTES = 128,
-    LEAST_LINE_BYTES = 512, /* in the slices that are side by side, or a tile's overhead would dominate */
-    COLUMN_SEGMENT = 128,   /* enough to keep the summaries under a sixteenth of the data */
-    LARGEST_ARENA_BYTES = 1280 << 10,
+    MIN_RUN_BYTES = 128,
+    MIN_LINE_BYTES = 512, /* in the slices that are side by side, or a tile's overhead would dominate */
+    COLUMN_SEGMENT = 128, /* enough to keep the summaries under a sixteenth of the data */
+    MAX_SCRATCH_BYTES = 1280 << 10,
     SLACK_BYTES = 2 * LINE_BYTES /* after a tile, for a last segment that runs over */
 };
 
 static geometry geometry_of(const tiling *t, const xg_call *call)
 {
     int last = call->rank - 1;
-    if (!(call->along >> last & 1) && call->extents[last] >= FEWEST_COLUMNS)
+    if (!(call->along >> last & 1) && call->extents[last] >= MIN_COLUMNS)
         return COLUMNS;
-    bool is_long = t->length > LONGEST_SHORT_ROW || (t->length >= t->lanes && t->slices < t->lanes);
+    bool is_long = t->length > MAX_SHORT_ROW || (t->length >= t->lanes && t->slices < t->lanes);
     return is_long ? LONG_ROWS : SHORT_ROWS;
 }
 
-static int64_t spare_bytes(const tiling *t, tile_use use)
+static int64_t kernel_scratch_bytes(const tiling *t, tile_use use)
 {
-    bool lengthwise = t->geometry == LONG_ROWS;
-    int64_t steps = lengthwise ? elements_in(t->segment_length, t->lanes) + 2 : t->segment_length;
-    int64_t step_bytes = (lengthwise ? t->lanes : t->panel_slices) * t->real_width;
-    int64_t bytes = steps * (use.spare_bands * step_bytes + (int64_t)sizeof(int32_t));
-    return use.spare_bands == 0 ? 0 : (bytes + SLACK_BYTES) & -LINE_BYTES;
+    bool inner = t->geometry == LONG_ROWS;
+    int64_t steps = inner ? elements_in(t->segment_length, t->lanes) + 2 : t->segment_length;
+    int64_t step_bytes = (inner ? t->lanes : t->panel_slices) * t->compute_width;
+    int64_t bytes = steps * (use.scratch_vectors * step_bytes + (int64_t)sizeof(int32_t));
+    return use.scratch_vectors == 0 ? 0 : (bytes + SLACK_BYTES) & -LINE_BYTES;
 }
 
 /* Sets the tile's shape, and returns the memory that it needs. */
 static int64_t set_shape(tiling *t, tile_use use, int64_t panel_slices, int64_t segment_length,
                          bool needs_buffers)
 {
-    t->panel_slices = larger(1, smaller(panel_slices, elements_in(BAND_BYTES, t->real_width)));
+    t->panel_slices = max(1, min(panel_slices, elements_in(SUBTILE_BYTES, t->compute_width)));
     t->segment_length = segment_length;
     int64_t position_bytes = t->geometry == COLUMNS     ? t->panel_slices * t->width + LINE_BYTES
                              : t->geometry == LONG_ROWS ? t->panel_slices * t->width
-                                                        : t->panel_slices * t->real_width;
+                                                        : t->panel_slices * t->compute_width;
     t->buffer_bytes = !needs_buffers ? 0 : (segment_length * position_bytes + SLACK_BYTES) & -LINE_BYTES;
-    t->arena_bytes = use.inputs * t->buffer_bytes + spare_bytes(t, use);
-    return t->arena_bytes;
+    t->scratch_bytes = use.inputs * t->buffer_bytes + kernel_scratch_bytes(t, use);
+    return t->scratch_bytes;
 }
 
 static void plan_long_rows(tiling *t, tile_use use, int64_t budget)
 {
-    int64_t tile_bytes = !use.dense_rows ? ROW_TILE_BYTES
-                         : use.streams   ? STREAMED_TILE_BYTES
-                                         : UNBUFFERED_TILE_BYTES;
+    int64_t tile_bytes = !use.dense_rows   ? ROW_TILE_BYTES
+                         : use.nontemporal ? NONTEMPORAL_TILE_BYTES
+                                           : UNBUFFERED_TILE_BYTES;
     int64_t segment =
-        elements_in(use.spare_bands > 1 ? ROW_SEGMENT_BYTES : 2 * ROW_SEGMENT_BYTES, t->real_width);
-    bool needs_buffers = !use.dense_rows || use.streams;
+        elements_in(use.scratch_vectors > 1 ? ROW_SEGMENT_BYTES : 2 * ROW_SEGMENT_BYTES, t->compute_width);
+    bool needs_buffers = !use.dense_rows || use.nontemporal;
     bool keeps_whole =
-        t->length <= segment || (use.revisits && use.spare_bands > 0 && t->length <= budget &&
+        t->length <= segment || (use.revisits && use.scratch_vectors > 0 && t->length <= budget &&
                                  set_shape(t, use, 1, t->length, true) <= budget);
-    if (!use.summarizes)
+    if (!use.reduces)
         segment = elements_in(tile_bytes, t->width) /
-                  (use.dense_rows && !use.streams ? t->real_width / t->width : 1);
+                  (use.dense_rows && !use.nontemporal ? t->compute_width / t->width : 1);
     if (keeps_whole)
         set_shape(t, use, elements_in(tile_bytes, t->width) / t->length, t->length, needs_buffers);
     else
-        set_shape(t, use, 1, smaller(segment, t->length), needs_buffers);
+        set_shape(t, use, 1, min(segment, t->length), needs_buffers);
     /* A remainder of less than a vector joins the segment before it. */
     t->segments = (t->length - t->lanes) / t->segment_length + 1;
     t->panels = divide_up(t->slices, t->panel_slices);
@@ -84,30 +84,29 @@ static int64_t set_columns(tiling *t, tile_use use, int64_t length, int64_t colu
 }
 
 /* As wide as the cache and the budget allow, since that makes long runs in memory. */
-static bool fit_columns(tiling *t, tile_use use, int64_t budget, int64_t length, int64_t least_columns)
+static bool fit_columns(tiling *t, tile_use use, int64_t budget, int64_t length, int64_t min_columns)
 {
-    int64_t column_bytes = length * (use.inputs * t->width + use.spare_bands * t->real_width);
-    int64_t columns = elements_in(BAND_BYTES, t->real_width);
+    int64_t column_bytes = length * (use.inputs * t->width + use.scratch_vectors * t->compute_width);
+    int64_t columns = elements_in(SUBTILE_BYTES, t->compute_width);
     while (columns * t->width > GOOD_RUN_BYTES && columns * column_bytes > COLUMN_TILE_BYTES)
         columns /= 2;
-    for (; columns >= least_columns; columns = columns * 3 / 4 & -t->lanes)
+    for (; columns >= min_columns; columns = columns * 3 / 4 & -t->lanes)
         if (set_columns(t, use, length, columns) <= budget &&
-            t->panel_slices * column_bytes <= LARGEST_ARENA_BYTES)
+            t->panel_slices * column_bytes <= MAX_SCRATCH_BYTES)
             return true;
     return false;
 }
 
 static void plan_columns(tiling *t, tile_use use, int64_t budget, int64_t side_by_side)
 {
-    use.dense_columns &=
-        side_by_side >= t->lanes && side_by_side * t->length * t->width >= LEAST_LINE_BYTES;
+    use.dense_columns &= side_by_side >= t->lanes && side_by_side * t->length * t->width >= MIN_LINE_BYTES;
     t->line = use.dense_columns ? side_by_side : t->slices;
     int64_t segment =
-        larger(COLUMN_SEGMENT, elements_in(ROW_SEGMENT_BYTES, t->real_width) / larger(t->slices, t->lanes));
-    bool keeps_whole = use.revisits && t->length <= LARGEST_ARENA_BYTES &&
-                       fit_columns(t, use, budget, t->length, elements_in(LEAST_RUN_BYTES, t->width));
+        max(COLUMN_SEGMENT, elements_in(ROW_SEGMENT_BYTES, t->compute_width) / max(t->slices, t->lanes));
+    bool keeps_whole = use.revisits && t->length <= MAX_SCRATCH_BYTES &&
+                       fit_columns(t, use, budget, t->length, elements_in(MIN_RUN_BYTES, t->width));
     if (!keeps_whole)
-        fit_columns(t, use, budget, smaller(t->length, segment), t->lanes);
+        fit_columns(t, use, budget, min(t->length, segment), t->lanes);
     t->segments = divide_up(t->length, t->segment_length);
     t->panels = t->slices / t->line * t->panels_in_line;
 }
@@ -115,24 +114,22 @@ static void plan_columns(tiling *t, tile_use use, int64_t budget, int64_t side_b
 void xg_cpu_plan_tiles(tiling *t, const xg_cpu *cpu, const xg_call *call, int64_t slices, tile_use use)
 {
     t->kernels = cpu->kernels;
-    t->dtype = call->dtype;
-    t->real_dtype = sum_dtype_of(t->dtype);
-    t->width = width_of(t->dtype);
-    t->real_width = width_of(t->real_dtype);
-    t->lanes = (int)elements_in(cpu->kernels->vector_bytes, t->real_width);
+    t->compute_dtype = xg_dtypes[call->dtype].compute;
+    t->width = width_of(call->dtype);
+    t->compute_width = width_of(t->compute_dtype);
+    t->lanes = (int)elements_in(cpu->kernels->vector_bytes, t->compute_width);
     t->slices = slices;
     t->length = call->extents[__builtin_ctz(call->along)];
     t->geometry = geometry_of(t, call);
 
-    int64_t budget =
-        larger(SMALL_ARENA_BYTES, smaller(slices * t->length / 64 * t->width, LARGEST_ARENA_BYTES));
+    int64_t budget = max(STACK_SCRATCH_BYTES, min(slices * t->length / 64 * t->width, MAX_SCRATCH_BYTES));
     if (t->geometry == LONG_ROWS) {
         plan_long_rows(t, use, budget);
     } else if (t->geometry == COLUMNS) {
         plan_columns(t, use, budget, call->extents[call->rank - 1]);
     } else {
         int64_t elements = elements_in(ROW_TILE_BYTES, t->width);
-        set_shape(t, use, larger(t->lanes, elements / t->length & -t->lanes), t->length, true);
+        set_shape(t, use, max(t->lanes, elements / t->length & -t->lanes), t->length, true);
         t->segments = 1;
         t->panels = divide_up(slices, t->panel_slices);
     }

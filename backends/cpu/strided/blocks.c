@@ -12,59 +12,59 @@ const char *xg_cpu_read(reader *r, int64_t count)
     int64_t repeats = is_constant                       ? c->left
                       : l->rank > 1 && l->steps[1] == 0 ? c->left + c->rows_left * l->extents[0]
                                                         : 0;
-    int64_t most = smaller(phase + repeats, elements_in(BLOCK_BYTES, l->width));
-    if (repeats == 0 || phase + count > most) {
+    int64_t limit = min(phase + repeats, elements_in(BLOCK_BYTES, l->width));
+    if (repeats == 0 || phase + count > limit) {
         r->repeated = 0;
-        xg_cpu_collect(c, r->buffer, count);
+        xg_cpu_cursor_read(c, r->buffer, count);
         return r->buffer;
     }
     int64_t row_offset = c->offset - phase * l->steps[0];
     if (phase + count > r->repeated || row_offset != r->repeated_offset) {
         cursor row = *c;
         row.position -= phase, row.offset = row_offset, row.left += phase;
-        r->repeated = smaller(most, count + (is_constant ? 0 : l->extents[0]));
+        r->repeated = min(limit, count + (is_constant ? 0 : l->extents[0]));
         r->repeated_offset = row_offset;
-        xg_cpu_collect(&row, r->buffer, r->repeated);
+        xg_cpu_cursor_read(&row, r->buffer, r->repeated);
     }
     cursor_skip(c, count);
     return r->buffer + phase * l->width;
 }
 
-static void release_held(line_stream *stream)
+static void flush_pending(nontemporal_writer *nt)
 {
-    if (stream->held > 0)
-        memcpy(stream->end - stream->held, stream->line, (size_t)stream->held);
-    stream->held = 0;
+    if (nt->pending > 0)
+        memcpy(nt->end - nt->pending, nt->line, (size_t)nt->pending);
+    nt->pending = 0;
 }
 
-void xg_cpu_stream(const xg_cpu_kernels *kernels, line_stream *stream, char *to, const char *from,
-                   int64_t bytes)
+void xg_cpu_nontemporal_write(const xg_cpu_kernels *kernels, nontemporal_writer *nt, char *to,
+                              const char *from, int64_t bytes)
 {
-    if (to != stream->end)
-        release_held(stream);
-    stream->end = to + bytes;
+    if (to != nt->end)
+        flush_pending(nt);
+    nt->end = to + bytes;
 
-    int64_t head = smaller(bytes, (int64_t)(-(uintptr_t)to % LINE_BYTES));
-    if (stream->held > 0) {
-        memcpy(stream->line + stream->held, from, (size_t)head);
-        stream->held += head;
-        if (stream->held < LINE_BYTES)
+    int64_t head = min(bytes, bytes_to_line(to));
+    if (nt->pending > 0) {
+        memcpy(nt->line + nt->pending, from, (size_t)head);
+        nt->pending += head;
+        if (nt->pending < LINE_BYTES)
             return;
-        kernels->stream(to + head - LINE_BYTES, stream->line, 1, 0);
+        kernels->copy_nontemporal(to + head - LINE_BYTES, nt->line, 1, 0);
     } else if (head > 0) {
         memcpy(to, from, (size_t)head);
     }
 
-    kernels->stream(to + head, from + head, (bytes - head) / LINE_BYTES, stream->ahead);
-    stream->held = (bytes - head) % LINE_BYTES;
-    if (stream->held > 0)
-        memcpy(stream->line, from + bytes - stream->held, (size_t)stream->held);
+    kernels->copy_nontemporal(to + head, from + head, (bytes - head) / LINE_BYTES, nt->ahead);
+    nt->pending = (bytes - head) % LINE_BYTES;
+    if (nt->pending > 0)
+        memcpy(nt->line, from + bytes - nt->pending, (size_t)nt->pending);
 }
 
-void xg_cpu_finish_stream(const xg_cpu_kernels *kernels, line_stream *stream)
+void xg_cpu_nontemporal_finish(const xg_cpu_kernels *kernels, nontemporal_writer *nt)
 {
-    release_held(stream);
-    kernels->stream_fence();
+    flush_pending(nt);
+    kernels->store_fence();
 }
 
 static void accumulate(writer *w, const char *block, int64_t count)
@@ -77,9 +77,9 @@ static void accumulate(writer *w, const char *block, int64_t count)
     }
     _Alignas(LINE_BYTES) char sums[BLOCK_BYTES];
     cursor present = w->cursor;
-    xg_cpu_collect(&present, sums, count);
+    xg_cpu_cursor_read(&present, sums, count);
     o->kernels->add(sums, block, count, o->dtype);
-    xg_cpu_distribute(&w->cursor, sums, count);
+    xg_cpu_cursor_write(&w->cursor, sums, count);
 }
 
 static void store_dense(writer *w, const char *block, int64_t count)
@@ -88,12 +88,12 @@ static void store_dense(writer *w, const char *block, int64_t count)
     cursor_skip(&w->cursor, count);
 }
 
-static void stream_rows(writer *w, const char *block, int64_t count)
+static void write_rows_nontemporal(writer *w, const char *block, int64_t count)
 {
     const output *o = w->output;
     while (count > 0) {
-        int64_t run = smaller(count, w->cursor.left), bytes = run * o->layout.width;
-        xg_cpu_stream(o->kernels, &w->stream, cursor_address(&w->cursor), block, bytes);
+        int64_t run = min(count, w->cursor.left), bytes = run * o->layout.width;
+        xg_cpu_nontemporal_write(o->kernels, &w->nt, cursor_address(&w->cursor), block, bytes);
         cursor_skip(&w->cursor, run);
         block += bytes;
         count -= run;
@@ -102,26 +102,26 @@ static void stream_rows(writer *w, const char *block, int64_t count)
 
 void xg_cpu_write(writer *w, const char *block, int64_t count)
 {
-    if (w->output->mode == STREAM)
-        stream_rows(w, block, count);
+    if (w->output->mode == NONTEMPORAL)
+        write_rows_nontemporal(w, block, count);
     else if (w->output->mode == ACCUMULATE)
         accumulate(w, block, count);
     else if (cursor_is_dense(&w->cursor, count))
         store_dense(w, block, count);
     else
-        xg_cpu_distribute(&w->cursor, block, count);
+        xg_cpu_cursor_write(&w->cursor, block, count);
 }
 
-void xg_cpu_pass_on(writer *w, reader *r, int64_t count, int64_t ahead)
+void xg_cpu_copy_through(writer *w, reader *r, int64_t count, int64_t ahead)
 {
     int64_t block = elements_in(BLOCK_BYTES, w->output->layout.width);
     for (int64_t part; count > 0; count -= part) {
         bool is_dense = cursor_is_dense(&r->cursor, count) && w->output->mode != ACCUMULATE;
-        part = is_dense ? count : smaller(count, block);
-        w->stream.ahead = is_dense ? ahead : 0;
-        writer_put(w, reader_take(r, part), part);
+        part = is_dense ? count : min(count, block);
+        w->nt.ahead = is_dense ? ahead : 0;
+        writer_commit(w, reader_next(r, part), part);
     }
-    w->stream.ahead = 0;
+    w->nt.ahead = 0;
 }
 
 void xg_cpu_write_zeros(writer *w, int64_t count)
@@ -133,5 +133,5 @@ void xg_cpu_write_zeros(writer *w, int64_t count)
         return;
     }
     for (int64_t block = elements_in(BLOCK_BYTES, width); count > 0; count -= block)
-        xg_cpu_write(w, xg_cpu_zeros, smaller(block, count));
+        xg_cpu_write(w, xg_cpu_zeros, min(block, count));
 }

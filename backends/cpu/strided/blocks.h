@@ -22,7 +22,7 @@ static inline void reader_start(reader *r, const layout *l, int64_t position)
 const char *xg_cpu_read(reader *r, int64_t count);
 
 /* The block lasts until the next is taken. If it is dense, it may be of any size. */
-static inline const void *reader_take(reader *r, int64_t count)
+static inline const void *reader_next(reader *r, int64_t count)
 {
     if (!cursor_is_dense(&r->cursor, count))
         return xg_cpu_read(r, count);
@@ -33,24 +33,24 @@ static inline const void *reader_take(reader *r, int64_t count)
 
 /* Writes past the caches. That pays only in whole lines, so the start of an unfinished line is held back
  * in case the next write continues it. */
-typedef struct line_stream {
+typedef struct nontemporal_writer {
     char *end; /* of the last write */
-    int64_t held;
+    int64_t pending;
     int64_t ahead; /* how far beyond what it copies to prefetch */
     _Alignas(LINE_BYTES) char line[LINE_BYTES];
-} line_stream;
+} nontemporal_writer;
 
-static inline void stream_start(line_stream *stream)
+static inline void nontemporal_start(nontemporal_writer *nt)
 {
-    stream->end = NULL;
-    stream->held = stream->ahead = 0;
+    nt->end = NULL;
+    nt->pending = nt->ahead = 0;
 }
 
-void xg_cpu_stream(const xg_cpu_kernels *kernels, line_stream *stream, char *to, const char *from,
-                   int64_t bytes);
-void xg_cpu_finish_stream(const xg_cpu_kernels *kernels, line_stream *stream);
+void xg_cpu_nontemporal_write(const xg_cpu_kernels *kernels, nontemporal_writer *nt, char *to,
+                              const char *from, int64_t bytes);
+void xg_cpu_nontemporal_finish(const xg_cpu_kernels *kernels, nontemporal_writer *nt);
 
-typedef enum { STORE, STREAM, ACCUMULATE } write_mode;
+typedef enum { STORE, NONTEMPORAL, ACCUMULATE } write_mode;
 
 typedef struct output {
     layout layout;
@@ -65,9 +65,9 @@ static inline void output_prepare(output *o, const xg_cpu *cpu, const xg_operand
                                   const layout *mirror)
 {
     const layout *l = &o->layout;
-    bool streams = count >= elements_in(cpu->large_bytes, l->width) && l->steps[0] == l->width &&
-                   l->extents[0] * l->width >= BLOCK_BYTES / 2 && !(mirror && mirror->data == l->data);
-    o->mode = operand->flags & XG_OPERAND_ACCUMULATE ? ACCUMULATE : streams ? STREAM : STORE;
+    bool nontemporal = count >= elements_in(cpu->large_bytes, l->width) && l->steps[0] == l->width &&
+                       l->extents[0] * l->width >= BLOCK_BYTES / 2 && !(mirror && mirror->data == l->data);
+    o->mode = operand->flags & XG_OPERAND_ACCUMULATE ? ACCUMULATE : nontemporal ? NONTEMPORAL : STORE;
     o->dtype = operand->dtype;
     o->kernels = cpu->kernels;
 }
@@ -75,7 +75,7 @@ static inline void output_prepare(output *o, const xg_cpu *cpu, const xg_operand
 typedef struct writer {
     cursor cursor;
     const output *output;
-    line_stream stream;
+    nontemporal_writer nt;
     _Alignas(LINE_BYTES) char buffer[BLOCK_BYTES];
 } writer;
 
@@ -83,11 +83,11 @@ static inline void writer_start(writer *w, const output *o, int64_t position)
 {
     cursor_start(&w->cursor, &o->layout, position);
     w->output = o;
-    stream_start(&w->stream);
+    nontemporal_start(&w->nt);
 }
 
 /* The best place to compute the next block. */
-static inline void *writer_room(writer *w, int64_t count)
+static inline void *writer_block(writer *w, int64_t count)
 {
     bool in_place = w->output->mode == STORE && cursor_is_dense(&w->cursor, count);
     return in_place ? cursor_address(&w->cursor) : w->buffer;
@@ -97,16 +97,16 @@ static inline void *writer_room(writer *w, int64_t count)
 static inline destination writer_destination(writer *w, int64_t count)
 {
     char *to = cursor_address(&w->cursor);
-    if (w->output->mode == STREAM && cursor_is_dense(&w->cursor, count) &&
+    if (w->output->mode == NONTEMPORAL && cursor_is_dense(&w->cursor, count) &&
         ((uintptr_t)to | (uintptr_t)(count * w->output->layout.width)) % LINE_BYTES == 0)
         return (destination){to, true};
-    return (destination){writer_room(w, count), false};
+    return (destination){writer_block(w, count), false};
 }
 
 /* Shortens a block so that it ends with a cache line, and a kernel can stream the next. */
 static inline int64_t writer_trim(const writer *w, int64_t count)
 {
-    if (w->output->mode != STREAM)
+    if (w->output->mode != NONTEMPORAL)
         return count;
     int width = w->output->layout.width;
     int64_t excess = elements_in(
@@ -116,7 +116,7 @@ static inline int64_t writer_trim(const writer *w, int64_t count)
 }
 
 /* How many of the next elements a kernel can write where they belong. */
-static inline int64_t writer_reach(const writer *w)
+static inline int64_t writer_direct_count(const writer *w)
 {
     const layout *l = &w->output->layout;
     if (w->output->mode == ACCUMULATE || l->steps[0] != l->width)
@@ -129,7 +129,7 @@ static inline int64_t writer_reach(const writer *w)
 void xg_cpu_write(writer *w, const char *block, int64_t count);
 
 /* Takes the next block from that place or any other. */
-static inline void writer_put(writer *w, const void *block, int64_t count)
+static inline void writer_commit(writer *w, const void *block, int64_t count)
 {
     if (w->output->mode != ACCUMULATE && block == cursor_address(&w->cursor) &&
         cursor_is_dense(&w->cursor, count))
@@ -139,13 +139,13 @@ static inline void writer_put(writer *w, const void *block, int64_t count)
 }
 
 /* Both take any number of elements. A dense source is prefetched so many bytes ahead. */
-void xg_cpu_pass_on(writer *w, reader *r, int64_t count, int64_t ahead);
+void xg_cpu_copy_through(writer *w, reader *r, int64_t count, int64_t ahead);
 void xg_cpu_write_zeros(writer *w, int64_t count);
 
 static inline void writer_finish(writer *w)
 {
-    if (w->output->mode == STREAM)
-        xg_cpu_finish_stream(w->output->kernels, &w->stream);
+    if (w->output->mode == NONTEMPORAL)
+        xg_cpu_nontemporal_finish(w->output->kernels, &w->nt);
 }
 
 /* A block that is zero in every dtype. */

@@ -10,16 +10,6 @@ enum { BATCH = 256 };
     for (int64_t i = 0; i < count; i++)                                                                    \
     ((type *)to)[i] = (type)(expression)
 
-static bool is_complex(xg_dtype dtype)
-{
-    return dtype == XG_COMPLEX64 || dtype == XG_COMPLEX128;
-}
-
-static xg_dtype part_of(xg_dtype dtype)
-{
-    return dtype == XG_COMPLEX64 ? XG_FLOAT32 : XG_FLOAT64;
-}
-
 static void load_integers(int64_t *to, const void *from, xg_dtype dtype, int64_t count)
 {
     switch (dtype) {
@@ -93,11 +83,11 @@ static void store_integers(void *to, xg_dtype dtype, const int64_t *from, int64_
     }
 }
 
-static int64_t saturate(double value, int64_t least, int64_t most)
+static int64_t saturate(double value, int64_t lower, int64_t upper)
 {
     return isnan(value)             ? 0
-           : value <= (double)least ? least
-           : value >= (double)most  ? most
+           : value <= (double)lower ? lower
+           : value >= (double)upper ? upper
                                     : (int64_t)value;
 }
 
@@ -180,7 +170,7 @@ static void convert_to_complex(const xg_cpu_kernels *kernels, char *to, xg_dtype
         float narrow[BATCH];
         double wide[BATCH];
     } parts;
-    convert_reals(kernels, &parts, part_of(to_dtype), from, from_dtype, count);
+    convert_reals(kernels, &parts, xg_real_dtype(to_dtype), from, from_dtype, count);
     memset(to, 0, (size_t)(count * width_of(to_dtype)));
     for (int64_t i = 0; i < count; i++) {
         if (to_dtype == XG_COMPLEX64)
@@ -199,16 +189,15 @@ void xg_cpu_convert(const xg_cpu_kernels *kernels, void *to, xg_dtype to_dtype, 
                (from_dtype == XG_FLOAT32 && is_half(to_dtype))) {
         convert_halves(kernels, to, to_dtype, from, from_dtype, count);
     } else {
-        if (is_complex(from_dtype))
-            from_dtype = part_of(from_dtype), to_dtype = part_of(to_dtype), count *= 2;
+        if (xg_is_complex(from_dtype))
+            from_dtype = xg_real_dtype(from_dtype), to_dtype = xg_real_dtype(to_dtype), count *= 2;
         for (int64_t done = 0; done < count; done += BATCH) {
             char *target = (char *)to + done * width_of(to_dtype);
             const char *source = (const char *)from + done * width_of(from_dtype);
-            if (is_complex(to_dtype))
-                convert_to_complex(kernels, target, to_dtype, source, from_dtype,
-                                   smaller(BATCH, count - done));
+            if (xg_is_complex(to_dtype))
+                convert_to_complex(kernels, target, to_dtype, source, from_dtype, min(BATCH, count - done));
             else
-                convert_reals(kernels, target, to_dtype, source, from_dtype, smaller(BATCH, count - done));
+                convert_reals(kernels, target, to_dtype, source, from_dtype, min(BATCH, count - done));
         }
     }
 }

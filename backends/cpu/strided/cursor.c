@@ -22,9 +22,9 @@ static void transfer(cursor *c, char *buffer, int64_t count, bool to_buffer)
 {
     const layout *l = c->layout;
     while (count > 0 && c->left > 0) {
-        int64_t columns = smaller(count, c->left), rows = 1;
+        int64_t columns = min(count, c->left), rows = 1;
         if (columns == l->extents[0] && count >= 2 * columns)
-            rows = smaller(count / columns, c->rows_left + 1);
+            rows = min(count / columns, c->rows_left + 1);
         matrix memory = {cursor_address(c), rows > 1 ? l->steps[1] : 0, l->steps[0]};
         matrix dense = {buffer, columns * l->width, l->width};
         xg_cpu_move_matrix(to_buffer ? dense : memory, to_buffer ? memory : dense, rows, columns, l->width);
@@ -34,12 +34,12 @@ static void transfer(cursor *c, char *buffer, int64_t count, bool to_buffer)
     }
 }
 
-void xg_cpu_collect(cursor *c, void *buffer, int64_t count)
+void xg_cpu_cursor_read(cursor *c, void *buffer, int64_t count)
 {
     transfer(c, buffer, count, true);
 }
 
-void xg_cpu_distribute(cursor *c, const void *buffer, int64_t count)
+void xg_cpu_cursor_write(cursor *c, const void *buffer, int64_t count)
 {
     transfer(c, (char *)buffer, count, false);
 }
@@ -48,14 +48,14 @@ void xg_cpu_distribute(cursor *c, const void *buffer, int64_t count)
 static int64_t rows_within(const cursor *c, int64_t count)
 {
     return c->rows_left > 0 && count > c->left
-               ? smaller(c->rows_left, (count - c->left) / c->layout->extents[0])
+               ? min(c->rows_left, (count - c->left) / c->layout->extents[0])
                : 0;
 }
 
 /* Passes at most `count` elements: the rest of this row, and so many more rows. Returns their number. */
 static int64_t skip_rows(cursor *c, int64_t rows, int64_t count)
 {
-    int64_t whole = rows * c->layout->extents[0], rest = smaller(c->left, count);
+    int64_t whole = rows * c->layout->extents[0], rest = min(c->left, count);
     c->position += whole;
     c->offset += rows > 0 ? rows * c->layout->steps[1] : 0;
     c->rows_left -= rows;
@@ -63,9 +63,9 @@ static int64_t skip_rows(cursor *c, int64_t rows, int64_t count)
     return whole + rest;
 }
 
-int64_t xg_cpu_skip_run(cursor *mask, bool value, int64_t most)
+int64_t xg_cpu_skip_run(cursor *mask, bool value, int64_t limit)
 {
-    int64_t left = most;
+    int64_t left = limit;
     while (left > 0 && (*cursor_address(mask) != 0) == value) {
         const char *first = cursor_address(mask);
         int64_t rows = 0, within = rows_within(mask, left);
@@ -73,7 +73,7 @@ int64_t xg_cpu_skip_run(cursor *mask, bool value, int64_t most)
             rows++;
         left -= skip_rows(mask, rows, left);
     }
-    return most - left;
+    return limit - left;
 }
 
 int64_t xg_cpu_count_rows(cursor *mask, int64_t count)
@@ -84,7 +84,7 @@ int64_t xg_cpu_count_rows(cursor *mask, int64_t count)
         int64_t rows = rows_within(mask, count), true_rows = 0;
         for (int64_t row = 1; row <= rows; row++)
             true_rows += first[row * mask->layout->steps[1]] != 0;
-        total += true_rows * mask->layout->extents[0] + (*first ? smaller(mask->left, count) : 0);
+        total += true_rows * mask->layout->extents[0] + (*first ? min(mask->left, count) : 0);
         count -= skip_rows(mask, rows, count);
     }
     return total;

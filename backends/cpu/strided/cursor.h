@@ -127,7 +127,7 @@ static inline bool cursor_is_dense(const cursor *c, int64_t count)
     return c->layout->steps[0] == c->layout->width && count <= c->left;
 }
 
-static inline int64_t cursor_reach(const cursor *c)
+static inline int64_t cursor_dense_count(const cursor *c)
 {
     return c->layout->steps[0] == c->layout->width ? c->left : 0;
 }
@@ -146,16 +146,16 @@ static inline bool has_repeating_rows(const layout *l)
 /* Shortens a block to the end of a row of at least half its usual size, to save collecting it. */
 static inline int64_t cursor_trim_to_row(const cursor *c, int64_t count, int64_t block)
 {
-    return c->layout->extents[0] >= block / 2 ? smaller(count, c->left) : count;
+    return c->layout->extents[0] >= block / 2 ? min(count, c->left) : count;
 }
 
 /* For a mask with repeating rows. The first passes as many elements as have this value, and returns their
  * number. The second passes all, and returns how many were true. */
-int64_t xg_cpu_skip_run(cursor *mask, bool value, int64_t most);
+int64_t xg_cpu_skip_run(cursor *mask, bool value, int64_t limit);
 int64_t xg_cpu_count_rows(cursor *mask, int64_t count);
 
 /* Move the next elements to or from a dense buffer, and pass them. */
-void xg_cpu_collect(cursor *c, void *buffer, int64_t count);
-void xg_cpu_distribute(cursor *c, const void *buffer, int64_t count);
+void xg_cpu_cursor_read(cursor *c, void *buffer, int64_t count);
+void xg_cpu_cursor_write(cursor *c, const void *buffer, int64_t count);
 
 #endif

@@ -12,53 +12,53 @@ INLINE void move_elements(matrix to, matrix from, int64_t rows, int64_t columns,
 /* At least a piece's bytes. */
 INLINE void repeat(char *to, const char *element, int64_t bytes, int width)
 {
-    piece pattern = piece_stretch(piece_load(element, width), width, PIECE_BYTES);
+    vec16 pattern = vec16_repeat_each(vec16_load(element, width), width, VEC16_BYTES);
 #pragma GCC unroll 4
-    for (int64_t at = 0; at < bytes - PIECE_BYTES; at += PIECE_BYTES)
-        memcpy(to + at, &pattern, PIECE_BYTES);
-    memcpy(to + bytes - PIECE_BYTES, &pattern, PIECE_BYTES);
+    for (int64_t at = 0; at < bytes - VEC16_BYTES; at += VEC16_BYTES)
+        memcpy(to + at, &pattern, VEC16_BYTES);
+    memcpy(to + bytes - VEC16_BYTES, &pattern, VEC16_BYTES);
 }
 
 /* At least a piece's bytes, from the element at `from` downward. */
 INLINE void reverse(char *to, const char *from, int64_t bytes, int width)
 {
-    for (int64_t done = 0; done < bytes; done += PIECE_BYTES) {
-        int64_t at = smaller(done, bytes - PIECE_BYTES);
-        piece reversed = piece_reverse(piece_load(from + width - PIECE_BYTES - at, PIECE_BYTES), width);
-        memcpy(to + at, &reversed, PIECE_BYTES);
+    for (int64_t done = 0; done < bytes; done += VEC16_BYTES) {
+        int64_t at = min(done, bytes - VEC16_BYTES);
+        vec16 reversed = vec16_reverse(vec16_load(from + width - VEC16_BYTES - at, VEC16_BYTES), width);
+        memcpy(to + at, &reversed, VEC16_BYTES);
     }
 }
 
 /* A square of a piece on each side, by zipping its upper rows with its lower until they are columns. */
 INLINE void transpose_square(matrix to, matrix from, int width)
 {
-    const int side = PIECE_BYTES / width;
-    piece pieces[PIECE_BYTES], zipped[PIECE_BYTES];
+    const int side = VEC16_BYTES / width;
+    vec16 vec16s[VEC16_BYTES], zipped[VEC16_BYTES];
 #pragma GCC unroll 16
     for (int i = 0; i < side; i++)
-        pieces[i] = piece_load(starting_at(from, 0, i).data, PIECE_BYTES);
+        vec16s[i] = vec16_load(starting_at(from, 0, i).data, VEC16_BYTES);
 #pragma GCC unroll 4
     for (int done = 1; done < side; done *= 2) {
 #pragma GCC unroll 16
         for (int i = 0; i < side; i++)
-            zipped[i] = i % 2 ? piece_zip_high(pieces[i / 2], pieces[(i + side) / 2], width)
-                              : piece_zip_low(pieces[i / 2], pieces[(i + side) / 2], width);
+            zipped[i] = i % 2 ? vec16_zip_high(vec16s[i / 2], vec16s[(i + side) / 2], width)
+                              : vec16_zip_low(vec16s[i / 2], vec16s[(i + side) / 2], width);
 #pragma GCC unroll 16
         for (int i = 0; i < side; i++)
-            pieces[i] = zipped[i];
+            vec16s[i] = zipped[i];
     }
 #pragma GCC unroll 16
     for (int i = 0; i < side; i++)
-        memcpy(starting_at(to, i, 0).data, &pieces[i], PIECE_BYTES);
+        memcpy(starting_at(to, i, 0).data, &vec16s[i], VEC16_BYTES);
 }
 
 /* The rows of `to` are dense, and the columns of `from`. The last squares overlap their neighbours. */
 INLINE void transpose(matrix to, matrix from, int64_t rows, int64_t columns, int width)
 {
-    const int side = PIECE_BYTES / width;
+    const int side = VEC16_BYTES / width;
     for (int64_t j = 0; j < columns; j += side) {
         for (int64_t i = 0; i < rows; i += side) {
-            int64_t row = smaller(i, rows - side), column = smaller(j, columns - side);
+            int64_t row = min(i, rows - side), column = min(j, columns - side);
             transpose_square(starting_at(to, row, column), starting_at(from, row, column), width);
         }
     }
@@ -67,19 +67,19 @@ INLINE void transpose(matrix to, matrix from, int64_t rows, int64_t columns, int
 INLINE void move_as(matrix to, matrix from, int64_t rows, int64_t columns, int width)
 {
     int64_t bytes = columns * width;
-    bool by_pieces = to.step == width && bytes >= PIECE_BYTES;
-    if (by_pieces && from.step == width) {
+    bool by_vec16s = to.step == width && bytes >= VEC16_BYTES;
+    if (by_vec16s && from.step == width) {
         for (int64_t row = 0; row < rows; row++)
             memcpy(to.data + row * to.row_step, from.data + row * from.row_step, (size_t)bytes);
-    } else if (by_pieces && from.step == 0) {
+    } else if (by_vec16s && from.step == 0) {
         for (int64_t row = 0; row < rows; row++)
             repeat(to.data + row * to.row_step, from.data + row * from.row_step, bytes, width);
-    } else if (by_pieces && from.step == -width) {
+    } else if (by_vec16s && from.step == -width) {
         for (int64_t row = 0; row < rows; row++)
             reverse(to.data + row * to.row_step, from.data + row * from.row_step, bytes, width);
-    } else if (by_pieces && from.row_step == width && rows * width >= PIECE_BYTES) {
+    } else if (by_vec16s && from.row_step == width && rows * width >= VEC16_BYTES) {
         transpose(to, from, rows, columns, width);
-    } else if (columns < smaller(rows, 8)) {
+    } else if (columns < min(rows, 8)) {
         move_elements(transposed(to), transposed(from), columns, rows, width);
     } else {
         move_elements(to, from, rows, columns, width);

@@ -8,46 +8,46 @@
 
 #include <stdatomic.h>
 
-enum { MOST_STRETCHES = 32 };
+enum { MAX_RANGES = 32 };
 
-typedef struct stretch {
+typedef struct range {
     _Alignas(LINE_BYTES) _Atomic int64_t next;
     int64_t end;
-} stretch;
+} range;
 
 typedef struct shared_job {
     xg_cpu_task *task;
     void *job;
     size_t count;
-    stretch stretches[MOST_STRETCHES];
+    range ranges[MAX_RANGES];
 } shared_job;
 
-static void take_chunks(void *argument, size_t runner)
+static void take_chunks(void *argument, size_t worker)
 {
     shared_job *shared = argument;
     float_mode previous = enter_standard_mode();
     for (size_t i = 0; i < shared->count; i++) {
-        stretch *s = &shared->stretches[(runner + i) % shared->count];
-        for (int64_t chunk; s->next < s->end && (chunk = s->next++) < s->end;)
-            shared->task(shared->job, chunk, (int)runner);
+        range *r = &shared->ranges[(worker + i) % shared->count];
+        for (int64_t chunk; r->next < r->end && (chunk = r->next++) < r->end;)
+            shared->task(shared->job, chunk, (int)worker);
     }
     restore_mode(previous);
 }
 
 void xg_cpu_share(const xg_cpu *cpu, int64_t chunks, xg_cpu_task *task, void *job)
 {
-    int runners = (int)larger(1, runners_for(cpu, chunks));
-    int64_t count = smaller(runners, MOST_STRETCHES);
+    int workers = (int)max(1, workers_for(cpu, chunks));
+    int64_t count = min(workers, MAX_RANGES);
     shared_job shared;
     shared.task = task;
     shared.job = job;
     shared.count = (size_t)count;
     for (int64_t i = 0; i < count; i++) {
-        atomic_init(&shared.stretches[i].next, chunks * i / count);
-        shared.stretches[i].end = chunks * (i + 1) / count;
+        atomic_init(&shared.ranges[i].next, chunks * i / count);
+        shared.ranges[i].end = chunks * (i + 1) / count;
     }
-    if (runners > 1)
-        cpu->parallel_for(cpu->parallel_for_user, (size_t)runners, take_chunks, &shared);
+    if (workers > 1)
+        cpu->parallel_for(cpu->parallel_for_user, (size_t)workers, take_chunks, &shared);
     else
         take_chunks(&shared, 0);
 }

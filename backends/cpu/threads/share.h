@@ -6,11 +6,11 @@
 
 /* Does one chunk of a job. No two tasks that run at once have the same runner, which is below
  * runners_for() and may index scratch memory. Results must not depend on it. */
-typedef void xg_cpu_task(void *job, int64_t chunk, int runner);
+typedef void xg_cpu_task(void *job, int64_t chunk, int worker);
 
-static inline int runners_for(const xg_cpu *cpu, int64_t chunks)
+static inline int workers_for(const xg_cpu *cpu, int64_t chunks)
 {
-    return (int)smaller(cpu->threads, chunks);
+    return (int)min(cpu->threads, chunks);
 }
 
 void xg_cpu_share(const xg_cpu *cpu, int64_t chunks, xg_cpu_task *task, void *job);

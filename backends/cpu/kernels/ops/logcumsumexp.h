@@ -8,46 +8,46 @@
  * same kind of scan, run backward with -m for its reference. */
 #include "backends/cpu/kernels/slice/results.h"
 #include "backends/cpu/kernels/slice/scan.h"
+#include "backends/cpu/kernels/slice/slice_op.h"
 
-#define LARGEST_LAG ((real)8)
+#define MAX_LAG ((compute_t)8)
 
-INLINE reals get_x(const band *b, step at)
+INLINE compute_vec load_x(const subtile *s, step at)
 {
-    return get(b, 0, at, -INFINITY);
+    return load(s, 0, at, -INFINITY);
 }
 
 /* +inf is always beyond it, because exp(inf - inf) needs care. */
-INLINE reals limit_for(reals reference)
+INLINE compute_vec limit_for(compute_vec max)
 {
-    return minimum(reference + LARGEST_LAG, splat(REAL_MAX));
+    return minimum(max + MAX_LAG, splat(COMPUTE_MAX));
 }
 
-INLINE condition is_beyond(const band *b, step at, const carry *carries)
+INLINE condition is_beyond(const subtile *s, step at, const carry *carries)
 {
-    return get_x(b, at) > limit_for(carries[at.sequence].reference);
+    return load_x(s, at) > limit_for(carries[at.strip].max);
 }
 
 /* The first step from this one on at which a reference has to move, or the end. */
-INLINE int64_t find_move(const band *b, int64_t index, const carry *carries)
+INLINE int64_t find_move(const subtile *s, int64_t index, const carry *carries)
 {
     condition beyond = {0};
-    if (b->tile->segments > 1) {
+    if (s->tile->segments > 1) {
         /* The summary has the largest element up to the segment's end. */
-        FOR_EACH_SEQUENCE(b, i)
-            beyond |=
-                get_summary(b, i, b->tile->segment, SUMMARIZE).reference > limit_for(carries[i].reference);
+        FOR_EACH_STRIP(s, i)
+            beyond |= load_partial(s, i, s->tile->segment, REDUCE).max > limit_for(carries[i].max);
         if (!any(beyond))
-            return b->steps;
+            return s->steps;
     }
-    for (; index + BATCH_STEPS <= b->whole_steps; index += BATCH_STEPS) {
+    for (; index + BATCH_STEPS <= s->whole_steps; index += BATCH_STEPS) {
         beyond = (condition){0};
-        FOR_BATCH(b, index, beyond |= is_beyond(b, at, carries));
+        FOR_BATCH(s, index, beyond |= is_beyond(s, at, carries));
         if (any(beyond))
             break;
     }
-    for (; index < b->steps; index++) {
+    for (; index < s->steps; index++) {
         beyond = (condition){0};
-        FOR_STEP(b, index, beyond |= is_beyond(b, at, carries));
+        FOR_STEP(s, index, beyond |= is_beyond(s, at, carries));
         if (any(beyond))
             break;
     }
@@ -57,220 +57,237 @@ INLINE int64_t find_move(const band *b, int64_t index, const carry *carries)
 /* Sets exp(x - m) for a run of steps, and runs a statement with the prefix `sum` of each. Lengthwise the
  * scan's chain of operations is long enough for a loop of its own; crosswise, the terms would have left the
  * cache. */
-#define SUM_RUN(b, carries, first, end, statement)                                                         \
+#define SUM_RUN(s, carries, first, end, statement)                                                         \
     do {                                                                                                   \
-        if ((b)->lengthwise)                                                                               \
-            FOR_STEPS(b, first, end, term_at(b, at, (carries)[0].reference, true));                        \
-        SCAN_STEPS(b, carries, false, first, end, {                                                        \
-            reals term = (b)->lengthwise ? *spare_at(b, TERMS, at)                                         \
-                                         : term_at(b, at, (carries)[at.sequence].reference, true);         \
-            reals sum = scan_plainly(&scan, carries, at, term);                                            \
+        if ((s)->inner)                                                                                    \
+            FOR_STEPS(s, first, end, term_at(s, at, (carries)[0].max, true));                              \
+        SCAN_STEPS(s, carries, false, first, end, {                                                        \
+            compute_vec term =                                                                             \
+                (s)->inner ? *scratch_at(s, TERMS, at) : term_at(s, at, (carries)[at.strip].max, true);    \
+            compute_vec sum = scan_plainly(&scan, carries, at, term);                                      \
             statement;                                                                                     \
         });                                                                                                \
     } while (0)
 
 /* exp(x - m), where both may be +inf. */
-INLINE reals term_below(reals x, reals top)
+INLINE compute_vec term_below(compute_vec x, compute_vec max)
 {
-    return exponential(only_if(x != top, x - top));
+    return exponential(only_if(x != max, x - max));
 }
 
 /* Takes in a vector at which a reference moves. Sets each element's, and returns what its outputs stand
  * for. */
-static summary move_reference(bool lengthwise, bool exclusive, carry *c, reals x, reals *tops)
+static partial move_max(bool inner, bool exclusive, carry *c, compute_vec x, compute_vec *maxima)
 {
-    reals before = c->reference, top = choose(x > limit_for(before), x, before);
+    compute_vec before = c->max, max = choose(x > limit_for(before), x, before);
 #pragma GCC unroll 4
     for (int level = 0; level < LEVELS; level++)
-        top = lengthwise ? maximum(top, slide(top, before, 1 << level, false)) : top;
-    *tops = top;
-    reals sums = scan_rebasing(lengthwise, c, term_below(x, top), top, exclusive, false);
-    return (summary){exclusive ? preceding(lengthwise, top, before, false) : top, sums};
+        max = inner ? maximum(max, slide(max, before, 1 << level, false)) : max;
+    *maxima = max;
+    compute_vec sums = scan_rebasing(inner, c, term_below(x, max), max, exclusive, false);
+    return (partial){exclusive ? preceding(inner, max, before, false) : max, sums};
 }
 
 /* Leaves the references in place of the terms. The carry is copied, so that it can stay in registers. */
-INLINE summary move_at(const band *b, step at, carry *carries)
+INLINE partial move_at(const subtile *s, step at, carry *carries)
 {
-    carry moved = carries[at.sequence];
-    summary prefix =
-        move_reference(b->lengthwise, b->tile->exclusive, &moved, get_x(b, at), spare_at(b, TERMS, at));
-    carries[at.sequence] = moved;
+    carry moved = carries[at.strip];
+    partial prefix = move_max(s->inner, is_exclusive(s), &moved, load_x(s, at), scratch_at(s, TERMS, at));
+    carries[at.strip] = moved;
     return prefix;
 }
 
 /* An empty prefix can take any reference, and the first element is one that is likely to last. */
-INLINE carry carry_into(const band *b, int64_t sequence)
+INLINE carry carry_into(const subtile *s, int64_t strip)
 {
-    if (b->tile->segment == 0) {
-        reals x = load_elements(address_at(&b->in[0], lone_step(b, 0, sequence)));
-        return carry_of(maximum(final_lane(b->lengthwise, x, true), splat(LEAST_REFERENCE)), splat(0));
+    if (s->tile->segment == 0) {
+        compute_vec x = load_elements(address_at(&s->in[0], lone_step(s, 0, strip)));
+        return carry_of(maximum(final_lane(s->inner, x, true), splat(MIN_OF_MAX)), splat(0));
     }
-    summary before = get_summary(b, sequence, b->tile->segment - 1, SUMMARIZE);
-    return carry_of(before.reference, before.sum);
+    partial before = load_partial(s, strip, s->tile->segment - 1, REDUCE);
+    return carry_of(before.max, before.sum);
 }
 
-INLINE reals logarithm_of_prefix(summary prefix)
+INLINE compute_vec logarithm_of_prefix(partial prefix)
 {
-    return plus_logarithm(prefix.reference, prefix.sum);
+    return plus_logarithm(prefix.max, prefix.sum);
 }
 
 /* The terms turn into their sums, and those into results. */
-INLINE void logcumsumexp_band(const band *b)
+INLINE void logcumsumexp_subtile(const subtile *s)
 {
-    carry carries[WIDEST_BAND];
-    FOR_EACH_SEQUENCE(b, i)
-        carries[i] = carry_into(b, i);
-    for (int64_t first = 0, end; first < b->steps; first = end + 1) {
-        end = find_move(b, first, carries);
-        SUM_RUN(b, carries, first, end, *spare_at(b, TERMS, at) = sum);
-        FOR_STEPS(b, first, end,
-                  *spare_at(b, TERMS, at) =
-                      plus_logarithm(carries[at.sequence].reference, *spare_at(b, TERMS, at)));
-        if (end < b->steps)
-            FOR_STEP(b, end, *spare_at(b, TERMS, at) = logarithm_of_prefix(move_at(b, at, carries)));
+    carry carries[MAX_STRIPS];
+    FOR_EACH_STRIP(s, i)
+        carries[i] = carry_into(s, i);
+    for (int64_t first = 0, end; first < s->steps; first = end + 1) {
+        end = find_move(s, first, carries);
+        SUM_RUN(s, carries, first, end, *scratch_at(s, TERMS, at) = sum);
+        FOR_STEPS(s, first, end,
+                  *scratch_at(s, TERMS, at) =
+                      plus_logarithm(carries[at.strip].max, *scratch_at(s, TERMS, at)));
+        if (end < s->steps)
+            FOR_STEP(s, end, *scratch_at(s, TERMS, at) = logarithm_of_prefix(move_at(s, at, carries)));
     }
-    PUT_EACH_STEP(b, splat(0), get_spare(b, TERMS, at));
+    STORE_EACH_STEP(s, splat(0), load_scratch(s, TERMS, at));
 }
 
 static void logcumsumexp(const xg_cpu_tile *tile, tile_pass pass)
 {
-    if (pass == SUMMARIZE)
-        summarize_exponentials(tile);
+    if (pass == REDUCE)
+        reduce_exponentials(tile);
     else
-        FOR_EACH_BAND(tile, logcumsumexp_band(b));
+        FOR_EACH_SUBTILE(tile, logcumsumexp_subtile(s));
 }
 
+SLICE_OP(logcumsumexp, (ELEMENT_IN, ELEMENT_OUT), combine_exponentials, reduce_once, 1,
+         .reverse_flag = XG_SCAN_REVERSE);
+
 /* The spare band that has g / s, and then r. */
-enum { SHARES = TERMS + 1 };
+enum { QUOTIENTS = TERMS + 1 };
 
 /* What the forward scan leaves for the backward one, beside the terms and the shares. */
-typedef struct trail {
+typedef struct move_log {
     int32_t *steps, moves; /* at which references moved */
-    summary last[WIDEST_BAND];
-} trail;
+    partial last[MAX_STRIPS];
+} move_log;
 
 /* An output with nothing but -inf in it divides by 0, but that reaches only gradients which are 0 anyway.
  */
-INLINE void set_share(const band *b, step at, reals sum)
+INLINE void set_quotient(const subtile *s, step at, compute_vec sum)
 {
-    *spare_at(b, SHARES, at) = take(b, 1, at, 0) / sum;
+    *scratch_at(s, QUOTIENTS, at) = load_and_prefetch(s, 1, at, 0) / sum;
 }
 
-INLINE void lay_trail(const band *b, trail *t)
+INLINE void scan_forward(const subtile *s, move_log *history)
 {
-    carry carries[WIDEST_BAND];
-    FOR_EACH_SEQUENCE(b, i)
-        carries[i] = carry_into(b, i);
-    t->steps = (int32_t *)spare_at(b, SHARES + 1, (step){0});
-    t->moves = 0;
-    for (int64_t first = 0, end; first < b->steps; first = end + 1) {
-        end = find_move(b, first, carries);
-        SUM_RUN(b, carries, first, end, set_share(b, at, sum));
-        if (end < b->steps) {
-            FOR_STEP(b, end, set_share(b, at, move_at(b, at, carries).sum));
-            t->steps[t->moves++] = (int32_t)end;
+    carry carries[MAX_STRIPS];
+    FOR_EACH_STRIP(s, i)
+        carries[i] = carry_into(s, i);
+    history->steps = (int32_t *)scratch_at(s, QUOTIENTS + 1, (step){0});
+    history->moves = 0;
+    for (int64_t first = 0, end; first < s->steps; first = end + 1) {
+        end = find_move(s, first, carries);
+        SUM_RUN(s, carries, first, end, set_quotient(s, at, sum));
+        if (end < s->steps) {
+            FOR_STEP(s, end, set_quotient(s, at, move_at(s, at, carries).sum));
+            history->steps[history->moves++] = (int32_t)end;
         }
     }
-    FOR_EACH_SEQUENCE(b, i)
-        t->last[i] = carried(carries[i]);
+    FOR_EACH_STRIP(s, i)
+        history->last[i] = carried(carries[i]);
 }
 
 /* Turns a share into r, at the step as far from the end of the run as `at` is from its start. */
-INLINE void step_back(const band *b, plain_scan *scan, carry *carries, step at, int64_t first, int64_t end)
+INLINE void step_back(const subtile *s, plain_scan *scan, carry *carries, step at, int64_t first,
+                      int64_t end)
 {
-    reals *share = spare_at(b, SHARES, lone_step(b, end - 1 - (at.index - first), at.sequence));
-    *share = scan_plainly(scan, carries, at, *share);
+    compute_vec *quotient = scratch_at(s, QUOTIENTS, lone_step(s, end - 1 - (at.index - first), at.strip));
+    *quotient = scan_plainly(scan, carries, at, *quotient);
 }
 
-INLINE void run_back(const band *b, carry *carries, int64_t first, int64_t end, bool only_total)
+INLINE void run_back(const subtile *s, carry *carries, int64_t first, int64_t end, bool only_total)
 {
     if (!only_total) {
-        SCAN_STEPS(b, carries, true, first, end, step_back(b, &scan, carries, at, first, end));
+        SCAN_STEPS(s, carries, true, first, end, step_back(s, &scan, carries, at, first, end));
         return;
     }
-    reals totals[WIDEST_BAND];
-    SUM_STEPS(b, first, end, totals[i], *spare_at(b, SHARES, at));
-    FOR_EACH_SEQUENCE(b, i) {
+    compute_vec totals[MAX_STRIPS];
+    SUM_STEPS(s, first, end, totals[i], *scratch_at(s, QUOTIENTS, at));
+    FOR_EACH_STRIP(s, i) {
         carries[i].sum.recent += totals[i];
         settle(&carries[i].sum);
     }
 }
 
 /* Undoes a move from the reference `before` to the `tops`, and returns r. */
-static reals move_back(bool lengthwise, bool exclusive, carry *c, reals shares, reals tops, reals before)
+static compute_vec move_back(bool inner, bool exclusive, carry *c, compute_vec quotients,
+                             compute_vec maxima, compute_vec before)
 {
-    reals references = exclusive ? preceding(lengthwise, tops, before, false) : tops;
-    reals r = scan_rebasing(lengthwise, c, shares, -references, exclusive, true);
+    compute_vec quotient_maxima = exclusive ? preceding(inner, maxima, before, false) : maxima;
+    compute_vec r = scan_rebasing(inner, c, quotients, -quotient_maxima, exclusive, true);
     rebase_carry(c, -before);
     return r;
 }
 
-INLINE void undo_move(const band *b, const trail *t, int move, step at, carry *carries, bool only_total)
+INLINE void undo_move(const subtile *s, const move_log *history, int move, step at, carry *carries,
+                      bool only_total)
 {
-    reals *term = spare_at(b, TERMS, at), *share = spare_at(b, SHARES, at);
-    reals before =
-        move == 0 ? carry_into(b, at.sequence).reference
-                  : final_lane(b->lengthwise,
-                               *spare_at(b, TERMS, lone_step(b, t->steps[move - 1], at.sequence)), false);
-    carry moved = carries[at.sequence];
-    reals r = move_back(b->lengthwise, b->tile->exclusive, &moved, *share, *term, before);
-    carries[at.sequence] = moved;
+    compute_vec *term = scratch_at(s, TERMS, at), *quotient = scratch_at(s, QUOTIENTS, at);
+    compute_vec before =
+        move == 0
+            ? carry_into(s, at.strip).max
+            : final_lane(s->inner, *scratch_at(s, TERMS, lone_step(s, history->steps[move - 1], at.strip)),
+                         false);
+    carry moved = carries[at.strip];
+    compute_vec r = move_back(s->inner, is_exclusive(s), &moved, *quotient, *term, before);
+    carries[at.strip] = moved;
     if (!only_total) {
-        *share = r;
-        *term = term_below(get_x(b, at), *term);
+        *quotient = r;
+        *term = term_below(load_x(s, at), *term);
     }
 }
 
 /* Takes the carries from the end to the start. Unless that is all it is for, it turns the shares into r,
  * and gives the moves their terms. */
-INLINE void follow_trail(const band *b, const trail *t, carry *carries, bool only_total)
+INLINE void scan_backward(const subtile *s, const move_log *history, carry *carries, bool only_total)
 {
-    int64_t end = b->steps;
-    for (int move = t->moves - 1;; end = t->steps[move--]) {
-        int64_t first = move < 0 ? 0 : t->steps[move] + 1;
-        run_back(b, carries, first, end, only_total);
+    int64_t end = s->steps;
+    for (int move = history->moves - 1;; end = history->steps[move--]) {
+        int64_t first = move < 0 ? 0 : history->steps[move] + 1;
+        run_back(s, carries, first, end, only_total);
         if (move < 0)
             return;
-        FOR_STEP(b, first - 1, undo_move(b, t, move, at, carries, only_total));
+        FOR_STEP(s, first - 1, undo_move(s, history, move, at, carries, only_total));
     }
 }
 
 /* r, as so many later segments leave it. */
-INLINE carry carry_back_into(const band *b, const trail *t, int64_t sequence, int64_t segments)
+INLINE carry carry_back_into(const subtile *s, const move_log *history, int64_t strip, int64_t segments)
 {
-    reals reference = -t->last[sequence].reference;
+    compute_vec max = -history->last[strip].max;
     if (segments == 0)
-        return carry_of(reference, splat(0));
-    summary after = summary_from_end(b, sequence, segments, merge_exponentials);
-    return carry_of(reference, rebase(after.sum, after.reference, reference));
+        return carry_of(max, splat(0));
+    partial after = partial_from_end(s, strip, segments, combine_exponentials);
+    return carry_of(max, rebase(after.sum, after.max, max));
 }
 
-INLINE void logcumsumexp_grad_band(const band *b, tile_pass pass)
+INLINE void logcumsumexp_grad_subtile(const subtile *s, tile_pass pass)
 {
-    int64_t segments_after = b->tile->segments - 1 - b->tile->segment;
-    trail t;
-    lay_trail(b, &t);
-    carry carries[WIDEST_BAND];
-    if (pass == SUMMARIZE_BACK || pass == FINISH_BACK) {
-        FOR_EACH_SEQUENCE(b, i)
-            carries[i] = carry_back_into(b, &t, i, 0);
-        follow_trail(b, &t, carries, true);
-        FOR_EACH_SEQUENCE(b, i)
-            put_summary(b, i, segments_after, SUMMARIZE_BACK, carried(carries[i]));
+    int64_t segments_after = s->tile->segments - 1 - s->tile->segment;
+    move_log history;
+    scan_forward(s, &history);
+    carry carries[MAX_STRIPS];
+    if (pass == REDUCE_BACK || pass == APPLY_BACK) {
+        FOR_EACH_STRIP(s, i)
+            carries[i] = carry_back_into(s, &history, i, 0);
+        scan_backward(s, &history, carries, true);
+        FOR_EACH_STRIP(s, i)
+            store_partial(s, i, segments_after, REDUCE_BACK, carried(carries[i]));
     }
-    if (pass == SUMMARIZE_BACK)
+    if (pass == REDUCE_BACK)
         return;
-    FOR_EACH_SEQUENCE(b, i)
-        carries[i] = carry_back_into(b, &t, i, segments_after);
-    follow_trail(b, &t, carries, false);
-    PUT_EACH_STEP(b, t.last[0].sum,
-                  only_if(get_x(b, at) != -INFINITY, get_spare(b, TERMS, at) * get_spare(b, SHARES, at)));
+    FOR_EACH_STRIP(s, i)
+        carries[i] = carry_back_into(s, &history, i, segments_after);
+    scan_backward(s, &history, carries, false);
+    STORE_EACH_STEP(
+        s, history.last[0].sum,
+        only_if(load_x(s, at) != -INFINITY, load_scratch(s, TERMS, at) * load_scratch(s, QUOTIENTS, at)));
 }
 
 static void logcumsumexp_grad(const xg_cpu_tile *tile, tile_pass pass)
 {
-    if (pass == SUMMARIZE)
-        summarize_exponentials(tile);
+    if (pass == REDUCE)
+        reduce_exponentials(tile);
     else
-        FOR_EACH_BAND(tile, logcumsumexp_grad_band(b, pass));
+        FOR_EACH_SUBTILE(tile, logcumsumexp_grad_subtile(s, pass));
 }
+
+static tile_pass reduce_both_ways(const xg_call *call)
+{
+    (void)call;
+    return REDUCE_BACK;
+}
+
+/* The forward partials are those of x alone, so REDUCE skips out_grad. */
+SLICE_OP(logcumsumexp_grad, (ELEMENT_IN, ELEMENT_IN, ELEMENT_OUT), combine_exponentials, reduce_both_ways,
+         2, .skips[REDUCE] = 1 << 1, .reverse_flag = XG_SCAN_REVERSE);

@@ -3,8 +3,8 @@
  * A summary is a scale and the sum of (|x| / scale)^p. For p of 1, 2 or 3 the scale is 1 as long as that
  * sum is of a safe size. Otherwise it is the edge: the largest magnitude, or the smallest for negative p.
  * For infinite p the sum counts the ties, and for p = 0 the non-zeros. */
-#include "backends/cpu/kernels/slice/partials.h"
 #include "backends/cpu/kernels/slice/results.h"
+#include "backends/cpu/kernels/slice/slice_op.h"
 
 typedef enum { ORDER_0, ORDER_1, ORDER_2, ORDER_3, ORDER_INFINITE, ORDER_OTHER } order;
 
@@ -16,132 +16,137 @@ static order order_of(double p)
 /* Beyond these bounds p makes no more difference, and it or its reciprocal might not be a real. */
 static double bounded(double p)
 {
-    const double most = BY_TYPE(1e30, 1e300), size = fabs(p);
-    return copysign(size > most ? most : size < 1 / most ? 1 / most : size, p);
+    const double limit = BY_TYPE(1e30, 1e300), magnitude = fabs(p);
+    return copysign(magnitude > limit ? limit : magnitude < 1 / limit ? 1 / limit : magnitude, p);
+}
+
+INLINE compute_vec scale_of(partial part)
+{
+    return part.max;
 }
 
 /* Such an edge is the norm, whatever else the slice holds. */
-INLINE condition is_degenerate(reals edge)
+INLINE condition is_degenerate(compute_vec scale)
 {
-    return ~((edge > 0) & (edge <= REAL_MAX));
+    return ~((scale > 0) & (scale <= COMPUTE_MAX));
 }
 
 /* For the logarithm of a power of size / edge. That is at most 1, even if rounding says otherwise. */
-INLINE reals power_from(reals exponent)
+INLINE compute_vec power_from(compute_vec exponent)
 {
     return exponential(minimum(splat(0), exponent));
 }
 
-INLINE reals get_size(const band *b, step at, double padding)
+INLINE compute_vec load_magnitude(const subtile *s, step at, double padding)
 {
-    return absolute(take(b, 0, at, padding));
+    return absolute(load_and_prefetch(s, 0, at, padding));
 }
 
-INLINE void widen_edge(reals *edge, condition *has_nan, reals size, bool largest)
+INLINE void update_scale(compute_vec *scale, condition *has_nan, compute_vec magnitude, bool largest)
 {
-    *edge = largest ? maximum(size, *edge) : minimum(size, *edge);
-    *has_nan |= is_nan(size);
+    *scale = largest ? maximum(magnitude, *scale) : minimum(magnitude, *scale);
+    *has_nan |= is_nan(magnitude);
 }
 
-INLINE void find_edges_of(const band *b, bool largest, summary *all)
+INLINE void find_scales_of(const subtile *s, bool largest, partial *all)
 {
     const double neutral = largest ? 0 : INFINITY;
-    reals edges[WIDEST_BAND][2];
-    condition has_nan[WIDEST_BAND];
-    FOR_EACH_SEQUENCE(b, i) {
-        edges[i][0] = edges[i][1] = splat(neutral);
+    compute_vec scales[MAX_STRIPS][2];
+    condition has_nan[MAX_STRIPS];
+    FOR_EACH_STRIP(s, i) {
+        scales[i][0] = scales[i][1] = splat(neutral);
         has_nan[i] = (condition){0};
     }
-    FOR_EACH_STEP(b, widen_edge(&edges[at.sequence][at.slot % 2], &has_nan[at.sequence],
-                                get_size(b, at, neutral), largest));
-    FOR_EACH_SEQUENCE(b, i) {
-        reals edge = largest ? slice_maximum(b, maximum(edges[i][0], edges[i][1]))
-                             : slice_minimum(b, minimum(edges[i][0], edges[i][1]));
-        all[i] = (summary){nan_if(is_nan(slice_total(b, (reals)has_nan[i])), edge), splat(1)};
+    FOR_EACH_STEP(s, update_scale(&scales[at.strip][at.slot % 2], &has_nan[at.strip],
+                                  load_magnitude(s, at, neutral), largest));
+    FOR_EACH_STRIP(s, i) {
+        compute_vec scale = largest ? slice_maximum(s, maximum(scales[i][0], scales[i][1]))
+                                    : slice_minimum(s, minimum(scales[i][0], scales[i][1]));
+        all[i] = (partial){nan_if(is_nan(slice_total(s, (compute_vec)has_nan[i])), scale), splat(1)};
     }
 }
 
 /* The loops that several orders share are out of line, and find their band again. */
-#define IN_BAND(tile, first, sequences, statement)                                                         \
+#define IN_SUBTILE(tile, first, strips, statement)                                                         \
     do {                                                                                                   \
-        band own;                                                                                          \
-        const band *b = &own;                                                                              \
-        if ((tile)->lengthwise) {                                                                          \
-            find_band(&own, tile, true, first, 1);                                                         \
+        subtile own;                                                                                       \
+        const subtile *s = &own;                                                                           \
+        if ((tile)->inner) {                                                                               \
+            find_subtile(&own, tile, true, first, 1);                                                      \
             statement;                                                                                     \
         } else {                                                                                           \
-            find_band(&own, tile, false, first, sequences);                                                \
+            find_subtile(&own, tile, false, first, strips);                                                \
             statement;                                                                                     \
         }                                                                                                  \
     } while (0)
 
 /* Each with a sum of 1. */
-static void find_edges(const xg_cpu_tile *tile, int64_t first, int64_t sequences, summary *all)
+static void find_scales(const xg_cpu_tile *tile, int64_t first, int64_t strips, partial *all)
 {
-    if (tile->p > 0)
-        IN_BAND(tile, first, sequences, find_edges_of(b, true, all));
+    if (tile->call->p > 0)
+        IN_SUBTILE(tile, first, strips, find_scales_of(s, true, all));
     else
-        IN_BAND(tile, first, sequences, find_edges_of(b, false, all));
+        IN_SUBTILE(tile, first, strips, find_scales_of(s, false, all));
 }
 
 /* log(norm / scale) */
-INLINE reals log_of_root(reals sum, double p)
+INLINE compute_vec log_of_root(compute_vec sum, double p)
 {
-    return value_of(logarithm_of(sum)) / (real)bounded(p);
+    return value_of(logarithm_of(sum)) / (compute_t)bounded(p);
 }
 
 /* The spare band that has the logarithms of powers. */
 enum { EXPONENTS };
 
-INLINE void take_logarithms_of(const band *b, const summary *all, double power)
+INLINE void take_logarithms_of(const subtile *s, const partial *all, double power)
 {
-    const double neutral = b->tile->p > 0 ? 0 : INFINITY;
-    logarithm log_scales[WIDEST_BAND];
-    reals shifts[WIDEST_BAND], factor = splat(bounded(power));
-    FOR_EACH_SEQUENCE(b, i) {
-        log_scales[i] = logarithm_of(choose(all[i].reference == 0, splat(1), all[i].reference));
-        shifts[i] = log_of_root(all[i].sum, b->tile->p);
+    const double neutral = s->tile->call->p > 0 ? 0 : INFINITY;
+    logarithm log_scales[MAX_STRIPS];
+    compute_vec shifts[MAX_STRIPS], factor = splat(bounded(power));
+    FOR_EACH_STRIP(s, i) {
+        log_scales[i] = logarithm_of(choose(scale_of(all[i]) == 0, splat(1), scale_of(all[i])));
+        shifts[i] = log_of_root(all[i].sum, s->tile->call->p);
     }
     FOR_EACH_STEP(
-        b, *spare_at(b, EXPONENTS, at) =
-               (log_of_ratio(get_size(b, at, neutral), log_scales[at.sequence]) - shifts[at.sequence]) *
+        s, *scratch_at(s, EXPONENTS, at) =
+               (log_of_ratio(load_magnitude(s, at, neutral), log_scales[at.strip]) - shifts[at.strip]) *
                factor);
 }
 
 /* Of |x| over the norm that a summary stands for, to some power. */
-static void take_logarithms(const xg_cpu_tile *tile, int64_t first, int64_t sequences, const summary *all,
+static void take_logarithms(const xg_cpu_tile *tile, int64_t first, int64_t strips, const partial *all,
                             double power)
 {
-    IN_BAND(tile, first, sequences, take_logarithms_of(b, all, power));
+    IN_SUBTILE(tile, first, strips, take_logarithms_of(s, all, power));
 }
 
-INLINE void add_powers_of(const band *b, summary *all)
+INLINE void add_powers_of(const subtile *s, partial *all)
 {
-    SUM_EACH_STEP(b, all[i].sum, power_from(*spare_at(b, EXPONENTS, at)));
-    FOR_EACH_SEQUENCE(b, i)
-        all[i].sum = choose(is_degenerate(all[i].reference), splat(1), all[i].sum);
+    SUM_EACH_STEP(s, all[i].sum, power_from(*scratch_at(s, EXPONENTS, at)));
+    FOR_EACH_STRIP(s, i)
+        all[i].sum = choose(is_degenerate(scale_of(all[i])), splat(1), all[i].sum);
 }
 
 /* Inlined, its sums would be on the stack beside those of the other loops. */
-static __attribute__((noinline)) void add_powers(const xg_cpu_tile *tile, int64_t first, int64_t sequences,
-                                                 summary *all)
+static __attribute__((noinline)) void add_powers(const xg_cpu_tile *tile, int64_t first, int64_t strips,
+                                                 partial *all)
 {
-    IN_BAND(tile, first, sequences, add_powers_of(b, all));
+    IN_SUBTILE(tile, first, strips, add_powers_of(s, all));
 }
 
-static void sum_scaled_powers(const xg_cpu_tile *tile, int64_t first, int64_t sequences, summary *all)
+static void sum_scaled_powers(const xg_cpu_tile *tile, int64_t first, int64_t strips, partial *all)
 {
-    find_edges(tile, first, sequences, all);
+    find_scales(tile, first, strips, all);
     condition needs_sum = {0};
-    for (int64_t i = 0; i < sequences; i++)
-        needs_sum |= ~is_degenerate(all[i].reference);
+    for (int64_t i = 0; i < strips; i++)
+        needs_sum |= ~is_degenerate(scale_of(all[i]));
     if (any(needs_sum)) {
-        take_logarithms(tile, first, sequences, all, tile->p);
-        add_powers(tile, first, sequences, all);
+        take_logarithms(tile, first, strips, all, tile->call->p);
+        add_powers(tile, first, strips, all);
     }
 }
 
-INLINE reals small_power(reals x, order o)
+INLINE compute_vec small_power(compute_vec x, order o)
 {
     return o == ORDER_0   ? only_if(x != 0, splat(1))
            : o == ORDER_1 ? absolute(x)
@@ -150,111 +155,106 @@ INLINE reals small_power(reals x, order o)
 }
 
 /* Within this range no term that underflowed can matter, and sums of such sums can't overflow. */
-INLINE condition is_safe(reals sum)
+INLINE condition is_safe(compute_vec sum)
 {
-    return (sum > (real)0x1p-60) & (sum < (real)0x1p60);
+    return (sum > (compute_t)0x1p-60) & (sum < (compute_t)0x1p60);
 }
 
-INLINE void sum_powers(const band *b, order o, summary *all)
+INLINE void sum_powers(const subtile *s, order o, partial *all)
 {
     if (o == ORDER_OTHER) {
-        sum_scaled_powers(b->tile, b->first, b->sequences, all);
+        sum_scaled_powers(s->tile, s->first, s->strips, all);
         return;
     }
-    SUM_EACH_STEP(b, all[i].sum, small_power(take(b, 0, at, 0), o));
+    SUM_EACH_STEP(s, all[i].sum, small_power(load_and_prefetch(s, 0, at, 0), o));
     condition unsafe = {0};
-    FOR_EACH_SEQUENCE(b, i) {
-        all[i].reference = splat(1);
+    FOR_EACH_STRIP(s, i) {
+        all[i].max = splat(1);
         unsafe |= ~is_safe(all[i].sum);
     }
     if (o == ORDER_0 || __builtin_expect(!any(unsafe), true))
         return;
-    summary scaled[WIDEST_BAND];
-    sum_scaled_powers(b->tile, b->first, b->sequences, scaled);
-    FOR_EACH_SEQUENCE(b, i) {
+    partial scaled[MAX_STRIPS];
+    sum_scaled_powers(s->tile, s->first, s->strips, scaled);
+    FOR_EACH_STRIP(s, i) {
         condition safe = is_safe(all[i].sum);
         all[i] =
-            (summary){choose(safe, splat(1), scaled[i].reference), choose(safe, all[i].sum, scaled[i].sum)};
+            (partial){choose(safe, splat(1), scale_of(scaled[i])), choose(safe, all[i].sum, scaled[i].sum)};
     }
 }
 
 /* A NaN counts too, so that it is not passed over. */
-INLINE condition is_tie(reals size, reals edge)
+INLINE condition is_tie(compute_vec magnitude, compute_vec scale)
 {
-    return ~((size < edge) | (size > edge));
+    return ~((magnitude < scale) | (magnitude > scale));
 }
 
-INLINE void count_ties(const band *b, summary *all)
+INLINE void count_ties(const subtile *s, partial *all)
 {
-    SUM_EACH_STEP(b, all[i].sum,
-                  only_if(is_tie(get_size(b, at, 0), all[at.sequence].reference),
-                          at.whole ? splat(1) : only_if(b->fresh, splat(1))));
+    SUM_EACH_STEP(s, all[i].sum,
+                  only_if(is_tie(load_magnitude(s, at, 0), scale_of(all[at.strip])),
+                          at.whole ? splat(1) : only_if(s->fresh, splat(1))));
 }
 
 /* The sum of powers against another scale, or the ties against another edge. */
-static reals rescale(summary part, reals scale, double p)
+static compute_vec rescale(partial part, compute_vec scale, double p)
 {
-    if (!any(part.reference != scale))
+    if (!any(scale_of(part) != scale))
         return part.sum;
-    reals factor = isinf(p)
-                       ? splat(0)
-                       : power_from(log_of_ratio(part.reference, logarithm_of(scale)) * (real)bounded(p));
-    return part.sum * choose((part.reference == scale) | is_degenerate(scale),
-                             only_if(part.reference == scale, splat(1)), factor);
+    compute_vec factor =
+        isinf(p) ? splat(0)
+                 : power_from(log_of_ratio(scale_of(part), logarithm_of(scale)) * (compute_t)bounded(p));
+    return part.sum * choose((scale_of(part) == scale) | is_degenerate(scale),
+                             only_if(scale_of(part) == scale, splat(1)), factor);
 }
 
-static summary merge_powers(const xg_cpu_tile *tile, summary a, summary b)
+static partial combine_powers(const xg_cpu_tile *tile, partial a, partial b)
 {
-    reals scale = extreme(a.reference, b.reference, tile->p > 0);
-    return (summary){scale, rescale(a, scale, tile->p) + rescale(b, scale, tile->p)};
-}
-
-static void join_powers(const xg_cpu_tile *tile, tile_pass pass, int64_t first, int64_t end)
-{
-    join(tile, pass, merge_powers, first, end);
+    compute_vec scale = extreme(scale_of(a), scale_of(b), tile->call->p > 0);
+    return (partial){scale, rescale(a, scale, tile->call->p) + rescale(b, scale, tile->call->p)};
 }
 
 /* norm / scale, for an order up to 3. */
-INLINE reals small_root(reals sum, order o)
+INLINE compute_vec small_root(compute_vec sum, order o)
 {
     if (o != ORDER_3)
         return o == ORDER_2 ? square_root(sum) : sum;
-    reals root = exponential(log_of_root(sum, 3));
+    compute_vec root = exponential(log_of_root(sum, 3));
     return root - (root - sum / (root * root)) / 3;
 }
 
-INLINE reals norm_of(summary all, order o, double p)
+INLINE compute_vec norm_of(partial all, order o, double p)
 {
     if (o == ORDER_INFINITE)
-        return all.reference;
+        return scale_of(all);
     if (o != ORDER_OTHER)
-        return all.reference * small_root(all.sum, o);
+        return scale_of(all) * small_root(all.sum, o);
     /* In two steps, which together span the whole range of a real. */
-    reals half = log_of_root(all.sum, p) * (real)0.5;
-    return choose(is_degenerate(all.reference), all.reference,
-                  times_exponential(times_exponential(all.reference, half), half));
+    compute_vec half = log_of_root(all.sum, p) * (compute_t)0.5;
+    return choose(is_degenerate(scale_of(all)), scale_of(all),
+                  times_exponential(times_exponential(scale_of(all), half), half));
 }
 
-INLINE void p_norm_band(const band *b, tile_pass pass, order o)
+INLINE void p_norm_subtile(const subtile *s, tile_pass pass, order o)
 {
-    summary all[WIDEST_BAND];
-    if (pass == FINISH)
-        get_joined_summaries(b, all);
+    partial all[MAX_STRIPS];
+    if (pass == APPLY)
+        load_combined_partials(s, all);
     else if (o == ORDER_INFINITE)
-        find_edges(b->tile, b->first, b->sequences, all);
+        find_scales(s->tile, s->first, s->strips, all);
     else
-        sum_powers(b, o, all);
-    FOR_EACH_SEQUENCE(b, i) {
-        if (pass == SUMMARIZE)
-            put_own_summary(b, i, all[i]);
+        sum_powers(s, o, all);
+    FOR_EACH_STRIP(s, i) {
+        if (pass == REDUCE)
+            store_own_partial(s, i, all[i]);
         else
-            put_for_slice(b, b->tile->norms, slice_of(b, i), norm_of(all[i], o, b->tile->p));
+            store_for_slice(s, s->tile->slice_out, slice_of(s, i), norm_of(all[i], o, s->tile->call->p));
     }
 }
 
 INLINE void p_norm_as(const xg_cpu_tile *tile, tile_pass pass, order o)
 {
-    FOR_EACH_BAND(tile, p_norm_band(b, pass, o));
+    FOR_EACH_SUBTILE(tile, p_norm_subtile(s, pass, o));
 }
 
 #define WITH_ORDER(o, function, ...)                                                                       \
@@ -267,126 +267,146 @@ INLINE void p_norm_as(const xg_cpu_tile *tile, tile_pass pass, order o)
 
 static void p_norm(const xg_cpu_tile *tile, tile_pass pass)
 {
-    order o = order_of(tile->p);
+    order o = order_of(tile->call->p);
     WITH_ORDER(o, p_norm_as, tile, pass);
 }
 
+/* APPLY only takes the root of the combined partial, so it skips x. */
+SLICE_OP(p_norm, (ELEMENT_IN, SLICE_OUT), combine_powers, reduce_once, 1, .skips[APPLY] = 1 << 0);
+
+/* These index the gradient's slice_in: p_norm's `out`, which is optional, and its `out_grad`. */
+enum { GIVEN_NORM, NORM_GRAD };
+
 /* A given norm is a scale with a sum of 1. Orders 0 and 1 need no norm, so any will do. */
-INLINE void summarize_for_gradient(const band *b, tile_pass pass, order o, summary *all)
+INLINE void reduce_for_gradient(const subtile *s, tile_pass pass, order o, partial *all)
 {
-    const char *norms = b->tile->norms;
-    FOR_EACH_SEQUENCE(b, i)
-        all[i] = (summary){norms ? get_for_slice(b, norms, slice_of(b, i)) : splat(1), splat(1)};
+    const char *norms = s->tile->slice_in[GIVEN_NORM];
+    FOR_EACH_STRIP(s, i)
+        all[i] = (partial){norms ? load_for_slice(s, norms, slice_of(s, i)) : splat(1), splat(1)};
     if (o != ORDER_INFINITE && (norms || o <= ORDER_1))
         return;
-    if (pass == FINISH) {
-        get_joined_summaries(b, all);
+    if (pass == APPLY) {
+        load_combined_partials(s, all);
     } else if (o == ORDER_INFINITE) {
         if (!norms)
-            find_edges(b->tile, b->first, b->sequences, all);
-        count_ties(b, all);
+            find_scales(s->tile, s->first, s->strips, all);
+        count_ties(s, all);
     } else {
-        sum_powers(b, o, all);
+        sum_powers(s, o, all);
     }
 }
 
 /* What a slice's elements share. x / norm is x * lift * reciprocal, where lift is a power of two that
  * keeps the reciprocal normal. For orders 2 and 3, all the factors together usually fit in one slope. */
 typedef struct gradient_factors {
-    reals g, scale, lift, reciprocal, slope;
+    compute_vec g, scale, lift, reciprocal, slope;
     condition has_slope;
 } gradient_factors;
 
-INLINE gradient_factors prepare_gradient(const band *b, int64_t sequence, summary all, order o)
+INLINE gradient_factors prepare_gradient(const subtile *s, int64_t strip, partial all, order o)
 {
-    reals scale = all.reference,
-          g = only_if(scale != 0, get_for_slice(b, b->tile->weights, slice_of(b, sequence)));
+    compute_vec scale = scale_of(all),
+                g = only_if(scale != 0,
+                            load_for_slice(s, s->tile->slice_in[NORM_GRAD], slice_of(s, strip)));
     gradient_factors f = {.g = o == ORDER_INFINITE ? g / all.sum : g, .scale = scale};
-    f.lift = choose(scale < (real)0x1p-60, splat(0x1p64),
-                    choose(scale > (real)0x1p60, splat(0x1p-64), splat(1)));
+    f.lift = choose(scale < (compute_t)0x1p-60, splat(0x1p64),
+                    choose(scale > (compute_t)0x1p60, splat(0x1p-64), splat(1)));
     f.lift = only_if(scale != 0, f.lift);
     f.reciprocal =
-        only_if(scale != 0, 1 / (scale * f.lift * (b->tile->norms ? splat(1) : small_root(all.sum, o))));
+        only_if(scale != 0,
+                1 / (scale * f.lift * (s->tile->slice_in[GIVEN_NORM] ? splat(1) : small_root(all.sum, o))));
     f.slope = o == ORDER_3 ? f.g * f.reciprocal * f.reciprocal : f.g * f.reciprocal;
     f.has_slope =
-        ((f.lift == 1) & (absolute(f.slope) >= REAL_MIN) & (absolute(f.slope) <= REAL_MAX)) | (f.g == 0);
+        ((f.lift == 1) & (absolute(f.slope) >= COMPUTE_MIN) & (absolute(f.slope) <= COMPUTE_MAX)) |
+        (f.g == 0);
     return f;
 }
 
 /* |x|, but a NaN stays as it is, so that its product with x has only one to pass on. */
-INLINE reals cofactor(reals x)
+INLINE compute_vec cofactor(compute_vec x)
 {
     return maximum(-x, x);
 }
 
 /* Adding zero makes a zero positive. */
-INLINE reals gradient_by_slope(reals x, reals slope, order o)
+INLINE compute_vec gradient_by_slope(compute_vec x, compute_vec slope, order o)
 {
     return multiply_add(o == ORDER_3 ? x * slope : slope, o == ORDER_3 ? cofactor(x) : x, splat(0));
 }
 
-INLINE reals gradient_at(const band *b, step at, gradient_factors f, order o)
+INLINE compute_vec gradient_at(const subtile *s, step at, gradient_factors f, order o)
 {
-    reals x = take(b, 0, at, 0), ratio = x * f.lift * f.reciprocal;
+    compute_vec x = load_and_prefetch(s, 0, at, 0), ratio = x * f.lift * f.reciprocal;
     if (o == ORDER_0)
         return splat(0);
     if (o == ORDER_2 || o == ORDER_3)
         return choose(f.has_slope, gradient_by_slope(x, f.slope, o),
                       only_if(x != 0, o == ORDER_2 ? f.g * ratio : f.g * ratio * cofactor(ratio)));
     if (o == ORDER_OTHER)
-        return only_if(x != 0, times_sign(times_exponential(f.g, get_spare(b, EXPONENTS, at)), x));
-    reals nan_or_zero = minimum(splat(0), absolute(x));
+        return only_if(x != 0, times_sign(times_exponential(f.g, load_scratch(s, EXPONENTS, at)), x));
+    compute_vec nan_or_zero = minimum(splat(0), absolute(x));
     return only_if(o == ORDER_1 ? x != 0 : is_tie(absolute(x), f.scale), times_sign(f.g, x) + nan_or_zero);
 }
 
 /* By the segment's own summary, of which a copy is kept where no join reaches. Most have none, and need not
  * be read again. */
-INLINE bool has_ties(const band *b, const summary *all)
+INLINE bool has_ties(const subtile *s, const partial *all)
 {
     condition ties = {0};
-    FOR_EACH_SEQUENCE(b, i) {
-        summary own = get_summary(b, i, b->tile->segment, SUMMARIZE_BACK);
-        ties |= is_tie(own.reference, all[i].reference) & (own.sum != 0);
+    FOR_EACH_STRIP(s, i) {
+        partial own = load_partial(s, i, s->tile->segment, REDUCE_BACK);
+        ties |= is_tie(scale_of(own), scale_of(all[i])) & (own.sum != 0);
     }
     return any(ties);
 }
 
-INLINE void p_norm_grad_band(const band *b, tile_pass pass, order o)
+INLINE void p_norm_grad_subtile(const subtile *s, tile_pass pass, order o)
 {
-    summary all[WIDEST_BAND];
-    summarize_for_gradient(b, pass, o, all);
-    if (pass == SUMMARIZE) {
-        FOR_EACH_SEQUENCE(b, i) {
-            put_own_summary(b, i, all[i]);
-            put_summary(b, i, b->tile->segment, SUMMARIZE_BACK, all[i]);
+    partial all[MAX_STRIPS];
+    reduce_for_gradient(s, pass, o, all);
+    if (pass == REDUCE) {
+        FOR_EACH_STRIP(s, i) {
+            store_own_partial(s, i, all[i]);
+            store_partial(s, i, s->tile->segment, REDUCE_BACK, all[i]);
         }
         return;
     }
-    if (pass == FINISH && o == ORDER_INFINITE && !has_ties(b, all)) {
-        PUT_EACH_STEP(b, splat(0), ((void)at, splat(0)));
+    if (pass == APPLY && o == ORDER_INFINITE && !has_ties(s, all)) {
+        STORE_EACH_STEP(s, splat(0), ((void)at, splat(0)));
         return;
     }
     if (o == ORDER_OTHER)
-        take_logarithms(b->tile, b->first, b->sequences, all, b->tile->p - 1);
-    gradient_factors f[WIDEST_BAND];
+        take_logarithms(s->tile, s->first, s->strips, all, s->tile->call->p - 1);
+    gradient_factors f[MAX_STRIPS];
     condition lacks_slope = {0};
-    FOR_EACH_SEQUENCE(b, i) {
-        f[i] = prepare_gradient(b, i, all[i], o);
+    FOR_EACH_STRIP(s, i) {
+        f[i] = prepare_gradient(s, i, all[i], o);
         lacks_slope |= ~f[i].has_slope;
     }
     if ((o == ORDER_2 || o == ORDER_3) && !any(lacks_slope))
-        PUT_EACH_STEP(b, f[0].slope, gradient_by_slope(take(b, 0, at, 0), f[at.sequence].slope, o));
+        STORE_EACH_STEP(s, f[0].slope,
+                        gradient_by_slope(load_and_prefetch(s, 0, at, 0), f[at.strip].slope, o));
     else
-        PUT_EACH_STEP(b, f[0].slope, gradient_at(b, at, f[at.sequence], o));
+        STORE_EACH_STEP(s, f[0].slope, gradient_at(s, at, f[at.strip], o));
 }
 
 INLINE void p_norm_grad_as(const xg_cpu_tile *tile, tile_pass pass, order o)
 {
-    FOR_EACH_BAND(tile, p_norm_grad_band(b, pass, o));
+    FOR_EACH_SUBTILE(tile, p_norm_grad_subtile(s, pass, o));
 }
 
 static void p_norm_grad(const xg_cpu_tile *tile, tile_pass pass)
 {
-    order o = order_of(tile->p);
+    order o = order_of(tile->call->p);
     WITH_ORDER(o, p_norm_grad_as, tile, pass);
 }
+
+/* A finite p needs nothing but the norm, which the call may give and which orders 0 and 1 don't use. */
+static tile_pass reduce_unless_norm_is_known(const xg_call *call)
+{
+    bool has_norm = call->operands[1].data;
+    return !isinf(call->p) && (has_norm || call->p == 0 || call->p == 1) ? WHOLE : REDUCE;
+}
+
+SLICE_OP(p_norm_grad, (ELEMENT_IN, SLICE_IN, SLICE_IN, ELEMENT_OUT), combine_powers,
+         reduce_unless_norm_is_known, 1);

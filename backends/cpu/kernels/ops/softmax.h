@@ -1,66 +1,62 @@
 /* softmax and its gradient. */
 #include "backends/cpu/kernels/slice/exponentials.h"
 #include "backends/cpu/kernels/slice/results.h"
+#include "backends/cpu/kernels/slice/slice_op.h"
 
-INLINE void softmax_band(const band *b, tile_pass pass)
+INLINE void softmax_subtile(const subtile *s, tile_pass pass)
 {
-    summary all[WIDEST_BAND];
-    reals factors[WIDEST_BAND];
+    partial all[MAX_STRIPS];
+    compute_vec factors[MAX_STRIPS];
     if (pass == WHOLE)
-        sum_exponentials(b, true, all);
+        sum_exponentials(s, true, all);
     else
-        get_joined_summaries(b, all);
+        load_combined_partials(s, all);
     /* A slice that is all -inf has a sum of 0, which makes NaN of its zeros. */
-    FOR_EACH_SEQUENCE(b, i)
-        factors[i] = nan_if(all[i].reference == INFINITY, 1 / all[i].sum);
+    FOR_EACH_STRIP(s, i)
+        factors[i] = nan_if(all[i].max == INFINITY, 1 / all[i].sum);
     if (pass == WHOLE)
-        PUT_EACH_STEP(b, factors[0], get_spare(b, TERMS, at) * factors[at.sequence]);
+        STORE_EACH_STEP(s, factors[0], load_scratch(s, TERMS, at) * factors[at.strip]);
     else
-        PUT_EACH_STEP(b, factors[0],
-                      term_at(b, at, all[at.sequence].reference, false) * factors[at.sequence]);
+        STORE_EACH_STEP(s, factors[0], term_at(s, at, all[at.strip].max, false) * factors[at.strip]);
 }
 
 static void softmax(const xg_cpu_tile *tile, tile_pass pass)
 {
-    if (pass == SUMMARIZE)
-        summarize_exponentials(tile);
+    if (pass == REDUCE)
+        reduce_exponentials(tile);
     else
-        FOR_EACH_BAND(tile, softmax_band(b, pass));
+        FOR_EACH_SUBTILE(tile, softmax_subtile(s, pass));
 }
 
-INLINE void softmax_grad_band(const band *b, tile_pass pass)
+SLICE_OP(softmax, (ELEMENT_IN, ELEMENT_OUT), combine_exponentials, reduce_once, 1);
+
+INLINE void softmax_grad_subtile(const subtile *s, tile_pass pass)
 {
-    summary all[WIDEST_BAND];
+    partial all[MAX_STRIPS];
     if (pass == WHOLE) {
-        SUM_EACH_STEP(b, all[i].sum, take(b, 0, at, 0) * get(b, 1, at, 0));
-        PUT_EACH_STEP(b, all[0].sum, get(b, 0, at, 0) * (take(b, 1, at, 0) - all[at.sequence].sum));
-    } else if (pass == SUMMARIZE) {
-        SUM_EACH_STEP(b, all[i].sum, take(b, 0, at, 0) * take(b, 1, at, 0));
-        FOR_EACH_SEQUENCE(b, i)
-            put_own_summary(b, i, (summary){.sum = all[i].sum});
+        SUM_EACH_STEP(s, all[i].sum, load_and_prefetch(s, 0, at, 0) * load(s, 1, at, 0));
+        STORE_EACH_STEP(s, all[0].sum,
+                        load(s, 0, at, 0) * (load_and_prefetch(s, 1, at, 0) - all[at.strip].sum));
+    } else if (pass == REDUCE) {
+        SUM_EACH_STEP(s, all[i].sum, load_and_prefetch(s, 0, at, 0) * load_and_prefetch(s, 1, at, 0));
+        FOR_EACH_STRIP(s, i)
+            store_own_partial(s, i, (partial){.sum = all[i].sum});
     } else {
-        get_joined_summaries(b, all);
-        PUT_EACH_STEP(b, all[0].sum, take(b, 0, at, 0) * (take(b, 1, at, 0) - all[at.sequence].sum));
+        load_combined_partials(s, all);
+        STORE_EACH_STEP(s, all[0].sum,
+                        load_and_prefetch(s, 0, at, 0) *
+                            (load_and_prefetch(s, 1, at, 0) - all[at.strip].sum));
     }
 }
 
 static void softmax_grad(const xg_cpu_tile *tile, tile_pass pass)
 {
     if (pass == WHOLE)
-        FOR_EACH_BAND(tile, softmax_grad_band(b, WHOLE));
-    else if (pass == SUMMARIZE)
-        FOR_EACH_BAND(tile, softmax_grad_band(b, SUMMARIZE));
+        FOR_EACH_SUBTILE(tile, softmax_grad_subtile(s, WHOLE));
+    else if (pass == REDUCE)
+        FOR_EACH_SUBTILE(tile, softmax_grad_subtile(s, REDUCE));
     else
-        FOR_EACH_BAND(tile, softmax_grad_band(b, FINISH));
+        FOR_EACH_SUBTILE(tile, softmax_grad_subtile(s, APPLY));
 }
 
-static summary merge_totals(const xg_cpu_tile *tile, summary a, summary b)
-{
-    (void)tile;
-    return (summary){.sum = a.sum + b.sum};
-}
-
-static void join_totals(const xg_cpu_tile *tile, tile_pass pass, int64_t first, int64_t end)
-{
-    join(tile, pass, merge_totals, first, end);
-}
+SLICE_OP(softmax_grad, (ELEMENT_IN, ELEMENT_IN, ELEMENT_OUT), combine_totals, reduce_once, 0);

@@ -5,87 +5,82 @@
 #include "backends/cpu/kernels/slice/partials.h"
 
 /* A reference is never below this, so that -inf always gives a term of 0. */
-#define LEAST_REFERENCE (-REAL_MAX)
+#define MIN_OF_MAX (-COMPUTE_MAX)
 
 /* The square root of the factor that takes a sum from one reference to another, which lets the product
  * underflow gradually. It is 1 if they are equal, even if infinite. */
-INLINE reals root_of_rebase(reals from, reals to)
+INLINE compute_vec root_of_rebase(compute_vec from, compute_vec to)
 {
-    return exponential(only_if(from != to, from - to) * (real)0.5);
+    return exponential(only_if(from != to, from - to) * (compute_t)0.5);
 }
 
-INLINE reals rebase(reals sum, reals from, reals to)
+INLINE compute_vec rebase(compute_vec sum, compute_vec from, compute_vec to)
 {
-    reals root = root_of_rebase(from, to);
+    compute_vec root = root_of_rebase(from, to);
     return sum * root * root;
 }
 
 /* The spare band that has exp(x - reference). */
 enum { TERMS };
 
-INLINE reals term_at(const band *b, step at, reals top, bool keep)
+INLINE compute_vec term_at(const subtile *s, step at, compute_vec max, bool keep)
 {
-    reals term = exponential(take(b, 0, at, -INFINITY) - top);
+    compute_vec term = exponential(load_and_prefetch(s, 0, at, -INFINITY) - max);
     if (keep)
-        *spare_at(b, TERMS, at) = term;
+        *scratch_at(s, TERMS, at) = term;
     return term;
 }
 
-INLINE void raise_top(reals *top, reals x)
+INLINE void raise_max(compute_vec *max, compute_vec x)
 {
-    *top = maximum(x, *top);
+    *max = maximum(x, *max);
 }
 
 /* The reference is the largest element. The sum is NaN if the slice holds +inf. With `keep`, the terms are
  * left in their spare band. */
-INLINE void sum_exponentials(const band *b, bool keep, summary *own)
+INLINE void sum_exponentials(const subtile *s, bool keep, partial *own)
 {
-    reals tops[WIDEST_BAND][2];
-    FOR_EACH_SEQUENCE(b, i)
-        tops[i][0] = tops[i][1] = splat(LEAST_REFERENCE);
-    FOR_EACH_STEP(b, raise_top(&tops[at.sequence][at.slot % 2], get(b, 0, at, -INFINITY)));
-    FOR_EACH_SEQUENCE(b, i)
-        own[i].reference = slice_maximum(b, maximum(tops[i][0], tops[i][1]));
-    SUM_EACH_STEP(b, own[i].sum, term_at(b, at, own[at.sequence].reference, keep));
+    compute_vec maxima[MAX_STRIPS][2];
+    FOR_EACH_STRIP(s, i)
+        maxima[i][0] = maxima[i][1] = splat(MIN_OF_MAX);
+    FOR_EACH_STEP(s, raise_max(&maxima[at.strip][at.slot % 2], load(s, 0, at, -INFINITY)));
+    FOR_EACH_STRIP(s, i)
+        own[i].max = slice_maximum(s, maximum(maxima[i][0], maxima[i][1]));
+    SUM_EACH_STEP(s, own[i].sum, term_at(s, at, own[at.strip].max, keep));
 }
 
 /* Beside +inf, all that matters is whether there is a NaN. */
-INLINE summary allow_for_infinity(const band *b, int64_t sequence, summary own)
+INLINE partial allow_for_infinity(const subtile *s, int64_t strip, partial own)
 {
-    if (any(own.reference == INFINITY)) {
-        reals sum = splat(1);
-        for (int64_t index = 0; index < b->steps; index++)
-            sum = nan_if(is_nan(get(b, 0, lone_step(b, index, sequence), 0)), sum);
-        own.sum = choose(own.reference == INFINITY, slice_total(b, sum), own.sum);
+    if (any(own.max == INFINITY)) {
+        compute_vec sum = splat(1);
+        for (int64_t index = 0; index < s->steps; index++)
+            sum = nan_if(is_nan(load(s, 0, lone_step(s, index, strip), 0)), sum);
+        own.sum = choose(own.max == INFINITY, slice_total(s, sum), own.sum);
     }
     return own;
 }
 
-INLINE void summarize_band(const band *b)
+INLINE void reduce_exponentials_subtile(const subtile *s)
 {
-    summary own[WIDEST_BAND];
-    sum_exponentials(b, false, own);
-    FOR_EACH_SEQUENCE(b, i)
-        put_own_summary(b, i, allow_for_infinity(b, i, own[i]));
+    partial own[MAX_STRIPS];
+    sum_exponentials(s, false, own);
+    FOR_EACH_STRIP(s, i)
+        store_own_partial(s, i, allow_for_infinity(s, i, own[i]));
 }
 
-static void summarize_exponentials(const xg_cpu_tile *tile)
+static void reduce_exponentials(const xg_cpu_tile *tile)
 {
-    FOR_EACH_BAND(tile, summarize_band(b));
+    FOR_EACH_SUBTILE(tile, reduce_exponentials_subtile(s));
 }
 
-static summary merge_exponentials(const xg_cpu_tile *tile, summary a, summary b)
+static partial combine_exponentials(const xg_cpu_tile *tile, partial a, partial b)
 {
     (void)tile;
-    if (!any(a.reference != b.reference))
-        return (summary){a.reference, a.sum + b.sum};
-    reals top = maximum(a.reference, b.reference);
-    return (summary){top, rebase(a.sum, a.reference, top) + rebase(b.sum, b.reference, top)};
-}
-
-static void join_exponentials(const xg_cpu_tile *tile, tile_pass pass, int64_t first, int64_t end)
-{
-    join(tile, pass, merge_exponentials, first, end);
+    if (!any(a.max != b.max))
+        return (partial){a.max, a.sum + b.sum};
+    compute_vec max = maximum(a.max, b.max);
+    return (partial){max, rebase(a.sum, a.max, max) + rebase(b.sum, b.max, max)};
 }
 
 #endif

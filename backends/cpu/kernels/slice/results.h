@@ -11,34 +11,35 @@
 
 typedef struct batches {
     int64_t steps, shift;
-    char *streamed; /* where they go, or NULL for the output */
+    char *nontemporal; /* where they go, or NULL for the output */
 } batches;
 
 /* Which of two NaNs an operation passes on depends on the lane and on the copy of the code, and so in a
  * batch on the output's address. Where they may meet there are no batches. */
-INLINE batches plan_batches(const band *b, reals common)
+INLINE batches plan_batches(const subtile *s, compute_vec common)
 {
     if (__builtin_expect(any(is_nan(common)), false))
         return (batches){0};
-    if (!b->unsent)
-        return (batches){b->whole_steps & -BATCH_STEPS, 0, NULL};
-    char *memory = b->unsent->to + (b->out.data - b->unsent->from);
-    int64_t head = (int64_t)(-(uintptr_t)memory % LINE_BYTES), bytes = b->whole_steps * STORED_BYTES - head;
+    if (!s->pending)
+        return (batches){s->whole_steps & -BATCH_STEPS, 0, NULL};
+    char *memory = s->pending->to + (s->out.data - s->pending->from);
+    int64_t head = bytes_to_line(memory), bytes = s->whole_steps * STORED_BYTES - head;
     if (bytes < 0)
         return (batches){0};
-    bytes &= -larger(LINE_BYTES, (int64_t)BATCH_STEPS * STORED_BYTES);
+    bytes &= -max(LINE_BYTES, (int64_t)BATCH_STEPS * STORED_BYTES);
     return (batches){elements_in(bytes, STORED_BYTES), elements_in(head, ELEMENT_BYTES), memory + head};
 }
 
-INLINE void put_batch(const band *b, batches plan, int64_t first, const reals values[BATCH_STEPS])
+INLINE void store_batch(const subtile *s, batches plan, int64_t first,
+                        const compute_vec values[BATCH_STEPS])
 {
 #pragma GCC unroll 2
     for (int slot = 0; slot < BATCH_STEPS; slot += 2) {
-        if (plan.streamed)
-            stream_element_pair(plan.streamed + (first + slot) * STORED_BYTES, values[slot],
-                                values[slot + 1]);
+        if (plan.nontemporal)
+            store_element_pair_nontemporal(plan.nontemporal + (first + slot) * STORED_BYTES, values[slot],
+                                           values[slot + 1]);
         else
-            store_element_pair(b->out.data + (first + slot) * STORED_BYTES, values[slot], values[slot + 1]);
+            store_element_pair(s->out.data + (first + slot) * STORED_BYTES, values[slot], values[slot + 1]);
     }
 }
 
@@ -51,68 +52,68 @@ INLINE int64_t unbatched(batches plan, int64_t index)
 }
 
 /* Whole lines, to an aligned address. */
-INLINE void stream_lines(char *to, const char *from, int64_t bytes)
+INLINE void copy_lines_nontemporal(char *to, const char *from, int64_t bytes)
 {
     for (int64_t at = 0; at < bytes; at += VECTOR_BYTES)
-        vector_stream(to + at, vector_load(from + at));
+        vector_store_nontemporal(to + at, vector_load(from + at));
 }
 
 /* Streams the lines that the buffer has before the batches. */
-INLINE void send_seam(const band *b, batches plan)
+INLINE void flush_pending(const subtile *s, batches plan)
 {
-    const backlog unsent = *b->unsent;
-    int64_t seam = plan.streamed - unsent.to, sent = seam + plan.steps * STORED_BYTES;
-    stream_lines(unsent.to, unsent.from, seam);
-    *b->unsent = (backlog){unsent.from + sent, unsent.to + sent};
+    const pending_results pending = *s->pending;
+    int64_t seam = plan.nontemporal - pending.to, sent = seam + plan.steps * STORED_BYTES;
+    copy_lines_nontemporal(pending.to, pending.from, seam);
+    *s->pending = (pending_results){pending.from + sent, pending.to + sent};
 }
 
 /* A partial vector and the one that it overlaps are computed first, since the output may be an input, and
  * stored last, so that the stale lanes are covered again. */
-#define PUT_LENGTHWISE(b, common, expression)                                                              \
+#define STORE_INNER(s, common, expression)                                                                 \
     do {                                                                                                   \
-        const bool ragged = (b)->whole_steps < (b)->steps;                                                 \
-        reals values[BATCH_STEPS], partial = {0}, overlapped = {0};                                        \
+        const bool ragged = (s)->whole_steps < (s)->steps;                                                 \
+        compute_vec values[BATCH_STEPS], tail = {0}, overlapped = {0};                                     \
         if (ragged) {                                                                                      \
             _Pragma("GCC unroll 2") for (int whole = 0; whole < 2; whole++)                                \
             {                                                                                              \
-                const step at = {.index = (b)->whole_steps - whole, .whole = whole};                       \
-                *(whole ? &overlapped : &partial) = (expression);                                          \
+                const step at = {.index = (s)->whole_steps - whole, .whole = whole};                       \
+                *(whole ? &overlapped : &tail) = (expression);                                             \
             }                                                                                              \
         }                                                                                                  \
-        const batches plan = plan_batches(b, common);                                                      \
+        const batches plan = plan_batches(s, common);                                                      \
         for (int64_t first = 0; first < plan.steps; first += BATCH_STEPS) {                                \
             _Pragma("GCC unroll 4") for (int slot = 0; slot < BATCH_STEPS; slot++)                         \
             {                                                                                              \
                 const step at = {first + slot, 0, true, true, slot, plan.shift};                           \
                 values[slot] = (expression);                                                               \
             }                                                                                              \
-            put_batch(b, plan, first, values);                                                             \
+            store_batch(s, plan, first, values);                                                           \
         }                                                                                                  \
-        _Pragma("GCC unroll 1") for (int64_t next = unbatched(plan, 0); next < (b)->whole_steps - ragged;  \
+        _Pragma("GCC unroll 1") for (int64_t next = unbatched(plan, 0); next < (s)->whole_steps - ragged;  \
                                      next = unbatched(plan, next + 1))                                     \
         {                                                                                                  \
             const step at = {.index = next, .whole = true};                                                \
-            store_elements(address_at(&(b)->out, at), expression);                                         \
+            store_elements(address_at(&(s)->out, at), expression);                                         \
         }                                                                                                  \
         if (ragged) {                                                                                      \
-            store_elements((b)->out.data + (b)->last * ELEMENT_BYTES, partial);                            \
-            store_elements((b)->out.data + ((b)->whole_steps - 1) * STORED_BYTES, overlapped);             \
+            store_elements((s)->out.data + (s)->last * ELEMENT_BYTES, tail);                               \
+            store_elements((s)->out.data + ((s)->whole_steps - 1) * STORED_BYTES, overlapped);             \
         }                                                                                                  \
-        if (plan.streamed)                                                                                 \
-            send_seam(b, plan);                                                                            \
+        if (plan.nontemporal)                                                                              \
+            flush_pending(s, plan);                                                                        \
     } while (0)
 
 /* The lines at its ends are shared with other tiles, and are stored as usual. */
-static void send_step(const xg_cpu_tile *tile, int64_t index)
+static void flush_step(const xg_cpu_tile *tile, int64_t index)
 {
     const char *from = tile->out.data;
-    char *to = tile->streamed.data + index * tile->streamed.step;
+    char *to = tile->step_target.data + index * tile->step_target.step;
     int64_t bytes = tile->lanes * ELEMENT_BYTES;
-    int64_t head = smaller(bytes, (int64_t)(-(uintptr_t)to % LINE_BYTES));
+    int64_t head = min(bytes, bytes_to_line(to));
     int64_t middle = (bytes - head) & -LINE_BYTES, sent = head + middle;
     if (head > 0)
         memcpy(to, from, (size_t)head);
-    stream_lines(to + head, from + head, middle);
+    copy_lines_nontemporal(to + head, from + head, middle);
     if (sent < bytes)
         memcpy(to + sent, from + sent, (size_t)(bytes - sent));
 }
@@ -131,34 +132,34 @@ INLINE step paired_step(int64_t index, int64_t first, int slot)
 
 /* The last vector is computed first, since it may overlap another and the output may be an input. A later
  * step is prefetched, since the processor can't foresee a run that is far from the last. */
-#define PUT_CROSSWISE(b, expression)                                                                       \
-    for (int64_t index = 0; index < (b)->steps; index++) {                                                 \
-        char *row = (b)->out.data + index * (b)->out.step;                                                 \
-        reals last, pair[2];                                                                               \
-        EVALUATE(last, lone_step(b, index, (b)->sequences - 1), expression);                               \
+#define STORE_OUTER(s, expression)                                                                         \
+    for (int64_t index = 0; index < (s)->steps; index++) {                                                 \
+        char *row = (s)->out.data + index * (s)->out.step;                                                 \
+        compute_vec last, pair[2];                                                                         \
+        EVALUATE(last, lone_step(s, index, (s)->strips - 1), expression);                                  \
         int64_t first = 0;                                                                                 \
-        for (; first + 2 < (b)->sequences; first += 2) {                                                   \
+        for (; first + 2 < (s)->strips; first += 2) {                                                      \
             EVALUATE(pair[0], paired_step(index, first, 0), expression);                                   \
             EVALUATE(pair[1], paired_step(index, first, 1), expression);                                   \
-            prefetch(row + first * STORED_BYTES, BATCH_STEPS * (b)->out.step);                             \
+            prefetch(row + first * STORED_BYTES, BATCH_STEPS * (s)->out.step);                             \
             store_element_pair(row + first * STORED_BYTES, pair[0], pair[1]);                              \
         }                                                                                                  \
-        if (first + 1 < (b)->sequences) {                                                                  \
+        if (first + 1 < (s)->strips) {                                                                     \
             EVALUATE(pair[0], paired_step(index, first, 0), expression);                                   \
             store_elements(row + first * STORED_BYTES, pair[0]);                                           \
         }                                                                                                  \
-        store_elements(row + (b)->last * ELEMENT_BYTES, last);                                             \
-        if ((b)->streams_steps)                                                                            \
-            send_step((b)->tile, index);                                                                   \
+        store_elements(row + (s)->last * ELEMENT_BYTES, last);                                             \
+        if ((s)->flushes_steps)                                                                            \
+            flush_step((s)->tile, index);                                                                  \
     }
 
 /* Takes an expression in `at`. Lengthwise, different NaNs may meet in it only if `common` is NaN. */
-#define PUT_EACH_STEP(b, common, expression)                                                               \
+#define STORE_EACH_STEP(s, common, expression)                                                             \
     do {                                                                                                   \
-        if ((b)->lengthwise)                                                                               \
-            PUT_LENGTHWISE(b, common, expression);                                                         \
+        if ((s)->inner)                                                                                    \
+            STORE_INNER(s, common, expression);                                                            \
         else                                                                                               \
-            PUT_CROSSWISE(b, expression)                                                                   \
+            STORE_OUTER(s, expression)                                                                     \
     } while (0)
 
 #endif

@@ -7,13 +7,13 @@
 /* Terms gather in `recent`, which every so often is moved into `settled`, all but what that addition rounds
  * away. */
 typedef struct running_sum {
-    reals settled, recent, batch;
+    compute_vec settled, recent, batch;
 } running_sum;
 
 INLINE void settle(running_sum *sum)
 {
-    reals next = sum->settled + sum->recent;
-    sum->recent = only_if(absolute(next) <= REAL_MAX, sum->recent - (next - sum->settled));
+    compute_vec next = sum->settled + sum->recent;
+    sum->recent = only_if(absolute(next) <= COMPUTE_MAX, sum->recent - (next - sum->settled));
     sum->settled = next;
 }
 
@@ -24,7 +24,7 @@ INLINE bool ends_run(step at, int64_t period)
            __builtin_expect((~at.index & (period - 1) * BATCH_STEPS) == 0, false);
 }
 
-INLINE void add_term(running_sum *sum, step at, reals term)
+INLINE void add_term(running_sum *sum, step at, compute_vec term)
 {
     sum->batch = at.slot == 0 ? term : sum->batch + term;
     if (!at.batched || at.slot == BATCH_STEPS - 1)
@@ -33,22 +33,22 @@ INLINE void add_term(running_sum *sum, step at, reals term)
         settle(sum);
 }
 
-INLINE reals total_of(const band *b, running_sum sum)
+INLINE compute_vec total_of(const subtile *s, running_sum sum)
 {
-    return slice_total(b, sum.settled + sum.recent);
+    return slice_total(s, sum.settled + sum.recent);
 }
 
 /* Sets each sequence's total of an expression in `at`. `total` is an lvalue in `i`. */
-#define SUM_STEPS(b, first, end, total, expression)                                                        \
+#define SUM_STEPS(s, first, end, total, expression)                                                        \
     do {                                                                                                   \
-        running_sum sums[WIDEST_BAND];                                                                     \
-        FOR_EACH_SEQUENCE(b, i)                                                                            \
+        running_sum sums[MAX_STRIPS];                                                                      \
+        FOR_EACH_STRIP(s, i)                                                                               \
             sums[i].settled = sums[i].recent = sums[i].batch = splat(0);                                   \
-        FOR_STEPS(b, first, end, add_term(&sums[at.sequence], at, expression));                            \
-        FOR_EACH_SEQUENCE(b, i)                                                                            \
-            (total) = total_of(b, sums[i]);                                                                \
+        FOR_STEPS(s, first, end, add_term(&sums[at.strip], at, expression));                               \
+        FOR_EACH_STRIP(s, i)                                                                               \
+            (total) = total_of(s, sums[i]);                                                                \
     } while (0)
 
-#define SUM_EACH_STEP(b, total, expression) SUM_STEPS(b, 0, (b)->steps, total, expression)
+#define SUM_EACH_STEP(s, total, expression) SUM_STEPS(s, 0, (s)->steps, total, expression)
 
 #endif

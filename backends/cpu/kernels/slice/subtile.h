@@ -13,60 +13,60 @@
 enum {
     /* Steps go in batches where they can. Within one, the slot is a constant. */
     BATCH_STEPS = 4,
-    WIDEST_BAND = BAND_BYTES / VECTOR_BYTES /* in sequences */
+    MAX_STRIPS = SUBTILE_BYTES / VECTOR_BYTES /* in sequences */
 };
 
 /* A last vector that would be partial is moved back to overlap the one before. Lengthwise, only its fresh
  * lanes count; crosswise, some slices are in two sequences. */
-typedef struct band {
+typedef struct subtile {
     const xg_cpu_tile *tile;
-    bool lengthwise, streams_steps;
-    int64_t first, sequences;
+    bool inner, flushes_steps;
+    int64_t first, strips;
     int64_t steps, whole_steps;
     int64_t last; /* elements to that vector */
     condition fresh;
-    matrix in[2], out; /* from the first sequence on */
-    int64_t ahead[2];
-    reals *spare;
-    backlog *unsent;
-} band;
+    matrix in[MAX_ELEMENT_INPUTS], out; /* from the first sequence on */
+    int64_t ahead[MAX_ELEMENT_INPUTS];
+    compute_vec *scratch;
+    pending_results *pending;
+} subtile;
 
-INLINE void start_at_sequence(matrix *rest, const matrix *operand, int64_t first, bool lengthwise)
+INLINE void start_at_strip(matrix *rest, const matrix *operand, int64_t first, bool inner)
 {
-    rest->row_step = lengthwise ? operand->row_step : STORED_BYTES;
-    rest->step = lengthwise ? STORED_BYTES : operand->step;
+    rest->row_step = inner ? operand->row_step : STORED_BYTES;
+    rest->step = inner ? STORED_BYTES : operand->step;
     rest->data = operand->data + first * rest->row_step;
 }
 
 /* Filled in and passed by address: a compiler that copied it would no longer keep it in registers. */
-INLINE void find_band(band *b, const xg_cpu_tile *tile, bool lengthwise, int64_t first, int64_t sequences)
+INLINE void find_subtile(subtile *s, const xg_cpu_tile *tile, bool inner, int64_t first, int64_t strips)
 {
     uint64_t length = (uint64_t)tile->length;
-    b->tile = tile;
-    b->lengthwise = lengthwise;
-    b->streams_steps = tile->streamed.data;
-    b->unsent = tile->unsent;
-    b->first = first;
-    b->sequences = lengthwise ? 1 : sequences;
-    b->steps = (int64_t)(lengthwise ? (length + LANES - 1) / LANES : length);
-    b->whole_steps = (int64_t)(lengthwise ? length / LANES : length);
-    b->last = (lengthwise ? tile->length : smaller(tile->lanes, sequences * LANES)) - LANES;
-    b->fresh = lanes_from((int64_t)(-length % LANES));
-    start_at_sequence(&b->in[0], &tile->in[0], first, lengthwise);
-    start_at_sequence(&b->in[1], &tile->in[1], first, lengthwise);
-    start_at_sequence(&b->out, &tile->out, first, lengthwise);
-    b->ahead[0] = tile->ahead[0];
-    b->ahead[1] = tile->ahead[1];
-    b->spare = (reals *)tile->spare;
+    s->tile = tile;
+    s->inner = inner;
+    s->flushes_steps = tile->step_target.data;
+    s->pending = tile->pending;
+    s->first = first;
+    s->strips = inner ? 1 : strips;
+    s->steps = (int64_t)(inner ? (length + LANES - 1) / LANES : length);
+    s->whole_steps = (int64_t)(inner ? length / LANES : length);
+    s->last = (inner ? tile->length : min(tile->lanes, strips * LANES)) - LANES;
+    s->fresh = lanes_from((int64_t)(-length % LANES));
+    start_at_strip(&s->in[0], &tile->in[0], first, inner);
+    start_at_strip(&s->in[1], &tile->in[1], first, inner);
+    start_at_strip(&s->out, &tile->out, first, inner);
+    s->ahead[0] = tile->ahead[0];
+    s->ahead[1] = tile->ahead[1];
+    s->scratch = (compute_vec *)tile->scratch;
 }
 
 /* Of one sequence. */
-INLINE void next_band(band *b)
+INLINE void next_subtile(subtile *s)
 {
-    b->first++;
-    b->in[0].data += b->in[0].row_step;
-    b->in[1].data += b->in[1].row_step;
-    b->out.data += b->out.row_step;
+    s->first++;
+    s->in[0].data += s->in[0].row_step;
+    s->in[1].data += s->in[1].row_step;
+    s->out.data += s->out.row_step;
 }
 
 /* Slices that are shorter than a batch, and transposed, as those of a few classes or colours are. */
@@ -77,56 +77,56 @@ INLINE bool is_tiny(const xg_cpu_tile *tile)
 
 /* They go one sequence at a time, since state in memory and the way through loops that don't run would take
  * longer than the work. */
-INLINE void find_tiny_band(band *b, const xg_cpu_tile *tile)
+INLINE void find_tiny_subtile(subtile *s, const xg_cpu_tile *tile)
 {
-    find_band(b, tile, false, 0, 1);
-    b->steps = b->whole_steps = larger(1, tile->length & (BATCH_STEPS - 1));
-    b->in[1].step = b->out.step = b->in[0].step;
-    b->last = 0;
-    b->streams_steps = false;
+    find_subtile(s, tile, false, 0, 1);
+    s->steps = s->whole_steps = max(1, tile->length & (BATCH_STEPS - 1));
+    s->in[1].step = s->out.step = s->in[0].step;
+    s->last = 0;
+    s->flushes_steps = false;
 }
 
 /* Makes a call with `b` as each band in turn, in a copy of the code for each way of using lanes. */
-#define FOR_EACH_BAND(tile, call)                                                                          \
+#define FOR_EACH_SUBTILE(tile, call)                                                                       \
     do {                                                                                                   \
-        const int64_t count = (tile)->sequences;                                                           \
-        band each;                                                                                         \
-        const band *b = &each;                                                                             \
-        if ((tile)->lengthwise) {                                                                          \
-            for (find_band(&each, tile, true, 0, 1); each.first < count; next_band(&each))                 \
+        const int64_t count = (tile)->strips;                                                              \
+        subtile each;                                                                                      \
+        const subtile *s = &each;                                                                          \
+        if ((tile)->inner) {                                                                               \
+            for (find_subtile(&each, tile, true, 0, 1); each.first < count; next_subtile(&each))           \
                 (call);                                                                                    \
         } else if (is_tiny(tile)) {                                                                        \
-            for (find_tiny_band(&each, tile); each.first < count; next_band(&each))                        \
+            for (find_tiny_subtile(&each, tile); each.first < count; next_subtile(&each))                  \
                 (call);                                                                                    \
         } else {                                                                                           \
-            find_band(&each, tile, false, 0, count);                                                       \
+            find_subtile(&each, tile, false, 0, count);                                                    \
             (call);                                                                                        \
         }                                                                                                  \
     } while (0)
 
 /* A band has at least one.
  * NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `i`. */
-#define FOR_EACH_SEQUENCE(b, i) for (int64_t i = 0; i == 0 || i < (b)->sequences; i++)
+#define FOR_EACH_STRIP(s, i) for (int64_t i = 0; i == 0 || i < (s)->strips; i++)
 
 /* One vector of a band. */
 typedef struct step {
-    int64_t index, sequence;
+    int64_t index, strip;
     bool whole, batched;
     int slot;      /* in the batch, or 0 */
     int64_t shift; /* elements further on: to the sequence, or lengthwise to a line of streamed results */
 } step;
 
-INLINE step lone_step(const band *b, int64_t index, int64_t sequence)
+INLINE step lone_step(const subtile *s, int64_t index, int64_t strip)
 {
     return (step){.index = index,
-                  .sequence = sequence,
-                  .whole = !b->lengthwise || index < b->whole_steps,
-                  .shift = b->lengthwise ? 0 : smaller(sequence * LANES, b->last)};
+                  .strip = strip,
+                  .whole = !s->inner || index < s->whole_steps,
+                  .shift = s->inner ? 0 : min(strip * LANES, s->last)};
 }
 
-INLINE step batched_step(const band *b, int64_t first, int slot, int64_t sequence)
+INLINE step batched_step(const subtile *s, int64_t first, int slot, int64_t strip)
 {
-    step at = lone_step(b, first + slot, sequence);
+    step at = lone_step(s, first + slot, strip);
     at.whole = at.batched = true;
     at.slot = slot;
     return at;
@@ -134,37 +134,37 @@ INLINE step batched_step(const band *b, int64_t first, int slot, int64_t sequenc
 
 /* These run a statement with `at` as each vector in turn. Keep its chain of dependent operations short, by
  * using several loops: the processor then overlaps many more steps. */
-#define FOR_STEP(b, index, statement)                                                                      \
+#define FOR_STEP(s, index, statement)                                                                      \
     do {                                                                                                   \
-        FOR_EACH_SEQUENCE(b, member) {                                                                     \
-            const step at = lone_step(b, index, member);                                                   \
+        FOR_EACH_STRIP(s, strip_number) {                                                                  \
+            const step at = lone_step(s, index, strip_number);                                             \
             statement;                                                                                     \
         }                                                                                                  \
     } while (0)
 
-#define FOR_BATCH(b, first, statement)                                                                     \
+#define FOR_BATCH(s, first, statement)                                                                     \
     do {                                                                                                   \
-        FOR_EACH_SEQUENCE(b, member) {                                                                     \
+        FOR_EACH_STRIP(s, strip_number) {                                                                  \
             _Pragma("GCC unroll 4") for (int slot = 0; slot < BATCH_STEPS; slot++)                         \
             {                                                                                              \
-                const step at = batched_step(b, first, slot, member);                                      \
+                const step at = batched_step(s, first, slot, strip_number);                                \
                 statement;                                                                                 \
             }                                                                                              \
         }                                                                                                  \
     } while (0)
 
-#define FOR_STEPS(b, first, end, statement)                                                                \
+#define FOR_STEPS(s, first, end, statement)                                                                \
     do {                                                                                                   \
-        int64_t next = (first), whole_end = smaller(end, (b)->whole_steps);                                \
+        int64_t next = (first), whole_end = min(end, (s)->whole_steps);                                    \
         for (; next + BATCH_STEPS <= whole_end; next += BATCH_STEPS)                                       \
-            FOR_BATCH(b, next, statement);                                                                 \
+            FOR_BATCH(s, next, statement);                                                                 \
         _Pragma("GCC unroll 1") for (; next < (end); next++)                                               \
         {                                                                                                  \
-            FOR_STEP(b, next, statement);                                                                  \
+            FOR_STEP(s, next, statement);                                                                  \
         }                                                                                                  \
     } while (0)
 
-#define FOR_EACH_STEP(b, statement) FOR_STEPS(b, 0, (b)->steps, statement)
+#define FOR_EACH_STEP(s, statement) FOR_STEPS(s, 0, (s)->steps, statement)
 
 INLINE char *address_at(const matrix *operand, step at)
 {
@@ -172,71 +172,71 @@ INLINE char *address_at(const matrix *operand, step at)
 }
 
 /* Lanes that don't count get the padding. */
-INLINE reals get(const band *b, int input, step at, double padding)
+INLINE compute_vec load(const subtile *s, int input, step at, double padding)
 {
-    return at.whole ? load_elements(address_at(&b->in[input], at))
-                    : choose(b->fresh, load_elements(b->in[input].data + b->last * ELEMENT_BYTES),
+    return at.whole ? load_elements(address_at(&s->in[input], at))
+                    : choose(s->fresh, load_elements(s->in[input].data + s->last * ELEMENT_BYTES),
                              splat(padding));
 }
 
 /* The same, with a prefetch for a later band. Memory would be idle while a tile is worked on in the
  * cache, so a pass takes each input once, in a loop that has much else to do, and otherwise gets it. */
-INLINE reals take(const band *b, int input, step at, double padding)
+INLINE compute_vec load_and_prefetch(const subtile *s, int input, step at, double padding)
 {
-    if ((!b->lengthwise && at.batched) || at.slot * STORED_BYTES % LINE_BYTES == 0)
-        prefetch(address_at(&b->in[input], at), b->ahead[input]);
-    return get(b, input, at, padding);
+    if ((!s->inner && at.batched) || at.slot * STORED_BYTES % LINE_BYTES == 0)
+        prefetch(address_at(&s->in[input], at), s->ahead[input]);
+    return load(s, input, at, padding);
 }
 
 /* A spare band has a vector for each of the band's. */
-INLINE reals *spare_at(const band *b, int which, step at)
+INLINE compute_vec *scratch_at(const subtile *s, int which, step at)
 {
-    return b->spare + (which * b->steps + at.index) * b->sequences + at.sequence;
+    return s->scratch + (which * s->steps + at.index) * s->strips + at.strip;
 }
 
-INLINE reals get_spare(const band *b, int which, step at)
+INLINE compute_vec load_scratch(const subtile *s, int which, step at)
 {
-    return load((const real *)spare_at(b, which, at) + (b->lengthwise ? at.shift : 0));
+    return load_vec((const compute_t *)scratch_at(s, which, at) + (s->inner ? at.shift : 0));
 }
 
 /* In an array with a real for each slice, or crosswise for each lane of the tile. */
-INLINE int64_t slice_of(const band *b, int64_t sequence)
+INLINE int64_t slice_of(const subtile *s, int64_t strip)
 {
-    return b->lengthwise ? b->first : b->first * LANES + lone_step(b, 0, sequence).shift;
+    return s->inner ? s->first : s->first * LANES + lone_step(s, 0, strip).shift;
 }
 
-INLINE reals get_for_slice(const band *b, const char *array, int64_t slice)
+INLINE compute_vec load_for_slice(const subtile *s, const char *array, int64_t slice)
 {
-    return b->lengthwise ? splat(((const real *)array)[slice]) : load((const real *)array + slice);
+    return s->inner ? splat(((const compute_t *)array)[slice]) : load_vec((const compute_t *)array + slice);
 }
 
-INLINE void put_for_slice(const band *b, char *array, int64_t slice, reals value)
+INLINE void store_for_slice(const subtile *s, char *array, int64_t slice, compute_vec value)
 {
-    if (b->lengthwise)
-        ((real *)array)[slice] = value[0];
+    if (s->inner)
+        ((compute_t *)array)[slice] = value[0];
     else
-        store((real *)array + slice, value);
+        store_vec((compute_t *)array + slice, value);
 }
 
 /* These give each lane the result for its slice. The first two take no NaN. */
-INLINE reals slice_maximum(const band *b, reals x)
+INLINE compute_vec slice_maximum(const subtile *s, compute_vec x)
 {
 #pragma GCC unroll 4
     for (int level = 0; level < LEVELS; level++)
-        x = b->lengthwise ? maximum(x, swap_lanes(x, 1 << level)) : x;
+        x = s->inner ? maximum(x, swap_lanes(x, 1 << level)) : x;
     return x;
 }
 
-INLINE reals slice_minimum(const band *b, reals x)
+INLINE compute_vec slice_minimum(const subtile *s, compute_vec x)
 {
-    return -slice_maximum(b, -x);
+    return -slice_maximum(s, -x);
 }
 
-INLINE reals slice_total(const band *b, reals x)
+INLINE compute_vec slice_total(const subtile *s, compute_vec x)
 {
 #pragma GCC unroll 4
     for (int level = 0; level < LEVELS; level++)
-        x = b->lengthwise ? x + swap_lanes(x, 1 << level) : x;
+        x = s->inner ? x + swap_lanes(x, 1 << level) : x;
     return x;
 }
 

@@ -1,77 +1,120 @@
-/* What the kernels of softmax, logcumsumexp and p_norm work on: a tile that fits in a core's cache.
+/* The contract between the slice engine and its kernels. slices/slices.h gives the engine's side.
  *
- * A tile holds sequences of vectors. Lengthwise, a sequence is one dense slice, at least a vector long.
- * Crosswise, each lane of a sequence is a slice of its own. Slices that are too long for a tile are cut
- * into segments. Elements are in the kernel's dtype; all else is in reals, the type that it computes in.
- * Short rows are widened as they are transposed, and so go to the kernel of that type. */
+ * A slice is the run of elements along an op's axis. A tile is one segment of each of several slices, and
+ * fits in a core's cache. A kernel sees it as strips of vectors, and takes one vector of a strip at each
+ * step. With four lanes, and slices named a, b, c and so on, a tile has one of two orientations:
+ *
+ *                       step 0          step 1          step 2
+ *     inner   strip 0   [a0 a1 a2 a3]   [a4 a5 a6 a7]   [a8 ...]     Lanes run along one slice, which is
+ *             strip 1   [b0 b1 b2 b3]   [b4 b5 b6 b7]   [b8 ...]     at least a vector long.
+ *
+ *     outer   strip 0   [a0 b0 c0 d0]   [a1 b1 c1 d1]   [a2 ...]     Lanes run across slices, and each
+ *             strip 1   [e0 f0 g0 h0]   [e1 f1 g1 h1]   [e2 ...]     lane stays with one slice.
+ *
+ * Elements are in the kernel's dtype. Everything else is in compute_t, which is float or double. */
 #ifndef XG_CPU_KERNELS_SLICE_TILE_H
 #define XG_CPU_KERNELS_SLICE_TILE_H
 
 #include "backends/cpu/common.h"
+#include "include/internal/signatures.h"
 
+/* A pass says what a kernel is to do with a tile. A partial is the reduced state of part of a slice. */
 typedef enum {
-    WHOLE,          /* the tile has whole slices, or its op needs no summary */
-    SUMMARIZE,      /* sum up one segment */
-    SUMMARIZE_BACK, /* the same for a scan in the other direction, given the joined first summaries */
-    FINISH,         /* write one segment's results, given the joined summaries that they need */
-    FINISH_BACK     /* the last two at once, for segments that come from last to first */
+    WHOLE,       /* Write the results. The tile has whole slices, or its segments are independent. */
+    REDUCE,      /* Store the segment's partial. */
+    REDUCE_BACK, /* Store the segment's partial for a backward scan, given the combined ones of REDUCE. */
+    APPLY,       /* Write the segment's results, given the combined partials. */
+    APPLY_BACK,  /* Do REDUCE_BACK and APPLY at once. The segments must come from last to first. */
+    PASS_COUNT
 } tile_pass;
 
-/* The first result that has yet to be streamed: its place in the buffer, and its aligned one in memory. */
-typedef struct backlog {
-    const char *from;
-    char *to;
-} backlog;
-
-/* For each segment of each slice: two for SUMMARIZE, and two for SUMMARIZE_BACK or another use. */
-enum { SUMMARY_ELEMENTS = 4 };
-
-typedef struct xg_cpu_tile {
-    matrix in[2], out; /* a row for each sequence; the output may be the last input */
-    int64_t ahead[2];  /* bytes from an input's vector to one that a later sequence will want */
-    bool lengthwise;
-    bool is_transposed; /* from short rows, so that all its operands are buffers of one shape */
-    backlog *unsent;    /* lengthwise, if not NULL: `out` is a gapless buffer, which a kernel may bypass */
-    matrix streamed;    /* crosswise, if it has data: where each step goes from `out`, which holds one */
-    int64_t sequences, length;
-    int64_t lanes; /* crosswise: the elements of a step, which are at least a vector */
-    char *spare; /* room for as many bands of reals as the kernel asks for, and an int32_t for each step */
-
-    /* A real for each slice: p_norm's out_grad, and its out, which is NULL if it is absent. */
-    const char *weights;
-    char *norms;
-
-    char *summaries;
-    int64_t segment, segments;
-
-    double p;
-    bool exclusive;
-} xg_cpu_tile;
-
-typedef struct xg_cpu_tile_op {
-    void (*run)(const xg_cpu_tile *tile, tile_pass pass);
-    /* Combines some of that pass's summaries with those before them, which have been joined. Those of
-     * SUMMARIZE are taken all at once. */
-    void (*join)(const xg_cpu_tile *tile, tile_pass pass, int64_t first, int64_t end);
-    int spare_bands;
-} xg_cpu_tile_op;
+/* A role says how the engine brings an operand to the kernel. An op has at most one output of each role.
+ */
+typedef enum {
+    ELEMENT_IN = 1, /* It has a value for each element, and arrives in tile->in. */
+    ELEMENT_OUT,    /* It has a value for each element, and leaves from tile->out. */
+    SLICE_IN,       /* It has a value for each slice, and arrives in tile->slice_in. */
+    SLICE_OUT       /* It has a value for each slice, and leaves from tile->slice_out. */
+} operand_role;
 
 enum {
-    LONGEST_SHORT_ROW = 31,
-    BAND_BYTES = 2048 /* hold a real for each slice of any tile */
+    MAX_ELEMENT_INPUTS = 2,
+    MAX_SLICE_INPUTS = 2,
+    /* Each segment of each slice has room for two partials, of two values each. */
+    PARTIAL_ELEMENTS = 4,
+    /* A row up to this long fills too few vectors to pay for the sums across lanes, so it is transposed. */
+    MAX_SHORT_ROW = 31,
+    /* A tile has no more slices than this many bytes hold in compute_t. */
+    SUBTILE_BYTES = 2048
 };
 
-typedef struct xg_cpu_tile_kernels {
-    xg_cpu_tile_op ops[XG_OP_P_NORM_GRAD - XG_OP_SOFTMAX + 1]; /* from XG_OP_SOFTMAX */
+/* This marks the first of the buffered results that have not yet been stored to the output. */
+typedef struct pending_results {
+    const char *from; /* its address in the buffer */
+    char *to;         /* its address in the output, which begins a cache line */
+} pending_results;
 
-    /* Between short rows of elements and a crosswise tile of reals, both without gaps. */
-    void (*rows_to_lanes)(char *lanes, const char *rows, int64_t length, int64_t sequences);
-    void (*lanes_to_rows)(char *rows, const char *lanes, int64_t length, int64_t sequences);
-} xg_cpu_tile_kernels;
+typedef struct xg_cpu_tile {
+    const xg_call *call; /* for the op's attributes */
+    bool inner;          /* the orientation */
+    bool is_transposed;  /* made from short rows, so that all operands are buffers of one shape */
+    int64_t strips;
+    int64_t length; /* elements of each slice that the tile holds */
+    int64_t lanes;  /* elements in a step of all the strips of an outer tile; at least a vector */
+    int64_t segment, segments; /* this segment's number, and how many a slice has */
 
-/* The name of a dtype's table in the instruction set being compiled. */
+    /* Operands of one role are numbered in the call's order. Each matrix has a row for each strip and a
+     * column for each step. `out` may be the same memory as the last input. */
+    matrix in[MAX_ELEMENT_INPUTS], out;
+    int64_t ahead[MAX_ELEMENT_INPUTS]; /* bytes from an input's vector to the one to prefetch with it */
+
+    /* These have a compute_t for each slice. An input is NULL if the call lacks it. */
+    const char *slice_in[MAX_SLICE_INPUTS];
+    char *slice_out;
+
+    /* One of these is set when the kernel should use non-temporal stores; results.h then does the work.
+     * With `pending`, an inner tile's `out` is a gapless buffer that results may bypass. With data in
+     * `step_target`, an outer tile's `out` holds a single step, which is then copied to that matrix. */
+    pending_results *pending;
+    matrix step_target;
+
+    char
+        *scratch; /* the op's scratch_vectors for each vector of a subtile, then an int32_t for each step */
+    char *partials; /* of every segment of the tile's slices */
+} xg_cpu_tile;
+
+/* This is all that the engine knows about an op. A kernel fills it in with SLICE_OP, from slice_op.h. */
+typedef struct xg_cpu_slice_op {
+    operand_role roles[XG_MAX_OPERANDS]; /* in the order of the call's operands; 0 after the last */
+
+    void (*run)(const xg_cpu_tile *tile, tile_pass pass);
+
+    /* Combines the partials [first, end) of `pass` with those before them, which must be combined already.
+     * The partials of REDUCE must all come in one call. */
+    void (*combine)(const xg_cpu_tile *tile, tile_pass pass, int64_t first, int64_t end);
+
+    /* Returns the last pass that must precede APPLY on a long slice: REDUCE or REDUCE_BACK. Returns WHOLE
+     * if the segments of `call` are independent. */
+    tile_pass (*last_reduce)(const xg_call *call);
+
+    int scratch_vectors;       /* how many the kernel needs for each vector of a subtile */
+    uint8_t skips[PASS_COUNT]; /* bit i is set if the pass does not read tile->in[i] */
+    uint32_t reverse_flag;     /* the bit of call->flags that reverses each slice, or 0 */
+} xg_cpu_slice_op;
+
+/* There is one of these tables for each instruction set and float dtype. */
+typedef struct xg_cpu_slice_kernels {
+    const xg_cpu_slice_op *ops[XG_OP_END]; /* NULL for an op that kernels/ops/list.h lacks */
+
+    /* These transpose between gapless `rows` of `length` elements and an outer tile of compute_t, `lanes`.
+     * Each of the `strips` takes as many rows as a vector has lanes. */
+    void (*rows_to_lanes)(char *lanes, const char *rows, int64_t length, int64_t strips);
+    void (*lanes_to_rows)(char *rows, const char *lanes, int64_t length, int64_t strips);
+} xg_cpu_slice_kernels;
+
+/* SLICE_KERNELS names the table of `dtype` for the instruction set that is being compiled. */
 #define PASTE(a, b) a##b
 #define SUFFIXED(a, b) PASTE(a, b)
-#define TILE_KERNELS(dtype) SUFFIXED(XG_ISA_KERNELS, _##dtype)
+#define SLICE_KERNELS(dtype) SUFFIXED(XG_ISA_KERNELS, _##dtype)
 
 #endif
