@@ -1,4 +1,5 @@
-/* The CPU backend's table. Its memory is the host's, and a call has finished when it returns. */
+/* The CPU backend's table of functions. Its memory is the host's, and a call has finished when it
+ * returns. */
 #include "backends/builtin.h"
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/float_mode.h"
@@ -25,6 +26,7 @@
     X(XG_OP_MASKED_SELECT, XG_EVERY_DTYPE, xg_cpu_masked_select)                                           \
     X(XG_OP_MASKED_SELECT_GRAD, XG_EVERY_DTYPE, xg_cpu_masked_select_grad)
 
+/* The primitives have negative numbers. */
 enum { LOWEST_OP = XG_OP_SCATTER };
 
 INLINE xg_status run_in_standard_mode(xg_cpu_op *function, xg_queue *queue, const xg_call *call)
@@ -68,8 +70,9 @@ static xg_status describe_device(int index, xg_device_info *info, xg_error *erro
     return XG_OK;
 }
 
-/* An output of half the cache would not survive beside its inputs. A very large cache is shared with
- * cores, and often with virtual machines, that have uses of their own for it. */
+/* Returns the size from which an operand counts as large: half the last-level cache, since such an output
+ * would not survive beside its inputs. The upper bound is there because a very large cache is shared with
+ * other cores, and often with other virtual machines. */
 static int64_t large_operand_bytes(void)
 {
     const int64_t lower = 4 << 20, upper = 16 << 20;

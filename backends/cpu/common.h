@@ -6,14 +6,15 @@
 
 #include <string.h>
 
-/* For a function that is meant to be specialised by its constant arguments. */
+/* INLINE marks a function that must be specialised by its constant arguments. Debug and sanitizer builds
+ * leave the choice to the compiler, or they would take minutes to compile. */
 #if defined(__NO_INLINE__) || defined(XG_INLINE_FREELY)
 #define INLINE static inline
 #else
 #define INLINE static inline __attribute__((always_inline))
 #endif
 
-/* Calls function(..., width) with the width of an element as a constant. */
+/* Calls function(..., width) with `width` as a constant, which must be 1, 2, 4, 8 or 16. */
 #define WITH_WIDTH(width, function, ...)                                                                   \
     ((width) == 4   ? function(__VA_ARGS__, 4)                                                             \
      : (width) == 2 ? function(__VA_ARGS__, 2)                                                             \
@@ -22,22 +23,22 @@
                     : function(__VA_ARGS__, 16))
 
 enum {
-    LINE_BYTES = 64,
-    /* What a kernel takes at a time: so little that reading one block overlaps writing the last. */
+    LINE_BYTES = 64, /* a cache line */
+    /* A kernel takes a block at a time. It is small enough that reading one overlaps writing the last. */
     BLOCK_BYTES = 2048,
-    /* What a thread takes at a time: enough to pay for waking it. */
+    /* A worker takes a chunk at a time. It is large enough to pay for waking a thread. */
     CHUNK_BYTES = 256 << 10,
-    /* How far a loop prefetches: enough lines to keep a core's requests to memory all in flight. */
+    /* Loops prefetch this far ahead, which keeps all of a core's requests to memory in flight. */
     BYTES_AHEAD = 4096
 };
 
-/* Element [row, column] is at data + row * row_step + column * step. */
+/* Element [row, column] is at data + row * row_step + column * step. Both steps are in bytes. */
 typedef struct matrix {
     char *data;
     int64_t row_step, step;
 } matrix;
 
-/* The sum may point anywhere. */
+/* Prefetches `offset` bytes past `address`. The sum is taken as an integer, so it may point anywhere. */
 INLINE void prefetch(const void *address, int64_t offset)
 {
     __builtin_prefetch((const void *)((uintptr_t)address + (uintptr_t)offset));
@@ -64,7 +65,7 @@ static inline int64_t divide_up(int64_t a, int64_t b)
     return a / b + (a % b != 0);
 }
 
-/* bytes / width, for a width that is a power of two. */
+/* Returns bytes / width without a division. `width` must be a power of two. */
 static inline int64_t elements_in(int64_t bytes, int width)
 {
     return bytes >> __builtin_ctz((unsigned)width);
@@ -81,7 +82,7 @@ static inline bool is_half(xg_dtype dtype)
     return xg_dtypes[dtype].kind == XG_KIND_FLOAT && width_of(dtype) == 2;
 }
 
-/* The dtype in which sums of this one are kept. */
+/* Returns the dtype in which sums of `dtype` are kept. Integers wrap in their own width. */
 static inline xg_dtype sum_dtype_of(xg_dtype dtype)
 {
     return xg_dtypes[dtype].kind == XG_KIND_FLOAT ? xg_dtypes[dtype].compute : dtype;

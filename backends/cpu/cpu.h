@@ -1,4 +1,4 @@
-/* A context's state on the CPU, and the ops that run on it. */
+/* The state of a context on the CPU, which every op is given. */
 #ifndef XG_CPU_CPU_H
 #define XG_CPU_CPU_H
 
@@ -6,13 +6,13 @@
 
 typedef struct xg_cpu {
     const xg_cpu_kernels *kernels;
-    int64_t large_bytes; /* an operand of this size won't stay in the cache, so is written past it */
+    int64_t large_bytes; /* an operand of this size or more won't stay in the cache */
     int threads;
     xg_parallel_for *parallel_for;
     void *parallel_for_user;
 } xg_cpu;
 
-/* Each is called in the standard floating-point mode. */
+/* An op is called in the standard floating-point mode of float_mode.h. */
 typedef xg_status xg_cpu_op(const xg_cpu *cpu, const xg_call *call);
 
 /* Sets `*memory` to `bytes` of scratch memory, which lasts until `call` is done. */

@@ -1,5 +1,6 @@
-/* Kernels round to nearest, keep subnormals and never trap, whatever the app has set on the thread. Its
- * mode and its exception flags are put back afterwards. */
+/* Kernels run in the standard floating-point mode, whatever the app has set on the thread: they round to
+ * nearest, keep subnormals and never trap. enter_standard_mode returns the thread's mode and exception
+ * flags, and restore_mode puts them back. */
 #ifndef XG_CPU_FLOAT_MODE_H
 #define XG_CPU_FLOAT_MODE_H
 
@@ -13,6 +14,7 @@ typedef unsigned float_mode;
 
 static inline float_mode enter_standard_mode(void)
 {
+    /* In MXCSR, the first masks every exception, and the second covers the exception flags. */
     const unsigned standard = 0x1f80, flags = 0x3f;
     float_mode previous = _mm_getcsr();
     if ((previous & ~flags) != standard)

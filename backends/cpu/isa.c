@@ -9,7 +9,7 @@
 
 enum { AVX512, AVX2, NEON, PORTABLE, ISA_COUNT };
 
-/* Best first. kernels is NULL for a set that can't run here. */
+/* The best set comes first. `kernels` is NULL for a set that can't run here. */
 static struct {
     const char *name;
     const xg_cpu_kernels *kernels;
@@ -25,9 +25,10 @@ static bool has_all(unsigned bits, unsigned wanted)
     return (bits & wanted) == wanted;
 }
 
-/* A set needs both the instructions and a system that saves their registers. */
+/* A set is usable if the processor has its instructions and the system saves its registers. */
 static void find_vector_sets(void)
 {
+    /* These are the bits of XCR0 for each set's registers. */
     const unsigned saves_avx = 0x06, saves_avx512 = 0xe6;
     unsigned unused, basic, extended, saved;
     if (!__get_cpuid(1, &unused, &unused, &basic, &unused) ||

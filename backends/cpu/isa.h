@@ -4,10 +4,11 @@
 
 #include "backends/cpu/kernels/kernels.h"
 
-/* The named set's kernels, or the best if the name is NULL. */
+/* Sets `*kernels` to those of the set called `name`, or of the best set if `name` is NULL. Fails if the
+ * name is unknown, or if the processor lacks that set. */
 xg_status xg_cpu_choose_isa(const char *name, const xg_cpu_kernels **kernels, xg_error *error);
 
-/* Writes the names of the sets that can run here, best first. */
+/* Writes to `text` the names of the sets that can run here, best first. */
 void xg_cpu_list_isas(char *text, size_t size);
 
 #endif

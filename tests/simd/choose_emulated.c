@@ -1,4 +1,5 @@
-/* Linked over the library's choice of instruction set, to put the emulated AVX-512 in the place of any. */
+/* The linker wraps the library's choice of instruction set with this, so that every context gets the
+ * emulated AVX-512. */
 #include "backends/cpu/isa.h"
 
 extern const xg_cpu_kernels xg_cpu_emulated;

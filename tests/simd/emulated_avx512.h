@@ -1,5 +1,5 @@
-/* The real avx512.h, over intrinsics that run on any x86-64 processor: SIMDe's, and those that it lacks,
- * written lane by lane from their definitions in Intel's manual. */
+/* Compiles the real avx512.h over intrinsics that need no AVX-512. Most are SIMDe's. Those that it lacks
+ * are written lane by lane, from their definitions in Intel's manual. */
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <immintrin.h>
 #include <simde/x86/avx512.h>
@@ -31,7 +31,7 @@ static inline uint32_t above_16(zmm a, zmm b)
     return bits;
 }
 
-/* SIMDe's own adds signed numbers, which may not wrap. */
+/* SIMDe's version adds signed numbers, whose overflow is undefined. */
 static inline simde__m512i add_16(zmm to, uint32_t bits, zmm a, zmm b)
 {
     for (int i = 0; i < 32; i++)

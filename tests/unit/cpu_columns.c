@@ -1,5 +1,5 @@
-/* Columns are cut into panels whose last vector overlaps another, and a scan's references move for a whole
- * panel at once. Random shapes are seldom wide enough to try either. */
+/* Columns are cut into panels whose last vector overlaps another, and a scan moves the maxima of a whole
+ * panel at once. Random shapes are seldom wide enough to test either. */
 #include "backends/cpu/cpu.h"
 #include "runtime/context/context.h"
 #include "tests/unit/cpu_support.h"
@@ -8,7 +8,8 @@
 
 enum { MAX_ELEMENTS = 300000 };
 
-/* Along the middle axis: one column past a vector or a panel, in whole slices and in segments. */
+/* Ops work along the middle axis. The shapes reach a few columns past a vector or a panel, in whole slices
+ * and in segments. */
 static const int64_t SHAPES[][3] = {{3, 7, 33},  {3, 21, 257},  {2, 5, 1025},
                                     {40, 9, 49}, {2, 1100, 67}, {1, 900, 259}};
 
@@ -16,7 +17,8 @@ typedef enum { SOFTMAX, SOFTMAX_GRAD, SCAN, SCAN_GRAD, EXCLUSIVE_SCAN_GRAD, NORM
 
 static double x[MAX_ELEMENTS], g[MAX_ELEMENTS], results[2][MAX_ELEMENTS];
 
-/* Every fifth column leaps now and then, and every seventh is masked for a while. */
+/* Every fifth column leaps now and then, which moves its max. Every seventh begins with up to three of
+ * -inf. */
 static void generate_operands(const int64_t *shape)
 {
     struct random random = {1};
@@ -29,7 +31,7 @@ static void generate_operands(const int64_t *shape)
     }
 }
 
-/* With the output in place of its input, where the op allows that. */
+/* With `in_place`, the output is also an input, where the op allows that. */
 static void run(xg_context *context, call which, const int64_t *shape, bool in_place, double *result)
 {
     xg_tensor input = xg_host_tensor(x, XG_FLOAT64, 3, shape),

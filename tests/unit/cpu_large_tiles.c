@@ -1,5 +1,5 @@
-/* Only data of several MiB gets tiles too large for the stack, and the conformance suite has little of it.
- */
+/* Only data of several MiB gets tiles too large for the stack, and the conformance suite has few such
+ * cases. */
 #include "backends/cpu/slices/tiling.h"
 #include "tests/unit/support.h"
 
@@ -7,7 +7,7 @@
 
 enum { MAX_ELEMENTS = 1500000 };
 
-/* Along the middle axis: long rows, and columns whose last vector is partial. */
+/* Ops work along the middle axis. These are long rows, and columns whose last vector is incomplete. */
 static const int64_t SHAPES[][3] = {{149, 10007, 1}, {1, 301, 4981}};
 
 static double x[MAX_ELEMENTS], g[MAX_ELEMENTS], results[2][MAX_ELEMENTS];

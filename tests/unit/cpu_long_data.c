@@ -1,11 +1,11 @@
-/* Shortcuts that the cpu takes only on data of many chunks or segments. */
+/* Tests the shortcuts that the CPU takes only on data of many chunks or segments. */
 #include "backends/cpu/cpu.h"
 #include "runtime/context/context.h"
 #include "tests/unit/cpu_support.h"
 
 #include <math.h>
 
-/* In int64, on two threads, that is three waves and a short fourth, whose last chunk is partial. */
+/* In int64 on two threads, this makes three waves and a short fourth, whose last chunk is incomplete. */
 enum { ELEMENTS = 199 * (CHUNK_BYTES / 8) + 77, MARGIN = 1000003 };
 
 static int64_t out_grad[ELEMENTS], x_grad[ELEMENTS + 1];

@@ -1,4 +1,4 @@
-/* The kernels' own exp, log and 16-bit conversions, held to much tighter bounds than the ops promise. */
+/* Holds the kernels' own exp, log and 16-bit conversions to much tighter bounds than the ops promise. */
 #include "tests/unit/cpu_support.h"
 
 #include <float.h>
@@ -8,15 +8,15 @@ enum { POINTS = 20000 };
 
 static const struct precision {
     xg_dtype dtype;
-    double unit;         /* the most relative error of one rounding */
-    double least_normal; /* its logarithm, rounded up */
+    double unit;           /* the largest relative error of one rounding */
+    double log_min_normal; /* the logarithm of the smallest normal number, rounded up */
 } PRECISIONS[] = {{XG_FLOAT32, FLT_EPSILON / 2, -87}, {XG_FLOAT64, DBL_EPSILON / 2, -708}};
 
 typedef xg_status pair_op(xg_context *context, const xg_tensor *pairs, const xg_tensor *out);
 
 static double inputs[POINTS][2], outputs[POINTS][2];
 
-/* Rounds the inputs to the dtype, and computes the outputs in it. */
+/* Rounds `inputs` to `dtype`, and computes `outputs` by `op` in that dtype. */
 static void evaluate(xg_context *context, xg_dtype dtype, pair_op *op)
 {
     xg_tensor in = xg_host_tensor(inputs, XG_FLOAT64, SHAPE(POINTS, 2));
@@ -39,13 +39,13 @@ static xg_status scan(xg_context *context, const xg_tensor *pairs, const xg_tens
     return xg_logcumsumexp(context, pairs, 1, 0, out);
 }
 
-/* Below -40, softmax of [0, x] divides by exactly 1, and leaves exp(x) bare. */
+/* For x below -40, softmax of [0, x] divides by exactly 1, so its second output is the kernel's exp(x). */
 START_TEST(exp_is_within_five_roundings_down_to_underflow)
 {
     xg_context *context = open_isa(_i, 1, XG_KERNELS_FUSED);
     for (int p = 0; context && p < COUNT_OF(PRECISIONS); p++) {
         for (int i = 0; i < POINTS; i++)
-            inputs[i][0] = 0, inputs[i][1] = -40 + (PRECISIONS[p].least_normal + 40) * i / POINTS;
+            inputs[i][0] = 0, inputs[i][1] = -40 + (PRECISIONS[p].log_min_normal + 40) * i / POINTS;
         evaluate(context, PRECISIONS[p].dtype, softmax);
         long double worst = 0;
         for (int i = 0; i < POINTS; i++) {
@@ -85,7 +85,8 @@ static const struct half_format {
     int fraction_bits, bias, infinity;
 } HALVES[] = {{XG_FLOAT16, 10, 15, 0x7c00}, {XG_BFLOAT16, 7, 127, 0x7f80}};
 
-/* Infinity counts as the power of two that it stands in for. */
+/* Returns the value of the 16-bit float `bits`. Infinity counts as the power of two that follows the
+ * largest finite value. */
 static double magnitude_of(const struct half_format *format, int bits)
 {
     int one = 1 << format->fraction_bits, exponent = bits / one;
@@ -93,7 +94,8 @@ static double magnitude_of(const struct half_format *format, int bits)
                  (exponent ? exponent : 1) - format->bias - format->fraction_bits);
 }
 
-/* Every finite value, the tie above it, and the nearest float32 on either side of that, with both signs. */
+/* This converts every finite value, the tie above it, and the nearest float32 on either side of the tie,
+ * with both signs. */
 START_TEST(every_half_converts_exactly_and_rounds_to_even)
 {
     static float wide[MAGNITUDES][4];
@@ -126,7 +128,7 @@ START_TEST(every_half_converts_exactly_and_rounds_to_even)
 }
 END_TEST
 
-/* Rounding a NaN of 0x7fff up would carry it into a zero. */
+/* If the NaN 0x7fff were rounded up, the carry would turn it into a zero. */
 START_TEST(every_bfloat16_nan_stays_nan)
 {
     enum { NANS = 2 * 127, LENGTH = 70, ONE = 0x3f80, INFINITE = 0x7f80 };

@@ -1,4 +1,4 @@
-/* The pool on its own. tests/guest has it through fork, and without threads to be had. */
+/* Tests the thread pool alone. tests/guest tests it across a fork, and when no thread can be started. */
 #include "backends/cpu/threads/pool.h"
 #include "include/internal/platform.h"
 #include "tests/unit/support.h"
@@ -12,7 +12,7 @@ static void count_visit(void *visits, size_t index)
     ((int *)visits)[index]++;
 }
 
-/* Returns NULL unless some task was run twice, or not at all. */
+/* Returns `failure` if some task ran twice or not at all, and otherwise NULL. */
 static void *run_rounds(void *failure)
 {
     for (size_t round = 0; round < ROUNDS; round++) {
@@ -39,13 +39,13 @@ START_TEST(each_task_runs_once_with_many_callers)
 }
 END_TEST
 
-static atomic_int pending;
+static atomic_int held;
 static atomic_bool released;
 
 static void hold(void *job, size_t index)
 {
     (void)job, (void)index;
-    pending++;
+    held++;
     while (!released)
         xg_thread_yield();
 }
@@ -60,7 +60,7 @@ START_TEST(a_caller_does_not_wait_for_busy_workers)
 {
     pthread_t other;
     ck_assert_int_eq(pthread_create(&other, NULL, occupy_every_worker, NULL), 0);
-    while (pending < MAX_TASKS)
+    while (held < MAX_TASKS)
         xg_thread_yield();
     ck_assert_ptr_null(run_rounds(&other));
     released = true;

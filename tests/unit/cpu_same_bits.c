@@ -1,4 +1,4 @@
-/* Threads, addresses and streaming stores choose between many paths, and none may change a bit. */
+/* Threads, addresses and non-temporal stores choose between many paths, and none may change a bit. */
 #include "backends/cpu/cpu.h"
 #include "runtime/context/context.h"
 #include "tests/unit/cpu_support.h"
@@ -8,7 +8,7 @@
 
 enum { MAX_ELEMENTS = 400000, BYTES = MAX_ELEMENTS * sizeof(double) + 2 * (size_t)LINE_BYTES };
 
-/* Ops work along the middle axis. Between them these have each geometry, whole and in segments. */
+/* Ops work along the middle axis. Together the shapes cover each geometry, whole and in segments. */
 static const int64_t SHAPES[][3] = {{90001, 3, 1},  {1500, 197, 1}, {19, 20011, 1}, {1, 300007, 1},
                                     {12, 21, 1031}, {1, 2500, 150}, {5000, 40, 2},  {1, 384, 1024},
                                     {3000, 37, 1},  {2, 150001, 1}};
@@ -16,7 +16,7 @@ static const xg_dtype DTYPES[] = {XG_FLOAT32, XG_BFLOAT16, XG_FLOAT64};
 
 typedef struct setting {
     int threads;
-    int skew; /* elements from the start of a line */
+    int skew; /* elements from the start of a cache line to each operand */
     bool nontemporal;
 } setting;
 
@@ -117,7 +117,8 @@ static void hash_results(xg_context *context, const setting *s, xg_dtype dtype, 
     }
 }
 
-/* NaNs of both signs, and infinities that make others. Some short slices get two kinds, and some none. */
+/* Scatters NaNs of both signs, and infinities, which make further NaNs. Some short slices get two kinds,
+ * and some get none. */
 static void add_nans(struct random *random)
 {
     static const double special_values[] = {NAN, -NAN, INFINITY, -INFINITY};
@@ -137,7 +138,8 @@ START_TEST(bits_do_not_depend_on_the_setting)
     }
     struct random random = {1};
     for (int i = 0; i < MAX_ELEMENTS; i++) {
-        values[0][i] = 3 * random_normal(&random) + i * 2e-4; /* rising, so that a scan's reference moves */
+        /* The values rise, so that a scan's max moves. */
+        values[0][i] = 3 * random_normal(&random) + i * 2e-4;
         values[1][i] = random_normal(&random);
         mask[i] = random_chance(&random, 0.4);
     }

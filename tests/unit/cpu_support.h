@@ -8,7 +8,8 @@
 
 static const char *const ISAS[] = {"portable", "avx2", "avx512", "neon"};
 
-/* NULL, after saying why the test is skipped, if the processor lacks the set. */
+/* Opens a context on ISAS[isa]. If the processor lacks that set, it says why the test is skipped and
+ * returns NULL. */
 static inline xg_context *open_isa(int isa, int threads, xg_kernel_choice kernels)
 {
     xg_context_options options = {sizeof options, "cpu", .cpu_isa = ISAS[isa], .threads = threads,

@@ -1,4 +1,4 @@
-/* masked_select's kernels, which take the mask as words of 64 bits. */
+/* The kernels of masked_select and its gradient, which take the mask as words of 64 bits. */
 #include "backends/cpu/kernels/kernels.h"
 #include "backends/cpu/kernels/tail.h"
 
@@ -17,8 +17,8 @@ static int64_t mask_to_words(uint64_t *words, const uint8_t *mask, int64_t count
     return total;
 }
 
-/* The bits of the vector that is so many bytes into a word's elements. Loading them is less work than
- * shifting them. */
+/* Returns the mask bits of the vector that begins `at` bytes into the elements of `word`. Where they are
+ * whole bytes, loading them is less work than shifting. */
 INLINE uint64_t bits_at(const uint64_t *word, int at, int width)
 {
     const int lanes = VECTOR_BYTES / width, first = at / width;
@@ -50,7 +50,8 @@ INLINE int64_t compress_as(char *compressed, const char *expanded, const uint64_
 static int64_t compress(char *compressed, const char *expanded, const uint64_t *words, int64_t count,
                         int width)
 {
-    /* Skipping less than a block would cost more in mispredictions than it saves in reading. */
+    /* Only a block that selects nothing is skipped. Skipping less would cost more in mispredicted branches
+     * than it saves in reading. */
     uint64_t any = 0;
     for (int64_t i = 0; i * MASK_WORD < count; i++)
         any |= words[i];

@@ -1,4 +1,5 @@
-/* Compiled once for each instruction set, which XG_ISA_HEADER, XG_ISA_NAME and XG_ISA_KERNELS name. */
+/* The table of one instruction set's kernels. The build compiles this folder once for each set, and defines
+ * XG_ISA_HEADER, XG_ISA_NAME and XG_ISA_KERNELS as the set's header, name and table. */
 #include "backends/cpu/kernels/kernels.h"
 
 #include "backends/cpu/kernels/compress.h"

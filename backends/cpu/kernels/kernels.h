@@ -1,72 +1,78 @@
-/* The inner loops, of which there is one build for each instruction set. They work on dense arrays, on
- * the calling thread, and know nothing of strides. */
+/* The inner loops, which are compiled once for each instruction set. They work on dense arrays and on
+ * tiles, on the calling thread. */
 #ifndef XG_CPU_KERNELS_H
 #define XG_CPU_KERNELS_H
 
 #include "backends/cpu/kernels/slice/tile.h"
 
-/* Packing works on this many elements at a time, and may touch the rest of the last such word. */
+/* A word holds this many elements of a mask, as bits. compress and expand work on whole words, so their
+ * arrays need room up to the end of the last word. */
 enum { MASK_WORD = 64 };
 
-/* Where a kernel puts a block. One that streams is aligned to a line, and takes whole lines. */
+/* This says where a kernel stores a block. For non-temporal stores, the block must be aligned to a cache
+ * line and fill whole lines. */
 typedef struct destination {
     char *data;
     bool nontemporal;
 } destination;
 
-/* One block of masked_fill: out[i] = mask[i] ? value[i] : x[i]. */
+/* This is one block of masked_fill: out[i] = mask[i] ? value[i] : x[i]. */
 typedef struct xg_cpu_blend {
     const uint8_t *mask;
     const char *x, *value;
     destination out;
     int64_t count;
     int width;
-    bool invert;            /* x is for where the mask is true */
-    bool value_is_constant; /* and only its first vector is there */
+    bool invert;            /* x is chosen where the mask is true */
+    bool value_is_constant; /* `value` holds only one vector, which serves for all */
 } xg_cpu_blend;
 
-/* One block of masked_fill_grad. */
+/* This is one block of masked_fill_grad. It splits `terms` into those that are summed, where the mask is
+ * true, and the rest. */
 typedef struct xg_cpu_split {
     const uint8_t *mask;
     const char *terms;
-    destination
-        rest;   /* gets the terms that are not summed and zero for those that are; may be NULL or terms */
+    /* This gets the terms that are not summed, and zeros for those that are. It may be NULL, or `terms`. */
+    destination rest;
     char *sums; /* in sum_dtype_of(dtype) */
     int64_t count;
     xg_dtype dtype;
-    bool invert; /* sum where the mask is false */
+    bool invert; /* terms are summed where the mask is false */
 } xg_cpu_split;
 
 typedef struct xg_cpu_kernels {
     const char *name;
     int vector_bytes;
 
-    /* Copies whole cache lines to an aligned address, past the caches, and prefetches so many bytes further
-     * on. A fence makes them visible. */
+    /* Copies `lines` cache lines to the aligned address `to` with non-temporal stores, and prefetches
+     * `ahead` bytes ahead of `from`. Other threads may not see the stores until store_fence. */
     void (*copy_nontemporal)(char *to, const char *from, int64_t lines, int64_t ahead);
     void (*store_fence)(void);
 
-    /* Between a 16-bit float dtype and float32. */
+    /* These convert `count` elements from the 16-bit float `dtype` to float32, and back. */
     void (*widen)(char *to, const char *from, int64_t count, xg_dtype dtype);
     void (*narrow)(char *to, const char *from, int64_t count, xg_dtype dtype);
 
-    /* sums[i] += terms[i] */
+    /* Adds each of `count` terms to the sum of the same index. Both are in `dtype`. */
     void (*add)(char *sums, const char *terms, int64_t count, xg_dtype dtype);
 
     void (*blend)(const xg_cpu_blend *blend);
 
-    /* The first sets sums[0] to the total of at most a block of terms; the second adds each to its own. */
+    /* split_to_total sets sums[0] to the total of the summed terms, and takes at most BLOCK_BYTES of terms.
+     * split_to_columns adds each summed term to the sum of the same index. */
     void (*split_to_total)(const xg_cpu_split *split);
     void (*split_to_columns)(const xg_cpu_split *split);
 
-    /* Each returns how many of the mask's elements are true. A word's bits are clear past the count. */
+    /* Each of these three takes `count` elements of a mask, and returns how many are true. mask_to_words
+     * turns them into bits, and clears the rest of the last word. compress copies the elements whose bits
+     * are set, side by side. expand copies them back, with zeros in between. */
     int64_t (*mask_to_words)(uint64_t *words, const uint8_t *mask, int64_t count);
     int64_t (*compress)(char *compressed, const char *expanded, const uint64_t *words, int64_t count,
                         int width);
     int64_t (*expand)(destination expanded, const char *compressed, const uint64_t *words, int64_t count,
                       int width);
 
-    const xg_cpu_slice_kernels *slices[XG_DTYPE_END]; /* by dtype, for the real floats */
+    const xg_cpu_slice_kernels *slices[XG_DTYPE_END]; /* by dtype; NULL unless it is a real float */
 } xg_cpu_kernels;
 
 extern const xg_cpu_kernels xg_cpu_avx512, xg_cpu_avx2, xg_cpu_neon, xg_cpu_portable;

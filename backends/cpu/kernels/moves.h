@@ -1,5 +1,5 @@
-/* Kernels that move or convert elements one for one. Each has a step for up to a vector's bytes, which it
- * takes over whole vectors and then once over the remainder. */
+/* Kernels that move or convert elements one for one. Most have a step function for up to one vector, which
+ * they run on each whole vector and then once on the tail. */
 #include "backends/cpu/kernels/tail.h"
 
 static void copy_nontemporal(char *to, const char *from, int64_t lines, int64_t ahead)
@@ -11,7 +11,8 @@ static void copy_nontemporal(char *to, const char *from, int64_t lines, int64_t 
     }
 }
 
-/* Two vectors of float32 go with one of 16-bit floats, in which `bytes` counts. */
+/* A step converts between one vector of 16-bit floats and two of float32. `bytes` counts the 16-bit
+ * side. */
 INLINE void widen_step(char *to, const char *from, int64_t bytes, xg_dtype dtype)
 {
     vector halves = load_bytes(from, bytes);
@@ -61,6 +62,7 @@ static void narrow(char *to, const char *from, int64_t count, xg_dtype dtype)
         convert_as(to, from, count, XG_BFLOAT16, false);
 }
 
+/* Blends the first `bytes` of the vector that begins at element `i`. */
 INLINE void blend_step(xg_cpu_blend b, int64_t i, int64_t bytes, int width)
 {
     vector keeps = load_false_lanes(b.mask + i, bytes, width) ^ -(uint32_t)b.invert;

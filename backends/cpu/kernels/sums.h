@@ -1,8 +1,9 @@
-/* Kernels that add, in every dtype: bools by OR, integers wrapping, complex numbers part by part. */
+/* Kernels that add, in every dtype. Bools add by OR, integers wrap, and complex numbers add part by
+ * part. */
 #include "backends/cpu/kernels/kernels.h"
 #include "backends/cpu/kernels/tail.h"
 
-/* Calls function(..., dtype) with the dtype as a constant. The two 8-bit integers add alike. */
+/* Calls function(..., dtype) with `dtype` as a constant. int8 goes as uint8, since the two add alike. */
 #define WITH_DTYPE(dtype, function, ...)                                                                   \
     ((dtype) == XG_FLOAT32      ? function(__VA_ARGS__, XG_FLOAT32)                                        \
      : (dtype) == XG_BFLOAT16   ? function(__VA_ARGS__, XG_BFLOAT16)                                       \
@@ -60,7 +61,8 @@ static void add(char *sums, const char *terms, int64_t count, xg_dtype dtype)
     WITH_DTYPE(dtype, add_as, sums, terms, count);
 }
 
-/* Stores the rest of the vector at element i, and returns its terms to be summed, zero elsewhere. */
+/* Splits the first `bytes` of the vector that begins at element `i`. It stores the terms that are not
+ * summed, and returns those that are. Each has zeros in place of the other. */
 INLINE vector split_step(xg_cpu_split split, int64_t i, int64_t bytes, int width)
 {
     vector terms = load_bytes(split.terms + i * width, bytes);
@@ -70,7 +72,8 @@ INLINE vector split_step(xg_cpu_split split, int64_t i, int64_t bytes, int width
     return terms ^ rest;
 }
 
-/* As split_step, with 16-bit floats added in pairs to fit a vector of float32. */
+/* This is split_step with a result in the sums' dtype. 16-bit floats are added in pairs, to fit one vector
+ * of float32. */
 INLINE vector total_step(xg_cpu_split split, int64_t i, int64_t bytes, xg_dtype dtype)
 {
     vector terms = split_step(split, i, bytes, width_of(dtype));
@@ -87,7 +90,8 @@ INLINE void split_to_total_as(xg_cpu_split split, xg_dtype dtype)
     const int64_t lanes = VECTOR_BYTES / width_of(dtype);
     vector total = {0};
     int64_t i = 0;
-    /* In fours, so that no running sum takes more than about 32 terms from a block. */
+    /* Four vectors are added as a tree, so that a block adds no more than about 32 terms to the running
+     * total. */
     for (; i + 4 * lanes <= split.count; i += 4 * lanes) {
         vector terms[4];
 #pragma GCC unroll 4

@@ -1,12 +1,12 @@
-/* The end of an array, where less than a vector is left. */
+/* Loads and stores that also serve the tail of an array, where less than a vector is left. */
 #ifndef XG_CPU_KERNELS_TAIL_H
 #define XG_CPU_KERNELS_TAIL_H
 
 #include "backends/cpu/kernels/kernels.h"
 #include "backends/cpu/simd/vector.h"
 
-/* Less than a vector, by the bits of its size. A call to memcpy would cost the kernel its vector registers.
- */
+/* Copies fewer `bytes` than a vector has, with one fixed-size copy for each bit of the number. A call to
+ * memcpy would make the kernel spill its vector registers. */
 INLINE void copy_tail(char *to, const char *from, int64_t bytes)
 {
 #pragma GCC unroll 6
@@ -31,7 +31,8 @@ static __attribute__((noinline)) void store_tail(void *to, vector value, int64_t
     copy_tail(to, (const char *)&value, bytes);
 }
 
-/* The first `bytes` of a vector, which may be all of it; the rest loads as zero. */
+/* Loads the first `bytes` of a vector, and zeros for the rest. If `bytes` is a vector or more, it loads one
+ * vector. store_bytes treats `bytes` alike. */
 INLINE vector load_bytes(const void *from, int64_t bytes)
 {
     return bytes >= VECTOR_BYTES ? vector_load(from) : load_tail(from, bytes);
@@ -45,6 +46,7 @@ INLINE void store_bytes(void *to, vector value, int64_t bytes)
         store_tail(to, value, bytes);
 }
 
+/* Stores the first `bytes` of `value` at `offset` in the block `to`. */
 INLINE void store_to(destination to, int64_t offset, vector value, int64_t bytes)
 {
     if (to.nontemporal)
@@ -53,7 +55,8 @@ INLINE void store_to(destination to, int64_t offset, vector value, int64_t bytes
         store_bytes(to.data + offset, value, bytes);
 }
 
-/* For a loop that takes several vectors at a time, before the one of this number. */
+/* Prefetches ahead of vector `number` of an unrolled loop, whose first vector is at `data` and `mask`. Each
+ * gets one prefetch for each of its cache lines. */
 INLINE void prefetch_masked(const uint8_t *mask, const char *data, int number, int width)
 {
     if (number * VECTOR_BYTES % LINE_BYTES == 0)
@@ -62,7 +65,8 @@ INLINE void prefetch_masked(const uint8_t *mask, const char *data, int number, i
         prefetch(mask, (number * VECTOR_BYTES + BYTES_AHEAD) / width);
 }
 
-/* As vector_false_lanes, reading the mask only for the first `bytes` of the result. */
+/* This is vector_false_lanes, but it reads only as much of `mask` as the first `bytes` of the result
+ * need. */
 INLINE vector load_false_lanes(const uint8_t *mask, int64_t bytes, int width)
 {
     if (bytes >= VECTOR_BYTES)

@@ -1,4 +1,4 @@
-/* The masked ops. */
+/* The masked ops. They run on the strided engine, which strided/blocks.h draws. */
 #ifndef XG_CPU_MASKED_H
 #define XG_CPU_MASKED_H
 
@@ -6,7 +6,8 @@
 
 xg_cpu_op xg_cpu_masked_fill, xg_cpu_masked_fill_grad, xg_cpu_masked_select, xg_cpu_masked_select_grad;
 
-/* masked_fill_grad with a value_grad, which is also how any other sum is done. */
+/* Sums `out_grad` over call->along into `value_grad`, where `mask` is true. `x_grad`, which may be absent,
+ * gets the other elements, and zeros in place of those summed. XG_CALL_INVERT_MASK inverts the mask. */
 xg_status xg_cpu_sum_masked(const xg_cpu *cpu, const xg_call *call, const xg_operand *mask,
                             const xg_operand *out_grad, const xg_operand *x_grad,
                             const xg_operand *value_grad);

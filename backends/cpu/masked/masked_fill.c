@@ -1,4 +1,4 @@
-/* masked_fill, and the part of its gradient that sums nothing: both choose between two operands. */
+/* masked_fill, and its gradient when there is no value_grad to sum. Both choose between two operands. */
 #include "backends/cpu/masked/masked.h"
 #include "backends/cpu/strided/blocks.h"
 #include "backends/cpu/threads/share.h"
@@ -7,7 +7,7 @@ typedef struct blend_job {
     layout mask, x, value;
     output out;
     int64_t count;
-    bool invert; /* x is the choice for true */
+    bool invert; /* x is chosen where the mask is true */
 } blend_job;
 
 typedef struct blender {
@@ -15,6 +15,8 @@ typedef struct blender {
     writer out;
 } blender;
 
+/* Copies from one operand for as long as the mask, which has repeating rows, keeps its value. Returns the
+ * number of elements, which is at most `limit`. */
 static int64_t copy_run(const blend_job *job, blender *b, int64_t limit)
 {
     bool choice = *cursor_address(&b->mask.cursor) != 0, takes_x = choice == job->invert;
@@ -24,11 +26,13 @@ static int64_t copy_run(const blend_job *job, blender *b, int64_t limit)
     return count;
 }
 
+/* Runs the kernel on the next block. Returns the number of elements, which is at most `limit`. */
 static int64_t blend_block(const blend_job *job, blender *b, int64_t limit)
 {
     int width = job->out.layout.width;
     bool is_constant = job->value.rank == 1 && job->value.steps[0] == 0;
-    /* Only buffers limit a block. A mask's has room for more elements than the others. */
+    /* A block may be longer than BLOCK_BYTES if the data needs no buffer. The mask may still need one, but
+     * its one-byte elements go further. */
     int64_t block = elements_in(BLOCK_BYTES, width);
     int64_t unbuffered = min(cursor_dense_count(&b->x.cursor), writer_direct_count(&b->out));
     if (!is_constant)
@@ -66,7 +70,7 @@ static void blend_chunk(void *argument, int64_t chunk, int worker)
     writer_finish(&b.out);
 }
 
-/* out = x where the mask is false, or where it is true if inverted, and otherwise value. */
+/* Sets `out` to `value` where `mask` is true, and to `x` elsewhere. `invert` swaps the two. */
 static xg_status fill(const xg_cpu *cpu, const xg_call *call, const xg_operand *x, const xg_operand *mask,
                       const xg_operand *value, const xg_operand *out, bool invert)
 {

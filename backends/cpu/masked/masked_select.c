@@ -1,4 +1,4 @@
-/* masked_select: a first pass counts the mask, and a second packs. */
+/* masked_select. A first pass counts the mask, and a second compresses x. selection.h has a drawing. */
 #include "backends/cpu/masked/masked.h"
 #include "backends/cpu/masked/selection.h"
 
@@ -8,7 +8,9 @@ typedef struct compress_job {
     output out;
 } compress_job;
 
-/* Each short run prefetches the next, which the processor can't foresee. */
+/* Copies the selected runs of the next `left` elements, until `room` elements are written. The mask must
+ * have repeating rows. The processor can't foresee where the next run begins, so each short run prefetches
+ * it. */
 static void compress_rows(reader *mask, reader *x, writer *out, int64_t left, int64_t room)
 {
     int width = x->cursor.layout->width;
@@ -22,6 +24,7 @@ static void compress_rows(reader *mask, reader *x, writer *out, int64_t left, in
     }
 }
 
+/* Compresses the next `left` elements under any mask, until `room` elements are written. */
 static void compress_elements(const selection *s, reader *mask, reader *x, writer *out, int64_t left,
                               int64_t room)
 {
@@ -30,9 +33,10 @@ static void compress_elements(const selection *s, reader *mask, reader *x, write
     for (int64_t count; left > 0 && room > 0; left -= count) {
         count = min(s->block, left);
         const char *block = reader_next(x, count);
+        /* The kernel reads whole words of elements, which could overrun x itself. */
         if (count % MASK_WORD != 0)
             block = memmove(x->buffer, block, (size_t)(count * width));
-        /* The kernel may write a whole block's worth. */
+        /* The kernel may write a whole block, however few elements it selects. */
         char *compressed = room >= s->block ? writer_block(out, s->block) : out->buffer;
         int64_t selected =
             s->kernels->compress(compressed, block, xg_cpu_next_words(s, mask, count, words), count, width);
@@ -62,6 +66,7 @@ static void compress_chunk(void *argument, int64_t chunk, int worker)
     writer_finish(&out);
 }
 
+/* Clears one chunk of the output's capacity beyond the selected elements. */
 static void zero_tail_chunk(void *argument, int64_t chunk, int worker)
 {
     (void)worker;

@@ -1,6 +1,6 @@
-/* masked_select_grad. Counting the mask only reads, and unpacking mostly writes, so memory is used best
- * if they overlap: each wave of chunks counts the next. But a length that has to be checked must be
- * refused before anything is written, and then there is one wave. */
+/* masked_select_grad. Counting the mask only reads, and expanding mostly writes, so memory is used best if
+ * the two overlap. The chunks therefore go in waves, and each wave counts the next. But a wrong length must
+ * be refused before anything is written, so a call that checks its length has a single wave. */
 #include "backends/cpu/masked/masked.h"
 #include "backends/cpu/masked/selection.h"
 #include "backends/cpu/strided/matrix.h"
@@ -9,15 +9,17 @@ typedef struct expand_job {
     selection selection;
     layout out_grad;
     output x_grad;
-    int64_t first; /* chunk of the wave */
+    int64_t first; /* the first chunk of the current wave */
 } expand_job;
 
-/* A window on out_grad that always holds a whole block, with zeros past its end. */
+/* The kernel reads a whole dense block. A window supplies one where out_grad can't: near its end, where it
+ * pads with zeros, or if out_grad is broadcast. */
 typedef struct window {
-    int64_t available; /* elements of out_grad in the buffer, or -1 */
+    int64_t available; /* elements of out_grad in the buffer, or -1 before its first use */
     _Alignas(LINE_BYTES) char buffer[BLOCK_BYTES];
 } window;
 
+/* Returns a block that holds out_grad from `position` on. */
 static const char *window_at(const expand_job *job, window *w, int64_t position)
 {
     const selection *s = &job->selection;
@@ -37,6 +39,8 @@ static const char *window_at(const expand_job *job, window *w, int64_t position)
     return w->buffer;
 }
 
+/* Writes the next `left` elements of x_grad, under a mask with repeating rows. `selected` counts the true
+ * elements before them. */
 static void expand_rows(const expand_job *job, reader *mask, writer *x_grad, int64_t left, int64_t selected)
 {
     reader out_grad;
@@ -50,7 +54,8 @@ static void expand_rows(const expand_job *job, reader *mask, writer *x_grad, int
     }
 }
 
-/* Returns how many elements are selected before the next. */
+/* Writes the next `left` elements of x_grad, under any mask. `selected` counts the true elements before
+ * them, and the result counts those before their end. */
 static int64_t expand_elements(const expand_job *job, reader *mask, writer *x_grad, int64_t left,
                                int64_t selected)
 {
@@ -59,7 +64,7 @@ static int64_t expand_elements(const expand_job *job, reader *mask, writer *x_gr
     uint64_t words[BLOCK_WORDS];
     out_grad.available = -1;
     for (int64_t count; left > 0; left -= count) {
-        /* Only buffers limit a block. */
+        /* A block may be longer than BLOCK_BYTES if neither x_grad nor out_grad needs a buffer. */
         int64_t unbuffered =
             min(writer_direct_count(x_grad), job->out_grad.steps[0] ? s->length - selected : 0);
         unbuffered = min(min(unbuffered, left), s->words ? left : BLOCK_BYTES) & -MASK_WORD;
@@ -74,7 +79,8 @@ static int64_t expand_elements(const expand_job *job, reader *mask, writer *x_gr
     return selected;
 }
 
-/* Unpacks a whole chunk, and counts the one that is a wave later, a little of each in turn. */
+/* Expands the whole of `chunk`, and counts the chunk that is one wave later. It alternates between the two,
+ * so that reads and writes overlap. */
 static void expand_and_count(const expand_job *job, reader *mask, writer *x_grad, int64_t chunk)
 {
     const selection *s = &job->selection;

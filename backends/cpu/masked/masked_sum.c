@@ -1,33 +1,42 @@
-/* masked_fill_grad with a value_grad, in one pass.
+/* The masked sum: masked_fill_grad with a value_grad, in one pass.
  *
- * The nest is put in the order [groups, rows, columns], and the rows are summed. A unit of work is a part
- * of one group's rows within a strip of its columns. Units depend only on the shape, and their partial
- * sums are combined as a tree, so the result is the same however they are shared out. */
+ * The loop nest is put in the order [groups, rows, columns], and the rows are summed. The columns are cut
+ * into panels and the rows into segments. A tile is one segment of one panel of one group:
+ *
+ *                   panel 0    panel 1
+ *                 +----------+-------+
+ *     segment 0   |## tile ##|       |  -->  a row of partial sums --+
+ *                 +----------+-------+                               +-->  a row of value_grad
+ *     segment 1   |          |       |  -->  a row of partial sums --+
+ *                 +----------+-------+
+ *
+ * Tiles depend only on the shape, and their partial sums are combined as a tree. So the result is the same
+ * however the workers share them. */
 #include "backends/cpu/masked/masked.h"
 #include "backends/cpu/strided/blocks.h"
 #include "backends/cpu/strided/convert.h"
 #include "backends/cpu/threads/share.h"
 
 enum {
-    PANEL_BYTES = 8192,
-    RUN_LENGTH = 16, /* terms in a running sum */
+    PANEL_BYTES = 8192, /* of a panel's sums, which stay in the first-level cache */
+    RUN_LENGTH = 16,    /* terms that are added one by one, which bounds the rounding error */
     RUNS_IN_SEGMENT = 8,
-    MIN_ROWS_FOR_TOTAL = 16 /* below this, a total is not worth a kernel call of its own */
+    MIN_ROWS_FOR_TOTAL = 16 /* a shorter sum is not worth a kernel call of its own */
 };
 
 typedef struct sum_job {
     const xg_cpu_kernels *kernels;
-    layout mask, terms, totals;
-    output rest;
+    layout mask, terms, totals; /* the mask, out_grad and value_grad */
+    output rest;                /* x_grad */
     xg_dtype dtype, sum_dtype;
     int sum_width;
     bool invert, accumulate;
 
     int64_t rows, columns;
-    int64_t rows_in_block; /* short rows are laid side by side, to fill a block */
+    int64_t rows_in_block; /* short rows that the kernel takes at once, to fill a block */
     int64_t segment_rows, segments, panel_columns, panels;
     int64_t tiles, tiles_in_chunk;
-    char *partials; /* [group][strip][part][column], if there are several parts */
+    char *partials; /* [group][panel][segment][column], if there are several segments */
 } sum_job;
 
 typedef struct splitter {
@@ -45,6 +54,7 @@ static void splitter_seek(const sum_job *job, splitter *s, int64_t position)
         cursor_seek(&s->rest.cursor, position);
 }
 
+/* Copies the next `count` terms to x_grad, if there is one. The mask must exclude them all from the sum. */
 static void pass_unsummed(const sum_job *job, splitter *s, int64_t count)
 {
     cursor_skip(&s->mask.cursor, count);
@@ -54,7 +64,8 @@ static void pass_unsummed(const sum_job *job, splitter *s, int64_t count)
         cursor_skip(&s->terms.cursor, count);
 }
 
-/* Passes as many whole rows as have nothing to sum, if that is quick to see. Returns their number. */
+/* Passes on up to `limit` whole rows that have nothing to sum, and returns their number. It looks for them
+ * only under a mask with repeating rows, where that is quick. */
 static int64_t pass_unsummed_rows(const sum_job *job, splitter *s, int64_t limit)
 {
     if (job->panels > 1 || job->rows_in_block > 1 || !has_repeating_rows(&job->mask))
@@ -65,7 +76,8 @@ static int64_t pass_unsummed_rows(const sum_job *job, splitter *s, int64_t limit
     return rows;
 }
 
-/* Runs a kernel on the next block. False if its mask is one element, which leaves nothing to sum. */
+/* Runs `kernel` on the next `count` elements. Returns false, and leaves `sums` alone, if one broadcast
+ * element of the mask excludes them all. */
 static inline bool split_block(const sum_job *job, splitter *s, void (*kernel)(const xg_cpu_split *),
                                char *sums, int64_t count)
 {
@@ -88,7 +100,7 @@ static inline bool split_block(const sum_job *job, splitter *s, void (*kernel)(c
     return true;
 }
 
-/* Adds up a dense matrix's rows as a tree, into the first. */
+/* Adds up the dense matrix `sums` as a tree, and leaves the total in its first row. */
 static void combine_rows(const sum_job *job, char *sums, int64_t rows, int64_t columns)
 {
     for (int64_t half; (half = rows / 2) > 0; rows -= half)
@@ -96,6 +108,8 @@ static void combine_rows(const sum_job *job, char *sums, int64_t rows, int64_t c
                           job->sum_dtype);
 }
 
+/* Sets sums[0] to the total of the next `rows` terms. The rest of `sums` is used for the total of each
+ * block. */
 static void sum_one_column(const sum_job *job, splitter *s, int64_t rows, char *sums)
 {
     int64_t block = elements_in(BLOCK_BYTES, job->terms.width), totals = 0;
@@ -109,6 +123,8 @@ static void sum_one_column(const sum_job *job, splitter *s, int64_t rows, char *
     combine_rows(job, sums, totals, 1);
 }
 
+/* Sets the first `columns` of `sums` to the totals of the next `rows` rows. Short rows are summed side by
+ * side, each into a row of `sums` of its own, and those are combined at the end. */
 static void sum_columns(const sum_job *job, splitter *s, int64_t rows, int64_t columns, char *sums)
 {
     _Alignas(LINE_BYTES) char later_run[PANEL_BYTES];
@@ -132,13 +148,14 @@ static void sum_columns(const sum_job *job, splitter *s, int64_t rows, int64_t c
     combine_rows(job, sums, side_by_side, columns);
 }
 
-/* Strips are numbered through all the groups. */
+/* Here and below, `panel` counts through all the groups. */
 static int64_t columns_in_panel(const sum_job *job, int64_t panel)
 {
     return min(job->panel_columns, job->columns - panel % job->panels * job->panel_columns);
 }
 
-/* Rounds once, after adding what is there if that is wanted. */
+/* Stores the `sums` of `panel` in value_grad. To accumulate, it adds the old values in the sums' dtype, so
+ * that the result is rounded only once. */
 static void store_totals(const sum_job *job, int64_t panel, char *sums)
 {
     _Alignas(LINE_BYTES) char stored[PANEL_BYTES], widened[PANEL_BYTES];
@@ -214,7 +231,8 @@ static void combine_chunk(void *argument, int64_t chunk, int worker)
     }
 }
 
-/* The columns are the kept axes inside the last summed one, or all of them if the sums are short. */
+/* Returns the axes that make up the columns: the kept axes inside the last summed one, or all the kept axes
+ * if the sums are short. */
 static uint32_t column_axes(const xg_call *call)
 {
     axis_order summed = {0};
@@ -236,7 +254,8 @@ static void plan_tiles(sum_job *job, int64_t groups)
     job->tiles_in_chunk = divide_up(CHUNK_BYTES, job->segment_rows * job->panel_columns * width);
 }
 
-/* One dense block with one total is the commonest small call, and needs none of the above. */
+/* Does the commonest small call, one dense block with one total, without any planning. Returns false,
+ * having done nothing, for any other call. */
 static bool sum_at_once(const xg_cpu *cpu, const xg_call *call, const xg_operand *mask,
                         const xg_operand *out_grad, const xg_operand *x_grad, const xg_operand *value_grad)
 {

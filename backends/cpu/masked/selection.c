@@ -1,6 +1,7 @@
 #include "backends/cpu/masked/selection.h"
 
-/* Enough that waiting for a wave's last chunk costs little, and few enough for its words to be cached. */
+/* A wave is long enough that waiting for its last chunk costs little, and short enough for its words to
+ * stay in the cache. */
 enum { WAVE_CHUNKS_PER_THREAD = 32 };
 
 xg_status xg_cpu_plan_selection(selection *s, const xg_cpu *cpu, const xg_call *call,
@@ -18,7 +19,8 @@ xg_status xg_cpu_plan_selection(selection *s, const xg_cpu *cpu, const xg_call *
     layout_of_operand(&s->mask, call, mask, &order);
     layout_of_operand(expanded_layout, call, expanded, &order);
 
-    /* For one-byte elements the bits would be too much beside the data. */
+    /* The words of a large mask are kept, to save reading it again. Beside one-byte elements they would
+     * take too much memory. */
     bool keeps_words = s->count >= elements_in(cpu->large_bytes, width) && s->length > 0 &&
                        s->mask.rank == 1 && s->mask.steps[0] != 0 && width > 1;
     s->wave = keeps_words && may_overlap ? min(s->chunks, (int64_t)cpu->threads * WAVE_CHUNKS_PER_THREAD)
@@ -42,6 +44,8 @@ static uint64_t *kept_words(const selection *s, const reader *mask)
     return s->words + mask->cursor.position / MASK_WORD % s->word_count;
 }
 
+/* Returns how many of the next `count` elements to read at once: up to `limit` if they are dense, and
+ * otherwise what fits in the reader's buffer. */
 static int64_t next_part(const reader *mask, int64_t count, int64_t limit)
 {
     return min(count, cursor_is_dense(&mask->cursor, count) ? limit : BLOCK_BYTES);
@@ -58,7 +62,8 @@ int64_t xg_cpu_count_ahead(const selection *s, reader *mask, int64_t count)
     return total;
 }
 
-/* Kept words are streamed, since this pass is bound by reads and a store would cause one. */
+/* Returns how many of the next `count` elements are true. Words that are kept get non-temporal stores,
+ * because this pass is bound by reads and an ordinary store would cause one more. */
 static int64_t count_elements(const selection *s, reader *mask, int64_t count)
 {
     enum { MAX_WORDS = BLOCK_BYTES / sizeof(uint64_t) };
@@ -116,10 +121,11 @@ const uint64_t *xg_cpu_next_words(const selection *s, reader *mask, int64_t coun
     return words;
 }
 
-/* Chunks are cut by the size of x, which says little about a pass that skips most of it. */
+/* The number of chunks follows from the size of x, and overstates the work of a pass that skips most of
+ * x. */
 void xg_cpu_run_pass(const xg_cpu *cpu, const selection *s, int64_t bytes, xg_cpu_task *task, void *job)
 {
-    /* A row that repeats takes about as long as 16 bytes of a dense mask. */
+    /* A repeating row takes about as long as 16 bytes of a dense mask. */
     int64_t mask_bytes = has_repeating_rows(&s->mask) ? s->count / s->mask.extents[0] * 16 : s->count;
     if (mask_bytes + bytes > CHUNK_BYTES)
         run_chunks(cpu, s->chunks, task, job);

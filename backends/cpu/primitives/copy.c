@@ -1,4 +1,5 @@
-/* Copies, block by block, or in tiles where the two sides are dense along different axes. */
+/* The copy primitive. It goes block by block, unless the source and the target are dense along different
+ * axes. Then it transposes tiles that fit in the first-level cache. */
 #include "backends/cpu/primitives/primitives.h"
 #include "backends/cpu/strided/blocks.h"
 #include "backends/cpu/strided/convert.h"
@@ -9,7 +10,7 @@ typedef struct copy_job {
     layout source;
     output target;
     xg_dtype source_dtype;
-    int64_t count, block, chunk;
+    int64_t count, block, chunk; /* in elements */
 } copy_job;
 
 static void copy_chunk(void *argument, int64_t chunk, int worker)
@@ -37,12 +38,14 @@ static void copy_chunk(void *argument, int64_t chunk, int worker)
 
 enum { TILE_BYTES = 16 << 10, TILES_IN_CHUNK = CHUNK_BYTES / TILE_BYTES };
 
-/* A stack of matrices whose rows are dense in the target, and whose columns are dense in the source. */
+/* The call is viewed as a stack of matrices, whose rows are dense in the target and whose columns are dense
+ * in the source. */
 typedef struct transpose_job {
     const xg_cpu_kernels *kernels;
     layout sources, targets; /* each matrix's first element */
     xg_dtype source_dtype, target_dtype;
-    int64_t source_step, target_row_step;
+    int64_t source_step, target_row_step; /* bytes to the source's next column, and the target's next row */
+    /* A matrix is `down` tiles high and `across` tiles wide. `tiles` counts those of the whole stack. */
     int64_t rows, columns, tile_rows, tile_columns, down, across, tiles;
 } transpose_job;
 
@@ -103,7 +106,7 @@ static void transpose(const xg_cpu *cpu, const xg_call *call, int row_axis, int 
     run_chunks(cpu, divide_up(job.tiles, TILES_IN_CHUNK), transpose_chunk, &job);
 }
 
-/* An axis of some length along which the operand is dense, or -1. */
+/* Returns an axis longer than 1 along which `operand` is dense, or -1 if there is none. */
 static int dense_axis(const xg_call *call, const xg_operand *operand)
 {
     for (int axis = call->rank - 1; axis >= 0; axis--)
@@ -116,6 +119,7 @@ xg_status xg_cpu_copy(const xg_cpu *cpu, const xg_call *call)
 {
     const xg_operand *source = &call->operands[0], *target = &call->operands[1];
     int row_axis = dense_axis(call, source), column_axis = dense_axis(call, target);
+    /* A matrix of fewer than 256 elements is too small to pay for tiles. */
     if (row_axis >= 0 && column_axis >= 0 && row_axis != column_axis && source->strides[column_axis] != 0 &&
         call->extents[row_axis] * call->extents[column_axis] >= 256) {
         transpose(cpu, call, row_axis, column_axis);

@@ -7,6 +7,7 @@
 
 #include <math.h>
 
+/* Both count elements. A batch fits in a block, whatever its dtype. */
 enum { BATCH = BLOCK_BYTES / XG_MAX_WIDTH, CHUNK = 16 << 10 };
 
 typedef struct elementwise_job {
@@ -15,7 +16,8 @@ typedef struct elementwise_job {
     layout inputs[2];
     output out;
     int64_t count;
-    /* Computes a batch from its inputs, of which the second is zeros if it is absent. */
+    /* Computes `count` elements of `out` from `a` and `b`. An absent `b` is all zeros, and an absent `out`
+     * is NULL. */
     void (*compute)(const struct elementwise_job *job, void *out, const void *a, const void *b,
                     int64_t count);
 } elementwise_job;
@@ -89,7 +91,7 @@ static void map_doubles(xg_function function, double *out, const double *a, cons
     }
 }
 
-/* float32 is computed in double, which rounds to the same sums, products and quotients. */
+/* float32 is computed in double. Rounding twice leaves its sums, products and quotients unchanged. */
 static void map_batch(const elementwise_job *job, void *out, const void *a, const void *b, int64_t count)
 {
     xg_dtype dtype = job->call->operands[0].dtype, wide = dtype == XG_INT64 ? XG_INT64 : XG_FLOAT64;
@@ -180,6 +182,7 @@ static xg_status run(const xg_cpu *cpu, const xg_call *call, elementwise_job job
 
 xg_status xg_cpu_map(const xg_cpu *cpu, const xg_call *call)
 {
+    /* SELECT has the operands of masked_fill, in the same order. */
     if (call->function == XG_FUNCTION_SELECT)
         return xg_cpu_masked_fill(cpu, call);
     const xg_operand *operands = call->operands;

@@ -1,5 +1,5 @@
-/* The primitives that walk each slice from its start: scan, and reduce to the largest or smallest. They
- * compute in int64 or double, and share out whole slices. */
+/* The primitives that walk each slice from its start: scan, and reduce to the maximum or minimum. They
+ * compute in int64 or double, and a worker takes whole slices. */
 #include "backends/cpu/masked/masked.h"
 #include "backends/cpu/primitives/primitives.h"
 #include "backends/cpu/strided/blocks.h"
@@ -8,6 +8,7 @@
 
 #include <math.h>
 
+/* Both count elements. A batch of wide values fills a block. */
 enum { BATCH = BLOCK_BYTES / 8, CHUNK = 16 << 10 };
 
 typedef union wide_value {
@@ -19,7 +20,7 @@ typedef struct sequential_job {
     const xg_cpu_kernels *kernels;
     const xg_call *call;
     layout inputs[2], outputs[2];
-    xg_dtype wide_dtype;
+    xg_dtype wide_dtype; /* int64 or float64 */
     int64_t slices, length, slices_in_chunk;
 } sequential_job;
 
@@ -40,6 +41,8 @@ static int64_t slices_in(const sequential_job *job, int64_t chunk)
     return min(job->slices_in_chunk, job->slices - chunk * job->slices_in_chunk);
 }
 
+/* Returns whether `a` replaces `b` as the maximum or minimum. A NaN always does, and is never replaced by a
+ * number. */
 static bool beats(const sequential_job *job, wide_value a, wide_value b)
 {
     bool largest = job->call->function == XG_FUNCTION_MAXIMUM;
@@ -71,7 +74,8 @@ static void extreme_chunk(void *argument, int64_t chunk, int worker)
     }
 }
 
-/* A sum that also adds up its own rounding errors, and so is as good as a tree at any length. */
+/* This sum also adds up its own rounding errors (Knuth's TwoSum), and so is as accurate as a tree at any
+ * length. */
 typedef struct compensated_sum {
     double rounded, error;
 } compensated_sum;
@@ -89,17 +93,19 @@ static double value_of(compensated_sum sum)
     return sum.rounded + sum.error;
 }
 
+/* Returns exp(key - max), which is exactly 1 if the two are equal, even if infinite. */
 static double weight(double key, double max)
 {
     return key == max ? 1 : exp(key - max);
 }
 
-/* Rescaling one sum at every new top would chain a rounding for each. So terms from before the top are
- * kept relative to a base, which moves only in steps that dwarf the errors made so far. */
+/* This is the sum of term * exp(key - max), where `max` is the largest key so far. Rescaling one sum at
+ * every new max would add a rounding error each time. So the terms from before the current max are kept
+ * relative to `base`, which moves only in steps that dwarf the errors made so far. */
 typedef struct weighted_sum {
     double max, base;
-    compensated_sum recent, earlier; /* relative to the top, and to the base */
-    double carried;                  /* earlier, relative to the top */
+    compensated_sum recent, earlier; /* relative to `max`, and to `base` */
+    double carried;                  /* `earlier`, made relative to `max` */
 } weighted_sum;
 
 static void raise_max(weighted_sum *sum, double max)
@@ -115,6 +121,7 @@ static void raise_max(weighted_sum *sum, double max)
     sum->max = max;
 }
 
+/* Adds `term`, and returns the sum so far relative to its max. A NaN `key` makes the max NaN for good. */
 static double add_weighted(weighted_sum *sum, double term, double key)
 {
     if (key > sum->max || isnan(key))
@@ -159,7 +166,8 @@ static void scan_chunk(void *argument, int64_t chunk, int worker)
     }
 }
 
-/* Sets the order to the kept axes and then those in `along`. */
+/* Appends to `order` the axes that are kept, and then those in call->along, so that the slices follow each
+ * other. */
 static sequential_job plan(const xg_cpu *cpu, const xg_call *call, axis_order *order)
 {
     sequential_job job = {.kernels = cpu->kernels, .call = call};
@@ -184,6 +192,7 @@ xg_status xg_cpu_scan(const xg_cpu *cpu, const xg_call *call)
 
 xg_status xg_cpu_reduce(const xg_cpu *cpu, const xg_call *call)
 {
+    /* A sum is a masked sum whose mask is always true. */
     if (call->function == XG_FUNCTION_ADD) {
         static const xg_operand always = {.data = "\1", .dtype = XG_BOOL, .width = 1}, absent = {0};
         return xg_cpu_sum_masked(cpu, call, &always, &call->operands[0], &absent, &call->operands[1]);

@@ -1,4 +1,4 @@
-/* AVX2, with FMA, F16C and BMI2. */
+/* The functions of interface.h for AVX2, with FMA, F16C and BMI2. */
 #define VECTOR_BYTES 32
 #include "backends/cpu/simd/shuffle_compress.h"
 
@@ -58,7 +58,8 @@ INLINE vec16 vec16_shuffle(vec16 bytes, vec16 shuffle)
     return (vec16)_mm_shuffle_epi8((__m128i)bytes, (__m128i)shuffle);
 }
 
-/* Bytes can't be shuffled across the middle of a vector, but words can. */
+/* Returns a shuffle of words. AVX2 can move words across the middle of a vector, but not bytes, so narrower
+ * lanes go a vec16 at a time. */
 INLINE __m256i word_shuffle(shuffle_direction direction, uint64_t bits, int width)
 {
     return _mm256_cvtepi8_epi32((__m128i)*shuffle_for(direction, (unsigned)bits, width / 4));

@@ -1,4 +1,5 @@
-/* AVX-512 F, BW, DQ and VL: what every processor since Skylake and Zen 4 has, if it has any. */
+/* The functions of interface.h for AVX-512 F, BW, DQ and VL. Every processor with AVX-512 since Skylake and
+ * Zen 4 has those four. */
 #define VECTOR_BYTES 64
 #include "backends/cpu/simd/shuffle_compress.h"
 
@@ -60,7 +61,7 @@ INLINE vec16 vec16_shuffle(vec16 bytes, vec16 shuffle)
     return (vec16)_mm_shuffle_epi8((__m128i)bytes, (__m128i)shuffle);
 }
 
-/* A bit for each word of lanes that are at least that wide. */
+/* Turns `bits`, with one for each lane, into one for each word. Requires width >= 4. */
 INLINE __mmask16 word_bits(uint64_t bits, int width)
 {
     unsigned own = (unsigned)bits;
@@ -74,7 +75,7 @@ INLINE __m256i half_of(vector value, bool upper)
     return upper ? _mm512_extracti64x4_epi64((__m512i)value, 1) : _mm512_castsi512_si256((__m512i)value);
 }
 
-/* Of each word in two vectors. */
+/* These two gather the lower or the upper 16 bits of each word of `a`, and then of `b`. */
 INLINE __m512i lower_halves(__m512i a, __m512i b)
 {
     return _mm512_permutex2var_epi16(a, (__m512i)(WORD_NUMBERS * 0x40004 + 0x20000), b);
@@ -90,8 +91,9 @@ INLINE vector concatenate_halves(__m256i lower, __m256i upper)
     return (vector)_mm512_inserti64x4(_mm512_castsi256_si512(lower), upper, 1);
 }
 
-/* On Zen, the forms of these two that clear lanes wait for their register's last value, and the form that
- * stores is many times slower. So they merge, into something that the compiler can't see to be zero. */
+/* On Zen, the zeroing forms of these two instructions wait for their register's previous value, and the
+ * form that stores is many times slower. So both use the merging form. The empty asm keeps the compiler
+ * from seeing the zeros and choosing the zeroing form after all. */
 INLINE __m512i compress_words(__mmask16 bits, __m512i lanes)
 {
     return _mm512_mask_compress_epi32(lanes, bits, lanes);
@@ -106,7 +108,7 @@ INLINE __m512i expand_words(__mmask16 bits, __m512i lanes)
     return _mm512_mask_expand_epi32(zero, bits, lanes);
 }
 
-/* Narrow lanes would need VBMI2, so those of two bytes are widened. */
+/* Compressing 16-bit lanes would need VBMI2, so they are widened to words first. */
 INLINE __m512i load_widened(const char *from)
 {
     return _mm512_cvtepu16_epi32(_mm256_loadu_si256((const void *)from));
@@ -156,7 +158,7 @@ INLINE vector vector_widen_u16(vector value, bool upper)
     return (vector)_mm512_cvtepu16_epi32(half_of(value, upper));
 }
 
-/* Rounding after the halves are sorted does two vectors' work at once. */
+/* Separating the kept halves from the lost ones first lets one rounding serve both vectors. */
 INLINE vector vector_narrow_bf16(vector_f32 lower, vector_f32 upper)
 {
     __m512i kept = upper_halves((__m512i)lower, (__m512i)upper),

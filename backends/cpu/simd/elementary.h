@@ -1,4 +1,4 @@
-/* exp and log, to within a few units in the last place. */
+/* Vector versions of exp and log, accurate to a few units in the last place. */
 #ifndef XG_CPU_SIMD_ELEMENTARY_H
 #define XG_CPU_SIMD_ELEMENTARY_H
 
@@ -6,22 +6,24 @@
 
 enum { FRACTION_BITS = BY_TYPE(23, 52), EXPONENT_BIAS = BY_TYPE(127, 1023) };
 
-/* Adding this rounds to a whole number, and leaves it in the lowest bits. */
+/* Adding this rounds a value to a whole number, and leaves that number in the lowest bits. */
 #define ROUNDER BY_TYPE(0x1.8p23, 0x1.8p52)
 
-/* ln 2 in two parts. The first is short enough for its product with any exponent to be exact. */
+/* ln 2 is split into two parts. The first is short enough for its product with any exponent to be exact. */
 #define LN2_HIGH BY_TYPE(0x1.62e4p-1, 0x1.62e42feep-1)
 #define LN2_LOW BY_TYPE(1.42860682030941723212e-6, 1.90821492927058770002e-10)
 
-/* At the first, the power of two has an exponent field of 0, and so is 0. */
+/* These bound the argument of `exponential`. At the lower one, its power of two has an exponent field of 0,
+ * and so is 0. */
 #define MIN_EXPONENT BY_TYPE(-88, -709)
 #define MAX_EXPONENT BY_TYPE(88, 709)
 
-/* For x up to MOST_EXPONENT, or NaN. Gives exactly 1 at 0, and 0 in place of most subnormal numbers. */
+/* Returns exp(x), where `x` is at most MAX_EXPONENT or is NaN. It is exactly 1 at 0, and is 0 in place of
+ * most subnormal results. */
 INLINE compute_vec exponential(compute_vec x)
 {
 #if COMPUTE_BYTES == 4
-    /* The quintic through 1 with the least relative error. */
+    /* Of the quintics that are 1 at 0, this has the least relative error. */
     static const double series[] = {1, 0.999999702, 0.499991506, 0.166676357, 0.0418979302, 0.00829031505};
 #else
     static const double series[] = {1,
@@ -41,7 +43,8 @@ INLINE compute_vec exponential(compute_vec x)
 #endif
     enum { TERMS = sizeof series / sizeof *series };
 
-    /* x = k ln 2 + r with |r| <= ln 2 / 2, where the series is off by about a unit in the last place. */
+    /* Write x as k ln 2 + r with |r| <= ln 2 / 2, where the series is off by about a unit in the last
+     * place. */
     x = maximum(splat(MIN_EXPONENT), x);
     compute_vec biased = multiply_add(x, splat(M_LOG2E), splat(ROUNDER + EXPONENT_BIAS));
     compute_vec k = biased - splat(ROUNDER + EXPONENT_BIAS);
@@ -55,31 +58,32 @@ INLINE compute_vec exponential(compute_vec x)
     return sum * (compute_vec)((compute_bits)biased << FRACTION_BITS);
 }
 
-/* value * exp(x), for any x. It underflows gradually, and overflows only if the result does. */
+/* Returns value * exp(x), for any `x`. It underflows gradually, and overflows only if the result does. */
 INLINE compute_vec times_exponential(compute_vec value, compute_vec x)
 {
     compute_vec root = exponential(minimum(splat(MAX_EXPONENT), x * (compute_t)0.5));
     return value * root * root;
 }
 
-/* twos * ln 2 + rest, kept apart so that a difference of two loses nothing to their size. */
+/* This stands for twos * ln 2 + rest. The parts are kept apart so that subtracting two large logarithms
+ * loses no precision. */
 typedef struct logarithm {
     compute_vec twos, rest;
 } logarithm;
 
-/* For a positive normal x. */
+/* `x` must be positive and normal. */
 INLINE logarithm logarithm_of_normal(compute_vec x)
 {
     enum { TERMS = BY_TYPE(5, 10) };
 
-    /* x = 2^twos * f with f in [sqrt(1/2), sqrt(2)). */
+    /* Write x as 2^twos * f, with f in [sqrt(1/2), sqrt(2)). */
     compute_bits one = (compute_bits)splat(1);
     compute_bits biased = ((compute_bits)x + (one - (compute_bits)splat(M_SQRT1_2))) >> FRACTION_BITS;
     compute_vec twos =
         (compute_vec)(biased | (compute_bits)splat(ROUNDER)) - splat(ROUNDER + EXPONENT_BIAS);
     compute_vec f = (compute_vec)((compute_bits)x + one - (biased << FRACTION_BITS));
 
-    /* log f = 2 (z + z^3 / 3 + z^5 / 5 + ...), and |z| < 0.172. */
+    /* Then log f = 2 (z + z^3 / 3 + z^5 / 5 + ...), where |z| < 0.172. */
     compute_vec z = (f - 1) / (f + 1), square = z * z;
     compute_vec series = splat(2.0 / (2 * TERMS - 1));
 #pragma GCC unroll 10
@@ -88,7 +92,7 @@ INLINE logarithm logarithm_of_normal(compute_vec x)
     return (logarithm){twos, z * series};
 }
 
-/* For any x that is not negative. */
+/* `x` may be anything but negative. */
 INLINE logarithm logarithm_of(compute_vec x)
 {
     condition subnormal = x < COMPUTE_MIN;
@@ -103,14 +107,15 @@ INLINE compute_vec value_of(logarithm l)
     return multiply_add(l.twos, splat(M_LN2), l.rest);
 }
 
-/* log(x / y), though the quotient might overflow. */
+/* Returns log(x) - y. For the logarithm of a quotient, it works even if the quotient would overflow. */
 INLINE compute_vec log_of_ratio(compute_vec x, logarithm y)
 {
     logarithm l = logarithm_of(x);
     return value_of((logarithm){l.twos - y.twos, l.rest - y.rest});
 }
 
-/* offset + log(x), for x that is normal, 0 or NaN. If the two cancel, that comes before any rounding. */
+/* Returns offset + log(x), where `x` is normal, 0 or NaN. The large parts are added first, so that they
+ * cancel without a rounding error. */
 INLINE compute_vec plus_logarithm(compute_vec offset, compute_vec x)
 {
     logarithm l = logarithm_of_normal(x);

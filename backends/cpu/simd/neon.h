@@ -1,4 +1,4 @@
-/* AArch64's Advanced SIMD. */
+/* The functions of interface.h for AArch64's Advanced SIMD. */
 #define VECTOR_BYTES 16
 #include "backends/cpu/simd/narrow_vectors.h"
 #include "backends/cpu/simd/shuffle_compress.h"
@@ -16,6 +16,8 @@ INLINE vector vector_false_lanes(const uint8_t *mask, int width)
     return (vector)vec16_repeat_each(bytes, 1, width);
 }
 
+/* Turns each true byte of `mask` into its bit's value within a group of eight, so that adding the group
+ * gives its bits. */
 INLINE uint8x16_t weigh_bytes(const uint8_t *mask)
 {
     const uint8x16_t weights = {1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};

@@ -1,4 +1,5 @@
-/* No intrinsics: the compiler maps these vectors to whatever a little-endian target has. */
+/* The functions of interface.h without intrinsics. The compiler maps these vectors to whatever the target
+ * has, which must be little-endian. */
 #define VECTOR_BYTES 16
 #include "backends/cpu/simd/narrow_vectors.h"
 
@@ -64,7 +65,8 @@ INLINE vector vector_widen_u16(vector value, bool upper)
     return (vector)(upper ? vec16_zip_high((vec16)value, zero, 2) : vec16_zip_low((vec16)value, zero, 2));
 }
 
-/* Three more zips undo one. */
+/* Gathers the upper 16 bits of each word of `lower`, and then of `upper`. Three rounds of interleaving undo
+ * one. */
 INLINE vector upper_halves(vector lower, vector upper)
 {
     vec16 a = vec16_zip_low((vec16)lower, (vec16)upper, 2),
@@ -77,7 +79,8 @@ INLINE vector vector_narrow_bf16(vector_f32 lower, vector_f32 upper)
     return upper_halves(round_upper_half(lower), round_upper_half(upper));
 }
 
-/* The difference between the exponent biases of float32 and float16, in place. */
+/* This is the difference between the exponent biases of float32 and float16, shifted to a float32's
+ * exponent field. */
 enum { REBIAS = (127 - 15) << 23 };
 
 INLINE vector_f32 vector_widen_f16(vector value, bool upper)
@@ -90,6 +93,7 @@ INLINE vector_f32 vector_widen_f16(vector value, bool upper)
     return (vector_f32)(vector_choose((vector)(size < 0x400), subnormal, normal) | (half & 0x8000) << 16);
 }
 
+/* Returns `value` rounded to float16, in the lower half of each word. */
 INLINE vector round_to_f16(vector_f32 value)
 {
     vector size = (vector)value & 0x7fffffff;

@@ -1,11 +1,12 @@
-/* vector_pack and vector_unpack by table, a piece at a time, for a set whose header defines piece_shuffle:
- * the bytes of a piece by their numbers, or zero for 255. */
+/* vector_compress and vector_expand by table, a vec16 at a time. The instruction set's header must define
+ * vec16_shuffle. */
 #ifndef XG_CPU_SIMD_SHUFFLE_COMPRESS_H
 #define XG_CPU_SIMD_SHUFFLE_COMPRESS_H
 
 #include "backends/cpu/simd/interface.h"
 #include "backends/cpu/simd/shuffle_tables.h"
 
+/* Picks `bytes` by the numbers in `shuffle`, and gives zero for the number 255. */
 INLINE vec16 vec16_shuffle(vec16 bytes, vec16 shuffle);
 
 INLINE vec16 shuffle_group(shuffle_direction direction, const char *from, unsigned bits, int width)

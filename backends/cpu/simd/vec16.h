@@ -1,4 +1,5 @@
-/* Sixteen bytes: the vector that every processor has, for code that is compiled only once. */
+/* A vec16 is 16 bytes in a register. Every processor has such vectors, so code that is compiled only once
+ * can use them. */
 #ifndef XG_CPU_SIMD_VEC16_H
 #define XG_CPU_SIMD_VEC16_H
 
@@ -14,7 +15,8 @@ typedef uint8_t vec16 __attribute__((vector_size(VEC16_BYTES)));
 #define PICK_BYTES(a, b, ...) __builtin_shuffle(a, b, (vec16){__VA_ARGS__})
 #endif
 
-/* Elements of a and b in turn, from their lower halves. The width is at most 8. */
+/* These interleave the elements of `a` and `b`, from their lower or their upper halves. Requires width <=
+ * 8. */
 INLINE vec16 vec16_zip_low(vec16 a, vec16 b, int width)
 {
     return width == 1   ? PICK_BYTES(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23)
@@ -31,7 +33,7 @@ INLINE vec16 vec16_zip_high(vec16 a, vec16 b, int width)
                         : PICK_BYTES(a, b, 8, 9, 10, 11, 12, 13, 14, 15, 24, 25, 26, 27, 28, 29, 30, 31);
 }
 
-/* The elements in the opposite order. */
+/* Returns the elements of `a` in the opposite order. */
 INLINE vec16 vec16_reverse(vec16 a, int width)
 {
     typedef uint16_t pairs __attribute__((vector_size(VEC16_BYTES)));
@@ -45,7 +47,8 @@ INLINE vec16 vec16_reverse(vec16 a, int width)
     return width == 1 ? (vec16)((pairs)a << 8 | (pairs)a >> 8) : a;
 }
 
-/* The first `bytes` from memory, then zeros. Going through integers keeps a short load in registers. */
+/* Loads `bytes` bytes, which must be 16 or at most 8, and zeros after them. Going through an integer keeps
+ * a short load in registers. */
 INLINE vec16 vec16_load(const void *from, int bytes)
 {
     typedef uint64_t halves __attribute__((vector_size(VEC16_BYTES)));
@@ -59,7 +62,7 @@ INLINE vec16 vec16_load(const void *from, int bytes)
     return (vec16)(halves){low, 0};
 }
 
-/* Each element of the lower part, repeated until it fills `width` bytes. */
+/* Repeats each of the first `elements` until it fills `width` bytes. */
 INLINE vec16 vec16_repeat_each(vec16 elements, int element_width, int width)
 {
 #pragma GCC unroll 4

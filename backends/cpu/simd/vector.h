@@ -1,4 +1,5 @@
-/* The instruction set that Meson chose for this file, and what follows from it. */
+/* Includes the instruction set that the build chose for this file, and adds the functions that are the same
+ * for every set. */
 #ifndef XG_CPU_SIMD_VECTOR_H
 #define XG_CPU_SIMD_VECTOR_H
 
@@ -17,7 +18,7 @@ INLINE void vector_store(void *to, vector value)
     memcpy(to, &value, sizeof value);
 }
 
-/* The numbers of the 32-bit words: 0, 1, 2, ... */
+/* Returns the numbers of a vector's words: 0, 1, 2 and so on. */
 INLINE vector vector_word_numbers(void)
 {
     vector numbers = {0};
@@ -27,7 +28,8 @@ INLINE vector vector_word_numbers(void)
     return numbers;
 }
 
-/* The words of a and then b, by their numbers. With constant numbers the compiler finds the instruction. */
+/* Picks words by `numbers`, which count through `a` and then `b`. If the numbers are constant, the compiler
+ * finds the best shuffle instruction. */
 INLINE vector vector_pick(vector a, vector b, vector numbers)
 {
 #ifdef __clang__
@@ -41,8 +43,8 @@ INLINE vector vector_pick(vector a, vector b, vector numbers)
 #endif
 }
 
-/* How many of a vector's bits are set. Where there are 16 at most, the processor may have no instruction.
- */
+/* Counts the set `bits` of a mask with one for each lane. A target with 16-byte vectors may have no
+ * instruction for that, and then a table of nibbles is faster than the compiler's library. */
 INLINE int64_t vector_count_bits(uint64_t bits)
 {
 #ifndef __POPCNT__
@@ -58,7 +60,7 @@ INLINE int64_t vector_count_bits(uint64_t bits)
     return __builtin_popcountll(bits);
 }
 
-/* Swaps neighbouring groups of so many bytes. */
+/* Swaps each group of `bytes` bytes with its neighbour. `bytes` must be a power of two. */
 INLINE vector vector_swap(vector value, int bytes)
 {
     if (bytes == 1)
@@ -68,7 +70,7 @@ INLINE vector vector_swap(vector value, int bytes)
     return vector_pick(value, value, vector_word_numbers() ^ (unsigned)(bytes / 4));
 }
 
-/* The lower or the upper half of a vector of either 16-bit float, in float32. */
+/* Widens to float32 the lower or the `upper` half of `value`, whose `dtype` is a 16-bit float. */
 INLINE vector_f32 vector_widen(vector value, bool upper, xg_dtype dtype)
 {
     return dtype == XG_FLOAT16 ? vector_widen_f16(value, upper)
@@ -80,13 +82,15 @@ INLINE vector nan_lanes(vector_f32 value)
     return (vector)(value != value); /* NOLINT(misc-redundant-expression) */
 }
 
-/* Rounding could carry a NaN into infinity, or into the sign. */
+/* Makes each NaN quiet and clears its lower half. Otherwise, rounding to bfloat16 could carry it into
+ * infinity or into the sign. */
 INLINE vector_f32 make_nans_exact(vector_f32 value)
 {
     return (vector_f32)vector_choose(nan_lanes(value), ((vector)value | 0x400000) & 0xffff0000,
                                      (vector)value);
 }
 
+/* Narrows any two vectors of float32 to the 16-bit float `dtype`. */
 INLINE vector vector_narrow(vector_f32 lower, vector_f32 upper, xg_dtype dtype)
 {
     if (dtype == XG_FLOAT16)

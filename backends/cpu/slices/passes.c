@@ -1,6 +1,10 @@
-/* Slices that fit in a tile take one pass. Longer ones are summarized a segment at a time, the summaries
- * are joined, and a last pass writes the results. Tiles and joins depend only on the shape, so every order
- * here gives the same bits. */
+/* Slices that fit in a tile take one pass. Longer ones are reduced a segment at a time, their partials are
+ * combined, and APPLY writes the results. There are two schedules for that:
+ *
+ *   - With enough panels, each worker takes whole panels through all the passes (panels_chunk).
+ *   - Otherwise all the workers share each pass, and wait for each other after it (share_passes).
+ *
+ * The tiles and the order of combining depend only on the shape, so both schedules give the same bits. */
 #include "backends/cpu/slices/passes.h"
 
 #include "backends/cpu/threads/share.h"
@@ -9,15 +13,17 @@ typedef struct passes_job {
     const slice_call *work;
     const tiling *tiling;
     tile_pass last_reduce;
-    tile_pass pass; /* while the threads share one */
+    tile_pass pass; /* the one that the workers are sharing */
     int64_t tiles_in_chunk, panels_in_chunk;
-    int64_t leading; /* segments of each panel that FINISH_BACK takes, and the shared passes leave out */
-    int64_t groups;  /* of neighbouring panels, in which it takes them */
-    char *partials;  /* for each panel, or for each runner */
-    int64_t partial_bytes; /* of a panel */
+    /* APPLY_BACK takes the first `leading` segments of each panel, and the shared passes leave them out.
+     * It takes the panels in `groups` runs of neighbours, each of which is a chunk. */
+    int64_t leading, groups;
+    char *partials;        /* for each panel, or for each worker if it takes whole panels */
+    int64_t partial_bytes; /* of one panel */
 } passes_job;
 
-/* p_norm has one result for all of a slice's segments. */
+/* Returns how many segments of each panel `pass` visits. An op with only one result for each slice needs
+ * APPLY only once. */
 static int64_t segments_in_pass(const passes_job *job, tile_pass pass)
 {
     return pass == APPLY && !has_element_output(job->work) ? 1 : job->tiling->segments - job->leading;
@@ -28,7 +34,8 @@ static char *partials_at(const passes_job *job, int64_t index)
     return job->partials ? job->partials + index * job->partial_bytes : NULL;
 }
 
-/* One pass over some tiles, in the order of memory. */
+/* Runs job->pass on the tiles of `chunk`. Tiles are numbered in the order of memory, in which the panels of
+ * columns, or the segments of rows, are the minor index. */
 static void pass_chunk(void *argument, int64_t chunk, int worker)
 {
     const passes_job *job = argument;
@@ -61,6 +68,7 @@ static int64_t chunks_in_pass(const passes_job *job, tile_pass pass)
     return divide_up(job->tiling->panels * segments_in_pass(job, pass), job->tiles_in_chunk);
 }
 
+/* Runs `pass` on all the workers, and combines the partials that it leaves. */
 static void share_pass(const xg_cpu *cpu, passes_job *job, tile_pass pass)
 {
     job->pass = pass;
@@ -69,8 +77,8 @@ static void share_pass(const xg_cpu *cpu, passes_job *job, tile_pass pass)
         run_chunks(cpu, job->tiling->panels, combine_chunk, job);
 }
 
-/* Finishes the leading segments of neighbouring panels, from last to first, which saves their
- * SUMMARIZE_BACK. */
+/* Runs APPLY_BACK on the first `leading` segments of the panels [first, end), from the last such segment to
+ * the first. That saves them a REDUCE_BACK pass. `partials` are those of panel `first`. */
 static void apply_back(const passes_job *job, tile_worker *w, int64_t first, int64_t end, int64_t leading,
                        char *partials)
 {
@@ -86,7 +94,7 @@ static void apply_back(const passes_job *job, tile_worker *w, int64_t first, int
     }
 }
 
-/* A group, or else a chunk of FINISH. */
+/* The first job->groups chunks are groups of panels for APPLY_BACK. The rest are chunks of APPLY. */
 static void both_ways_chunk(void *argument, int64_t chunk, int worker)
 {
     const passes_job *job = argument;
@@ -101,7 +109,8 @@ static void both_ways_chunk(void *argument, int64_t chunk, int worker)
     xg_cpu_finish_worker(&w);
 }
 
-/* Every pass over some panels, so that later passes find their input in the cache. */
+/* Runs every pass on each panel of `chunk` in turn, so that the later passes find their input in the
+ * cache. */
 static void panels_chunk(void *argument, int64_t chunk, int worker)
 {
     const passes_job *job = argument;
@@ -119,7 +128,8 @@ static void panels_chunk(void *argument, int64_t chunk, int worker)
             apply_back(job, &w, panel, panel + 1, t->segments, w.partials);
             continue;
         }
-        /* If this panel is still cached, memory can deliver the next, unless that is cached too. */
+        /* APPLY finds a small panel still in the cache, and so prefetches the next panel, if the call is
+         * too large for that to be cached as well. */
         if (t->panel_slices * t->length * t->width <= CHUNK_BYTES)
             prefetch_tile_ahead(&w, job->work->is_large ? 1 : 0, 0);
         for (int64_t segment = 0; segment < segments_in_pass(job, APPLY); segment++)
@@ -128,8 +138,9 @@ static void panels_chunk(void *argument, int64_t chunk, int worker)
     xg_cpu_finish_worker(&w);
 }
 
-/* One thread goes back through as much of a panel as is its share of the call, and those that have no panel
- * divide the rest. */
+/* Finishes an op that also scans backward. APPLY_BACK is sequential within a panel, so one worker takes it
+ * through as many leading segments as make one worker's share of the call. If segments remain, all workers
+ * first run REDUCE_BACK on them, and those without a group then run APPLY on them. */
 static void apply_both_ways(const xg_cpu *cpu, passes_job *job)
 {
     const tiling *t = job->tiling;
@@ -159,6 +170,7 @@ static xg_status run_in_segments(const xg_cpu *cpu, passes_job *job)
     job->panels_in_chunk = divide_up(job->tiles_in_chunk, t->segments);
     int64_t chunks = divide_up(t->panels, job->panels_in_chunk);
     bool stays_in_cache = t->geometry != COLUMNS || t->panel_slices * t->length * t->width <= CHUNK_BYTES;
+    /* With four chunks or more for each thread, whole panels balance the load well enough. */
     bool by_panels = stays_in_cache && (cpu->threads == 1 || chunks >= INT64_C(4) * cpu->threads);
     job->partial_bytes = t->segments * t->panel_slices * PARTIAL_ELEMENTS * t->compute_width;
     xg_status status = allocate_scratch(

@@ -1,5 +1,5 @@
-/* The slice engine runs every op that works along one axis. It knows an op only by the description that the
- * op's kernel gives (kernels/slice/tile.h).
+/* The slice engine runs the fused ops that work along one axis. It knows an op only by the description that
+ * the op's kernel gives (kernels/slice/tile.h).
  *
  * A slice is the run of elements along the axis. Neighbouring slices form a panel, and a long slice is cut
  * into segments. A tile is one segment of one panel, and is what a kernel gets in one call:

@@ -1,21 +1,35 @@
-/* Tiles of rows are small and those of columns wide. A slice is kept whole if that saves reading it again
- * and its buffers are small beside the data. Segments that are summarized decide the order of sums, and so
- * does the width of a crosswise tile. They may depend on nothing but the shape and the strides. */
+/* Tiles of rows are small, and tiles of columns are wide. A slice is kept whole if that saves reading it
+ * twice and if its buffers are small beside the data.
+ *
+ * The length of a segment that is reduced decides the order of sums, and so does the width of an outer
+ * tile. For results to repeat, both may depend on nothing but the shape and the strides. */
 #include "backends/cpu/slices/tiling.h"
 
 enum {
+    /* Fewer slices side by side would waste most lanes, and are treated as rows. */
     MIN_COLUMNS = 4,
-    ROW_SEGMENT_BYTES = 8192, /* as reals */
+    /* A segment of a long row has this much in compute_t, or twice as much if the kernel needs at most one
+     * scratch vector. It then stays in the first-level cache between the kernel's loops. */
+    ROW_SEGMENT_BYTES = 8192,
+    /* A tile of dense rows has this much of each operand, with non-temporal stores and without. */
     NONTEMPORAL_TILE_BYTES = 16 << 10,
     UNBUFFERED_TILE_BYTES = 32 << 10,
-    COLUMN_TILE_BYTES = 384 << 10, /* of its inputs and spare bands, which stay in a core's second cache */
-    /* Memory delivers runs of 256 bytes nearly at full speed, and of 128 at half. */
+    /* The inputs and scratch vectors of a tile of columns should stay in a core's second-level cache. */
+    COLUMN_TILE_BYTES = 384 << 10,
+    /* Memory delivers runs of 256 bytes at nearly full speed, and runs of 128 at half. */
     GOOD_RUN_BYTES = 256,
     MIN_RUN_BYTES = 128,
-    MIN_LINE_BYTES = 512, /* in the slices that are side by side, or a tile's overhead would dominate */
-    COLUMN_SEGMENT = 128, /* enough to keep the summaries under a sixteenth of the data */
+    /* A line with less data is not tiled alone, since the overhead of its tiles would dominate. */
+    MIN_LINE_BYTES = 512,
+    /* A segment of columns is at least this long, which keeps the partials within a sixteenth of the
+     * data. */
+    COLUMN_SEGMENT = 128,
+    /* To keep slices whole, a worker may take up to 1/SCRATCH_FRACTION of an operand, but no more than
+     * MAX_SCRATCH_BYTES. */
     MAX_SCRATCH_BYTES = 1280 << 10,
-    SLACK_BYTES = 2 * LINE_BYTES /* after a tile, for a last segment that runs over */
+    SCRATCH_FRACTION = 64,
+    /* Each buffer has this much extra room, for a last segment that takes in a remainder. */
+    SLACK_BYTES = 2 * LINE_BYTES
 };
 
 static geometry geometry_of(const tiling *t, const xg_call *call)
@@ -27,6 +41,8 @@ static geometry geometry_of(const tiling *t, const xg_call *call)
     return is_long ? LONG_ROWS : SHORT_ROWS;
 }
 
+/* Returns the size of tile->scratch. A long row is allowed two more steps, for an incomplete vector and
+ * a remainder. */
 static int64_t kernel_scratch_bytes(const tiling *t, tile_use use)
 {
     bool inner = t->geometry == LONG_ROWS;
@@ -36,7 +52,7 @@ static int64_t kernel_scratch_bytes(const tiling *t, tile_use use)
     return use.scratch_vectors == 0 ? 0 : (bytes + SLACK_BYTES) & -LINE_BYTES;
 }
 
-/* Sets the tile's shape, and returns the memory that it needs. */
+/* Sets the shape of a tile, and returns the scratch memory that a worker then needs. */
 static int64_t set_shape(tiling *t, tile_use use, int64_t panel_slices, int64_t segment_length,
                          bool needs_buffers)
 {
@@ -50,6 +66,7 @@ static int64_t set_shape(tiling *t, tile_use use, int64_t panel_slices, int64_t 
     return t->scratch_bytes;
 }
 
+/* Here and below, `budget` is the most scratch memory that a worker may have. */
 static void plan_long_rows(tiling *t, tile_use use, int64_t budget)
 {
     int64_t tile_bytes = !use.dense_rows   ? ROW_TILE_BYTES
@@ -68,12 +85,13 @@ static void plan_long_rows(tiling *t, tile_use use, int64_t budget)
         set_shape(t, use, elements_in(tile_bytes, t->width) / t->length, t->length, needs_buffers);
     else
         set_shape(t, use, 1, min(segment, t->length), needs_buffers);
-    /* A remainder of less than a vector joins the segment before it. */
+    /* A remainder of less than a vector is added to the segment before it. */
     t->segments = (t->length - t->lanes) / t->segment_length + 1;
     t->panels = divide_up(t->slices, t->panel_slices);
 }
 
-/* Cuts each line into equal panels of at most so many columns, and returns the memory that a tile needs. */
+/* Cuts each line into even panels of at most `columns` columns, for segments of `length` elements. Returns
+ * the scratch memory that a worker then needs. */
 static int64_t set_columns(tiling *t, tile_use use, int64_t length, int64_t columns)
 {
     int64_t vectors = divide_up(t->line, t->lanes);
@@ -83,7 +101,8 @@ static int64_t set_columns(tiling *t, tile_use use, int64_t length, int64_t colu
     return set_shape(t, use, divide_up(vectors, t->panels_in_line) * t->lanes, length, !in_place);
 }
 
-/* As wide as the cache and the budget allow, since that makes long runs in memory. */
+/* Makes panels as wide as the cache and `budget` allow for segments of `length` elements, since wide panels
+ * make long runs in memory. Returns false if not even `min_columns` fit. */
 static bool fit_columns(tiling *t, tile_use use, int64_t budget, int64_t length, int64_t min_columns)
 {
     int64_t column_bytes = length * (use.inputs * t->width + use.scratch_vectors * t->compute_width);
@@ -97,6 +116,7 @@ static bool fit_columns(tiling *t, tile_use use, int64_t budget, int64_t length,
     return false;
 }
 
+/* `side_by_side` is the extent of the call's innermost axis. */
 static void plan_columns(tiling *t, tile_use use, int64_t budget, int64_t side_by_side)
 {
     use.dense_columns &= side_by_side >= t->lanes && side_by_side * t->length * t->width >= MIN_LINE_BYTES;
@@ -122,7 +142,8 @@ void xg_cpu_plan_tiles(tiling *t, const xg_cpu *cpu, const xg_call *call, int64_
     t->length = call->extents[__builtin_ctz(call->along)];
     t->geometry = geometry_of(t, call);
 
-    int64_t budget = max(STACK_SCRATCH_BYTES, min(slices * t->length / 64 * t->width, MAX_SCRATCH_BYTES));
+    int64_t budget =
+        max(STACK_SCRATCH_BYTES, min(slices * t->length / SCRATCH_FRACTION * t->width, MAX_SCRATCH_BYTES));
     if (t->geometry == LONG_ROWS) {
         plan_long_rows(t, use, budget);
     } else if (t->geometry == COLUMNS) {

@@ -1,66 +1,71 @@
-/* How the slices of a call are cut into tiles. They are taken a panel at a time, and a tile is one segment
- * of each slice in a panel. */
+/* How the slices of a call are cut into panels, segments and tiles, which slices.h draws. */
 #ifndef XG_CPU_SLICES_TILING_H
 #define XG_CPU_SLICES_TILING_H
 
 #include "backends/cpu/cpu.h"
 
 typedef enum {
-    LONG_ROWS,  /* lanes run along a slice */
-    SHORT_ROWS, /* slices are transposed to get a lane each */
-    COLUMNS     /* neighbouring slices are side by side, and have a lane each */
+    LONG_ROWS,  /* A slice is long, and lanes run along it in an inner tile. */
+    SHORT_ROWS, /* Slices are short, and are transposed into an outer tile. */
+    COLUMNS     /* Neighbouring slices are side by side. They form an outer tile as they lie. */
 } geometry;
 
 enum {
-    ROW_TILE_BYTES = 4096, /* the most of an operand in a tile of several rows, if they are buffered */
-    STACK_SCRATCH_BYTES = 50 << 10 /* buffers of this much go on the stack */
+    /* A buffered tile of several rows has at most this much of each operand. */
+    ROW_TILE_BYTES = 4096,
+    /* A worker keeps this much scratch memory on its stack. */
+    STACK_SCRATCH_BYTES = 50 << 10
 };
 
 typedef struct tiling {
     const xg_cpu_kernels *kernels;
     geometry geometry;
     xg_dtype compute_dtype;
-    int width, compute_width, lanes;
+    int width, compute_width, lanes; /* bytes in an element and in a compute_t; lanes in a vector */
     int64_t slices, panel_slices, panels;
-    int64_t line, panels_in_line; /* of columns: slices that are side by side, which no panel leaves */
+    /* For COLUMNS, a line is a run of slices that are side by side. No panel crosses its end. */
+    int64_t line, panels_in_line;
     int64_t length, segment_length, segments;
-    int64_t buffer_bytes, scratch_bytes; /* for one input's tile, and for all with the spare bands */
+    int64_t buffer_bytes, scratch_bytes; /* of one input's buffer, and of all of a worker's scratch */
 } tiling;
 
-/* What the tiles are for. */
+/* This tells the planner what the op and its operands need. */
 typedef struct tile_use {
     int inputs, scratch_vectors;
-    bool reduces;  /* a slice's segments have to know about each other */
-    bool revisits; /* and are then read again */
-    bool nontemporal;
-    bool dense_rows;    /* every operand has evenly spaced, dense slices */
+    bool reduces;       /* the segments of a slice depend on each other */
+    bool revisits;      /* and they are read a second time, for the results */
+    bool nontemporal;   /* the output is written with non-temporal stores */
+    bool dense_rows;    /* in every operand, slices are dense and evenly spaced */
     bool dense_columns; /* in every operand, neighbouring slices are side by side */
 } tile_use;
 
+/* Fills in `t` for `call`, which has `slices` slices. */
 void xg_cpu_plan_tiles(tiling *t, const xg_cpu *cpu, const xg_call *call, int64_t slices, tile_use use);
 
-/* Whether every tile is of columns that are used where they lie. */
+/* Returns whether the tiles are columns that need no buffer. */
 static inline bool has_columns_in_place(const tiling *t)
 {
     return t->geometry == COLUMNS && t->buffer_bytes == 0;
 }
 
-/* Which slices and which of their positions a tile has. */
+/* A region is the part of an operand that one tile covers: `length` elements from `start` on, in each of
+ * `slices` slices from `first_slice` on. */
 typedef struct region {
     int64_t first_slice, slices, start, length;
-    int64_t lanes; /* the slices, and any padding that a kernel needs */
+    int64_t lanes; /* the slices, plus any padding up to a whole vector */
     int64_t strips;
 } region;
 
-/* Bytes from one position to the next in a block of columns. A large power of two would crowd a sequence
- * into a few of the cache's sets. */
+/* Returns the bytes from one step to the next in a buffer of `lanes` columns. A multiple of a large power
+ * of two is padded, because it would crowd a strip into a few of the cache's sets. */
 static inline int64_t column_step(int64_t lanes, int width)
 {
     int64_t bytes = lanes * width;
     return bytes % (INT64_C(4) * LINE_BYTES) == 0 ? bytes + LINE_BYTES : bytes;
 }
 
-/* A line's vectors are shared evenly, so that its last panel has a whole one to overlap. */
+/* Sets the slices of `r` to those of `panel`. A line's vectors are shared evenly among its panels, so that
+ * the last panel has a whole vector for its incomplete one to overlap. */
 static inline void place_columns(region *r, const tiling *t, int64_t panel)
 {
     int64_t vectors = elements_in(t->line + t->lanes - 1, t->lanes), part = panel % t->panels_in_line;

@@ -2,13 +2,15 @@
 
 _Alignas(LINE_BYTES) const char xg_cpu_zeros[BLOCK_BYTES] = {0};
 
-/* A row that repeats is laid out end to end just once, and each block is a view of that. */
+/* A constant, or a row that is broadcast along the second axis, is laid end to end in the buffer just once.
+ * Each block is then a view of the buffer, which begins `phase` elements into the row. */
 const char *xg_cpu_read(reader *r, int64_t count)
 {
     cursor *c = &r->cursor;
     const layout *l = c->layout;
     bool is_constant = l->rank == 1 && l->steps[0] == 0;
     int64_t phase = is_constant ? 0 : l->extents[0] - c->left;
+    /* This counts the elements before the broadcast ends, and is 0 if there is none. */
     int64_t repeats = is_constant                       ? c->left
                       : l->rank > 1 && l->steps[1] == 0 ? c->left + c->rows_left * l->extents[0]
                                                         : 0;
@@ -44,6 +46,8 @@ void xg_cpu_nontemporal_write(const xg_cpu_kernels *kernels, nontemporal_writer 
         flush_pending(nt);
     nt->end = to + bytes;
 
+    /* The head finishes a cache line. Unless the line's start is pending here, it gets an ordinary
+     * store. */
     int64_t head = min(bytes, bytes_to_line(to));
     if (nt->pending > 0) {
         memcpy(nt->line + nt->pending, from, (size_t)head);

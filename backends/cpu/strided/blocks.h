@@ -1,5 +1,18 @@
-/* Readers and writers, through which a kernel sees any operand as dense blocks. A block is the operand's
- * own memory where that is dense, and otherwise a buffer of at most BLOCK_BYTES. */
+/* The strided engine, under the copies and the masked ops. Readers and writers let a kernel see an operand
+ * of any strides as a series of dense blocks.
+ *
+ * A call's elements are numbered in the order of its loop nest. A worker takes a chunk of them, and gives
+ * the kernel a block at a time. Each operand has a cursor of its own. Where its next elements are side by
+ * side, the block is the operand's own memory. Elsewhere it is a buffer of at most BLOCK_BYTES:
+ *
+ *     position   |<------------------- chunk ------------------->|<--- next chunk ...
+ *                |<--- block --->|<--- block --->|<--- block --->|
+ *
+ *     dense      | 0 1 2 3 4 5 6 7 ...                                the kernel uses the memory itself
+ *     strided    | 0 . 1 . 2 . 3 . ...  <-->  buffer | 0 1 2 3 ...    copied for each block
+ *     broadcast  | 0 1 2 |               -->  buffer | 0 1 2 0 1 2    filled once for many blocks
+ *
+ * A writer stores its blocks, adds them to the output, or, if that is large, uses non-temporal stores. */
 #ifndef XG_CPU_STRIDED_BLOCKS_H
 #define XG_CPU_STRIDED_BLOCKS_H
 
@@ -8,7 +21,8 @@
 
 typedef struct reader {
     cursor cursor;
-    /* Of a row that repeats, as a constant does: where it starts, and how many elements the buffer has. */
+    /* While the buffer holds a broadcast row, these are the row's offset in bytes and the number of
+     * elements in the buffer. Otherwise `repeated` is 0. */
     int64_t repeated_offset, repeated;
     _Alignas(LINE_BYTES) char buffer[BLOCK_BYTES];
 } reader;
@@ -19,9 +33,11 @@ static inline void reader_start(reader *r, const layout *l, int64_t position)
     r->repeated_offset = r->repeated = 0;
 }
 
+/* This is reader_next for elements that are not side by side. */
 const char *xg_cpu_read(reader *r, int64_t count);
 
-/* The block lasts until the next is taken. If it is dense, it may be of any size. */
+/* Returns the next `count` elements as a dense block, which lasts until the next call. They must fit in
+ * BLOCK_BYTES, unless they are side by side in memory. */
 static inline const void *reader_next(reader *r, int64_t count)
 {
     if (!cursor_is_dense(&r->cursor, count))
@@ -31,12 +47,12 @@ static inline const void *reader_next(reader *r, int64_t count)
     return block;
 }
 
-/* Writes past the caches. That pays only in whole lines, so the start of an unfinished line is held back
- * in case the next write continues it. */
+/* Non-temporal stores bypass the caches, but pay only for whole cache lines. So this writer keeps the start
+ * of an unfinished line pending, in case the next write continues it. */
 typedef struct nontemporal_writer {
-    char *end; /* of the last write */
-    int64_t pending;
-    int64_t ahead; /* how far beyond what it copies to prefetch */
+    char *end;       /* the address after the last write */
+    int64_t pending; /* bytes in `line`, which belong just before `end` */
+    int64_t ahead;   /* bytes to prefetch ahead of the source */
     _Alignas(LINE_BYTES) char line[LINE_BYTES];
 } nontemporal_writer;
 
@@ -46,12 +62,15 @@ static inline void nontemporal_start(nontemporal_writer *nt)
     nt->pending = nt->ahead = 0;
 }
 
+/* Copies `bytes` from `from` to `to`. Neither needs any alignment. */
 void xg_cpu_nontemporal_write(const xg_cpu_kernels *kernels, nontemporal_writer *nt, char *to,
                               const char *from, int64_t bytes);
+/* Stores what is pending, and makes all the writes visible to other threads. */
 void xg_cpu_nontemporal_finish(const xg_cpu_kernels *kernels, nontemporal_writer *nt);
 
 typedef enum { STORE, NONTEMPORAL, ACCUMULATE } write_mode;
 
+/* All the writers of an operand share this description of it. */
 typedef struct output {
     layout layout;
     write_mode mode;
@@ -59,8 +78,9 @@ typedef struct output {
     const xg_cpu_kernels *kernels;
 } output;
 
-/* Completes an output whose layout is set and has `count` elements. `mirror` is the input that it may
- * coincide with, or NULL: streaming would only evict lines that have just been read. */
+/* Fills in the rest of `o`, whose layout is set and has `count` elements. `mirror` is the input that may be
+ * the same memory, or NULL. If it is the same, non-temporal stores would only evict lines that have just
+ * been read. */
 static inline void output_prepare(output *o, const xg_cpu *cpu, const xg_operand *operand, int64_t count,
                                   const layout *mirror)
 {
@@ -72,6 +92,8 @@ static inline void output_prepare(output *o, const xg_cpu *cpu, const xg_operand
     o->kernels = cpu->kernels;
 }
 
+/* To write a block, ask for its place with writer_block or writer_destination, fill it, and pass it to
+ * writer_commit. End with writer_finish. */
 typedef struct writer {
     cursor cursor;
     const output *output;
@@ -86,14 +108,16 @@ static inline void writer_start(writer *w, const output *o, int64_t position)
     nontemporal_start(&w->nt);
 }
 
-/* The best place to compute the next block. */
+/* Returns where to compute the next `count` elements: in the output itself if possible, or else in the
+ * buffer. */
 static inline void *writer_block(writer *w, int64_t count)
 {
     bool in_place = w->output->mode == STORE && cursor_is_dense(&w->cursor, count);
     return in_place ? cursor_address(&w->cursor) : w->buffer;
 }
 
-/* The same for a kernel that can stream by itself, which overlaps its work with the writing. */
+/* This is writer_block for a kernel that can make non-temporal stores itself, and so overlap them with its
+ * work. */
 static inline destination writer_destination(writer *w, int64_t count)
 {
     char *to = cursor_address(&w->cursor);
@@ -103,7 +127,8 @@ static inline destination writer_destination(writer *w, int64_t count)
     return (destination){writer_block(w, count), false};
 }
 
-/* Shortens a block so that it ends with a cache line, and a kernel can stream the next. */
+/* Returns `count`, shortened so that the block ends with a cache line. The next block is then aligned for
+ * non-temporal stores. */
 static inline int64_t writer_trim(const writer *w, int64_t count)
 {
     if (w->output->mode != NONTEMPORAL)
@@ -115,7 +140,7 @@ static inline int64_t writer_trim(const writer *w, int64_t count)
     return excess < count ? count - excess : count;
 }
 
-/* How many of the next elements a kernel can write where they belong. */
+/* Returns how many of the next elements a kernel can write straight to the output. */
 static inline int64_t writer_direct_count(const writer *w)
 {
     const layout *l = &w->output->layout;
@@ -126,9 +151,11 @@ static inline int64_t writer_direct_count(const writer *w)
     return (uintptr_t)cursor_address(&w->cursor) % LINE_BYTES == 0 ? w->cursor.left : 0;
 }
 
+/* This is writer_commit for a block that is not yet in the output. */
 void xg_cpu_write(writer *w, const char *block, int64_t count);
 
-/* Takes the next block from that place or any other. */
+/* Makes the `count` elements at `block` the next of the output, and copies them unless they are there
+ * already. `block` may be any dense memory. */
 static inline void writer_commit(writer *w, const void *block, int64_t count)
 {
     if (w->output->mode != ACCUMULATE && block == cursor_address(&w->cursor) &&
@@ -138,8 +165,10 @@ static inline void writer_commit(writer *w, const void *block, int64_t count)
         xg_cpu_write(w, block, count);
 }
 
-/* Both take any number of elements. A dense source is prefetched so many bytes ahead. */
+/* Copies any `count` of elements from `r` to `w`. While it makes non-temporal stores, it prefetches a dense
+ * source `ahead` bytes ahead. */
 void xg_cpu_copy_through(writer *w, reader *r, int64_t count, int64_t ahead);
+/* Writes any `count` of zeros. */
 void xg_cpu_write_zeros(writer *w, int64_t count);
 
 static inline void writer_finish(writer *w)
@@ -148,7 +177,7 @@ static inline void writer_finish(writer *w)
         xg_cpu_nontemporal_finish(w->output->kernels, &w->nt);
 }
 
-/* A block that is zero in every dtype. */
+/* This block is zero in every dtype. */
 extern const char xg_cpu_zeros[BLOCK_BYTES];
 
 #endif

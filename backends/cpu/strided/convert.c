@@ -1,9 +1,10 @@
-/* Conversions. All but the commonest go through int64 or double, either of which holds its source
- * exactly, so that there is only one rounding. */
+/* Kernels convert between float32 and the 16-bit floats. Every other conversion goes through int64 or
+ * double, whichever holds the source exactly, so that the value is rounded only once. */
 #include "backends/cpu/strided/convert.h"
 
 #include <math.h>
 
+/* This many elements at a time go through buffers on the stack. */
 enum { BATCH = 256 };
 
 #define EACH(type, expression)                                                                             \
@@ -33,7 +34,8 @@ static void load_integers(int64_t *to, const void *from, xg_dtype dtype, int64_t
     }
 }
 
-/* Rounding to odd keeps a trace of what it drops, so a later rounding to fewer bits is still right. */
+/* Rounds toward zero, and sets the last bit if that is inexact. A second rounding, to a 16-bit float, then
+ * gives what rounding `value` directly would. */
 static float round_to_odd(double value)
 {
     float nearest = (float)value;
@@ -44,6 +46,7 @@ static float round_to_odd(double value)
     return nearest;
 }
 
+/* An integer too long for a double first has its lowest 11 bits rounded to odd, which makes it exact. */
 static float round_integer_to_odd(int64_t value)
 {
     const int64_t exact_limit = INT64_C(1) << 53, dropped = 0x7ff;
@@ -52,7 +55,7 @@ static float round_integer_to_odd(int64_t value)
     return round_to_odd((double)value);
 }
 
-/* A 16-bit float dtype gets float32, ready to be narrowed. So too in store_doubles. */
+/* If `dtype` is a 16-bit float, this writes float32 for the caller to narrow. */
 static void store_integers(void *to, xg_dtype dtype, const int64_t *from, int64_t count)
 {
     switch (dtype) {
@@ -91,6 +94,7 @@ static int64_t saturate(double value, int64_t lower, int64_t upper)
                                     : (int64_t)value;
 }
 
+/* If `dtype` is a 16-bit float, this too writes float32. */
 static void store_doubles(void *to, xg_dtype dtype, const double *from, int64_t count)
 {
     switch (dtype) {
@@ -128,7 +132,7 @@ static void load_floats(double *to, const float *from, int64_t count)
     EACH(double, from[i]);
 }
 
-/* Between float32 and a 16-bit float. */
+/* One of the dtypes must be float32, and the other a 16-bit float. */
 static void convert_halves(const xg_cpu_kernels *kernels, void *to, xg_dtype to_dtype, const void *from,
                            xg_dtype from_dtype, int64_t count)
 {
@@ -138,7 +142,7 @@ static void convert_halves(const xg_cpu_kernels *kernels, void *to, xg_dtype to_
         kernels->narrow(to, from, count, to_dtype);
 }
 
-/* At most a batch, between two real dtypes. */
+/* Neither dtype may be complex. Requires count <= BATCH. */
 static void convert_reals(const xg_cpu_kernels *kernels, void *to, xg_dtype to_dtype, const void *from,
                           xg_dtype from_dtype, int64_t count)
 {
@@ -163,6 +167,7 @@ static void convert_reals(const xg_cpu_kernels *kernels, void *to, xg_dtype to_d
         convert_halves(kernels, to, to_dtype, result, XG_FLOAT32, count);
 }
 
+/* `from_dtype` must not be complex. Requires count <= BATCH. */
 static void convert_to_complex(const xg_cpu_kernels *kernels, char *to, xg_dtype to_dtype, const void *from,
                                xg_dtype from_dtype, int64_t count)
 {

@@ -4,7 +4,7 @@
 
 #include "backends/cpu/kernels/kernels.h"
 
-/* Converts a dense array as xg_copy does. */
+/* Converts `count` dense elements as xg_copy does. A complex source needs a complex target. */
 void xg_cpu_convert(const xg_cpu_kernels *kernels, void *to, xg_dtype to_dtype, const void *from,
                     xg_dtype from_dtype, int64_t count);
 

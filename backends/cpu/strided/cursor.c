@@ -18,6 +18,7 @@ void xg_cpu_seek_far(cursor *c, int64_t position)
     }
 }
 
+/* Whole rows along the second axis are moved together, as one matrix. */
 static void transfer(cursor *c, char *buffer, int64_t count, bool to_buffer)
 {
     const layout *l = c->layout;
@@ -44,7 +45,8 @@ void xg_cpu_cursor_write(cursor *c, const void *buffer, int64_t count)
     transfer(c, (char *)buffer, count, false);
 }
 
-/* How many rows after this one lie along the second axis, and wholly within so many elements. */
+/* Returns how many of the rows that follow this one along the second axis lie wholly within the next
+ * `count` elements. */
 static int64_t rows_within(const cursor *c, int64_t count)
 {
     return c->rows_left > 0 && count > c->left
@@ -52,7 +54,8 @@ static int64_t rows_within(const cursor *c, int64_t count)
                : 0;
 }
 
-/* Passes at most `count` elements: the rest of this row, and so many more rows. Returns their number. */
+/* Skips the rest of the current row and `rows` more, but no more than `count` elements. Returns how many
+ * elements it skipped. `rows` must not exceed rows_within(c, count). */
 static int64_t skip_rows(cursor *c, int64_t rows, int64_t count)
 {
     int64_t whole = rows * c->layout->extents[0], rest = min(c->left, count);

@@ -1,16 +1,18 @@
-/* An operand as one sequence, in the order of a loop nest, and a place in that sequence. */
+/* A layout presents a strided operand as one sequence of elements, in the order of a loop nest. A cursor is
+ * a position in that sequence. blocks.h shows how kernels use them. */
 #ifndef XG_CPU_STRIDED_CURSOR_H
 #define XG_CPU_STRIDED_CURSOR_H
 
 #include "backends/cpu/common.h"
 
-/* Which of a call's axes to walk, outermost first. */
+/* This lists the axes of a call that are to be walked, outermost first. */
 typedef struct axis_order {
     int count;
     int8_t axes[XG_MAX_RANK];
 } axis_order;
 
-/* Each operand merges its own axes, so a dense one is a single row whatever the others do. */
+/* A row is a run along the layout's innermost axis. Each operand merges its own axes, so a dense operand is
+ * a single row whatever the strides of the others. */
 typedef struct layout {
     char *data; /* the first element; NULL if the operand is absent */
     int width, rank;
@@ -29,7 +31,8 @@ static inline uint32_t all_axes(const xg_call *call)
     return (1U << call->rank) - 1;
 }
 
-/* Appends a set of axes in the call's own order, and returns how many elements they span. */
+/* Appends to `order` the axes whose bits are set in `axes`, in the call's own order. Returns the product of
+ * their extents. */
 static inline int64_t append_axes(axis_order *order, const xg_call *call, uint32_t axes)
 {
     int64_t elements = 1;
@@ -41,12 +44,13 @@ static inline int64_t append_axes(axis_order *order, const xg_call *call, uint32
     return elements;
 }
 
+/* Returns the address of the operand's first element, or NULL if the operand is absent. */
 static inline char *address_of(const xg_operand *operand)
 {
     return operand->data ? (char *)operand->data + operand->offset : NULL;
 }
 
-/* `count` elements, each `step` bytes after the last. */
+/* Describes `count` elements at `data`, each `step` bytes after the last. */
 static inline void layout_of_array(layout *l, const void *data, int width, int64_t count, int64_t step)
 {
     l->data = (char *)data;
@@ -56,6 +60,8 @@ static inline void layout_of_array(layout *l, const void *data, int width, int64
     l->steps[0] = step;
 }
 
+/* Describes `operand` along the axes of `order`. Axes of extent 1 are dropped, and an axis that continues
+ * the one inside it is merged with it. */
 static inline void layout_of_operand(layout *l, const xg_call *call, const xg_operand *operand,
                                      const axis_order *order)
 {
@@ -77,9 +83,10 @@ static inline void layout_of_operand(layout *l, const xg_call *call, const xg_op
     l->rank = last + 1;
 }
 
+/* This is cursor_seek for a layout of several axes. */
 void xg_cpu_seek_far(cursor *c, int64_t position);
 
-/* The position may be the end of the sequence. */
+/* Moves `c` to `position`, which may be the end of the sequence. */
 static inline void cursor_seek(cursor *c, int64_t position)
 {
     const layout *l = c->layout;
@@ -121,40 +128,45 @@ static inline char *cursor_address(const cursor *c)
     return c->layout->data + c->offset;
 }
 
-/* Whether the next elements are side by side in memory, and whether they are all the same one. */
+/* Returns whether the next `count` elements are side by side in memory. */
 static inline bool cursor_is_dense(const cursor *c, int64_t count)
 {
     return c->layout->steps[0] == c->layout->width && count <= c->left;
 }
 
+/* Returns how many of the next elements are side by side in memory. */
 static inline int64_t cursor_dense_count(const cursor *c)
 {
     return c->layout->steps[0] == c->layout->width ? c->left : 0;
 }
 
+/* Returns whether the next `count` elements all have the same address. */
 static inline bool cursor_repeats(const cursor *c, int64_t count)
 {
     return c->layout->steps[0] == 0 && count <= c->left;
 }
 
-/* Whether each row is one element, repeated often enough to be worth treating as such. */
+/* Returns whether each row is one broadcast element, and is long enough to be handled as a run. A mask that
+ * selects whole rows is the usual case. */
 static inline bool has_repeating_rows(const layout *l)
 {
     return l->steps[0] == 0 && (l->extents[0] >= 32 || l->rank == 1);
 }
 
-/* Shortens a block to the end of a row of at least half its usual size, to save collecting it. */
+/* Returns `count`, cut at the end of the current row so that the elements need no buffer. Rows shorter than
+ * half of `block`, the usual count, are not worth a kernel call each, and cut nothing. */
 static inline int64_t cursor_trim_to_row(const cursor *c, int64_t count, int64_t block)
 {
     return c->layout->extents[0] >= block / 2 ? min(count, c->left) : count;
 }
 
-/* For a mask with repeating rows. The first passes as many elements as have this value, and returns their
- * number. The second passes all, and returns how many were true. */
+/* Skips the run of elements that equal `value`, but no more than `limit`, and returns how many it skipped.
+ * `mask` must have repeating rows. */
 int64_t xg_cpu_skip_run(cursor *mask, bool value, int64_t limit);
+/* Skips `count` elements, and returns how many of them are true. `mask` must have repeating rows. */
 int64_t xg_cpu_count_rows(cursor *mask, int64_t count);
 
-/* Move the next elements to or from a dense buffer, and pass them. */
+/* These copy the next `count` elements to or from the dense `buffer`, and advance `c` past them. */
 void xg_cpu_cursor_read(cursor *c, void *buffer, int64_t count);
 void xg_cpu_cursor_write(cursor *c, const void *buffer, int64_t count);
 

@@ -9,7 +9,7 @@ INLINE void move_elements(matrix to, matrix from, int64_t rows, int64_t columns,
             memcpy(starting_at(to, row, column).data, starting_at(from, row, column).data, (size_t)width);
 }
 
-/* At least a piece's bytes. */
+/* Fills `bytes` at `to` with copies of `element`. Requires bytes >= VEC16_BYTES. */
 INLINE void repeat(char *to, const char *element, int64_t bytes, int width)
 {
     vec16 pattern = vec16_repeat_each(vec16_load(element, width), width, VEC16_BYTES);
@@ -19,7 +19,8 @@ INLINE void repeat(char *to, const char *element, int64_t bytes, int width)
     memcpy(to + bytes - VEC16_BYTES, &pattern, VEC16_BYTES);
 }
 
-/* At least a piece's bytes, from the element at `from` downward. */
+/* Fills `bytes` at `to` with the element at `from` and those below it, in falling order of address.
+ * Requires bytes >= VEC16_BYTES. */
 INLINE void reverse(char *to, const char *from, int64_t bytes, int width)
 {
     for (int64_t done = 0; done < bytes; done += VEC16_BYTES) {
@@ -29,7 +30,8 @@ INLINE void reverse(char *to, const char *from, int64_t bytes, int width)
     }
 }
 
-/* A square of a piece on each side, by zipping its upper rows with its lower until they are columns. */
+/* Transposes a square whose side is one vec16. Each round interleaves the first half of the vectors with
+ * the second, and log2(side) rounds turn columns into rows. */
 INLINE void transpose_square(matrix to, matrix from, int width)
 {
     const int side = VEC16_BYTES / width;
@@ -52,7 +54,8 @@ INLINE void transpose_square(matrix to, matrix from, int width)
         memcpy(starting_at(to, i, 0).data, &vec16s[i], VEC16_BYTES);
 }
 
-/* The rows of `to` are dense, and the columns of `from`. The last squares overlap their neighbours. */
+/* Requires dense rows in `to` and dense columns in `from`, each at least a vec16 long. The last squares
+ * overlap their neighbours. */
 INLINE void transpose(matrix to, matrix from, int64_t rows, int64_t columns, int width)
 {
     const int side = VEC16_BYTES / width;
@@ -88,6 +91,7 @@ INLINE void move_as(matrix to, matrix from, int64_t rows, int64_t columns, int w
 
 void xg_cpu_move_matrix(matrix to, matrix from, int64_t rows, int64_t columns, int width)
 {
+    /* Both matrices are turned or flipped alike, if that makes the rows of `to` dense. */
     if (to.step != width && to.row_step == width && rows > 1) {
         int64_t former_rows = rows;
         to = transposed(to), from = transposed(from);

@@ -1,15 +1,17 @@
-/* The caller takes tasks like any worker and waits only for those that a worker has begun. So a job
- * finishes even if no thread could be started, or if all are busy with other jobs. */
+/* The caller takes tasks as the pool's threads do, and waits only for those that a thread has begun. So a
+ * job finishes even if no thread could be started, or if all are busy with other jobs. */
 #include "backends/cpu/threads/pool.h"
 
 #include "include/internal/platform.h"
 
 #include <stdatomic.h>
 
-/* Long enough to bridge the passes of one op and back-to-back calls; short beside a time slice. */
+/* A thread spins this long before it sleeps. That bridges the passes of an op and back-to-back calls, and
+ * is short beside a time slice. */
 static const double SPIN_SECONDS = 50e-6;
 
-/* Lives on its caller's stack, and is listed while it has tasks left to claim. */
+/* A batch is the tasks of one call. It lives on the caller's stack, and is in the pool's list while it has
+ * tasks left to claim. */
 typedef struct batch {
     struct batch *next;
     void (*task)(void *job, size_t index);
@@ -19,13 +21,15 @@ typedef struct batch {
 } batch;
 
 static struct {
-    xg_lock lock; /* guards all but the atomics, which are also read while spinning */
+    /* The lock guards every change. The atomic counters are also read without it, while a thread spins. */
+    xg_lock lock;
     xg_condition posted, finished;
-    batch *batches;
-    size_t workers;
-    atomic_size_t unclaimed;
+    batch *batches;          /* oldest first */
+    size_t workers;          /* threads that have been started */
+    atomic_size_t unclaimed; /* tasks, in all the batches */
 } pool = {.lock = XG_LOCK_INIT, .posted = XG_CONDITION_INIT, .finished = XG_CONDITION_INIT};
 
+/* This is set once the fork handler is in place. Without the handler, no thread is started. */
 static bool survives_fork;
 
 /* The child of a fork has none of the threads that were working, waiting or holding the lock. */
@@ -44,7 +48,8 @@ static void prepare_for_fork(void)
     survives_fork = xg_on_fork(NULL, NULL, forget_threads);
 }
 
-/* Waits, with the lock held on entry and return, until the counter is zero or until it is not. */
+/* Waits until `*counter` is zero if `zero` is set, and otherwise until it is not. The lock is held on entry
+ * and on return. */
 static void await(xg_condition *condition, atomic_size_t *counter, bool zero)
 {
     if ((*counter == 0) == zero)
@@ -58,6 +63,7 @@ static void await(xg_condition *condition, atomic_size_t *counter, bool zero)
         xg_condition_wait(condition, &pool.lock);
 }
 
+/* Returns the link that points to `target`, which is the end of the list if `target` is NULL. */
 static batch **link_to(const batch *target)
 {
     batch **link = &pool.batches;
@@ -66,7 +72,8 @@ static batch **link_to(const batch *target)
     return link;
 }
 
-/* The lock is held on entry and return, and not while the task runs. */
+/* Claims and runs the next task of `from`. The lock is held on entry and on return, but not while the task
+ * runs. */
 static void run_next_task(batch *from)
 {
     size_t index = from->claimed++;

@@ -4,8 +4,9 @@
 
 #include <crossgrad/context.h>
 
-/* Grows the pool to count - 1 threads if the system allows, and shares the tasks between those that are
- * free and the caller. Any number of threads may call it at once. `user` is ignored. */
+/* Runs `task` for each index below `count`, on the calling thread and on the pool's free threads. The pool
+ * first grows to count - 1 threads, if the system allows. Any number of threads may call this at once.
+ * `user` is ignored. */
 xg_parallel_for xg_cpu_pool_run;
 
 #endif

@@ -1,15 +1,18 @@
-/* Shares a job's chunks among a few runners, each of which is one task for the pool or the app's own.
+/* Each worker is one task for the pool, or for the app's parallel_for.
  *
- * A runner begins with a stretch of its own, and then helps with the others. So its prefetches carry on
- * from one chunk into the next, and from call to call it tends to get the data that its caches hold. */
+ * A worker begins with a range of chunks of its own, and then helps with the other ranges. So its
+ * prefetches carry on from one chunk into the next, and from call to call it tends to get the data that its
+ * caches hold. */
 #include "backends/cpu/threads/share.h"
 
 #include "backends/cpu/float_mode.h"
 
 #include <stdatomic.h>
 
+/* Any further workers begin in another's range. */
 enum { MAX_RANGES = 32 };
 
+/* The chunks [next, end) are unclaimed. Each range has a cache line to itself, to avoid false sharing. */
 typedef struct range {
     _Alignas(LINE_BYTES) _Atomic int64_t next;
     int64_t end;
@@ -18,7 +21,7 @@ typedef struct range {
 typedef struct shared_job {
     xg_cpu_task *task;
     void *job;
-    size_t count;
+    size_t count; /* of ranges in use */
     range ranges[MAX_RANGES];
 } shared_job;
 

@@ -1,11 +1,11 @@
 /* logcumsumexp and its gradient.
  *
- * The prefix is carried as a reference m and the sum s of exp(x - m). The reference trails the running
- * maximum, and moves only when that is more than LARGEST_LAG ahead. Between moves an element costs one exp
- * and a plain prefix sum, and each move shrinks the errors of earlier ones to nothing.
+ * Each prefix is carried as a max m and the sum of exp(x - m). m trails the true running maximum, and moves
+ * only when an element exceeds it by more than MAX_LAG. Between moves, an element costs one exp and a plain
+ * prefix sum. Each move shrinks the rounding errors of the earlier moves to nothing.
  *
- * x_grad[i] is exp(x[i] - m[i]) * r[i], where r[i] sums exp(m[i] - m[j]) * g[j] / s[j] over j >= i: the
- * same kind of scan, run backward with -m for its reference. */
+ * x_grad[i] is exp(x[i] - m[i]) * r[i], where r[i] sums exp(m[i] - m[j]) * out_grad[j] / sum[j] over j >=
+ * i. That is the same kind of scan, run backward with -m as its max. */
 #include "backends/cpu/kernels/slice/results.h"
 #include "backends/cpu/kernels/slice/scan.h"
 #include "backends/cpu/kernels/slice/slice_op.h"
@@ -17,7 +17,8 @@ INLINE compute_vec load_x(const subtile *s, step at)
     return load(s, 0, at, -INFINITY);
 }
 
-/* +inf is always beyond it, because exp(inf - inf) needs care. */
+/* Returns the largest element that does not move `max`. +inf always moves it, because only a move takes
+ * care of exp(inf - inf). */
 INLINE compute_vec limit_for(compute_vec max)
 {
     return minimum(max + MAX_LAG, splat(COMPUTE_MAX));
@@ -28,12 +29,13 @@ INLINE condition is_beyond(const subtile *s, step at, const carry *carries)
     return load_x(s, at) > limit_for(carries[at.strip].max);
 }
 
-/* The first step from this one on at which a reference has to move, or the end. */
+/* Returns the first step from `index` on at which some max has to move, or s->steps if there is none. */
 INLINE int64_t find_move(const subtile *s, int64_t index, const carry *carries)
 {
     condition beyond = {0};
     if (s->tile->segments > 1) {
-        /* The summary has the largest element up to the segment's end. */
+        /* The combined partial has the largest element up to the segment's end, which may rule out any
+         * move. */
         FOR_EACH_STRIP(s, i)
             beyond |= load_partial(s, i, s->tile->segment, REDUCE).max > limit_for(carries[i].max);
         if (!any(beyond))
@@ -54,9 +56,9 @@ INLINE int64_t find_move(const subtile *s, int64_t index, const carry *carries)
     return index;
 }
 
-/* Sets exp(x - m) for a run of steps, and runs a statement with the prefix `sum` of each. Lengthwise the
- * scan's chain of operations is long enough for a loop of its own; crosswise, the terms would have left the
- * cache. */
+/* Sets TERMS for the steps [first, end), in which no max moves, and runs `statement` with `sum` as the
+ * prefix sum of each. In an inner tile the terms get a loop of their own, since the scan's chain of
+ * operations is long already. In an outer tile they would leave the cache between two loops. */
 #define SUM_RUN(s, carries, first, end, statement)                                                         \
     do {                                                                                                   \
         if ((s)->inner)                                                                                    \
@@ -69,14 +71,14 @@ INLINE int64_t find_move(const subtile *s, int64_t index, const carry *carries)
         });                                                                                                \
     } while (0)
 
-/* exp(x - m), where both may be +inf. */
+/* Returns exp(x - max), which is 1 if both are +inf. */
 INLINE compute_vec term_below(compute_vec x, compute_vec max)
 {
     return exponential(only_if(x != max, x - max));
 }
 
-/* Takes in a vector at which a reference moves. Sets each element's, and returns what its outputs stand
- * for. */
+/* Adds to `c` a vector `x` at which a max moves. Sets `*maxima` to the max at each element, and returns the
+ * prefix that each element's output stands for. */
 static partial move_max(bool inner, bool exclusive, carry *c, compute_vec x, compute_vec *maxima)
 {
     compute_vec before = c->max, max = choose(x > limit_for(before), x, before);
@@ -88,7 +90,8 @@ static partial move_max(bool inner, bool exclusive, carry *c, compute_vec x, com
     return (partial){exclusive ? preceding(inner, max, before, false) : max, sums};
 }
 
-/* Leaves the references in place of the terms. The carry is copied, so that it can stay in registers. */
+/* Runs move_max on step `at`, and leaves its maxima in TERMS. It works on a copy of the carry, so that the
+ * original can stay in registers. */
 INLINE partial move_at(const subtile *s, step at, carry *carries)
 {
     carry moved = carries[at.strip];
@@ -97,7 +100,8 @@ INLINE partial move_at(const subtile *s, step at, carry *carries)
     return prefix;
 }
 
-/* An empty prefix can take any reference, and the first element is one that is likely to last. */
+/* Returns the prefix that precedes the tile's segment in `strip`. An empty prefix may have any max, and
+ * gets the first element because that is likely to last. */
 INLINE carry carry_into(const subtile *s, int64_t strip)
 {
     if (s->tile->segment == 0) {
@@ -113,7 +117,7 @@ INLINE compute_vec logarithm_of_prefix(partial prefix)
     return plus_logarithm(prefix.max, prefix.sum);
 }
 
-/* The terms turn into their sums, and those into results. */
+/* TERMS holds the terms, then their prefix sums, and then the results. */
 INLINE void logcumsumexp_subtile(const subtile *s)
 {
     carry carries[MAX_STRIPS];
@@ -142,22 +146,23 @@ static void logcumsumexp(const xg_cpu_tile *tile, tile_pass pass)
 SLICE_OP(logcumsumexp, (ELEMENT_IN, ELEMENT_OUT), combine_exponentials, reduce_once, 1,
          .reverse_flag = XG_SCAN_REVERSE);
 
-/* The spare band that has g / s, and then r. */
+/* This scratch vector holds out_grad / sum, and later r. */
 enum { QUOTIENTS = TERMS + 1 };
 
-/* What the forward scan leaves for the backward one, beside the terms and the shares. */
+/* The forward scan leaves this for the backward one, beside TERMS and QUOTIENTS. */
 typedef struct move_log {
-    int32_t *steps, moves; /* at which references moved */
-    partial last[MAX_STRIPS];
+    int32_t *steps, moves;    /* the steps at which a max moved, and their number */
+    partial last[MAX_STRIPS]; /* each strip's prefix at the end of the segment */
 } move_log;
 
-/* An output with nothing but -inf in it divides by 0, but that reaches only gradients which are 0 anyway.
- */
+/* A prefix that is all -inf has a `sum` of 0. The quotient then reaches only elements of -inf, whose
+ * gradient is set to 0. */
 INLINE void set_quotient(const subtile *s, step at, compute_vec sum)
 {
     *scratch_at(s, QUOTIENTS, at) = load_and_prefetch(s, 1, at, 0) / sum;
 }
 
+/* Fills in `history`, QUOTIENTS and TERMS. At a step where a max moved, TERMS holds the maxima. */
 INLINE void scan_forward(const subtile *s, move_log *history)
 {
     carry carries[MAX_STRIPS];
@@ -177,7 +182,7 @@ INLINE void scan_forward(const subtile *s, move_log *history)
         history->last[i] = carried(carries[i]);
 }
 
-/* Turns a share into r, at the step as far from the end of the run as `at` is from its start. */
+/* Turns a quotient into r. The loops only count upward, so `at` is mirrored within [first, end). */
 INLINE void step_back(const subtile *s, plain_scan *scan, carry *carries, step at, int64_t first,
                       int64_t end)
 {
@@ -185,6 +190,8 @@ INLINE void step_back(const subtile *s, plain_scan *scan, carry *carries, step a
     *quotient = scan_plainly(scan, carries, at, *quotient);
 }
 
+/* Scans backward over the steps [first, end), in which no max moved. With `only_total`, it updates
+ * `carries` and nothing else. */
 INLINE void run_back(const subtile *s, carry *carries, int64_t first, int64_t end, bool only_total)
 {
     if (!only_total) {
@@ -199,7 +206,8 @@ INLINE void run_back(const subtile *s, carry *carries, int64_t first, int64_t en
     }
 }
 
-/* Undoes a move from the reference `before` to the `tops`, and returns r. */
+/* Adds to the backward carry `c` the `quotients` of a step at which the max moved from `before` to
+ * `maxima`. Returns r, and leaves `c` relative to -before. */
 static compute_vec move_back(bool inner, bool exclusive, carry *c, compute_vec quotients,
                              compute_vec maxima, compute_vec before)
 {
@@ -209,6 +217,7 @@ static compute_vec move_back(bool inner, bool exclusive, carry *c, compute_vec q
     return r;
 }
 
+/* Scans backward over step `at`, which is number `move` of the moves in `history`. */
 INLINE void undo_move(const subtile *s, const move_log *history, int move, step at, carry *carries,
                       bool only_total)
 {
@@ -227,8 +236,8 @@ INLINE void undo_move(const subtile *s, const move_log *history, int move, step 
     }
 }
 
-/* Takes the carries from the end to the start. Unless that is all it is for, it turns the shares into r,
- * and gives the moves their terms. */
+/* Takes `carries` from the segment's end to its start. Unless `only_total` is set, it also turns QUOTIENTS
+ * into r, and replaces the maxima in TERMS by their terms. */
 INLINE void scan_backward(const subtile *s, const move_log *history, carry *carries, bool only_total)
 {
     int64_t end = s->steps;
@@ -241,7 +250,8 @@ INLINE void scan_backward(const subtile *s, const move_log *history, carry *carr
     }
 }
 
-/* r, as so many later segments leave it. */
+/* Returns the backward sum r carried in from the `segments` segments after this one, or 0 if there are
+ * none. */
 INLINE carry carry_back_into(const subtile *s, const move_log *history, int64_t strip, int64_t segments)
 {
     compute_vec max = -history->last[strip].max;

@@ -1,11 +1,13 @@
 /* p_norm and its gradient.
  *
- * A summary is a scale and the sum of (|x| / scale)^p. For p of 1, 2 or 3 the scale is 1 as long as that
- * sum is of a safe size. Otherwise it is the edge: the largest magnitude, or the smallest for negative p.
- * For infinite p the sum counts the ties, and for p = 0 the non-zeros. */
+ * A partial here is a scale, in its `max` field, and the sum of (|x| / scale)^p. The scale is the largest
+ * magnitude, or the smallest if p is negative. For p of 1, 2 or 3 the scale is instead 1, as long as the
+ * sum is of a safe size. For p = 0 the sum counts the non-zeros. For infinite p it counts the ties: the
+ * elements whose magnitude is the scale. */
 #include "backends/cpu/kernels/slice/results.h"
 #include "backends/cpu/kernels/slice/slice_op.h"
 
+/* Each of these classes of p gets its own copy of the kernels. */
 typedef enum { ORDER_0, ORDER_1, ORDER_2, ORDER_3, ORDER_INFINITE, ORDER_OTHER } order;
 
 static order order_of(double p)
@@ -13,7 +15,8 @@ static order order_of(double p)
     return p == 0 || p == 1 || p == 2 || p == 3 ? (order)(int)p : isinf(p) ? ORDER_INFINITE : ORDER_OTHER;
 }
 
-/* Beyond these bounds p makes no more difference, and it or its reciprocal might not be a real. */
+/* Returns `p` with its magnitude clamped, so that both it and its reciprocal fit in compute_t. Beyond the
+ * bounds, p makes no more difference to a result. */
 static double bounded(double p)
 {
     const double limit = BY_TYPE(1e30, 1e300), magnitude = fabs(p);
@@ -25,13 +28,14 @@ INLINE compute_vec scale_of(partial part)
     return part.max;
 }
 
-/* Such an edge is the norm, whatever else the slice holds. */
+/* Returns where `scale` is 0, infinite or NaN. Such a scale is the norm, whatever else the slice holds. */
 INLINE condition is_degenerate(compute_vec scale)
 {
     return ~((scale > 0) & (scale <= COMPUTE_MAX));
 }
 
-/* For the logarithm of a power of size / edge. That is at most 1, even if rounding says otherwise. */
+/* Returns (|x| / scale)^p, given its logarithm as `exponent`. The result is at most 1, even if rounding
+ * made `exponent` positive. */
 INLINE compute_vec power_from(compute_vec exponent)
 {
     return exponential(minimum(splat(0), exponent));
@@ -66,7 +70,8 @@ INLINE void find_scales_of(const subtile *s, bool largest, partial *all)
     }
 }
 
-/* The loops that several orders share are out of line, and find their band again. */
+/* Runs `statement` with `s` as the subtile of `strips` strips from `first` on. The loops that several
+ * orders share are not inlined, and use this to rebuild their subtile. */
 #define IN_SUBTILE(tile, first, strips, statement)                                                         \
     do {                                                                                                   \
         subtile own;                                                                                       \
@@ -80,7 +85,7 @@ INLINE void find_scales_of(const subtile *s, bool largest, partial *all)
         }                                                                                                  \
     } while (0)
 
-/* Each with a sum of 1. */
+/* Sets all[i] to the scale of strip i, with a sum of 1. The scale is NaN if the slice holds a NaN. */
 static void find_scales(const xg_cpu_tile *tile, int64_t first, int64_t strips, partial *all)
 {
     if (tile->call->p > 0)
@@ -89,13 +94,13 @@ static void find_scales(const xg_cpu_tile *tile, int64_t first, int64_t strips, 
         IN_SUBTILE(tile, first, strips, find_scales_of(s, false, all));
 }
 
-/* log(norm / scale) */
+/* Returns log(norm / scale) for a partial's `sum`. */
 INLINE compute_vec log_of_root(compute_vec sum, double p)
 {
     return value_of(logarithm_of(sum)) / (compute_t)bounded(p);
 }
 
-/* The spare band that has the logarithms of powers. */
+/* This scratch vector holds the logarithm of a power of each element. */
 enum { EXPONENTS };
 
 INLINE void take_logarithms_of(const subtile *s, const partial *all, double power)
@@ -113,7 +118,7 @@ INLINE void take_logarithms_of(const subtile *s, const partial *all, double powe
                factor);
 }
 
-/* Of |x| over the norm that a summary stands for, to some power. */
+/* Sets EXPONENTS to power * log(|x| / norm), where each strip's norm is that of its partial in `all`. */
 static void take_logarithms(const xg_cpu_tile *tile, int64_t first, int64_t strips, const partial *all,
                             double power)
 {
@@ -127,13 +132,15 @@ INLINE void add_powers_of(const subtile *s, partial *all)
         all[i].sum = choose(is_degenerate(scale_of(all[i])), splat(1), all[i].sum);
 }
 
-/* Inlined, its sums would be on the stack beside those of the other loops. */
+/* Sets the sums in `all` from EXPONENTS. If this were inlined, its running sums would take stack space
+ * beside those of the other loops. */
 static __attribute__((noinline)) void add_powers(const xg_cpu_tile *tile, int64_t first, int64_t strips,
                                                  partial *all)
 {
     IN_SUBTILE(tile, first, strips, add_powers_of(s, all));
 }
 
+/* Sets all[i] to the partial of strip i, in the way that is safe for every finite p and magnitude. */
 static void sum_scaled_powers(const xg_cpu_tile *tile, int64_t first, int64_t strips, partial *all)
 {
     find_scales(tile, first, strips, all);
@@ -146,6 +153,7 @@ static void sum_scaled_powers(const xg_cpu_tile *tile, int64_t first, int64_t st
     }
 }
 
+/* Returns |x|^p, for an order up to 3. */
 INLINE compute_vec small_power(compute_vec x, order o)
 {
     return o == ORDER_0   ? only_if(x != 0, splat(1))
@@ -154,12 +162,14 @@ INLINE compute_vec small_power(compute_vec x, order o)
                           : absolute(x) * x * x;
 }
 
-/* Within this range no term that underflowed can matter, and sums of such sums can't overflow. */
+/* Returns where an unscaled `sum` can be trusted. In this range, no term that underflowed can matter, and
+ * the sum of all segments can't overflow. */
 INLINE condition is_safe(compute_vec sum)
 {
     return (sum > (compute_t)0x1p-60) & (sum < (compute_t)0x1p60);
 }
 
+/* Sets all[i] to the partial of strip i, for finite p. Small orders try a scale of 1 first. */
 INLINE void sum_powers(const subtile *s, order o, partial *all)
 {
     if (o == ORDER_OTHER) {
@@ -183,7 +193,7 @@ INLINE void sum_powers(const subtile *s, order o, partial *all)
     }
 }
 
-/* A NaN counts too, so that it is not passed over. */
+/* Returns where `magnitude` equals `scale`. A NaN counts as a tie, so that it reaches the gradient. */
 INLINE condition is_tie(compute_vec magnitude, compute_vec scale)
 {
     return ~((magnitude < scale) | (magnitude > scale));
@@ -196,7 +206,8 @@ INLINE void count_ties(const subtile *s, partial *all)
                           at.whole ? splat(1) : only_if(s->fresh, splat(1))));
 }
 
-/* The sum of powers against another scale, or the ties against another edge. */
+/* Returns the sum of `part` made relative to `scale`. For infinite p, ties with any other scale count for
+ * nothing. */
 static compute_vec rescale(partial part, compute_vec scale, double p)
 {
     if (!any(scale_of(part) != scale))
@@ -214,7 +225,8 @@ static partial combine_powers(const xg_cpu_tile *tile, partial a, partial b)
     return (partial){scale, rescale(a, scale, tile->call->p) + rescale(b, scale, tile->call->p)};
 }
 
-/* norm / scale, for an order up to 3. */
+/* Returns norm / scale for a partial's `sum` and an order up to 3. A cube root is refined by one step of
+ * Newton's method. */
 INLINE compute_vec small_root(compute_vec sum, order o)
 {
     if (o != ORDER_3)
@@ -229,7 +241,7 @@ INLINE compute_vec norm_of(partial all, order o, double p)
         return scale_of(all);
     if (o != ORDER_OTHER)
         return scale_of(all) * small_root(all.sum, o);
-    /* In two steps, which together span the whole range of a real. */
+    /* The root is applied in two halves, which together span the whole range of compute_t. */
     compute_vec half = log_of_root(all.sum, p) * (compute_t)0.5;
     return choose(is_degenerate(scale_of(all)), scale_of(all),
                   times_exponential(times_exponential(scale_of(all), half), half));
@@ -277,7 +289,8 @@ SLICE_OP(p_norm, (ELEMENT_IN, SLICE_OUT), combine_powers, reduce_once, 1, .skips
 /* These index the gradient's slice_in: p_norm's `out`, which is optional, and its `out_grad`. */
 enum { GIVEN_NORM, NORM_GRAD };
 
-/* A given norm is a scale with a sum of 1. Orders 0 and 1 need no norm, so any will do. */
+/* Sets all[i] to the partial that the gradient of strip i needs. A given norm is a scale with a sum of 1.
+ * Orders 0 and 1 need no norm, so any will do. */
 INLINE void reduce_for_gradient(const subtile *s, tile_pass pass, order o, partial *all)
 {
     const char *norms = s->tile->slice_in[GIVEN_NORM];
@@ -296,8 +309,9 @@ INLINE void reduce_for_gradient(const subtile *s, tile_pass pass, order o, parti
     }
 }
 
-/* What a slice's elements share. x / norm is x * lift * reciprocal, where lift is a power of two that
- * keeps the reciprocal normal. For orders 2 and 3, all the factors together usually fit in one slope. */
+/* All the elements of a slice share these factors. `g` is out_grad, divided among the ties for infinite p.
+ * x / norm is x * lift * reciprocal, where `lift` is a power of two that keeps the reciprocal normal. For
+ * orders 2 and 3, all the factors usually fit in one normal number, `slope`. */
 typedef struct gradient_factors {
     compute_vec g, scale, lift, reciprocal, slope;
     condition has_slope;
@@ -322,13 +336,13 @@ INLINE gradient_factors prepare_gradient(const subtile *s, int64_t strip, partia
     return f;
 }
 
-/* |x|, but a NaN stays as it is, so that its product with x has only one to pass on. */
+/* Returns |x|, but leaves a NaN as it is, so that a product with `x` has only one NaN to pass on. */
 INLINE compute_vec cofactor(compute_vec x)
 {
     return maximum(-x, x);
 }
 
-/* Adding zero makes a zero positive. */
+/* Returns the gradient for order 2 or 3. Adding zero turns -0 into +0. */
 INLINE compute_vec gradient_by_slope(compute_vec x, compute_vec slope, order o)
 {
     return multiply_add(o == ORDER_3 ? x * slope : slope, o == ORDER_3 ? cofactor(x) : x, splat(0));
@@ -348,8 +362,8 @@ INLINE compute_vec gradient_at(const subtile *s, step at, gradient_factors f, or
     return only_if(o == ORDER_1 ? x != 0 : is_tie(absolute(x), f.scale), times_sign(f.g, x) + nan_or_zero);
 }
 
-/* By the segment's own summary, of which a copy is kept where no join reaches. Most have none, and need not
- * be read again. */
+/* For infinite p, returns whether this segment holds an element whose magnitude is the norm in `all`. If
+ * not, its gradient is 0 and x need not be read. */
 INLINE bool has_ties(const subtile *s, const partial *all)
 {
     condition ties = {0};
@@ -367,6 +381,7 @@ INLINE void p_norm_grad_subtile(const subtile *s, tile_pass pass, order o)
     if (pass == REDUCE) {
         FOR_EACH_STRIP(s, i) {
             store_own_partial(s, i, all[i]);
+            /* Combining overwrites the first partial, so has_ties gets a copy in the unused second. */
             store_partial(s, i, s->tile->segment, REDUCE_BACK, all[i]);
         }
         return;

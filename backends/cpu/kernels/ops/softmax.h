@@ -1,8 +1,13 @@
-/* softmax and its gradient. */
+/* softmax and its gradient:
+ *
+ *     out = exp(x - max) / sum(exp(x - max))
+ *     x_grad = out * (out_grad - sum(out * out_grad))
+ */
 #include "backends/cpu/kernels/slice/exponentials.h"
 #include "backends/cpu/kernels/slice/results.h"
 #include "backends/cpu/kernels/slice/slice_op.h"
 
+/* A whole slice keeps its terms in scratch memory. A long one computes them again in APPLY. */
 INLINE void softmax_subtile(const subtile *s, tile_pass pass)
 {
     partial all[MAX_STRIPS];
@@ -11,7 +16,8 @@ INLINE void softmax_subtile(const subtile *s, tile_pass pass)
         sum_exponentials(s, true, all);
     else
         load_combined_partials(s, all);
-    /* A slice that is all -inf has a sum of 0, which makes NaN of its zeros. */
+    /* A slice that holds +inf is NaN. So is one that is all -inf, whose sum is 0: its terms are 0 and its
+     * factor is infinite. */
     FOR_EACH_STRIP(s, i)
         factors[i] = nan_if(all[i].max == INFINITY, 1 / all[i].sum);
     if (pass == WHOLE)
@@ -30,6 +36,7 @@ static void softmax(const xg_cpu_tile *tile, tile_pass pass)
 
 SLICE_OP(softmax, (ELEMENT_IN, ELEMENT_OUT), combine_exponentials, reduce_once, 1);
 
+/* Input 0 is out, and input 1 is out_grad. */
 INLINE void softmax_grad_subtile(const subtile *s, tile_pass pass)
 {
     partial all[MAX_STRIPS];
@@ -49,6 +56,7 @@ INLINE void softmax_grad_subtile(const subtile *s, tile_pass pass)
     }
 }
 
+/* A constant pass gives each its own copy of the loop over subtiles. */
 static void softmax_grad(const xg_cpu_tile *tile, tile_pass pass)
 {
     if (pass == WHOLE)

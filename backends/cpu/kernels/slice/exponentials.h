@@ -1,28 +1,30 @@
-/* Sums of exp(x), kept as a reference and the sum of exp(x - reference). */
+/* Sums of exp(x). To avoid overflow, each is kept as a partial: a max, and the sum of exp(x - max). */
 #ifndef XG_CPU_KERNELS_SLICE_EXPONENTIALS_H
 #define XG_CPU_KERNELS_SLICE_EXPONENTIALS_H
 
 #include "backends/cpu/kernels/slice/partials.h"
 
-/* A reference is never below this, so that -inf always gives a term of 0. */
+/* A max is never below this, so that an x of -inf always gives a term of 0 and not NaN. */
 #define MIN_OF_MAX (-COMPUTE_MAX)
 
-/* The square root of the factor that takes a sum from one reference to another, which lets the product
- * underflow gradually. It is 1 if they are equal, even if infinite. */
+/* Returns the square root of exp(from - to), or 1 if the two are equal, even if infinite. Multiplying by it
+ * twice lets a product underflow gradually, which `exponential` itself does not. */
 INLINE compute_vec root_of_rebase(compute_vec from, compute_vec to)
 {
     return exponential(only_if(from != to, from - to) * (compute_t)0.5);
 }
 
+/* Returns `sum`, which is relative to the max `from`, made relative to the max `to`. */
 INLINE compute_vec rebase(compute_vec sum, compute_vec from, compute_vec to)
 {
     compute_vec root = root_of_rebase(from, to);
     return sum * root * root;
 }
 
-/* The spare band that has exp(x - reference). */
+/* This scratch vector holds exp(x - max). */
 enum { TERMS };
 
+/* Returns exp(x - max) at step `at` of the first input. With `keep`, it also leaves that in TERMS. */
 INLINE compute_vec term_at(const subtile *s, step at, compute_vec max, bool keep)
 {
     compute_vec term = exponential(load_and_prefetch(s, 0, at, -INFINITY) - max);
@@ -36,10 +38,11 @@ INLINE void raise_max(compute_vec *max, compute_vec x)
     *max = maximum(x, *max);
 }
 
-/* The reference is the largest element. The sum is NaN if the slice holds +inf. With `keep`, the terms are
- * left in their spare band. */
+/* Sets own[i] to the partial of strip i. Its sum is NaN if the slice holds +inf. With `keep`, the terms are
+ * left in TERMS. */
 INLINE void sum_exponentials(const subtile *s, bool keep, partial *own)
 {
+    /* Alternate steps have a running maximum each, which halves the chain of dependent operations. */
     compute_vec maxima[MAX_STRIPS][2];
     FOR_EACH_STRIP(s, i)
         maxima[i][0] = maxima[i][1] = splat(MIN_OF_MAX);
@@ -49,7 +52,8 @@ INLINE void sum_exponentials(const subtile *s, bool keep, partial *own)
     SUM_EACH_STEP(s, own[i].sum, term_at(s, at, own[at.strip].max, keep));
 }
 
-/* Beside +inf, all that matters is whether there is a NaN. */
+/* Returns `own`, the partial of `strip`, with a usable sum where the max is +inf. That sum is NaN if the
+ * slice holds a NaN, and is otherwise positive, which is all that matters beside +inf. */
 INLINE partial allow_for_infinity(const subtile *s, int64_t strip, partial own)
 {
     if (any(own.max == INFINITY)) {
@@ -69,6 +73,7 @@ INLINE void reduce_exponentials_subtile(const subtile *s)
         store_own_partial(s, i, allow_for_infinity(s, i, own[i]));
 }
 
+/* This is the REDUCE pass of every op that sums exp(x) over its first input. */
 static void reduce_exponentials(const xg_cpu_tile *tile)
 {
     FOR_EACH_SUBTILE(tile, reduce_exponentials_subtile(s));

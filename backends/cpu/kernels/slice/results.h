@@ -1,21 +1,29 @@
-/* Writes a band's results.
+/* STORE_EACH_STEP, which writes a subtile's results.
  *
- * Lengthwise, those that are streamed go straight from registers to memory, in batches that are shifted to
- * begin with a cache line. The steps before and after those go to the tile's buffer, where the end of one
- * sequence and the start of the next make up whole lines. Crosswise, they go through a buffer a step at a
- * time. */
+ * When an inner tile has non-temporal stores, most results go straight from registers to the output, in
+ * batches that are shifted to begin with a cache line. The steps before and after the batches go to the
+ * tile's buffer, and are pending there until the end of one strip and the start of the next make up whole
+ * lines:
+ *
+ *     output   |<--------------- strip 0 --------------->|<--------------- strip 1 --------------->|
+ *              | head | batch | batch | batch |   tail   | head | batch | batch | batch |   tail   |
+ *                     ^ cache lines           |<--- pending --->|
+ *
+ * When an outer tile has non-temporal stores, each step goes through a buffer. */
 #ifndef XG_CPU_KERNELS_SLICE_RESULTS_H
 #define XG_CPU_KERNELS_SLICE_RESULTS_H
 
 #include "backends/cpu/kernels/slice/subtile.h"
 
+/* The batches of an inner strip cover `steps` steps, which begin `shift` elements into it. */
 typedef struct batches {
     int64_t steps, shift;
-    char *nontemporal; /* where they go, or NULL for the output */
+    char *nontemporal; /* their address in the output, or NULL for ordinary stores to `out` */
 } batches;
 
-/* Which of two NaNs an operation passes on depends on the lane and on the copy of the code, and so in a
- * batch on the output's address. Where they may meet there are no batches. */
+/* Returns the batches of the inner subtile `s`. There are none if `common` is NaN, because two NaNs may
+ * then meet. Which of them an operation passes on depends on the lane and on the copy of the code, and so
+ * in a shifted batch it would depend on the output's address. */
 INLINE batches plan_batches(const subtile *s, compute_vec common)
 {
     if (__builtin_expect(any(is_nan(common)), false))
@@ -43,7 +51,8 @@ INLINE void store_batch(const subtile *s, batches plan, int64_t first,
     }
 }
 
-/* The first step from this one on that is not wholly within the batches. */
+/* Returns the first step from `index` on that the batches don't wholly cover. Call it for each index in
+ * rising order. */
 INLINE int64_t unbatched(batches plan, int64_t index)
 {
     int64_t first = elements_in(plan.shift + LANES - 1, LANES),
@@ -51,14 +60,15 @@ INLINE int64_t unbatched(batches plan, int64_t index)
     return index == first && end > first ? end : index;
 }
 
-/* Whole lines, to an aligned address. */
+/* `to` must begin a cache line, and `bytes` must be whole lines. */
 INLINE void copy_lines_nontemporal(char *to, const char *from, int64_t bytes)
 {
     for (int64_t at = 0; at < bytes; at += VECTOR_BYTES)
         vector_store_nontemporal(to + at, vector_load(from + at));
 }
 
-/* Streams the lines that the buffer has before the batches. */
+/* Stores the lines that are pending before the batches of `plan`, and makes the results after the batches
+ * the pending ones. */
 INLINE void flush_pending(const subtile *s, batches plan)
 {
     const pending_results pending = *s->pending;
@@ -67,8 +77,9 @@ INLINE void flush_pending(const subtile *s, batches plan)
     *s->pending = (pending_results){pending.from + sent, pending.to + sent};
 }
 
-/* A partial vector and the one that it overlaps are computed first, since the output may be an input, and
- * stored last, so that the stale lanes are covered again. */
+/* This is STORE_EACH_STEP for an inner tile. An incomplete last vector and the whole one that it overlaps
+ * are computed first, since the output may be an input. They are stored last, and in that order, so that
+ * the whole one overwrites the other's padded lanes. */
 #define STORE_INNER(s, common, expression)                                                                 \
     do {                                                                                                   \
         const bool ragged = (s)->whole_steps < (s)->steps;                                                 \
@@ -103,7 +114,8 @@ INLINE void flush_pending(const subtile *s, batches plan)
             flush_pending(s, plan);                                                                        \
     } while (0)
 
-/* The lines at its ends are shared with other tiles, and are stored as usual. */
+/* Copies step `index` from the tile's buffer to its step_target. The cache lines at the step's ends are
+ * shared with other tiles, and get ordinary stores. */
 static void flush_step(const xg_cpu_tile *tile, int64_t index)
 {
     const char *from = tile->out.data;
@@ -118,20 +130,22 @@ static void flush_step(const xg_cpu_tile *tile, int64_t index)
         memcpy(to + sent, from + sent, (size_t)(bytes - sent));
 }
 
-/* Sets a variable to the expression at one step. */
+/* Sets `variable` to `expression`, evaluated with `at` as the step `where`. */
 #define EVALUATE(variable, where, expression)                                                              \
     do {                                                                                                   \
         const step at = (where);                                                                           \
         (variable) = (expression);                                                                         \
     } while (0)
 
+/* Returns step `index` of strip first + slot, which must not be the last strip. */
 INLINE step paired_step(int64_t index, int64_t first, int slot)
 {
     return (step){index, first + slot, true, false, slot, (first + slot) * LANES};
 }
 
-/* The last vector is computed first, since it may overlap another and the output may be an input. A later
- * step is prefetched, since the processor can't foresee a run that is far from the last. */
+/* This is STORE_EACH_STEP for an outer tile. The last strip's vector is computed first, since it may
+ * overlap another and the output may be an input. A later step of the output is prefetched, since the
+ * processor can't foresee a run that is far from the last. */
 #define STORE_OUTER(s, expression)                                                                         \
     for (int64_t index = 0; index < (s)->steps; index++) {                                                 \
         char *row = (s)->out.data + index * (s)->out.step;                                                 \
@@ -153,7 +167,9 @@ INLINE step paired_step(int64_t index, int64_t first, int slot)
             flush_step((s)->tile, index);                                                                  \
     }
 
-/* Takes an expression in `at`. Lengthwise, different NaNs may meet in it only if `common` is NaN. */
+/* Stores `expression`, which uses `at`, as the result of each step. It may be evaluated in any order, and
+ * twice for some elements. `common` is the value that all of an inner strip's results share, such as a
+ * factor: two different NaNs may meet in `expression` only if `common` is NaN. */
 #define STORE_EACH_STEP(s, common, expression)                                                             \
     do {                                                                                                   \
         if ((s)->inner)                                                                                    \

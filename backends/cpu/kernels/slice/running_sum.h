@@ -1,15 +1,17 @@
-/* Sums of any length, along a band's sequences. */
+/* Sums along a subtile's strips, whose rounding error doesn't grow with their length. */
 #ifndef XG_CPU_KERNELS_SLICE_RUNNING_SUM_H
 #define XG_CPU_KERNELS_SLICE_RUNNING_SUM_H
 
 #include "backends/cpu/kernels/slice/subtile.h"
 
-/* Terms gather in `recent`, which every so often is moved into `settled`, all but what that addition rounds
- * away. */
+/* The terms of a batch are added in `batch`, and the batches in `recent`. Every few batches, settle moves
+ * `recent` into `settled`. The sum is settled + recent. */
 typedef struct running_sum {
     compute_vec settled, recent, batch;
 } running_sum;
 
+/* What the addition rounds away stays in `recent`, as in Kahan's summation. A sum that is not finite has no
+ * such remainder. */
 INLINE void settle(running_sum *sum)
 {
     compute_vec next = sum->settled + sum->recent;
@@ -17,7 +19,7 @@ INLINE void settle(running_sum *sum)
     sum->settled = next;
 }
 
-/* Whether a step ends one batch in so many, which is a power of two. */
+/* Returns true at the last step of every `period` batches. `period` must be a power of two. */
 INLINE bool ends_run(step at, int64_t period)
 {
     return at.slot == BATCH_STEPS - 1 &&
@@ -38,7 +40,8 @@ INLINE compute_vec total_of(const subtile *s, running_sum sum)
     return slice_total(s, sum.settled + sum.recent);
 }
 
-/* Sets each sequence's total of an expression in `at`. `total` is an lvalue in `i`. */
+/* Sums `expression`, which uses `at`, over the steps [first, end) of each slice. It assigns the sums of
+ * strip `i` to `total`, an lvalue that uses `i`. */
 #define SUM_STEPS(s, first, end, total, expression)                                                        \
     do {                                                                                                   \
         running_sum sums[MAX_STRIPS];                                                                      \

@@ -1,7 +1,8 @@
-/* Prefix sums of terms that are relative to a reference, one vector at a time, in either direction.
+/* Prefix sums of terms that are relative to a max, a vector at a time, in either direction.
  *
- * Lengthwise, each lane keeps a prefix sum of its own, and at each step adds the window of one vector's
- * length that ends at it. So nothing has to be broadcast, and a step waits for one addition of the last. */
+ * In an inner tile, each lane keeps a prefix sum of its own. At each step it adds the sum of the last LANES
+ * terms, up to its own. So no lane has to be broadcast, and a step waits for only one addition of the step
+ * before. */
 #ifndef XG_CPU_KERNELS_SLICE_SCAN_H
 #define XG_CPU_KERNELS_SLICE_SCAN_H
 
@@ -12,7 +13,7 @@ INLINE bool is_exclusive(const subtile *s)
     return s->tile->call->flags & XG_SCAN_EXCLUSIVE;
 }
 
-/* The sum so far, alike in all the lanes of a slice. */
+/* A carry is the sum of the terms so far, relative to `max`. All the lanes of a slice hold the same one. */
 typedef struct carry {
     compute_vec max;
     running_sum sum;
@@ -28,6 +29,7 @@ INLINE partial carried(carry c)
     return (partial){c.max, c.sum.settled + c.sum.recent};
 }
 
+/* Makes `c` relative to `max`. */
 INLINE void rebase_carry(carry *c, compute_vec max)
 {
     if (!any(c->max != max))
@@ -38,24 +40,26 @@ INLINE void rebase_carry(carry *c, compute_vec max)
     c->sum.recent = c->sum.recent * root * root;
 }
 
+/* Gives each lane the value that a scan of `x` reaches last in the lane's slice. */
 INLINE compute_vec final_lane(bool inner, compute_vec x, bool backward)
 {
     return inner ? repeat_lane(x, backward ? 0 : LANES - 1) : x;
 }
 
-/* For each element, the one before it, where `before` precedes the whole vector. */
+/* Gives each lane the value that comes before it in a scan of `x`. `before` precedes the whole vector. */
 INLINE compute_vec preceding(bool inner, compute_vec x, compute_vec before, bool backward)
 {
     return inner ? slide(x, before, 1, backward) : before;
 }
 
-/* A run of steps with one reference. */
+/* A plain scan covers a run of steps during which no max changes. */
 typedef struct plain_scan {
     bool inner, exclusive, backward;
-    compute_vec windows[LEVELS]; /* the last step's sums of 1, 2, 4, ... terms */
+    compute_vec windows[LEVELS]; /* the previous step's sums of 1, 2, 4, ... neighbouring terms */
 } plain_scan;
 
-/* Takes in terms, and returns their prefix sums. Until the run ends, the carry's lanes may differ. */
+/* Adds `terms` to the carry of step `at`, and returns their prefix sums. The lanes of a slice's carry
+ * differ until end_plain_scan. */
 INLINE compute_vec scan_plainly(plain_scan *scan, carry *carries, step at, compute_vec terms)
 {
 #pragma GCC unroll 4
@@ -81,7 +85,8 @@ INLINE void end_plain_scan(plain_scan scan, carry *c)
     c->sum.recent = final_lane(scan.inner, c->sum.recent, scan.backward);
 }
 
-/* Runs a statement for each step of a run, in which `scan` goes on from the carries. */
+/* Runs `statement` for the steps [first, end), with `scan` as a plain scan that continues from `carries`.
+ * Inclusive and exclusive scans each get their own copy of the loop. */
 #define SCAN_STEPS(s, carries, backward, first, end, statement)                                            \
     do {                                                                                                   \
         plain_scan scan;                                                                                   \
@@ -95,8 +100,9 @@ INLINE void end_plain_scan(plain_scan scan, carry *c)
         end_plain_scan(scan, carries);                                                                     \
     } while (0)
 
-/* One step whose terms have references of their own, which rise from the carry's along the scan. A sum is
- * relative to the reference of its last term. */
+/* Adds one vector of `terms` to `c`, and returns their prefix sums. Each term is relative to its own lane
+ * of `maxima`, which must not fall along the scan, nor lie below the carry's. Each sum is relative to the
+ * max of its last term. */
 INLINE compute_vec scan_rebasing(bool inner, carry *c, compute_vec terms, compute_vec maxima,
                                  bool exclusive, bool backward)
 {

@@ -1,8 +1,15 @@
-/* The sequences of a tile that a kernel walks together, with the few operations in which lengthwise and
- * crosswise differ. A kernel written in these serves every geometry.
+/* A subtile is the strips of a tile that a kernel walks together, step by step. This file holds the few
+ * operations in which inner and outer tiles differ, so a kernel that is written with them serves both.
  *
- * Lengthwise, a band is one sequence, and the compiler keeps its state in registers. Crosswise it is the
- * whole tile, so that memory is walked in the order in which it lies. */
+ * In an inner tile each strip is a subtile, and the compiler keeps its state in registers. An outer tile is
+ * one subtile, so that memory is walked in the order in which it lies.
+ *
+ * A kernel keeps its state in arrays of MAX_STRIPS, and has this shape:
+ *
+ *     FOR_EACH_SUBTILE(tile, ...)      with `s` as each subtile
+ *         FOR_EACH_STEP(s, ...)        with `at` as each vector; also SUM_EACH_STEP and STORE_EACH_STEP
+ *         FOR_EACH_STRIP(s, i)         with `i` as each strip, for the state
+ */
 #ifndef XG_CPU_KERNELS_SLICE_SUBTILE_H
 #define XG_CPU_KERNELS_SLICE_SUBTILE_H
 
@@ -11,26 +18,29 @@
 #include "backends/cpu/simd/elements.h"
 
 enum {
-    /* Steps go in batches where they can. Within one, the slot is a constant. */
+    /* Loops are unrolled into batches of this many steps. A step's slot in its batch is a constant. */
     BATCH_STEPS = 4,
-    MAX_STRIPS = SUBTILE_BYTES / VECTOR_BYTES /* in sequences */
+    MAX_STRIPS = SUBTILE_BYTES / VECTOR_BYTES /* in a subtile */
 };
 
-/* A last vector that would be partial is moved back to overlap the one before. Lengthwise, only its fresh
- * lanes count; crosswise, some slices are in two sequences. */
+/* A last vector that would be incomplete is moved back to overlap the one before it. In an inner tile, only
+ * its `fresh` lanes count. In an outer tile, some slices then belong to two strips. */
 typedef struct subtile {
     const xg_cpu_tile *tile;
-    bool inner, flushes_steps;
-    int64_t first, strips;
-    int64_t steps, whole_steps;
-    int64_t last; /* elements to that vector */
+    bool inner;
+    bool flushes_steps;         /* the tile has a step_target */
+    int64_t first, strips;      /* the first strip's number in the tile, and the number of strips */
+    int64_t steps, whole_steps; /* with and without an inner tile's overlapping last step */
+    int64_t last;               /* the element at which the last vector begins */
     condition fresh;
-    matrix in[MAX_ELEMENT_INPUTS], out; /* from the first sequence on */
+    matrix in[MAX_ELEMENT_INPUTS], out; /* from strip `first` on */
     int64_t ahead[MAX_ELEMENT_INPUTS];
     compute_vec *scratch;
     pending_results *pending;
 } subtile;
 
+/* Sets `rest` to `operand` from strip `first` on. The step between neighbouring vectors is made a constant,
+ * for the compiler's sake. */
 INLINE void start_at_strip(matrix *rest, const matrix *operand, int64_t first, bool inner)
 {
     rest->row_step = inner ? operand->row_step : STORED_BYTES;
@@ -38,7 +48,8 @@ INLINE void start_at_strip(matrix *rest, const matrix *operand, int64_t first, b
     rest->data = operand->data + first * rest->row_step;
 }
 
-/* Filled in and passed by address: a compiler that copied it would no longer keep it in registers. */
+/* Sets `s` to `strips` strips of `tile`, from strip `first` on. `inner` must be a constant. A subtile is
+ * always passed by address, because a compiler that copied it would no longer keep it in registers. */
 INLINE void find_subtile(subtile *s, const xg_cpu_tile *tile, bool inner, int64_t first, int64_t strips)
 {
     uint64_t length = (uint64_t)tile->length;
@@ -60,7 +71,7 @@ INLINE void find_subtile(subtile *s, const xg_cpu_tile *tile, bool inner, int64_
     s->scratch = (compute_vec *)tile->scratch;
 }
 
-/* Of one sequence. */
+/* Advances `s` to the next strip. `s` must hold exactly one. */
 INLINE void next_subtile(subtile *s)
 {
     s->first++;
@@ -69,14 +80,15 @@ INLINE void next_subtile(subtile *s)
     s->out.data += s->out.row_step;
 }
 
-/* Slices that are shorter than a batch, and transposed, as those of a few classes or colours are. */
+/* Returns whether `tile` was transposed from rows shorter than a batch, such as those of a few classes or
+ * colours. */
 INLINE bool is_tiny(const xg_cpu_tile *tile)
 {
     return !IS_HALF && tile->is_transposed && tile->length < BATCH_STEPS;
 }
 
-/* They go one sequence at a time, since state in memory and the way through loops that don't run would take
- * longer than the work. */
+/* Sets `s` to the first strip of a tiny tile. Such a tile goes a strip at a time, since keeping state in
+ * memory would take longer than the work. The assignments tell the compiler which loops can't run. */
 INLINE void find_tiny_subtile(subtile *s, const xg_cpu_tile *tile)
 {
     find_subtile(s, tile, false, 0, 1);
@@ -86,7 +98,8 @@ INLINE void find_tiny_subtile(subtile *s, const xg_cpu_tile *tile)
     s->flushes_steps = false;
 }
 
-/* Makes a call with `b` as each band in turn, in a copy of the code for each way of using lanes. */
+/* Evaluates `call` with `s` as each subtile of `tile` in turn. Inner, tiny and outer tiles each get their
+ * own copy of the code. */
 #define FOR_EACH_SUBTILE(tile, call)                                                                       \
     do {                                                                                                   \
         const int64_t count = (tile)->strips;                                                              \
@@ -104,18 +117,19 @@ INLINE void find_tiny_subtile(subtile *s, const xg_cpu_tile *tile)
         }                                                                                                  \
     } while (0)
 
-/* A band has at least one.
+/* Loops with `i` as each strip of `s`. The condition tells the compiler that there is at least one.
  * NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `i`. */
 #define FOR_EACH_STRIP(s, i) for (int64_t i = 0; i == 0 || i < (s)->strips; i++)
 
-/* One vector of a band. */
+/* A step is the position of one vector in a subtile. */
 typedef struct step {
-    int64_t index, strip;
-    bool whole, batched;
-    int slot;      /* in the batch, or 0 */
-    int64_t shift; /* elements further on: to the sequence, or lengthwise to a line of streamed results */
+    int64_t index, strip; /* along the strip, and of the strip in the subtile */
+    bool whole, batched;  /* every lane counts; the step is part of a batch */
+    int slot;             /* in the batch, or 0 outside one */
+    int64_t shift; /* in elements: to the strip if outer, or to a cache line of the output if inner */
 } step;
 
+/* Returns step `index` of `strip`, outside any batch. */
 INLINE step lone_step(const subtile *s, int64_t index, int64_t strip)
 {
     return (step){.index = index,
@@ -132,8 +146,9 @@ INLINE step batched_step(const subtile *s, int64_t first, int slot, int64_t stri
     return at;
 }
 
-/* These run a statement with `at` as each vector in turn. Keep its chain of dependent operations short, by
- * using several loops: the processor then overlaps many more steps. */
+/* These macros run `statement` with `at` as each vector in turn, in every strip: of step `index`, of the
+ * batch that begins at `first`, of the steps [first, end), or of all steps. Prefer several loops to one
+ * long chain of dependent operations, since the processor then overlaps many more steps. */
 #define FOR_STEP(s, index, statement)                                                                      \
     do {                                                                                                   \
         FOR_EACH_STRIP(s, strip_number) {                                                                  \
@@ -171,7 +186,7 @@ INLINE char *address_at(const matrix *operand, step at)
     return operand->data + at.index * operand->step + at.shift * ELEMENT_BYTES;
 }
 
-/* Lanes that don't count get the padding. */
+/* Loads vector `at` of tile->in[input]. Lanes that the previous step has covered get `padding`. */
 INLINE compute_vec load(const subtile *s, int input, step at, double padding)
 {
     return at.whole ? load_elements(address_at(&s->in[input], at))
@@ -179,8 +194,9 @@ INLINE compute_vec load(const subtile *s, int input, step at, double padding)
                              splat(padding));
 }
 
-/* The same, with a prefetch for a later band. Memory would be idle while a tile is worked on in the
- * cache, so a pass takes each input once, in a loop that has much else to do, and otherwise gets it. */
+/* This is load with a prefetch for a later subtile, which keeps memory busy while a tile is worked on in
+ * the cache. A pass should use it in one loop for each input, the loop with the most else to do, and use
+ * load in the others. */
 INLINE compute_vec load_and_prefetch(const subtile *s, int input, step at, double padding)
 {
     if ((!s->inner && at.batched) || at.slot * STORED_BYTES % LINE_BYTES == 0)
@@ -188,23 +204,26 @@ INLINE compute_vec load_and_prefetch(const subtile *s, int input, step at, doubl
     return load(s, input, at, padding);
 }
 
-/* A spare band has a vector for each of the band's. */
+/* Returns the address of scratch vector number `which` of step `at`. */
 INLINE compute_vec *scratch_at(const subtile *s, int which, step at)
 {
     return s->scratch + (which * s->steps + at.index) * s->strips + at.strip;
 }
 
+/* Use this inside STORE_EACH_STEP, where the steps of an inner tile may be shifted off the scratch
+ * vectors. */
 INLINE compute_vec load_scratch(const subtile *s, int which, step at)
 {
     return load_vec((const compute_t *)scratch_at(s, which, at) + (s->inner ? at.shift : 0));
 }
 
-/* In an array with a real for each slice, or crosswise for each lane of the tile. */
+/* Returns the index of the first slice of `strip`, in an array such as tile->slice_in[0]. */
 INLINE int64_t slice_of(const subtile *s, int64_t strip)
 {
     return s->inner ? s->first : s->first * LANES + lone_step(s, 0, strip).shift;
 }
 
+/* Gives each lane the value of its slice, from the compute_t at index `slice` of `array` on. */
 INLINE compute_vec load_for_slice(const subtile *s, const char *array, int64_t slice)
 {
     return s->inner ? splat(((const compute_t *)array)[slice]) : load_vec((const compute_t *)array + slice);
@@ -218,7 +237,8 @@ INLINE void store_for_slice(const subtile *s, char *array, int64_t slice, comput
         store_vec((compute_t *)array + slice, value);
 }
 
-/* These give each lane the result for its slice. The first two take no NaN. */
+/* These three reduce `x` over the lanes of each slice, and give every lane its slice's result. In an outer
+ * tile that is `x` itself. The maximum and the minimum must not be given a NaN. */
 INLINE compute_vec slice_maximum(const subtile *s, compute_vec x)
 {
 #pragma GCC unroll 4

@@ -28,8 +28,7 @@ typedef enum {
     PASS_COUNT
 } tile_pass;
 
-/* A role says how the engine brings an operand to the kernel. An op has at most one output of each role.
- */
+/* A role says how the engine brings an operand to the kernel. Each output role may occur only once. */
 typedef enum {
     ELEMENT_IN = 1, /* It has a value for each element, and arrives in tile->in. */
     ELEMENT_OUT,    /* It has a value for each element, and leaves from tile->out. */
@@ -44,7 +43,7 @@ enum {
     PARTIAL_ELEMENTS = 4,
     /* A row up to this long fills too few vectors to pay for the sums across lanes, so it is transposed. */
     MAX_SHORT_ROW = 31,
-    /* A tile has no more slices than this many bytes hold in compute_t. */
+    /* This holds a compute_t for each slice of any tile, and so limits a tile's slices. */
     SUBTILE_BYTES = 2048
 };
 
@@ -78,8 +77,8 @@ typedef struct xg_cpu_tile {
     pending_results *pending;
     matrix step_target;
 
-    char
-        *scratch; /* the op's scratch_vectors for each vector of a subtile, then an int32_t for each step */
+    /* This has the op's scratch_vectors for each vector of a subtile, and then an int32_t for each step. */
+    char *scratch;
     char *partials; /* of every segment of the tile's slices */
 } xg_cpu_tile;
 

@@ -1,19 +1,20 @@
-/* Gives each short row a lane, and takes it back. */
+/* Transposes short rows into an outer tile, where each has a lane, and back. */
 #include "backends/cpu/kernels/slice/tile.h"
 #include "backends/cpu/simd/elements.h"
 
-/* Rows up to this long are permuted across whole vectors, at a cost that grows with their length. Longer
- * ones go by small squares, within each piece of a vector. */
+/* Rows of up to MAX_PERMUTED elements are permuted across whole vectors, at a cost that grows with their
+ * length. Longer rows are transposed in squares of SIDE by SIDE elements, one in each vec16 of a vector. */
 enum { MAX_PERMUTED = 4, SIDE = VEC16_LANES, COMPUTE_WORDS = COMPUTE_BYTES / 4 };
 
-/* Calls function(..., length) with a length to be permuted as a constant. */
+/* Calls function(..., length) with `length` as a constant. Requires length <= MAX_PERMUTED. */
 #define WITH_LENGTH(length, function, ...)                                                                 \
     ((length) == 3   ? function(__VA_ARGS__, 3)                                                            \
      : (length) == 2 ? function(__VA_ARGS__, 2)                                                            \
      : (length) == 4 ? function(__VA_ARGS__, 4)                                                            \
                      : function(__VA_ARGS__, 1))
 
-/* One vector of the transpose of `count` vectors, which hold a matrix of so many rows. */
+/* The `count` vectors at `from` hold a row-major matrix of `rows` rows. Returns vector number `which` of
+ * its transpose. */
 INLINE compute_vec permuted(const compute_vec *from, unsigned count, unsigned rows, unsigned which)
 {
     const vector own = vector_word_numbers(), element = own / COMPUTE_WORDS + which * LANES;
@@ -29,7 +30,7 @@ INLINE compute_vec permuted(const compute_vec *from, unsigned count, unsigned ro
     return (compute_vec)picked;
 }
 
-/* Each lane from the one of three vectors that `which` names. */
+/* Takes each lane from v[0], v[1] or v[2], as that lane of `which` says. */
 INLINE vector blend_three(const vector v[3], vector which)
 {
     const vector own = vector_word_numbers();
@@ -37,13 +38,15 @@ INLINE vector blend_three(const vector v[3], vector which)
                        own + ((vector)(which == 2) & WORDS));
 }
 
+/* Gives each lane the lane of `value` whose number is in `lanes`, modulo LANES. */
 INLINE vector reorder(vector value, vector lanes)
 {
     return vector_pick(value, value, lanes % LANES * COMPUTE_WORDS + vector_word_numbers() % COMPUTE_WORDS);
 }
 
-/* In rows of three, the elements at one position all lie in different lanes. So they can be blended, which
- * is much cheaper than to permute across vectors. */
+/* Returns element `position` of each of the LANES rows in `rows`, which are `length` long. In rows of
+ * three, those elements all lie in different lanes. So they can be blended and then reordered, which is
+ * much cheaper than permuting across vectors. */
 INLINE compute_vec position_of(const compute_vec *rows, unsigned length, unsigned position)
 {
     if (length != 3)
@@ -53,7 +56,8 @@ INLINE compute_vec position_of(const compute_vec *rows, unsigned length, unsigne
     return (compute_vec)reorder(blend_three(v, (position + 2 * lane) * LANES % 3), 3 * lane + position);
 }
 
-/* The inverse. 11 undoes a factor of 3, modulo any count of lanes. */
+/* This is the inverse of position_of: it returns vector number `part` of the rows whose elements are in
+ * `positions`. Multiplying by 11 divides by 3, modulo any number of lanes up to 32. */
 INLINE compute_vec part_of_rows(const compute_vec *positions, unsigned length, unsigned part)
 {
     if (length != 3)
@@ -99,7 +103,7 @@ INLINE void permute_to_rows(char *rows, const compute_vec *lanes, int64_t strips
     }
 }
 
-/* Elements of a and b in turn, from the lower or the upper half of each piece. */
+/* Interleaves the elements of `a` and `b`, from the lower or the `upper` half of each vec16. */
 INLINE vector zip_in_vec16s(vector a, vector b, bool upper, int width)
 {
     vector word = vector_word_numbers(), first = (word & ~3U) + (upper ? 2 : 0);
@@ -108,6 +112,7 @@ INLINE vector zip_in_vec16s(vector a, vector b, bool upper, int width)
         a, b, width == 4 ? first + high_bit + low_bit * WORDS : first + low_bit + high_bit * WORDS);
 }
 
+/* The first SIDE vectors of `v` hold a square in each of their vec16s. This transposes every square. */
 INLINE void transpose_squares(vector v[4])
 {
     if (SIDE == 2) {
@@ -123,7 +128,7 @@ INLINE void transpose_squares(vector v[4])
         v[i] = zip_in_vec16s(pairs[i / 2], pairs[i / 2 + 2], i % 2, 8);
 }
 
-/* In both directions, the last square overlaps the one before. */
+/* Transposes one strip. Here and in squares_to_rows, the last square overlaps the one before it. */
 INLINE void squares_to_lanes(compute_vec *lanes, const compute_t *rows, int64_t length, int64_t strips)
 {
     for (int64_t position = 0; position < length; position += SIDE) {
