@@ -1,6 +1,5 @@
 /* The CPU backend's table of functions. Its memory is the host's, and a call has finished when it
  * returns. */
-#include "backends/builtin.h"
 #include "backends/cpu/cpu.h"
 #include "backends/cpu/float_mode.h"
 #include "backends/cpu/isa.h"
@@ -8,6 +7,7 @@
 #include "backends/cpu/primitives/primitives.h"
 #include "backends/cpu/slices/slices.h"
 #include "backends/cpu/threads/pool.h"
+#include "include/internal/backends.h"
 #include "include/internal/platform.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 /* The CUDA backend: devices, the life of a queue, and memory. */
-#include "backends/builtin.h"
 #include "backends/cuda/queue.h"
+#include "include/internal/backends.h"
 
 #include <stdlib.h>
 
@@ -30,7 +30,8 @@ static xg_status describe_device(int index, xg_device_info *info, xg_error *erro
     return status;
 }
 
-/* Comes before any context is made, since that takes time and much of the GPU's memory. */
+/* Checks that the kernels can run on the device, and fills in state->gpu. This comes before any context is
+ * made, since a context takes time and much of the GPU's memory. */
 static xg_status inspect_device(xg_cuda_queue *state, xg_error *error)
 {
     int major = 0, minor = 0, multiprocessors = 0, local_bytes = 0;
@@ -53,8 +54,8 @@ static xg_status inspect_device(xg_cuda_queue *state, xg_error *error)
                        "choose the opencl backend for it",
                        major, minor, XG_CUDA_OLDEST_GPU / 10, XG_CUDA_OLDEST_GPU % 10);
     state->gpu = (xg_gpu_queue){.group_size = XG_GPU_GROUP_SIZE,
-                                .smallest_group = XG_GPU_SMALLEST_GROUP,
-                                .largest_group = XG_GPU_LARGEST_GROUP,
+                                .min_group_size = XG_GPU_MIN_GROUP_SIZE,
+                                .max_group_size = XG_GPU_MAX_GROUP_SIZE,
                                 .multiprocessors = (uint32_t)multiprocessors,
                                 .local_bytes = (uint32_t)local_bytes - XG_GPU_STATIC_LOCAL_BYTES,
                                 .launch = xg_cuda_launch};
@@ -71,8 +72,8 @@ static xg_status is_on_device(CUcontext context, CUdevice device, bool *answer, 
     return xg_cuda_leave(visit);
 }
 
-/* The context in which the app's stream lives. A default stream is that of the caller's current context if
- * it is on this device, and otherwise the primary one's, for which *context is NULL. */
+/* Sets *context to the context of the app's `stream`. A default stream belongs to the caller's current
+ * context if that is on this device. Otherwise it belongs to the primary context, and *context is NULL. */
 static xg_status find_context(xg_queue *queue, CUstream stream, CUcontext *context)
 {
     bool is_default = !stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
@@ -88,6 +89,8 @@ static xg_status find_context(xg_queue *queue, CUstream stream, CUcontext *conte
                       : xg_fail(queue->error, XG_ERROR_UNAVAILABLE, "the stream is another device's");
 }
 
+/* Finds the context and the stream, which is *app_stream unless `app_stream` is NULL. After a failure,
+ * close_queue releases whatever was made. */
 static xg_status start_queue(xg_queue *queue, void *const *app_stream)
 {
     xg_cuda_queue *state = xg_cuda_state(queue);
@@ -97,7 +100,7 @@ static xg_status start_queue(xg_queue *queue, void *const *app_stream)
         status = find_context(queue, *app_stream, &context);
     if (!status && !context) {
         status = XG_CUDA(queue->error, cuDevicePrimaryCtxRetain, &context, state->device);
-        state->holds_primary = !status;
+        state->retains_primary = !status;
     }
     if (status)
         return status;
@@ -106,7 +109,7 @@ static xg_status start_queue(xg_queue *queue, void *const *app_stream)
 
     xg_cuda_visit visit = xg_cuda_enter(context, queue->error);
     if (!visit.status)
-        visit.status = xg_cuda_join_modules(queue);
+        visit.status = xg_cuda_retain_modules(queue);
     CUstream stream = app_stream ? *app_stream : NULL;
     if (!visit.status && !app_stream) {
         visit.status = XG_CUDA(queue->error, cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
@@ -125,10 +128,10 @@ static void close_queue(xg_queue *queue)
             (void)xg_cuda.cuEventDestroy(state->handover);
         if (state->own_stream)
             (void)xg_cuda.cuStreamDestroy(state->own_stream);
-        xg_cuda_part_from_modules(queue);
+        xg_cuda_release_modules(queue);
         xg_cuda_leave(visit);
     }
-    if (state->holds_primary)
+    if (state->retains_primary)
         (void)xg_cuda.cuDevicePrimaryCtxRelease(state->device);
     free(state);
     queue->state = NULL;
@@ -204,7 +207,8 @@ static void release_pinned(xg_queue *queue, void *host, void *handle)
     xg_cuda_leave(visit);
 }
 
-/* A kernel that touches a plain host pointer takes the whole CUcontext down, the app's work included. */
+/* Returns whether the device can reach `data`. A kernel that touched a plain host pointer would take the
+ * whole CUcontext down, with the app's work in it. */
 static bool accepts(xg_queue *queue, void *data)
 {
     CUpointer_attribute attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
@@ -217,9 +221,9 @@ static bool accepts(xg_queue *queue, void *data)
                     xg_cuda.cuPointerGetAttributes(3, attributes, values, address_of(data)) == CUDA_SUCCESS;
     xg_cuda_leave(visit);
     if (!answered)
-        return true; /* the device is at fault, and the launch will say so */
+        return true; /* The device is at fault, and the launch will say so. */
     if (!type)
-        return xg_cuda_capture_id(queue) != 0; /* what a graph allocates has no memory until it runs */
+        return xg_cuda_capture_id(queue) != 0; /* A graph's allocations have no memory until it runs. */
     return managed || type == CU_MEMORYTYPE_HOST || ordinal == xg_cuda_state(queue)->index;
 }
 

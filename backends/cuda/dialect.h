@@ -1,4 +1,5 @@
-/* The kernels' dialect in CUDA. opencl/dialect.h defines the same names. */
+/* The kernels' dialect, which hides the differences between CUDA and OpenCL C. This is CUDA's, and
+ * opencl/dialect.h defines the same names. */
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <float.h>
@@ -9,12 +10,14 @@
 
 #define XG_FP64 1
 
-/* The usual size of a group, the size in this launch, and the most that the latter can be. */
+/* GROUP_SIZE is the usual number of threads in a group. THREADS is the number in this launch, which is at
+ * most MAX_THREADS. */
 #define GROUP_SIZE 256
 #define THREADS blockDim.x
-#define MOST_THREADS XG_GPU_LARGEST_GROUP
+#define MAX_THREADS XG_GPU_MAX_GROUP_SIZE
 
-/* Threads that can exchange registers, with shuffle_xor, and vote, with ANY_IN_GROUP. */
+/* The threads of a warp can exchange registers with shuffle_xor. A dialect whose warps have several threads
+ * also defines ANY_IN_GROUP. */
 #define WARP_SIZE 32
 #define ANY_IN_GROUP(condition) (__syncthreads_or(condition) != 0)
 
@@ -27,34 +30,33 @@
 #define BARRIER() __syncthreads()
 #define GLOBAL_BARRIER() __syncthreads()
 
-/* A kernel for groups of up to `threads`, in few enough registers for a multiprocessor to hold `groups` of
- * them. Unless it is told how many will do, ptxas spills registers to make room for more. */
-#define KERNEL_SYMBOL(name, variant, layout) name##_##variant##_##layout
-#define KERNEL_OF(name, variant, layout) KERNEL_SYMBOL(name, variant, layout)
+/* Starts a kernel for groups of up to `threads` threads, with few enough registers for a multiprocessor to
+ * hold `groups` groups. Without that figure, ptxas spills registers to make room for more. */
 #define BOUNDED_KERNEL(name, arguments_type, threads, groups)                                              \
-    extern "C" __global__ void __launch_bounds__(threads, groups) KERNEL_OF(name, XG_VARIANT, XG_LAYOUT)(  \
-        char *buffer0, char *buffer1, char *buffer2, char *buffer3, char *buffer4, char *buffer5,          \
-        const __grid_constant__ arguments_type arguments)
+    extern "C" __global__ void __launch_bounds__(threads, groups)                                          \
+        XG_GPU_SYMBOL(name)(char *buffer0, char *buffer1, char *buffer2, char *buffer3, char *buffer4,     \
+                            char *buffer5, const __grid_constant__ arguments_type arguments)
 #define KERNEL(name, arguments_type) BOUNDED_KERNEL(name, arguments_type, GROUP_SIZE, 2)
 
-/* What one 16-byte access moves. */
+/* The compiler's own type for one aligned 16-byte access. */
 struct __align__(16) quad
 {
     uint32_t x, y, z, w;
 };
 
-/* The tests compile the kernels for the host too, and bring their own versions of these. */
+/* The tests also compile the kernels for the host, and bring their own versions of what is in this
+ * block. */
 #ifdef __CUDACC__
 #define UNROLLED _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
 
-/* These ignore a NaN in b, even a signalling one. */
-#define LARGER(a, b) fmax(a, b)
-#define SMALLER(a, b) fmin(a, b)
+/* These ignore a NaN in `b`, even a signalling one. */
+#define MAX_NUM(a, b) fmax(a, b)
+#define MIN_NUM(a, b) fmin(a, b)
 
 extern __shared__ quad dynamic_local[];
 
-/* One instruction each, since they may flush what is below the smallest normal number. */
+/* Each of these is one instruction, because it may flush subnormal numbers to 0. */
 #define HARDWARE_FUNCTION(name, instruction)                                                               \
     INLINE float name(float x)                                                                             \
     {                                                                                                      \
@@ -66,7 +68,8 @@ HARDWARE_FUNCTION(hardware_exp2, "ex2")
 HARDWARE_FUNCTION(hardware_log2, "lg2")
 HARDWARE_FUNCTION(hardware_reciprocal, "rcp")
 
-/* nvcc computes a cheap value again at each use, unless it cannot see where the value comes from. */
+/* Returns `value`, but hides where it came from. nvcc would otherwise compute a cheap value again at each
+ * use. */
 INLINE int in_register(int value)
 {
     asm volatile("" : "+r"(value));
@@ -80,7 +83,7 @@ INLINE char *address_in_register(char *address)
     return (char *)__cvta_global_to_generic(number);
 }
 
-/* The toolkit's versions of these two pass each float through an integer register. */
+/* The toolkit's versions of shuffle_xor and bfloat16_in pass each float through an integer register. */
 INLINE float shuffle_xor(float value, uint32_t distance)
 {
     float other;
@@ -104,8 +107,8 @@ template <typename T> INLINE T shuffle_xor(T value, uint32_t distance)
     return __shfl_xor_sync(~0u, value, distance);
 }
 
-/* The quick functions are within 2 units in the last place, beside the rounding of exp's argument. A
- * logarithm's error is absolute near 1. All but quick_log2 may take subnormal numbers for 0. */
+/* The quick functions are within 2 units in the last place, apart from the rounding of exp's argument. Near
+ * 1, a logarithm's error is absolute. All but quick_log2 may treat subnormal numbers as 0. */
 INLINE float quick_exp2(float x)
 {
     return hardware_exp2(x);
@@ -131,7 +134,7 @@ INLINE float quick_divide(float a, float b)
     return a * hardware_reciprocal(b);
 }
 
-/* In double these are long, so a kernel calls one copy of each. */
+/* In double these functions are long, so a kernel calls one shared copy of each. */
 #define OUTLINED(name, parameters, value)                                                                  \
     static __device__ __noinline__ __attribute__((unused)) double name parameters                          \
     {                                                                                                      \
@@ -143,7 +146,7 @@ OUTLINED(quick_log2, (double x), log2(x))
 OUTLINED(quick_log, (double x), log(x))
 OUTLINED(quick_divide, (double a, double b), a / b)
 
-/* This may round once or twice. */
+/* A dialect may round multiply_add once or twice. */
 #define multiply_add fma
 
 INLINE uint32_t count_ones(uint32_t bits)

@@ -7,6 +7,8 @@
 
 xg_cuda_driver xg_cuda;
 
+/* Returns advice for a `result` that means that CUDA cannot be used on this machine, and NULL for any
+ * other. */
 static const char *remedy(CUresult result)
 {
     switch (result) {
@@ -56,7 +58,7 @@ xg_status xg_cuda_check(xg_error *error, const char *function, CUresult result)
                    "%s failed with %s (%d)", function, result_name(result), (int)result);
 }
 
-/* Returns the name of a function that the library lacks, or NULL. */
+/* Fills xg_cuda from `library`. Returns the name of a function that it lacks, or NULL. */
 static const char *find_functions(void *library)
 {
     const char *missing = NULL;
@@ -69,7 +71,7 @@ static const char *find_functions(void *library)
 
 xg_status xg_cuda_start(xg_error *error)
 {
-    /* Never closed: the driver starts threads of its own. */
+    /* The library is never closed, because the driver starts threads of its own. */
     static void *library;
     if (xg_cuda.version)
         return XG_OK;

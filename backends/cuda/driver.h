@@ -1,4 +1,4 @@
-/* NVIDIA's driver, loaded at run time, and its errors in words. */
+/* Loads NVIDIA's driver at run time, and turns its errors into messages. */
 #ifndef XG_CUDA_DRIVER_H
 #define XG_CUDA_DRIVER_H
 
@@ -54,25 +54,29 @@ typedef struct xg_cuda_driver {
     int version; /* 1000 * major + 10 * minor; 0 until the driver has started */
 } xg_cuda_driver;
 
-/* Constant once xg_cuda_start has succeeded. */
+/* This is constant once xg_cuda_start has succeeded. */
 extern xg_cuda_driver xg_cuda;
 
-/* Loads and initialises the driver, or says what is wrong with it. One thread at a time. */
+/* Loads and initialises the driver, or says what is wrong with it. Only one thread may call this at a
+ * time. */
 xg_status xg_cuda_start(xg_error *error);
 
-/* A driver function's result as a status. One that means "not on this machine" gets its remedy. */
+/* Returns the status for the `result` of the driver's `function`. If it means that CUDA cannot be used on
+ * this machine, the message gives a remedy. */
 xg_status xg_cuda_check(xg_error *error, const char *function, CUresult result);
 
 #define XG_CUDA(error, function, ...) xg_cuda_check(error, #function, xg_cuda.function(__VA_ARGS__))
 
-/* Makes a context current, and lifts the ban that a stream capture, on any thread, puts on calls such as
- * cuMemAlloc. It is safe to lift: nothing that a graph refers to is freed before its queue closes. */
+/* A visit is the time between xg_cuda_enter and xg_cuda_leave. The caller makes driver calls only while
+ * `status` is XG_OK, and stores their result there. */
 typedef struct xg_cuda_visit {
     xg_status status;
     bool pushed;
     CUstreamCaptureMode mode;
 } xg_cuda_visit;
 
+/* Makes `context` current, and lifts the ban that a stream capture on any thread puts on calls such as
+ * cuMemAlloc. That is safe because nothing that a graph refers to is freed before its queue closes. */
 xg_cuda_visit xg_cuda_enter(CUcontext context, xg_error *error);
 
 /* Puts the thread back as it was, whether or not entering worked, and returns the visit's status. */

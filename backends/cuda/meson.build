@@ -27,22 +27,25 @@ if not have_cuda
   subdir_done()
 endif
 
-# From 8.0 on, the hardware converts to bfloat16, so later GPUs have PTX of their own.
+# From 8.0 on the hardware converts to bfloat16, so those GPUs share a PTX of their own. The PTX for 7.5
+# then serves only 7.5 itself, and is left out where that has machine code.
 oldest_gpu = '75'
-cuda_codes = {oldest_gpu: 'compute_' + oldest_gpu, '80': 'compute_80'}
+oldest_code = 'compute_' + oldest_gpu
+later_codes = 'compute_80'
 known_gpus = run_command(nvcc, '--list-gpu-code', check: true).stdout().split()
 foreach architecture : get_option('gpu_architectures')
-  if 'sm_' + architecture in known_gpus
-    version = architecture == oldest_gpu ? oldest_gpu : '80'
-    cuda_codes += {version: cuda_codes[version] + ',sm_' + architecture}
+  if architecture == oldest_gpu and 'sm_' + architecture in known_gpus
+    oldest_code = 'sm_' + architecture
+  elif 'sm_' + architecture in known_gpus
+    later_codes += ',sm_' + architecture
   elif architecture != ''
     message('This nvcc has no sm_@0@, so such a GPU will compile the PTX'.format(architecture))
   endif
 endforeach
-cuda_code = []
-foreach version, codes : cuda_codes
-  cuda_code += ['-gencode', f'arch=compute_@version@,code=[@codes@]']
-endforeach
+cuda_code = [
+  '-gencode', f'arch=compute_@oldest_gpu@,code=@oldest_code@',
+  '-gencode', f'arch=compute_80,code=[@later_codes@]',
+]
 
 cuda_version = cc.get_define('CUDA_VERSION', prefix: '#include <cuda.h>', dependencies: cuda_headers)
 nvcc_command = [
@@ -53,29 +56,40 @@ nvcc_command = [
   get_option('werror') ? ['-Werror', 'all-warnings'] : [],
 ]
 
+# Each variant and layout of a family gets a namespace. Naming a slice family's kernel there makes the build
+# fail if the family lacks it.
+variant_text = '''#define XG_VARIANT @1@
+#define XG_VARIANT_KIND XG_GPU_KIND_@2@
+#define XG_VARIANT_WIDTH @3@
+#define XG_LAYOUT @4@
+namespace XG_GPU_SYMBOL(variant) {
+#include "backends/gpu/kernels/@0@.h"
+#if XG_LAYOUT
+using slice_kernel = decltype(XG_GPU_SYMBOL(@0@));
+#endif
+}
+#undef XG_VARIANT
+#undef XG_VARIANT_KIND
+#undef XG_VARIANT_WIDTH
+#undef XG_LAYOUT
+'''
 embedded_fatbins = []
 foreach family, variants : gpu_families
   text = ''
   foreach variant : variants
+    dtype = gpu_dtypes[variant]
     foreach layout : family in gpu_slice_families ? gpu_layouts : [0]
-      text += '''#define XG_VARIANT @0@
-#define XG_LAYOUT @1@
-namespace variant_@0@_@1@ {
-#include "backends/gpu/kernels/@2@.h"
-}
-#undef XG_VARIANT
-#undef XG_LAYOUT
-'''.format(variant, layout, family)
+      text += variant_text.format(family, dtype['number'], dtype['kind'], dtype['width'], layout)
     endforeach
   endforeach
   unit = configure_file(input: 'family.cu.in', output: family + '.cu', configuration: {'VARIANTS': text})
   fatbin = custom_target(
     input: unit,
     output: family + '.fatbin',
-    command: [nvcc_command, '@INPUT@', '-o', '@OUTPUT@'],
-    depend_files: [gpu_kernel_files, 'dialect.h'],
+    command: [nvcc_command, '@INPUT@', '-o', '@OUTPUT@', '-MD', '-MF', '@DEPFILE@'],
+    depfile: family + '.d',
   )
-  embedded_fatbins += ['--family', family, variants[0].to_string(), fatbin]
+  embedded_fatbins += ['--family', family, fatbin]
 endforeach
 
 cuda_backend = static_library(

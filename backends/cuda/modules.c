@@ -1,4 +1,4 @@
-/* Loading the embedded fatbins, each on first use, and launching their kernels. */
+/* Loads the embedded fatbins, each on first use, and launches their kernels. */
 #include "backends/cuda/queue.h"
 #include "include/internal/platform.h"
 
@@ -11,15 +11,19 @@ struct xg_cuda_modules {
     xg_cuda_modules *next;
     CUcontext context;
     int users;
-    xg_lock lock; /* for the cache; loading may compile PTX, which must not hold up other devices */
+    xg_lock lock; /* guards `cache`; compiling PTX must not hold up other contexts */
     xg_gpu_cache cache;
 };
 
+/* list_lock guards the list, and each entry's `next` and `users`. */
 static xg_lock list_lock = XG_LOCK_INIT;
 static xg_cuda_modules *list;
 
-static xg_status get_module(xg_queue *queue, const xg_gpu_image *image, CUmodule *module)
+static xg_status get_module(xg_queue *queue, const char *family, CUmodule *module)
 {
+    const xg_gpu_image *image = xg_gpu_image_find(xg_cuda_images, family, queue->error);
+    if (!image)
+        return XG_ERROR_UNSUPPORTED;
     xg_cuda_modules *modules = xg_cuda_state(queue)->modules;
     void **slot;
     xg_lock_acquire(&modules->lock);
@@ -33,7 +37,7 @@ static xg_status get_module(xg_queue *queue, const xg_gpu_image *image, CUmodule
     return status;
 }
 
-xg_status xg_cuda_join_modules(xg_queue *queue)
+xg_status xg_cuda_retain_modules(xg_queue *queue)
 {
     xg_lock_acquire(&list_lock);
     xg_cuda_modules *modules = list;
@@ -51,7 +55,7 @@ xg_status xg_cuda_join_modules(xg_queue *queue)
 
     xg_cuda_state(queue)->modules = modules;
     CUmodule module;
-    return get_module(queue, &xg_cuda_images[0], &module);
+    return get_module(queue, XG_GPU_PROBE_FAMILY, &module);
 }
 
 static void unload(void *module)
@@ -59,12 +63,10 @@ static void unload(void *module)
     (void)xg_cuda.cuModuleUnload(module);
 }
 
-void xg_cuda_part_from_modules(xg_queue *queue)
+void xg_cuda_release_modules(xg_queue *queue)
 {
     xg_cuda_queue *state = xg_cuda_state(queue);
     xg_cuda_modules *modules = state->modules;
-    if (!modules)
-        return;
     xg_gpu_cache_clear(&state->functions, NULL);
 
     xg_lock_acquire(&list_lock);
@@ -91,7 +93,7 @@ static xg_status get_function(xg_queue *queue, const xg_gpu_launch *launch, CUfu
         return status;
 
     CUmodule module;
-    status = get_module(queue, xg_gpu_image_find(xg_cuda_images, launch->build.family), &module);
+    status = get_module(queue, launch->build.family, &module);
     if (!status)
         status =
             XG_CUDA(queue->error, cuModuleGetFunction, function, module, xg_gpu_symbol_of(launch).text);
@@ -113,8 +115,8 @@ xg_status xg_cuda_launch(xg_queue *queue, const xg_gpu_launch *launch)
     if (!visit.status)
         visit.status = get_function(queue, launch, &function);
 
-    /* Much local memory must be asked for. Other queues share the function, so its limit is always set to
-     * the same value. */
+    /* A kernel needs permission to use much local memory. Other queues share the function, so its limit is
+     * always set to the same value. */
     if (!visit.status && launch->local_bytes > XG_GPU_MODEST_LOCAL_BYTES)
         visit.status = XG_CUDA(queue->error, cuFuncSetAttribute, function,
                                CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,

@@ -1,19 +1,21 @@
-/* Order: waiting, events, stream capture, and moving from one stream to another. */
+/* The order of work: waiting, events, stream capture, and moving from one stream to another. */
 #include "backends/cuda/queue.h"
 
 #include <stdlib.h>
 
-/* Stands for a capture whose number the driver doesn't give: one that has failed, or, seen from the legacy
- * stream, that of a stream with which it synchronises. */
+/* This stands for a capture whose number the driver doesn't give. Either the capture has failed, or the
+ * legacy stream was asked while a stream that synchronises with it is being captured. */
 #define UNKNOWN_CAPTURE UINT64_MAX
 
-/* An event, and the capture in which it was recorded, or 0. The driver answers a use on the wrong side of a
- * capture by ending that capture, so those uses are refused here. */
+/* An event, and the capture in which it was recorded, or 0. The driver ends a capture whose events are used
+ * outside it or that waits for outside events, so this file refuses those uses. */
 typedef struct marker {
     CUevent event;
     uint64_t capture;
 } marker;
 
+/* Sets *capture to a number that identifies the capture of `stream`, or to 0 if it is not being
+ * captured. */
 static xg_status get_capture(CUstream stream, uint64_t *capture, xg_error *error)
 {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_INVALIDATED;
@@ -38,11 +40,12 @@ uint64_t xg_cuda_capture_id(xg_queue *queue)
     xg_cuda_visit visit = xg_cuda_enter_quietly(queue);
     if (!visit.status)
         visit.status = get_capture(queue->native_queue, &capture, &unused);
-    /* A stream that can't answer takes no work either, and that failure is reported. */
+    /* A stream that cannot answer takes no work either, so the next launch reports the failure. */
     return xg_cuda_leave(visit) ? 0 : capture;
 }
 
-/* A graph may not depend on work outside it, so the wait is put off until the capture has ended. */
+/* Makes `stream` wait for a pending handover, unless it is in a `capture`. A graph may not depend on work
+ * outside it, so the wait is then put off until the capture has ended. */
 static xg_status finish_handover(xg_queue *queue, CUstream stream, uint64_t capture)
 {
     xg_cuda_queue *state = xg_cuda_state(queue);
@@ -154,7 +157,7 @@ xg_status xg_cuda_time_events(xg_queue *queue, void *start, void *end, double *s
     return xg_cuda_leave(visit);
 }
 
-/* Orders the next stream after the present one. */
+/* Orders the work on the stream `next` after that on the queue's present stream. */
 static xg_status hand_over(xg_queue *queue, CUstream next)
 {
     xg_cuda_queue *state = xg_cuda_state(queue);
@@ -175,7 +178,8 @@ static xg_status hand_over(xg_queue *queue, CUstream next)
         state->handover = event;
         state->handover_pending = true;
     } else if (capture == next_capture && capture != UNKNOWN_CAPTURE) {
-        /* Two branches of one graph. Captured work is nothing to any other stream: it has not run. */
+        /* The streams are two branches of one graph. A stream outside the capture has nothing to wait for,
+         * since captured work has not run. */
         status = record(queue, CU_EVENT_DISABLE_TIMING, &event);
         if (status)
             return status;

@@ -1,11 +1,12 @@
-/* Launches the kernels in which each element of the nest stands alone. */
+/* Launches the kernels that treat each element of the nest independently. */
 #include "backends/gpu/job.h"
 
 #include <string.h>
 
-/* A group's share, in a kernel that moves packs and in one that moves elements. */
+/* A group takes BLOCK_BYTES of output in a kernel that moves vectors, and BLOCK_ELEMENTS in any other. */
 enum { BLOCK_BYTES = 32768, BLOCK_ELEMENTS = 2048 };
 
+/* The slots of the kernel `fill`. */
 enum { FILL_X, FILL_MASK, FILL_VALUE, FILL_OUT };
 
 typedef struct elementwise_job {
@@ -23,7 +24,8 @@ static void begin(elementwise_job *job, xg_queue *queue, const xg_call *call, ui
     job->base.groups = xg_gpu_divide_up(job->arguments.count, block);
 }
 
-/* A constant goes into the arguments. */
+/* Binds `operand` unless it is NULL. A constant is in host memory, so its bits travel in the arguments
+ * instead. */
 static void bind_input(elementwise_job *job, int slot, const xg_operand *operand)
 {
     if (!operand)
@@ -37,7 +39,7 @@ static void bind_input(elementwise_job *job, int slot, const xg_operand *operand
                operand->width);
 }
 
-/* out = mask ? value : x. Without a mask it is a copy, and without a value it fills with zeros. */
+/* Queues out = mask ? value : x. A NULL `mask` makes this a copy, and a NULL `value` stands for zero. */
 static xg_status fill(xg_queue *queue, const xg_call *call, const xg_operand *x, const xg_operand *mask,
                       const xg_operand *value, const xg_operand *out)
 {
@@ -52,6 +54,7 @@ static xg_status fill(xg_queue *queue, const xg_call *call, const xg_operand *x,
     return xg_gpu_run(&job.base, "move", xg_gpu_variant_for(out->width), "fill");
 }
 
+/* Runs a kernel whose slots are the call's first `operands` operands, in order. */
 static xg_status run_by_element(xg_queue *queue, const xg_call *call, int operands, const char *family,
                                 int variant, const char *kernel)
 {

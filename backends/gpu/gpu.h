@@ -1,33 +1,36 @@
-/* Where the kernels that CUDA and OpenCL share meet a driver. docs/gpu.md has the whole picture. */
+/* The interface between the launch logic, which CUDA and OpenCL share, and a driver. docs/gpu.md has the
+ * whole picture. */
 #ifndef XG_GPU_H
 #define XG_GPU_H
 
-#include <crossgrad/backend.h>
+#include "include/internal/dtypes.h"
 
+/* arguments.h includes nothing, so it must follow a header that defines the integer types. */
 #include "backends/gpu/arguments.h"
 
-/* Every kernel takes so many buffers, and then its family's arguments by value. OpenCL promises room for
- * 1024 bytes of parameters, of which one more pointer goes to local memory. */
+/* Every kernel takes XG_GPU_BUFFERS buffers, and then its family's arguments by value. OpenCL promises room
+ * for 1024 bytes of parameters, and spends one more pointer of those on local memory. */
 enum { XG_GPU_BUFFERS = 6, XG_GPU_ARGUMENT_BYTES = 1024 - 8 * (XG_GPU_BUFFERS + 1) };
 
-/* A launch that asks for more than MODEST_LOCAL_BYTES of local memory has a kernel that declares at most
- * STATIC_LOCAL_BYTES of its own. Any other needs at most 32 KiB in all, which every device has. */
+/* If a launch asks for more than XG_GPU_MODEST_LOCAL_BYTES of local memory, its kernel declares at most
+ * XG_GPU_STATIC_LOCAL_BYTES of its own. Any other launch needs at most 32 KiB in all, which every device
+ * has. */
 enum { XG_GPU_MODEST_LOCAL_BYTES = 16384, XG_GPU_STATIC_LOCAL_BYTES = 5120 };
 
-/* Which build of a family's source a kernel comes from. */
+/* Identifies one compilation of a family's source. */
 typedef struct xg_gpu_build {
     const char *family;  /* a key of gpu_families in meson.build; a string literal */
-    int variant;         /* one of that family's variants, from 1 to XG_COMPLEX128 */
-    int layout;          /* one of XG_GPU_ROWS and its like in a slice family, and otherwise 0 */
+    int variant;         /* the dtype of one of that family's variants */
+    int layout;          /* XG_GPU_ROWS or another layout in a slice family, and otherwise 0 */
     uint32_t group_size; /* a power of two, which a driver may compile in */
 } xg_gpu_build;
 
-/* A one-dimensional grid of groups. */
+/* One launch of a kernel, over a one-dimensional grid of groups. */
 typedef struct xg_gpu_launch {
     xg_gpu_build build;
     const char *kernel;            /* a string literal, unique among all families */
     uint32_t groups;               /* from 1 to 2^22 */
-    uint32_t local_bytes;          /* for the dialect's dynamic_local */
+    uint32_t local_bytes;          /* the size of the dialect's dynamic_local */
     void *buffers[XG_GPU_BUFFERS]; /* CUdeviceptr or cl_mem; any may be NULL, and two may be the same */
     const void *arguments;
     size_t arguments_size;
@@ -35,22 +38,22 @@ typedef struct xg_gpu_launch {
 
 /* What a driver offers the launch logic. It is the first member of what xg_queue.state points to. */
 typedef struct xg_gpu_queue {
-    /* The dialect's GROUP_SIZE: 1 on a CPU, and otherwise the largest power of two up to XG_GPU_GROUP_SIZE
-     * that the device allows. */
+    /* This is the dialect's GROUP_SIZE. It is 1 on a CPU, and otherwise the largest power of two up to
+     * XG_GPU_GROUP_SIZE that the device allows. */
     uint32_t group_size;
 
-    /* The range of sizes for groups of rows and columns. It holds group_size, and nothing else if the
-     * driver has to build a kernel for each size. */
-    uint32_t smallest_group, largest_group;
+    /* Groups of rows and columns may have any power of two of threads in this range. Both bounds equal
+     * group_size if the driver would have to build a kernel for each size. */
+    uint32_t min_group_size, max_group_size;
 
     uint32_t multiprocessors;
-    uint32_t local_bytes; /* the most that a launch may ask for */
+    uint32_t local_bytes; /* the maximum that a launch may ask for */
 
-    /* Queues a kernel, building or loading it on first use, and never waits for the device. */
+    /* Queues a kernel, which it builds or loads on first use. It never waits for the device. */
     xg_status (*launch)(xg_queue *queue, const xg_gpu_launch *launch);
 } xg_gpu_queue;
 
-/* For xg_backend.kernels. */
+/* Both drivers use this table as their xg_backend.kernels. */
 extern const xg_kernel_entry xg_gpu_kernels[];
 
 #endif

@@ -10,11 +10,13 @@ typedef struct xg_gpu_cache_entry {
     void *handle;
 } cache_entry;
 
-const xg_gpu_image *xg_gpu_image_find(const xg_gpu_image *images, const char *family)
+const xg_gpu_image *xg_gpu_image_find(const xg_gpu_image *images, const char *family, xg_error *error)
 {
-    while (strcmp(images->family, family) != 0)
-        images++;
-    return images;
+    for (; images->family; images++)
+        if (strcmp(images->family, family) == 0)
+            return images;
+    xg_fail(error, XG_ERROR_UNSUPPORTED, "this build has no family of GPU kernels named \"%s\"", family);
+    return NULL;
 }
 
 static bool matches(const cache_entry *entry, const char *name, xg_gpu_build build)
@@ -42,7 +44,7 @@ xg_status xg_gpu_cache_slot(xg_gpu_cache *cache, const char *name, xg_gpu_build 
 
 void xg_gpu_cache_clear(xg_gpu_cache *cache, void (*release)(void *handle))
 {
-    for (int variant = 0; variant <= XG_COMPLEX128; variant++) {
+    for (int variant = 0; variant < XG_DTYPE_END; variant++) {
         while (cache->variants[variant]) {
             cache_entry *entry = cache->variants[variant];
             cache->variants[variant] = entry->next;

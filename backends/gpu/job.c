@@ -2,11 +2,16 @@
 
 #include <string.h>
 
-enum { MOST_GROUPS = XG_GPU_FORCE_WIDE ? 3 : 1 << 22, NARROW_LIMIT = XG_GPU_FORCE_WIDE ? 0 : INT32_MAX };
+/* MAX_GROUPS bounds one launch. NARROW_LIMIT bounds the indices and offsets that a kernel handles in 32
+ * bits. */
+enum { MAX_GROUPS = XG_GPU_FORCE_WIDE ? 3 : 1 << 22, NARROW_LIMIT = XG_GPU_FORCE_WIDE ? 0 : INT32_MAX };
 
 #define SAME(ours, theirs) _Static_assert((int)(ours) == (int)(theirs), #ours " differs from " #theirs)
-SAME(XG_GPU_BOOL, XG_BOOL);
-SAME(XG_GPU_COMPLEX128, XG_COMPLEX128);
+SAME(XG_GPU_KIND_BOOL, XG_KIND_BOOL);
+SAME(XG_GPU_KIND_SIGNED, XG_KIND_SIGNED);
+SAME(XG_GPU_KIND_UNSIGNED, XG_KIND_UNSIGNED);
+SAME(XG_GPU_KIND_FLOAT, XG_KIND_FLOAT);
+SAME(XG_GPU_KIND_COMPLEX, XG_KIND_COMPLEX);
 SAME(XG_GPU_ADD, XG_FUNCTION_ADD);
 SAME(XG_GPU_MINIMUM, XG_FUNCTION_MINIMUM);
 SAME(XG_GPU_MAX_RANK, XG_MAX_RANK);
@@ -17,8 +22,8 @@ FITS(xg_gpu_sum_arguments);
 FITS(xg_gpu_select_arguments);
 FITS(xg_gpu_slice_arguments);
 
-/* By Granlund and Montgomery's theorem, 2^(bits - 1 + shift) / value, rounded up, is a multiplier that is
- * exact for every dividend below 2^(bits - 1). */
+/* Returns the divisor `value` for words of `bits` bits. By Granlund and Montgomery's theorem, the
+ * multiplier 2^(bits - 1 + shift) / value, rounded up, is exact for every dividend below 2^(bits - 1). */
 static xg_gpu_divisor divisor_of(uint64_t value, int bits)
 {
     __extension__ typedef unsigned __int128 uint128;
@@ -60,16 +65,18 @@ uint64_t xg_gpu_add_axes(xg_gpu_job *job, uint32_t axes)
     return product;
 }
 
-/* Unsigned arithmetic throughout: jumps may wrap, as they do in the kernels. */
+/* Sets the jumps, terms, grain and traits of `layout`. `axes` lists `rank` indices into `extents` and
+ * `strides`, innermost first. The arithmetic is unsigned because jumps may wrap, as they do in the
+ * kernels. */
 static void describe_layout(xg_gpu_operand *layout, uint64_t rank, const int *axes, const int64_t *extents,
                             const int64_t *strides)
 {
     int terms = 0;
-    uint64_t period = 1, led_to = 0, reach = 0, step = rank ? (uint64_t)strides[axes[0]] : 0;
-    uint64_t multiples = step <= 1 ? XG_GPU_PACK_BYTES : 1;
+    uint64_t period = 1, merged_stride = 0, max_offset = 0, step = rank ? (uint64_t)strides[axes[0]] : 0;
+    uint64_t multiples = step <= 1 ? XG_GPU_VEC_BYTES : 1;
     for (uint64_t i = 0; i < rank; i++) {
         uint64_t extent = (uint64_t)extents[axes[i]], stride = (uint64_t)strides[axes[i]];
-        uint64_t jump = stride - led_to;
+        uint64_t jump = stride - merged_stride;
         layout->jumps[i] = (int64_t)jump;
         if (i > 0 && jump != 0) {
             multiples |= period | (step ? jump : 0);
@@ -80,14 +87,14 @@ static void describe_layout(xg_gpu_operand *layout, uint64_t rank, const int *ax
             }
             terms++;
         }
-        reach += (extent - 1) * xg_gpu_min(stride, 0 - stride);
-        led_to = extent * stride;
+        max_offset += (extent - 1) * xg_gpu_min(stride, 0 - stride);
+        merged_stride = extent * stride;
         period *= extent;
     }
     layout->grain = (uint32_t)(multiples & (0 - multiples));
     if (step == 1 && terms == 0)
         layout->traits |= XG_GPU_DENSE;
-    if (terms <= XG_GPU_TERMS && xg_gpu_max(period, reach) <= NARROW_LIMIT)
+    if (terms <= XG_GPU_TERMS && xg_gpu_max(period, max_offset) <= NARROW_LIMIT)
         layout->traits |= XG_GPU_NARROW;
 }
 
@@ -127,17 +134,12 @@ xg_status xg_gpu_run(xg_gpu_job *job, const char *family, int variant, const cha
     job->launch.build.variant = variant;
     job->launch.kernel = kernel;
     xg_status status = XG_OK;
-    for (uint64_t first = 0; first < job->groups && status == XG_OK; first += MOST_GROUPS) {
+    for (uint64_t first = 0; first < job->groups && status == XG_OK; first += MAX_GROUPS) {
         job->nest->first_group = first;
-        job->launch.groups = (uint32_t)xg_gpu_min(job->groups - first, MOST_GROUPS);
+        job->launch.groups = (uint32_t)xg_gpu_min(job->groups - first, MAX_GROUPS);
         status = job->device->launch(job->queue, &job->launch);
     }
     return status;
-}
-
-uint64_t xg_gpu_enough_groups(const xg_gpu_job *job)
-{
-    return 32 * xg_gpu_max(job->device->multiprocessors, 1);
 }
 
 int xg_gpu_variant_for(int width)

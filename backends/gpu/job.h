@@ -1,4 +1,5 @@
-/* A kernel launch in the making, and the entry points that make them. */
+/* A job is a kernel launch that is being prepared. This file also declares the kernels of table.c that
+ * prepare them. */
 #ifndef XG_GPU_JOB_H
 #define XG_GPU_JOB_H
 
@@ -15,12 +16,13 @@ typedef struct xg_gpu_job {
     const xg_gpu_queue *device;
     const xg_call *call;
     xg_gpu_nest *nest;
-    int axes[XG_MAX_RANK]; /* which of the call's axes each of the nest's is */
-    uint64_t count;        /* of the nest's elements */
+    int axes[XG_MAX_RANK]; /* the call's axis for each axis of the nest */
+    uint64_t count;        /* elements in the nest */
     uint64_t groups;
-    xg_gpu_launch launch; /* its buffers are the operands', and then two for scratch memory */
+    xg_gpu_launch launch; /* its buffers are the operands, and then two of scratch memory */
 } xg_gpu_job;
 
+/* The index of the first scratch buffer of a launch. */
 enum { XG_GPU_SCRATCH = XG_GPU_OPERANDS };
 
 #define XG_GPU_EVERY_AXIS UINT32_MAX
@@ -29,28 +31,26 @@ enum { XG_GPU_SCRATCH = XG_GPU_OPERANDS };
  * `size` bytes, which is cleared here and must last as long as the job. */
 void xg_gpu_begin(xg_gpu_job *job, xg_queue *queue, const xg_call *call, void *arguments, size_t size);
 
-/* Adds those of the call's axes that have a bit in `axes` to the nest, outside the ones that it has.
- * Returns the product of their extents. */
+/* Adds to the nest each of the call's axes whose bit is set in `axes`, outside the axes that it already
+ * has. Returns the product of their extents. */
 uint64_t xg_gpu_add_axes(xg_gpu_job *job, uint32_t axes);
 
-/* Gives the kernel an operand, unless it is absent. The nest must have all its axes by now. */
+/* Puts `operand` in the kernel's `slot`, unless it is absent. The nest must have all its axes by now. */
 void xg_gpu_bind(xg_gpu_job *job, int slot, const xg_operand *operand);
 
-/* The same, for an operand outside the nest: so many elements, strides[0] apart. */
+/* Binds an operand that is outside the nest, and has `length` elements that are strides[0] apart. */
 void xg_gpu_bind_sequence(xg_gpu_job *job, int slot, const xg_operand *operand, int64_t length);
 
-/* Binds the call's first operands, in order. */
+/* Binds the call's first `count` operands to the slots with the same numbers. */
 void xg_gpu_bind_first(xg_gpu_job *job, int count);
 
+/* Queues `kernel` over job->groups groups, in several launches if one cannot hold them all. */
 xg_status xg_gpu_run(xg_gpu_job *job, const char *family, int variant, const char *kernel);
 
-/* The value must not be 0. */
+/* Returns a divisor for dividends below 2^63. `value` must not be 0. */
 xg_gpu_divisor xg_gpu_divisor_of(uint64_t value);
 
-/* How many groups keep the device busy, with enough to spare that the last ones hardly matter. */
-uint64_t xg_gpu_enough_groups(const xg_gpu_job *job);
-
-/* The variant for kernels that only move elements of this width. */
+/* Returns the variant of a family that only moves elements of `width` bytes, whatever their dtype. */
 int xg_gpu_variant_for(int width);
 
 static inline uint64_t xg_gpu_min(uint64_t a, uint64_t b)
@@ -68,7 +68,7 @@ static inline uint64_t xg_gpu_divide_up(uint64_t a, uint64_t b)
     return a / b + (a % b != 0);
 }
 
-/* The least s for which 2^s is at least n. */
+/* Returns the smallest s for which 2^s is at least `n`. */
 static inline uint32_t xg_gpu_log2_up(uint64_t n)
 {
     uint32_t shift = 0;
@@ -85,7 +85,7 @@ static inline uint64_t xg_gpu_power_of_two_up(uint64_t n)
 /* elementwise.c */
 xg_kernel xg_gpu_copy, xg_gpu_map, xg_gpu_gather, xg_gpu_scatter, xg_gpu_masked_fill;
 
-/* masked_fill's x_grad alone. */
+/* Runs a call of masked_fill_grad that has no value_grad. */
 xg_status xg_gpu_clear_masked(xg_queue *queue, const xg_call *call);
 
 /* sums.c */
@@ -94,13 +94,11 @@ xg_kernel xg_gpu_reduce, xg_gpu_masked_fill_grad;
 /* selection.c */
 xg_kernel xg_gpu_masked_select, xg_gpu_masked_select_grad;
 
-/* reductions.c */
-xg_kernel xg_gpu_softmax, xg_gpu_softmax_grad, xg_gpu_p_norm, xg_gpu_p_norm_grad;
-
 /* scans.c */
-xg_kernel xg_gpu_scan, xg_gpu_logcumsumexp, xg_gpu_logcumsumexp_grad;
+xg_kernel xg_gpu_scan;
 
-/* Replaces `length` int64 elements by their inclusive sums, with scratch memory from `call`. */
+/* Replaces the `length` int64 values at `elements` by their inclusive prefix sums. `call` supplies the
+ * scratch memory. */
 xg_status xg_gpu_accumulate(xg_queue *queue, const xg_call *call, void *elements, uint64_t length);
 
 #endif

@@ -1,4 +1,4 @@
-# The launch logic, for the library if it has either driver.
+# The launch logic, which the library needs only if it has a driver.
 gpu_sources = files(
   'elementwise.c',
   'job.c',
@@ -10,41 +10,39 @@ gpu_sources = files(
   'table.c',
 )
 
-# A family is the file kernels/<family>.h, compiled after a dialect header with XG_VARIANT set to one of
-# these dtype numbers. Kernels that only move bits take one dtype for each width. A slice family is also
-# compiled for each XG_LAYOUT of arguments.h. A driver builds the first variant of the first family to learn
-# whether a device works.
-gpu_widths = [5, 3, 4, 6, 12]
-gpu_floats = [7, 8, 9, 10]
-gpu_layouts = [1, 2, 3]
-gpu_slice_families = {
-  'scan': [6, 9, 10],
-  'softmax': gpu_floats,
-  'softmax_grad': gpu_floats,
-  'logcumsumexp': gpu_floats,
-  'logcumsumexp_grad': gpu_floats,
-  'p_norm': gpu_floats,
-  'p_norm_grad': gpu_floats,
-}
+fs = import('fs')
+
+# Each dtype of the list by its name, with what a kernel is told of it.
+gpu_dtypes = {}
+gpu_floats = []
+gpu_compute_dtypes = []
+foreach line : fs.read('../../include/internal/dtype_list.h').split('\n')
+  if line.startswith('XG_DTYPE(')
+    columns = line.split('(')[1].split(', ')
+    name = columns[1]
+    gpu_dtypes += {name: {'number': gpu_dtypes.keys().length() + 1, 'kind': columns[2], 'width': columns[3]}}
+    gpu_floats += columns[2] == 'FLOAT' ? name : []
+    gpu_compute_dtypes += columns[4] == columns[0] ? name : []
+  endif
+endforeach
+
+# Kernels that only move bits need one dtype of each width, which xg_gpu_variant_for chooses.
+gpu_widths = ['uint8', 'int16', 'int32', 'int64', 'complex128']
+
+# A family is the file kernels/<family>.h, which is compiled once for each of its variants. A slice family
+# is compiled for each layout too.
+gpu_layouts = ['XG_GPU_ROWS', 'XG_GPU_SHORT_ROWS', 'XG_GPU_COLUMNS']
+gpu_slice_families = {'scan': gpu_compute_dtypes}
+foreach line : fs.read('slice_op_list.h').split('\n')
+  if line.startswith('XG_GPU_SLICE_OP(')
+    gpu_slice_families += {line.split(',')[1].strip(): gpu_floats}
+  endif
+endforeach
 gpu_families = {
   'move': gpu_widths,
-  'convert': [3],
-  'map': [6, 9, 10],
-  'sum': [1, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12],
-  'mask_bits': [3],
+  'convert': ['uint8'],
+  'map': gpu_compute_dtypes,
+  'sum': ['bool', 'uint8', 'int16', 'int32', 'int64'] + gpu_floats + ['complex64', 'complex128'],
+  'mask_bits': ['uint8'],
   'select': gpu_widths,
 } + gpu_slice_families
-
-# All that a family may include.
-gpu_kernel_files = files('arguments.h')
-foreach folder, names : {
-  'common': ['batch', 'count', 'mask', 'nest', 'number', 'pack', 'ranks', 'staging', 'team'],
-  'slices': [
-    'columns', 'norm', 'partial', 'place', 'prefix', 'reduce', 'rows', 'scan', 'short_rows', 'spread', 'tile', 'words',
-  ],
-  '.': gpu_families.keys(),
-}
-  foreach name : names
-    gpu_kernel_files += files(f'kernels/@folder@/@name@.h')
-  endforeach
-endforeach

@@ -1,16 +1,24 @@
-/* Launches the ops that scan each slice. Where slices are split, each group takes one tile, and the tiles'
- * partials are scanned between launches, as a shorter problem of the same kind. */
+/* Launches the ops that scan each slice. Where slices are split, each group takes one tile. The tiles'
+ * partials are then scanned between launches, by the scan primitive:
+ *
+ *     slice      | tile 0 | tile 1 | tile 2 | tile 3 |
+ *     REDUCE       p0       p1       p2                  in scratch memory
+ *     scanned      p0       p0..p1   p0..p2              in place
+ *     APPLY        -        p0       p0..p1   p0..p2     the carry into each tile
+ */
 #include "backends/gpu/slices.h"
 
+/* The scratch buffers of a launch. */
 enum { PARTIALS = XG_GPU_SCRATCH, BACKWARD_PARTIALS };
 
+/* Returns the description of the scan primitive, which has keys and maxima only in a float dtype. */
 static const xg_gpu_slice_op *primitive_for(xg_dtype dtype)
 {
     static const xg_gpu_slice_op integers = {"scan",        .inputs = 1,     .outputs = 1,
                                              .operands = 2, .order = {0, 2}, .scans = true};
     static const xg_gpu_slice_op floats = {"scan",        .inputs = 2,           .outputs = 2,
                                            .operands = 4, .order = {0, 1, 2, 3}, .scans = true};
-    return dtype == XG_INT64 ? &integers : &floats;
+    return xg_dtypes[dtype].kind == XG_KIND_FLOAT ? &floats : &integers;
 }
 
 static void begin(xg_gpu_slice_job *job, xg_queue *queue, const xg_call *call, const xg_gpu_slice_op *op)
@@ -32,9 +40,12 @@ static void begin(xg_gpu_slice_job *job, xg_queue *queue, const xg_call *call, c
     }
 }
 
+/* Runs the scan `call`. `owner` is the runtime's call, which supplies the scratch memory for the calls that
+ * this file makes up. */
 static xg_status run(xg_queue *queue, const xg_call *call, const xg_call *owner, const xg_gpu_slice_op *op);
 
-/* Runs the scan primitive in place on rows of terms, each with its key just before it if `step` is 2. */
+/* Runs the scan primitive in place on `rows` rows of `length` entries, in the buffer and dtype of `keys`.
+ * If `step` is 1 an entry is a term, and if it is 2 an entry is a key followed by a term. */
 static xg_status scan_in_place(xg_queue *queue, const xg_call *owner, xg_operand keys, uint64_t rows,
                                uint64_t length, int step)
 {
@@ -51,7 +62,8 @@ static xg_status scan_in_place(xg_queue *queue, const xg_call *owner, xg_operand
     return run(queue, &call, owner, primitive_for(keys.dtype));
 }
 
-/* Has a launch write a partial for each tile but the last, and then scans them. */
+/* Launches `stages` to write a partial for each tile but the last into the scratch buffer `slot`. Then
+ * scans those partials, which makes them the carries into the following tiles. */
 static xg_status find_carries(xg_gpu_slice_job *job, const xg_call *owner, int slot, uint32_t stages)
 {
     uint64_t boundaries = job->arguments.tiles - 1;
@@ -60,10 +72,9 @@ static xg_status find_carries(xg_gpu_slice_job *job, const xg_call *owner, int s
         status = xg_gpu_run_stages(job, stages);
     if (status != XG_OK || boundaries == 1)
         return status;
-    uint16_t width = xg_gpu_number_width(job);
     xg_operand partials = {.data = job->base.launch.buffers[slot],
-                           .dtype = width == 4 ? XG_FLOAT32 : job->base.call->operands[0].dtype,
-                           .width = width};
+                           .dtype = xg_gpu_compute_dtype(job),
+                           .width = xg_gpu_compute_width(job)};
     return scan_in_place(job->base.queue, owner, partials, job->arguments.slices, boundaries, 2);
 }
 
@@ -89,20 +100,16 @@ xg_status xg_gpu_scan(xg_queue *queue, const xg_call *call)
     return run(queue, call, call, primitive_for(call->operands[0].dtype));
 }
 
-xg_status xg_gpu_logcumsumexp(xg_queue *queue, const xg_call *call)
+xg_status xg_gpu_launch_scan(xg_queue *queue, const xg_call *call, const xg_gpu_slice_op *op)
 {
-    static const xg_gpu_slice_op op = {"logcumsumexp", .inputs = 1,     .outputs = 1,
-                                       .operands = 2,  .order = {0, 1}, .scans = true};
-    return run(queue, call, call, &op);
+    return run(queue, call, call, op);
 }
 
 /* The gradient takes a slice's tiles from last to first, and needs the forward scan's carry into each. */
-xg_status xg_gpu_logcumsumexp_grad(xg_queue *queue, const xg_call *call)
+xg_status xg_gpu_launch_scan_grad(xg_queue *queue, const xg_call *call, const xg_gpu_slice_op *op)
 {
-    static const xg_gpu_slice_op op = {"logcumsumexp_grad", .inputs = 2,   .outputs = 1,    .operands = 3,
-                                       .order = {0, 1, 2},  .scans = true, .kept_inputs = 1};
     xg_gpu_slice_job job;
-    begin(&job, queue, call, &op);
+    begin(&job, queue, call, op);
     xg_status status = XG_OK;
     if (!xg_gpu_should_split(&job)) {
         if (job.arguments.tiles > 1)

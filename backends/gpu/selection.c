@@ -1,21 +1,23 @@
-/* Launches masked_select and its gradient: once to turn the mask into bits, and once to move the elements.
- * Between the two, the scan primitive turns the chunks' counts into offsets if there are many. */
+/* Launches masked_select and its gradient. One launch turns the mask into bits and counts them in each
+ * chunk, and another moves the elements. If there are many chunks, the scan primitive sums their counts in
+ * between. */
 #include "backends/gpu/job.h"
 
-enum { SPREAD, MASK, PACKED, COUNT, BITS = XG_GPU_SCRATCH, COUNTS };
+/* The slots of the kernels. */
+enum { EXPANDED, MASK, COMPRESSED, COUNT, BITS = XG_GPU_SCRATCH, COUNTS };
 
 enum {
-    /* Up to here, each group adds up the counts for itself, with one load for each thread. */
-    FEW_CHUNKS = XG_GPU_FORCE_WIDE ? 1 : XG_GPU_GROUP_SIZE,
+    /* Up to this many chunks, each group adds up the counts for itself, with one load in each thread. */
+    MAX_UNSCANNED_CHUNKS = XG_GPU_FORCE_WIDE ? 1 : XG_GPU_GROUP_SIZE,
 
-    /* Rows from this size on are copied whole. */
-    SHORTEST_ROW_BYTES = 64,
+    /* Where the mask is constant along rows of at least this size, whole rows are copied. */
+    MIN_ROW_BYTES = 64,
 
-    /* A warp. */
-    FEWEST_THREADS = 32,
+    /* A group of mask_bits is at least one warp. */
+    MIN_THREADS = 32,
 
-    /* What a thread loads at once. */
-    BATCH_BYTES = XG_GPU_BATCH * XG_GPU_PACK_BYTES
+    /* A thread loads this many bytes at once. */
+    BATCH_BYTES = XG_GPU_BATCH * XG_GPU_VEC_BYTES
 };
 
 typedef struct select_job {
@@ -23,7 +25,8 @@ typedef struct select_job {
     xg_gpu_select_arguments arguments;
 } select_job;
 
-/* The mask has a bit for each element of `axes`, and is constant along the others. */
+/* Starts a job whose mask has a bit for each element of `axes`. `width` is the bytes in a selected element,
+ * which sets the size of a chunk. */
 static void begin(select_job *job, xg_queue *queue, const xg_call *call, uint32_t axes, int width)
 {
     xg_gpu_select_arguments *arguments = &job->arguments;
@@ -34,7 +37,8 @@ static void begin(select_job *job, xg_queue *queue, const xg_call *call, uint32_
     job->base.groups = arguments->chunks;
 }
 
-/* Gives `move` the mask's bits, and each chunk's count or the sum of the counts up to it. */
+/* Queues the work that gives the job `move` its two scratch buffers. One has the mask's bits. The other has
+ * each chunk's count, or with has_offsets the sum of the counts up to and including it. */
 static xg_status read_mask(select_job *move, const xg_operand *mask, uint32_t axes, int width)
 {
     const xg_call *call = move->base.call;
@@ -44,7 +48,7 @@ static xg_status read_mask(select_job *move, const xg_operand *mask, uint32_t ax
     uint64_t chunks = job.arguments.chunks;
     move->arguments.bits = job.arguments.bits;
     move->arguments.chunks = chunks;
-    move->arguments.has_offsets = chunks > FEW_CHUNKS;
+    move->arguments.has_offsets = chunks > MAX_UNSCANNED_CHUNKS;
 
     void **buffers = move->base.launch.buffers;
     xg_status status = call->scratch(call, chunks * job.arguments.chunk / 8, &buffers[BITS]);
@@ -54,7 +58,7 @@ static xg_status read_mask(select_job *move, const xg_operand *mask, uint32_t ax
         return status;
     job.base.launch.buffers[BITS] = buffers[BITS];
     job.base.launch.buffers[COUNTS] = buffers[COUNTS];
-    uint64_t threads = xg_gpu_max(job.arguments.chunk / BATCH_BYTES, FEWEST_THREADS);
+    uint64_t threads = xg_gpu_max(job.arguments.chunk / BATCH_BYTES, MIN_THREADS);
     job.base.launch.build.group_size = (uint32_t)xg_gpu_min(threads, job.base.device->group_size);
     status = xg_gpu_run(&job.base, "mask_bits", XG_UINT8, "mask_bits");
     if (status == XG_OK && move->arguments.has_offsets)
@@ -62,14 +66,14 @@ static xg_status read_mask(select_job *move, const xg_operand *mask, uint32_t ax
     return status;
 }
 
-/* A team copies a row, or a segment of one that is longer than a chunk. A group's rows are a power of two,
- * so that they lie in one chunk of the mask. */
+/* Chooses the groups for copying whole rows. A team copies one row, or one segment of a row that is longer
+ * than a chunk. A group takes a power of two of rows, so that their bits lie in one chunk. */
 static void lay_out_rows(select_job *job, int width)
 {
     xg_gpu_select_arguments *arguments = &job->arguments;
     uint64_t span = xg_gpu_min(arguments->row_length, arguments->chunk);
     uint64_t lanes =
-        xg_gpu_max(xg_gpu_divide_up(span * width, BATCH_BYTES), SHORTEST_ROW_BYTES / XG_GPU_PACK_BYTES);
+        xg_gpu_max(xg_gpu_divide_up(span * width, BATCH_BYTES), MIN_ROW_BYTES / XG_GPU_VEC_BYTES);
     arguments->lane_shift = (uint16_t)xg_gpu_log2_up(xg_gpu_min(lanes, job->base.device->group_size));
     arguments->row_shift = (uint16_t)(xg_gpu_log2_up(arguments->chunk) - xg_gpu_log2_up(span));
     arguments->segments = xg_gpu_divide_up(arguments->row_length, span);
@@ -78,15 +82,15 @@ static void lay_out_rows(select_job *job, int width)
         xg_gpu_divide_up(arguments->bits, UINT64_C(1) << arguments->row_shift) * arguments->segments;
 }
 
-static xg_status run(xg_queue *queue, const xg_call *call, const xg_operand *spread, const xg_operand *mask,
-                     const xg_operand *packed)
+static xg_status run(xg_queue *queue, const xg_call *call, const xg_operand *expanded,
+                     const xg_operand *mask, const xg_operand *compressed)
 {
-    int inner = call->rank - 1, width = spread->width;
-    bool by_rows = mask->strides[inner] == 0 && call->extents[inner] >= SHORTEST_ROW_BYTES / width;
+    int inner = call->rank - 1, width = expanded->width;
+    bool by_rows = mask->strides[inner] == 0 && call->extents[inner] >= MIN_ROW_BYTES / width;
     select_job job;
     begin(&job, queue, call, XG_GPU_EVERY_AXIS, width);
-    xg_gpu_bind(&job.base, SPREAD, spread);
-    xg_gpu_bind_sequence(&job.base, PACKED, packed, call->length);
+    xg_gpu_bind(&job.base, EXPANDED, expanded);
+    xg_gpu_bind_sequence(&job.base, COMPRESSED, compressed, call->length);
     xg_gpu_bind(&job.base, COUNT, &call->operands[COUNT]);
     xg_status status = read_mask(&job, mask, by_rows ? ~(1u << inner) : XG_GPU_EVERY_AXIS, width);
     if (status != XG_OK)
@@ -100,9 +104,9 @@ static xg_status run(xg_queue *queue, const xg_call *call, const xg_operand *spr
         lay_out_rows(&job, width);
     arguments->tail_share = xg_gpu_power_of_two_up(xg_gpu_divide_up(arguments->length, job.base.groups));
 
-    const char *kernel = by_rows ? "select_rows" : "select_elements";
+    const char *kernel = by_rows ? "compress_rows" : "compress_elements";
     if (call->op == XG_OP_MASKED_SELECT_GRAD)
-        kernel = by_rows ? "spread_rows" : "spread_elements";
+        kernel = by_rows ? "expand_rows" : "expand_elements";
     return xg_gpu_run(&job.base, "select", xg_gpu_variant_for(width), kernel);
 }
 

@@ -1,38 +1,39 @@
 #include "backends/gpu/slices.h"
 
 enum {
-    /* A row up to this long is never split, and may take all of a group's local memory to be read once. */
-    LONGEST_HELD_ROW = 16384,
+    /* A row of up to this many elements is never split, and may take all of a group's local memory so that
+     * it is read only once. */
+    MAX_HELD_ROW = 16384,
 
-    /* A row of so many packs repays a team's start. */
-    FEWEST_ROW_PACKS = 4,
+    /* A row needs this many vectors to repay the start of a team. */
+    MIN_ROW_VECTORS = 4,
 
-    /* A team of rows reads at least a sector. Teams of columns read a cache line, or a sector where that
-     * lets a tile hold whole columns. */
-    FEWEST_ROW_LANES = 2,
+    /* In the layout of rows, this many lanes read a sector of 32 bytes. In that of columns, neighbouring
+     * teams read a cache line, or only a sector where that lets one tile hold whole columns. */
+    MIN_ROW_LANES = 2,
     TEAMS_IN_LINE = 32,
     TEAMS_IN_SECTOR = 8,
 
-    /* So many runs repay a thread's start. */
+    /* A thread needs this many runs to repay its start. */
     WORTHWHILE_RUNS = 12,
 
-    /* Threads that fill a multiprocessor. */
+    /* This many threads fill a multiprocessor. */
     RESIDENT_THREADS = 1024,
 
-    /* Elements that repay the start of a group of one thread. */
+    /* A group of one thread needs this many elements to repay its start. */
     SERIAL_ELEMENTS = 4096,
 
-    /* Such groups for each core, which even out the cores' shares. */
+    /* With this many groups of one thread for each core, the cores get even shares. */
     SERIAL_GROUPS = 32,
 
     STAGES = XG_GPU_REDUCE | XG_GPU_COMBINE | XG_GPU_APPLY
 };
 
-/* The most that a thread holds in one layout. */
-typedef struct share {
+/* The limits of one layout, from the macros of arguments.h. */
+typedef struct thread_share {
     uint64_t run_length, runs, breadth;
-    uint64_t threads; /* the most in a group */
-} share;
+    uint64_t threads; /* the maximum in a group */
+} thread_share;
 
 static bool is_serial(const xg_gpu_slice_job *job)
 {
@@ -44,42 +45,44 @@ static const xg_operand *operand_in(const xg_gpu_slice_job *job, int slot)
     return &job->base.call->operands[job->op->order[slot]];
 }
 
-static share share_of(const xg_gpu_slice_job *job, int layout)
+static thread_share share_of(const xg_gpu_slice_job *job, int layout)
 {
     const xg_gpu_queue *device = job->base.device;
     int width = operand_in(job, 0)->width;
     bool serial = is_serial(job), scans = job->op->scans;
-    return (share){XG_GPU_RUN_LENGTH(layout, width, serial), XG_GPU_RUNS(layout, width, serial, scans),
-                   XG_GPU_BREADTH(layout, width, serial, scans),
-                   XG_GPU_MOST_THREADS(layout, width, device->group_size, device->largest_group)};
+    return (thread_share){XG_GPU_RUN_LENGTH(layout, width, serial),
+                          XG_GPU_RUNS(layout, width, serial, scans),
+                          XG_GPU_BREADTH(layout, width, serial, scans),
+                          XG_GPU_MAX_THREADS(layout, width, device->group_size, device->max_group_size)};
 }
 
-/* How many threads it takes to hold so many runs in one tile. */
-static uint64_t lanes_for(uint64_t runs, share each)
+/* Returns the lanes that a team needs in order to hold `runs` runs in one tile. */
+static uint64_t lanes_for(uint64_t runs, thread_share each)
 {
     return xg_gpu_power_of_two_up(xg_gpu_divide_up(runs, each.runs));
 }
 
-/* Shares a slice's runs evenly among as few tiles as hold them. */
+/* Records `layout`, with teams of `lanes` threads in groups of `threads`. A slice's `runs` runs are shared
+ * evenly among as few tiles as can hold them. */
 static void set_geometry(xg_gpu_slice_job *job, int layout, uint64_t runs, uint64_t lanes, uint64_t threads)
 {
     xg_gpu_slice_arguments *arguments = &job->arguments;
     job->base.launch.build.layout = layout;
     job->base.launch.build.group_size = (uint32_t)threads;
-    share each = share_of(job, layout);
+    thread_share each = share_of(job, layout);
     arguments->lanes = (uint32_t)lanes;
     arguments->lane_shift = xg_gpu_log2_up(lanes);
     arguments->team_shift = xg_gpu_log2_up(threads) - arguments->lane_shift;
     uint64_t lane_runs = xg_gpu_divide_up(runs, UINT64_C(1) << arguments->lane_shift);
     arguments->tiles = xg_gpu_divide_up(lane_runs, each.runs);
     arguments->runs = (uint32_t)xg_gpu_divide_up(lane_runs, arguments->tiles);
-    bool takes_turns = layout != XG_GPU_SHORT_ROWS || job->op->scans;
-    arguments->run_shift = xg_gpu_log2_up((takes_turns ? lanes : 1) * each.run_length);
+    bool interleaved = layout != XG_GPU_SHORT_ROWS || job->op->scans;
+    arguments->run_shift = xg_gpu_log2_up((interleaved ? lanes : 1) * each.run_length);
     arguments->span = (uint32_t)(arguments->runs * lanes * each.run_length);
     arguments->rounds = 1;
 }
 
-/* Whether the tiled operands are gapless, with one row after another. */
+/* Returns whether the inputs and outputs are all gapless, with one row after another. */
 static bool has_dense_rows(const xg_gpu_slice_job *job)
 {
     const xg_call *call = job->base.call;
@@ -92,7 +95,7 @@ static bool has_dense_rows(const xg_gpu_slice_job *job)
     return dense;
 }
 
-/* Whether some row starts or ends inside a run, when runs start at the multiples of their length in the
+/* Returns whether some row starts or ends inside a run. Runs start at the multiples of `run_length` in the
  * last tiled operand. */
 static bool has_ends(const xg_gpu_slice_job *job, uint64_t run_length)
 {
@@ -103,21 +106,23 @@ static bool has_ends(const xg_gpu_slice_job *job, uint64_t run_length)
     return bounds % run_length != 0;
 }
 
-/* Rows are short if the smallest team that could hold them in packs would have too little to do. In groups
- * too small for ends, they are short if one thread can hold them. */
+/* Returns whether to use the layout of short rows. That is so if the smallest team of the layout of rows
+ * would have too little to do. Where groups are too small to take a row's ends, it is so if one thread can
+ * hold a row. */
 static bool are_short(const xg_gpu_slice_job *job)
 {
-    share each = share_of(job, XG_GPU_SHORT_ROWS);
-    uint64_t pack = share_of(job, XG_GPU_ROWS).run_length, length = job->arguments.length;
-    uint64_t longest = has_ends(job, pack) ? 2 * pack * XG_GPU_END_LANES : FEWEST_ROW_PACKS * pack - 1;
+    thread_share each = share_of(job, XG_GPU_SHORT_ROWS);
+    uint64_t vec_length = share_of(job, XG_GPU_ROWS).run_length, length = job->arguments.length;
+    uint64_t max_length =
+        has_ends(job, vec_length) ? 2 * vec_length * XG_GPU_END_LANES : MIN_ROW_VECTORS * vec_length - 1;
     if (job->base.device->group_size < XG_GPU_END_LANES)
-        longest = each.runs * each.run_length;
-    return length <= longest && has_dense_rows(job);
+        max_length = each.runs * each.run_length;
+    return length <= max_length && has_dense_rows(job);
 }
 
 static void lay_out_short_rows(xg_gpu_slice_job *job)
 {
-    share each = share_of(job, XG_GPU_SHORT_ROWS);
+    thread_share each = share_of(job, XG_GPU_SHORT_ROWS);
     uint64_t runs = xg_gpu_divide_up(job->arguments.length, each.run_length), lanes = lanes_for(runs, each);
     set_geometry(job, XG_GPU_SHORT_ROWS, runs, lanes, each.threads);
     uint32_t bytes = XG_GPU_SHORT_BYTES(job->op->inputs + job->op->outputs);
@@ -129,39 +134,42 @@ static void lay_out_rows(xg_gpu_slice_job *job)
 {
     const xg_gpu_queue *device = job->base.device;
     xg_gpu_slice_arguments *arguments = &job->arguments;
-    share each = share_of(job, XG_GPU_ROWS);
+    thread_share each = share_of(job, XG_GPU_ROWS);
     bool ends = device->group_size >= XG_GPU_END_LANES && has_ends(job, each.run_length);
     uint64_t runs = ends ? xg_gpu_max(arguments->length / each.run_length, 1)
                          : xg_gpu_divide_up(arguments->length, each.run_length);
     uint64_t lanes = lanes_for(runs, each);
 
-    /* An op that writes no elements need not hold the row, and fewer threads start up for less. */
+    /* An op that writes no elements need not hold the row, so it does better with fewer threads that each
+     * do more. */
     uint64_t resident = (uint64_t)RESIDENT_THREADS * device->multiprocessors;
     while (job->op->outputs == 0 && lanes > 1 && runs / lanes < WORTHWHILE_RUNS &&
            lanes / 2 * arguments->slices >= resident)
         lanes /= 2;
-    uint64_t fewest = ends ? XG_GPU_END_LANES : xg_gpu_min(FEWEST_ROW_LANES, xg_gpu_power_of_two_up(runs));
-    lanes = xg_gpu_min(xg_gpu_max(lanes, fewest), each.threads);
+    uint64_t min_lanes = ends ? XG_GPU_END_LANES : xg_gpu_min(MIN_ROW_LANES, xg_gpu_power_of_two_up(runs));
+    lanes = xg_gpu_min(xg_gpu_max(lanes, min_lanes), each.threads);
 
     /* A few long rows will be split, and smaller tiles then reach more multiprocessors. */
-    while (arguments->length > LONGEST_HELD_ROW && lanes > device->smallest_group &&
+    while (arguments->length > MAX_HELD_ROW && lanes > device->min_group_size &&
            arguments->slices * xg_gpu_divide_up(runs, lanes * each.runs) < device->multiprocessors)
         lanes /= 2;
     set_geometry(job, XG_GPU_ROWS, runs, lanes,
-                 xg_gpu_min(xg_gpu_max(lanes, device->smallest_group), each.threads));
+                 xg_gpu_min(xg_gpu_max(lanes, device->min_group_size), each.threads));
     arguments->flags |= ends ? XG_GPU_HAS_ENDS : 0;
 }
 
+/* Gives a team enough lanes to hold a whole column if a group then still reads whole sectors. Otherwise the
+ * columns take several tiles. */
 static void lay_out_columns(xg_gpu_slice_job *job)
 {
-    share each = share_of(job, XG_GPU_COLUMNS);
+    thread_share each = share_of(job, XG_GPU_COLUMNS);
     uint64_t runs = xg_gpu_divide_up(job->arguments.length, each.run_length), lanes = lanes_for(runs, each);
     uint64_t every_team = xg_gpu_power_of_two_up(xg_gpu_divide_up(job->arguments.slices, each.breadth));
     uint64_t teams = xg_gpu_min(every_team, TEAMS_IN_LINE);
     if (lanes * xg_gpu_min(teams, TEAMS_IN_SECTOR) > each.threads)
         lanes = xg_gpu_max(each.threads / teams, 1);
     set_geometry(job, XG_GPU_COLUMNS, runs, lanes,
-                 xg_gpu_min(xg_gpu_max(lanes * teams, job->base.device->smallest_group), each.threads));
+                 xg_gpu_min(xg_gpu_max(lanes * teams, job->base.device->min_group_size), each.threads));
 }
 
 void xg_gpu_begin_slices(xg_gpu_slice_job *job, xg_queue *queue, const xg_call *call,
@@ -198,7 +206,7 @@ void xg_gpu_begin_slices(xg_gpu_slice_job *job, xg_queue *queue, const xg_call *
 bool xg_gpu_should_split(const xg_gpu_slice_job *job)
 {
     const xg_gpu_slice_arguments *arguments = &job->arguments;
-    bool is_held = job->base.launch.build.layout == XG_GPU_ROWS && arguments->length <= LONGEST_HELD_ROW;
+    bool is_held = job->base.launch.build.layout == XG_GPU_ROWS && arguments->length <= MAX_HELD_ROW;
     bool is_few = arguments->blocks < job->base.device->multiprocessors;
     return arguments->segments > 1 || (is_few && !is_held && arguments->tiles > 1);
 }
@@ -212,22 +220,22 @@ uint64_t xg_gpu_resident_groups(const xg_gpu_slice_job *job)
 void xg_gpu_split(xg_gpu_slice_job *job, uint64_t segments)
 {
     xg_gpu_slice_arguments *arguments = &job->arguments;
-    uint64_t most_tiles = XG_GPU_FORCE_WIDE ? 2 : XG_GPU_LONGEST_SEGMENT / arguments->span - 1;
+    uint64_t max_tiles = XG_GPU_FORCE_WIDE ? 2 : XG_GPU_MAX_SEGMENT / arguments->span - 1;
     arguments->segment_tiles =
-        (uint32_t)xg_gpu_min(xg_gpu_divide_up(arguments->tiles, segments), most_tiles);
+        (uint32_t)xg_gpu_min(xg_gpu_divide_up(arguments->tiles, segments), max_tiles);
     arguments->segments = xg_gpu_divide_up(arguments->tiles, arguments->segment_tiles);
     job->base.groups = arguments->blocks * arguments->segments;
 }
 
 xg_status xg_gpu_allocate_partials(xg_gpu_slice_job *job, const xg_call *owner, int slot, uint64_t count)
 {
-    uint64_t size = job->arguments.slices * count * 2 * xg_gpu_number_width(job);
+    uint64_t size = job->arguments.slices * count * 2 * xg_gpu_compute_width(job);
     return owner->scratch(owner, size, &job->base.launch.buffers[slot]);
 }
 
-/* A scan has a sum in local memory for each run and end, and rows keep their first tiles there from one
- * pass to the next. A launch leaves half to a second group, unless the row is one that is to be read once.
- * A CPU has its cache instead. */
+/* Sizes the launch's local memory. A scan needs one sum there for each run of each thread. If
+ * `has_two_passes`, rows also keep as many of their first tiles there as fit. A row above MAX_HELD_ROW
+ * leaves half of the memory to a second group. A CPU needs none, since it has its cache. */
 static void allot_local_memory(xg_gpu_slice_job *job, bool has_two_passes)
 {
     xg_gpu_slice_arguments *arguments = &job->arguments;
@@ -237,11 +245,11 @@ static void allot_local_memory(xg_gpu_slice_job *job, bool has_two_passes)
     bool in_rows = launch->build.layout == XG_GPU_ROWS;
     uint64_t threads = launch->build.group_size, runs = share_of(job, launch->build.layout).runs;
     uint64_t sums_bytes =
-        job->op->scans ? threads * (runs + (in_rows ? 2 : 0)) * xg_gpu_number_width(job) : 0;
-    uint64_t tile_bytes = in_rows ? threads * runs * XG_GPU_PACK_BYTES * job->op->kept_inputs : 0;
-    uint64_t room = job->base.device->local_bytes / (arguments->length <= LONGEST_HELD_ROW ? 1 : 2);
+        job->op->scans ? threads * (runs + (in_rows ? 2 : 0)) * xg_gpu_compute_width(job) : 0;
+    uint64_t tile_bytes = in_rows ? threads * runs * XG_GPU_VEC_BYTES * job->op->kept_inputs : 0;
+    uint64_t available = job->base.device->local_bytes / (arguments->length <= MAX_HELD_ROW ? 1 : 2);
     uint64_t fitting =
-        has_two_passes && tile_bytes && room > sums_bytes ? (room - sums_bytes) / tile_bytes : 0;
+        has_two_passes && tile_bytes && available > sums_bytes ? (available - sums_bytes) / tile_bytes : 0;
     arguments->kept_tiles = (uint32_t)xg_gpu_min(arguments->tiles - 1, fitting);
     launch->local_bytes = (uint32_t)(sums_bytes + arguments->kept_tiles * tile_bytes);
 }

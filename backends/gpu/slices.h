@@ -1,19 +1,23 @@
-/* The geometry of the ops that work along one axis: which threads hold which elements of a slice. */
+/* The host's half of the ops that work along one axis, which decides which threads hold which elements of a
+ * slice. kernels/slices/tile.h is the device's half, and draws a tile. */
 #ifndef XG_GPU_SLICES_H
 #define XG_GPU_SLICES_H
 
 #include "backends/gpu/job.h"
 
-/* What the geometry needs to know of a family. Its kernel has the family's name. */
+/* A family that works along one axis. slice_op_list.h explains the fields. */
 typedef struct xg_gpu_slice_op {
     const char *name;
-    int inputs,
-        outputs;  /* with an element for each of a slice's; the kernel's first slots, in this order */
-    int operands; /* in all; the rest have one element for each slice */
-    int order[XG_GPU_OPERANDS]; /* which of the call's operands is in each slot */
     bool scans;
-    int kept_inputs; /* how many of the inputs it reads in both of two passes */
+    int inputs, outputs, kept_inputs;
+    int operands;               /* slots in use */
+    int order[XG_GPU_OPERANDS]; /* the index of the call's operand in each slot */
 } xg_gpu_slice_op;
+
+/* A launcher queues all the launches of one call. reductions.c and scans.c define these. */
+typedef xg_status xg_gpu_slice_launcher(xg_queue *queue, const xg_call *call, const xg_gpu_slice_op *op);
+xg_gpu_slice_launcher xg_gpu_launch_reduction, xg_gpu_launch_norm, xg_gpu_launch_norm_grad;
+xg_gpu_slice_launcher xg_gpu_launch_scan, xg_gpu_launch_scan_grad;
 
 typedef struct xg_gpu_slice_job {
     xg_gpu_job base;
@@ -26,25 +30,32 @@ typedef struct xg_gpu_slice_job {
 void xg_gpu_begin_slices(xg_gpu_slice_job *job, xg_queue *queue, const xg_call *call,
                          const xg_gpu_slice_op *op);
 
-/* Whether the slices are so few and so long that several groups should share each. */
+/* Returns whether the slices are few and long, so that several groups should share each. */
 bool xg_gpu_should_split(const xg_gpu_slice_job *job);
 
-/* How many of the job's groups the device runs at once. */
+/* Returns how many of the job's groups the device runs at once. */
 uint64_t xg_gpu_resident_groups(const xg_gpu_slice_job *job);
 
-/* Cuts each slice into at most so many segments of whole tiles. */
+/* Cuts each slice into segments of whole tiles. There are at most `segments` of them, unless one would then
+ * reach XG_GPU_MAX_SEGMENT elements. */
 void xg_gpu_split(xg_gpu_slice_job *job, uint64_t segments);
 
-/* Gives the job scratch memory from `owner`, with so many partials for each slice. */
+/* Sets the job's buffer `slot` to scratch memory from `owner`, with room for `count` partials for each
+ * slice. */
 xg_status xg_gpu_allocate_partials(xg_gpu_slice_job *job, const xg_call *owner, int slot, uint64_t count);
 
-/* Launches the kernel for a set of stages: XG_GPU_REDUCE, XG_GPU_COMBINE and XG_GPU_APPLY. */
+/* Launches the kernel. `stages` is any union of XG_GPU_REDUCE, XG_GPU_COMBINE and XG_GPU_APPLY. */
 xg_status xg_gpu_run_stages(xg_gpu_slice_job *job, uint32_t stages);
 
-/* Bytes in the type that the job computes in. */
-static inline uint16_t xg_gpu_number_width(const xg_gpu_slice_job *job)
+/* Returns the dtype of the kernel's compute_t, which is also that of its partials. */
+static inline xg_dtype xg_gpu_compute_dtype(const xg_gpu_slice_job *job)
 {
-    return job->base.call->operands[0].width == 8 ? 8 : 4;
+    return xg_dtypes[job->base.call->operands[0].dtype].compute;
+}
+
+static inline uint16_t xg_gpu_compute_width(const xg_gpu_slice_job *job)
+{
+    return (uint16_t)xg_dtypes[xg_gpu_compute_dtype(job)].width;
 }
 
 #endif

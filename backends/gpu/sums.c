@@ -1,23 +1,28 @@
-/* Launches kernels/sum.h: once, or where slices are too few to fill the device, once for their segments and
- * once to finish. */
+/* Launches kernels/sum.h, which draws the matrix and its blocks. Where slices are too few to fill the
+ * device, one launch sums their segments and a second combines those partials. */
 #include "backends/gpu/job.h"
 
-enum { MASK, TERMS, REST, OUT };
+/* The slots of the kernels. */
+enum { MASK, TERMS, UNMASKED, OUT };
 
 enum {
-    /* Packs for each thread: enough to repay a group's start and its tree, and the least that is worth
-     * having where that would leave multiprocessors idle. A group of few threads needs more. */
+    /* In a step, each thread loads one vector. GOOD_STEPS repay a group's start and its final tree.
+     * Segments may be as short as MIN_STEPS where multiprocessors would otherwise be idle, but a small
+     * group still takes MIN_VECTORS in all. */
     GOOD_STEPS = 64,
-    LEAST_STEPS = XG_GPU_BATCH,
-    LEAST_PACKS = 1024,
+    MIN_STEPS = XG_GPU_BATCH,
+    MIN_VECTORS = 1024,
 
-    /* What a thread takes of a slice that is too short for a whole group. */
+    /* With this many groups for each multiprocessor, the last ones to finish hardly matter. */
+    GOOD_GROUPS = 32,
+
+    /* A thread takes this many steps along a slice that is too short for a whole group. */
     SHORT_STEPS = 2 * XG_GPU_BATCH,
 
-    /* Rows for each partial sum of a column, which bounds the scratch memory. */
-    LEAST_ROWS = 64,
+    /* A segment of a column has at least this many rows, which bounds the scratch memory. */
+    MIN_ROWS = 64,
 
-    /* Eight packs are a cache line. */
+    /* Eight vectors are a cache line. */
     LINE_SHIFT = 3
 };
 
@@ -26,8 +31,8 @@ typedef struct sum_job {
     xg_gpu_sum_arguments arguments;
 } sum_job;
 
-/* A row of the matrix is made of the innermost axis and those of its kind, summed or kept. With no axis to
- * sum along, each element is a column of its own. */
+/* Starts a job and arranges the nest as a matrix. If the innermost axis is summed, the summed axes make up
+ * a row, and otherwise the kept axes do. With no axis to sum along, each element is a column of its own. */
 static void begin(sum_job *job, xg_queue *queue, const xg_call *call, xg_function function)
 {
     xg_gpu_begin(&job->base, queue, call, &job->arguments, sizeof job->arguments);
@@ -38,40 +43,43 @@ static void begin(sum_job *job, xg_queue *queue, const xg_call *call, xg_functio
     job->arguments.rows = xg_gpu_add_axes(&job->base, columns ? call->along : ~call->along);
 }
 
-/* How many of a group's threads work side by side, as a shift. They span a cache line, and more where a
- * row is long or columns are short. */
-static uint32_t choose_lanes(const sum_job *job, uint64_t packs_across)
+/* Returns log2 of the threads that work side by side on a row of `vectors_across` vectors. They span a
+ * cache line, or more where rows are long or columns are short. */
+static uint32_t choose_lanes(const sum_job *job, uint64_t vectors_across)
 {
-    uint32_t group = xg_gpu_log2_up(job->base.device->group_size), all = xg_gpu_log2_up(packs_across);
+    uint32_t group = xg_gpu_log2_up(job->base.device->group_size), all = xg_gpu_log2_up(vectors_across);
     bool columns = job->arguments.sums_columns;
     uint32_t along =
-        xg_gpu_log2_up(xg_gpu_divide_up(columns ? job->arguments.rows : packs_across, SHORT_STEPS));
+        xg_gpu_log2_up(xg_gpu_divide_up(columns ? job->arguments.rows : vectors_across, SHORT_STEPS));
     uint32_t wanted = !columns ? along : along < group ? group - along : 0;
     return (uint32_t)xg_gpu_min(xg_gpu_max(wanted, LINE_SHIFT), xg_gpu_min(all, group));
 }
 
-/* Into how many segments to split slices that take so many steps, when so many groups hold them all. */
+/* Returns the segments for each slice. Unsplit, a slice takes `steps` steps and the call needs `groups`
+ * groups. */
 static uint64_t choose_segments(const sum_job *job, uint64_t steps, uint64_t groups)
 {
-    uint64_t size = job->base.device->group_size, least = xg_gpu_max(LEAST_STEPS, LEAST_PACKS / size);
+    uint64_t size = job->base.device->group_size, min_steps = xg_gpu_max(MIN_STEPS, MIN_VECTORS / size);
     if (job->arguments.sums_columns)
-        least = xg_gpu_max(least, LEAST_ROWS / (size >> job->arguments.lane_shift));
-    uint64_t good =
-        xg_gpu_min(steps / GOOD_STEPS, xg_gpu_divide_up(xg_gpu_enough_groups(&job->base), groups));
+        min_steps = xg_gpu_max(min_steps, MIN_ROWS / (size >> job->arguments.lane_shift));
+    uint64_t enough_groups = GOOD_GROUPS * xg_gpu_max(job->base.device->multiprocessors, 1);
+    uint64_t good = xg_gpu_min(steps / GOOD_STEPS, xg_gpu_divide_up(enough_groups, groups));
     uint64_t needed = xg_gpu_divide_up(job->base.device->multiprocessors, groups);
-    return xg_gpu_max(xg_gpu_min(xg_gpu_max(good, needed), steps / least), 1);
+    return xg_gpu_max(xg_gpu_min(xg_gpu_max(good, needed), steps / min_steps), 1);
 }
 
-static void cut(sum_job *job, int width, bool may_split)
+/* Cuts the matrix, whose elements have `width` bytes, into one block for each group. A slice spans several
+ * blocks only if `may_split`. */
+static void choose_blocks(sum_job *job, int width, bool may_split)
 {
     xg_gpu_sum_arguments *arguments = &job->arguments;
-    uint64_t pack = XG_GPU_PACK_BYTES / width;
-    arguments->lane_shift = choose_lanes(job, xg_gpu_divide_up(arguments->columns, pack));
+    uint64_t vec_length = XG_GPU_VEC_BYTES / width;
+    arguments->lane_shift = choose_lanes(job, xg_gpu_divide_up(arguments->columns, vec_length));
 
-    /* What the group covers in one step. */
+    /* In one step the group covers `high` rows and `wide` columns. */
     bool columns = job->arguments.sums_columns;
     uint64_t high = job->base.device->group_size >> arguments->lane_shift,
-             wide = pack << arguments->lane_shift;
+             wide = vec_length << arguments->lane_shift;
     uint64_t down = xg_gpu_divide_up(arguments->rows, high),
              across = xg_gpu_divide_up(arguments->columns, wide);
     uint64_t steps = columns ? down : across;
@@ -94,9 +102,9 @@ static xg_status run(sum_job *job, int variant)
                       job->arguments.function == XG_GPU_ADD ? "sum" : "extreme");
 }
 
-/* Sums the partials over a nest of the call's kept axes and, in place of the others, one of the segments.
- */
-static xg_status finish(const sum_job *first, xg_operand partials, const xg_operand *out)
+/* Queues the launch that combines the `partials` of the job `first` into `out`. Its nest has the call's
+ * kept axes, and one axis of segments in place of the summed ones. */
+static xg_status combine_segments(const sum_job *first, xg_operand partials, const xg_operand *out)
 {
     const xg_call *call = first->base.call;
     bool columns = first->arguments.sums_columns;
@@ -122,20 +130,21 @@ static xg_status finish(const sum_job *first, xg_operand partials, const xg_oper
     begin(&job, first->base.queue, &nest, first->arguments.function);
     xg_gpu_bind(&job.base, TERMS, &partials);
     xg_gpu_bind(&job.base, OUT, &total);
-    cut(&job, partials.width, false);
+    choose_blocks(&job, partials.width, false);
     return run(&job, partials.dtype);
 }
 
 static xg_status run_sum(sum_job *job, const xg_operand *out)
 {
+    /* Sums wrap, so int8 and uint8 share a kernel. */
     int variant = out->dtype == XG_INT8 ? XG_UINT8 : out->dtype;
     xg_gpu_bind(&job->base, OUT, out);
-    cut(job, out->width, true);
+    choose_blocks(job, out->width, true);
     if (job->arguments.segments == 1)
         return run(job, variant);
 
-    bool is_half = variant == XG_FLOAT16 || variant == XG_BFLOAT16;
-    xg_operand partials = {.dtype = is_half ? XG_FLOAT32 : variant, .width = is_half ? 4 : out->width};
+    xg_dtype dtype = xg_dtypes[variant].kind == XG_KIND_FLOAT ? xg_dtypes[variant].compute : variant;
+    xg_operand partials = {.dtype = dtype, .width = (uint16_t)xg_dtypes[dtype].width};
     uint64_t slices = job->arguments.sums_columns ? job->arguments.columns : job->arguments.rows;
     uint64_t size = slices * job->arguments.segments * partials.width;
     xg_status status = job->base.call->scratch(job->base.call, size, &partials.data);
@@ -143,7 +152,7 @@ static xg_status run_sum(sum_job *job, const xg_operand *out)
         return status;
     job->base.launch.buffers[XG_GPU_SCRATCH] = partials.data;
     status = run(job, variant);
-    return status == XG_OK ? finish(job, partials, out) : status;
+    return status == XG_OK ? combine_segments(job, partials, out) : status;
 }
 
 xg_status xg_gpu_reduce(xg_queue *queue, const xg_call *call)

@@ -1,4 +1,14 @@
-#include "backends/gpu/job.h"
+/* The table of kernels that both drivers give the runtime. */
+#include "backends/gpu/slices.h"
+
+#define SLOTS(...) .order = {__VA_ARGS__}, .operands = sizeof((int[]){__VA_ARGS__}) / sizeof(int)
+#define XG_GPU_SLICE_OP(NUMBER, name, launcher, scans, inputs, outputs, kept, slots)                       \
+    static xg_status run_##name(xg_queue *queue, const xg_call *call)                                      \
+    {                                                                                                      \
+        static const xg_gpu_slice_op op = {#name, scans, inputs, outputs, kept, SLOTS slots};              \
+        return xg_gpu_launch_##launcher(queue, call, &op);                                                 \
+    }
+#include "backends/gpu/slice_op_list.h"
 
 const xg_kernel_entry xg_gpu_kernels[] = {
     {XG_OP_COPY, XG_EVERY_DTYPE, xg_gpu_copy},
@@ -11,11 +21,7 @@ const xg_kernel_entry xg_gpu_kernels[] = {
     {XG_OP_MASKED_FILL_GRAD, XG_EVERY_DTYPE, xg_gpu_masked_fill_grad},
     {XG_OP_MASKED_SELECT, XG_EVERY_DTYPE, xg_gpu_masked_select},
     {XG_OP_MASKED_SELECT_GRAD, XG_EVERY_DTYPE, xg_gpu_masked_select_grad},
-    {XG_OP_SOFTMAX, XG_FLOAT_DTYPES, xg_gpu_softmax},
-    {XG_OP_SOFTMAX_GRAD, XG_FLOAT_DTYPES, xg_gpu_softmax_grad},
-    {XG_OP_LOGCUMSUMEXP, XG_FLOAT_DTYPES, xg_gpu_logcumsumexp},
-    {XG_OP_LOGCUMSUMEXP_GRAD, XG_FLOAT_DTYPES, xg_gpu_logcumsumexp_grad},
-    {XG_OP_P_NORM, XG_FLOAT_DTYPES, xg_gpu_p_norm},
-    {XG_OP_P_NORM_GRAD, XG_FLOAT_DTYPES, xg_gpu_p_norm_grad},
+#define XG_GPU_SLICE_OP(NUMBER, name, ...) {XG_OP_##NUMBER, XG_FLOAT_DTYPES, run_##name},
+#include "backends/gpu/slice_op_list.h"
     {0},
 };

@@ -1,11 +1,12 @@
 /* The OpenCL backend: the life of a queue, and memory. */
-#include "backends/builtin.h"
 #include "backends/opencl/queue.h"
+#include "include/internal/backends.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* Where the app's queue lives, if it is one that can be used. */
+/* Sets *context and *device to those of the app's queue `native`, or fails if crossgrad cannot use that
+ * queue. */
 static xg_status inspect_queue(cl_command_queue native, cl_context *context, cl_device_id *device,
                                xg_error *error)
 {
@@ -23,6 +24,8 @@ static xg_status inspect_queue(cl_command_queue native, cl_context *context, cl_
     return status;
 }
 
+/* Adopts the context and device of the app's queue `native`, which must be on the chosen device or on a
+ * sub-device of it. */
 static xg_status locate_app_queue(xg_queue *queue, cl_command_queue native)
 {
     cl_context context = NULL;
@@ -50,7 +53,7 @@ static xg_status start_queue(xg_queue *queue, void *const *app_queue)
     xg_opencl_queue *state = xg_opencl_state(queue);
     xg_status status = app_queue ? locate_app_queue(queue, *app_queue) : XG_OK;
     if (!status)
-        status = xg_opencl_join_programs(queue);
+        status = xg_opencl_retain_programs(queue);
     if (!status && !app_queue)
         status = create_queue(queue, &state->own_queue);
     cl_command_queue native = app_queue ? *app_queue : state->own_queue;
@@ -67,7 +70,7 @@ static void close_queue(xg_queue *queue)
         (void)xg_opencl.clReleaseCommandQueue(queue->native_queue);
     if (state->own_queue)
         (void)xg_opencl.clReleaseCommandQueue(state->own_queue);
-    xg_opencl_part_from_programs(queue);
+    xg_opencl_release_programs(queue);
     free(state);
     queue->state = NULL;
 }
@@ -83,8 +86,8 @@ static xg_status open_queue(xg_queue *queue, int index, const xg_context_options
     if (!state)
         return xg_gpu_no_host_memory(queue->error);
     state->gpu = (xg_gpu_queue){.group_size = device->group_size,
-                                .smallest_group = device->group_size,
-                                .largest_group = device->group_size,
+                                .min_group_size = device->group_size,
+                                .max_group_size = device->group_size,
                                 .multiprocessors = device->compute_units,
                                 .local_bytes = device->local_bytes,
                                 .launch = xg_opencl_launch};
@@ -141,11 +144,11 @@ static xg_status switch_queue(xg_queue *queue, void *next)
 
 static xg_status create_buffer(xg_queue *queue, cl_mem_flags flags, uint64_t size, void **buffer)
 {
-    uint64_t largest = xg_opencl_state(queue)->device->largest_buffer;
-    if (size > largest)
+    uint64_t max_bytes = xg_opencl_state(queue)->device->max_buffer_bytes;
+    if (size > max_bytes)
         return xg_fail(queue->error, XG_ERROR_OUT_OF_MEMORY,
                        "a buffer of %" PRIu64 " bytes is more than the device's largest, %" PRIu64, size,
-                       largest);
+                       max_bytes);
     cl_int result;
     *buffer =
         xg_opencl.clCreateBuffer(queue->native_context, CL_MEM_READ_WRITE | flags, size, NULL, &result);
@@ -176,7 +179,8 @@ static xg_status read_memory(xg_queue *queue, void *data, uint64_t offset, void 
                      host, 0, NULL, NULL);
 }
 
-/* OpenCL's pinned memory is a mapped buffer. A queue of its own maps it without waiting for other work. */
+/* OpenCL's pinned memory is a mapped buffer. A temporary queue maps it, so that this waits for no other
+ * work. */
 static xg_status allocate_pinned(xg_queue *queue, uint64_t size, void **host, void **handle)
 {
     xg_status status = create_buffer(queue, CL_MEM_ALLOC_HOST_PTR, size, handle);

@@ -1,19 +1,21 @@
-/* The devices of all platforms, in one list: GPUs, then accelerators, then CPUs. */
+/* Lists the devices of all platforms together: GPUs, then accelerators, then CPUs. */
 #include "backends/opencl/queue.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* The loader's answer when no driver is installed. */
+/* The loader returns this when no driver is installed. */
 enum { PLATFORM_NOT_FOUND = -1001 };
 
-enum { MOST_PLATFORMS = 32, MOST_DEVICES = 64, MOST_DIMENSIONS = 16 };
+enum { MAX_PLATFORMS = 32, MAX_DEVICES = 64, MAX_DIMENSIONS = 16 };
 
-/* Made by the first description that finds a device, and constant from then on. */
+/* The first call of xg_opencl_describe_device that finds a device makes this list, which is constant from
+ * then on. */
 static xg_opencl_device *devices;
 static int device_count;
 
-/* A buffer that is too short is an error to OpenCL, so the text is fetched whole and then cut. */
+/* Copies a `property` into `text`, cut to `size` bytes. OpenCL refuses a buffer that is too short, so the
+ * whole text is read first. */
 static xg_status get_text(cl_device_id id, cl_device_info property, char *text, size_t size,
                           xg_error *error)
 {
@@ -58,7 +60,7 @@ static xg_status find_defect(xg_opencl_device *device, xg_error *error)
 static xg_status find_limits(xg_opencl_device *device, xg_error *error)
 {
     cl_device_id id = device->id;
-    size_t group_limit = 0, item_limits[MOST_DIMENSIONS] = {0};
+    size_t group_limit = 0, item_limits[MAX_DIMENSIONS] = {0};
     cl_device_fp_config fp64 = 0;
     cl_ulong local_bytes = 0;
     xg_status status =
@@ -69,8 +71,8 @@ static xg_status find_limits(xg_opencl_device *device, xg_error *error)
         status =
             XG_OPENCL_GET(error, clGetDeviceInfo, id, CL_DEVICE_MAX_COMPUTE_UNITS, device->compute_units);
     if (!status)
-        status =
-            XG_OPENCL_GET(error, clGetDeviceInfo, id, CL_DEVICE_MAX_MEM_ALLOC_SIZE, device->largest_buffer);
+        status = XG_OPENCL_GET(error, clGetDeviceInfo, id, CL_DEVICE_MAX_MEM_ALLOC_SIZE,
+                               device->max_buffer_bytes);
     if (!status)
         status = XG_OPENCL_GET(error, clGetDeviceInfo, id, CL_DEVICE_DOUBLE_FP_CONFIG, fp64);
     if (!status)
@@ -78,14 +80,15 @@ static xg_status find_limits(xg_opencl_device *device, xg_error *error)
     if (local_bytes > XG_GPU_STATIC_LOCAL_BYTES)
         device->local_bytes = (uint32_t)(local_bytes - XG_GPU_STATIC_LOCAL_BYTES);
 
-    /* A CPU runs a group's items one after another, so it does best with groups of one. */
+    /* A CPU runs a group's threads one after another, so it does best with groups of one. */
     device->group_size = device->info.kind == XG_DEVICE_CPU ? 1 : XG_GPU_GROUP_SIZE;
     while (device->group_size > 1 &&
            (device->group_size > group_limit || device->group_size > item_limits[0]))
         device->group_size /= 2;
     device->has_fp64 = fp64 != 0;
-    if (!device->has_fp64)
-        device->info.dtypes &= ~(XG_DTYPE_BIT(XG_FLOAT64) | XG_DTYPE_BIT(XG_COMPLEX128));
+    for (xg_dtype dtype = 1; dtype < XG_DTYPE_END; dtype++)
+        if (!device->has_fp64 && xg_dtypes[dtype].compute == XG_FLOAT64)
+            device->info.dtypes &= ~XG_DTYPE_BIT(dtype);
     return status;
 }
 
@@ -112,7 +115,7 @@ static xg_status inspect(xg_opencl_device *device, xg_error *error)
     return status;
 }
 
-static int place_of(xg_device_type kind)
+static int sort_key_of(xg_device_type kind)
 {
     return kind == XG_DEVICE_GPU ? 0 : kind == XG_DEVICE_ACCELERATOR ? 1 : 2;
 }
@@ -129,7 +132,7 @@ static xg_status add_device(cl_platform_id platform, cl_device_id id, xg_error *
     devices = longer;
 
     int index = device_count++;
-    for (; index > 0 && place_of(devices[index - 1].info.kind) > place_of(device.info.kind); index--)
+    for (; index > 0 && sort_key_of(devices[index - 1].info.kind) > sort_key_of(device.info.kind); index--)
         devices[index] = devices[index - 1];
     devices[index] = device;
     return XG_OK;
@@ -137,22 +140,22 @@ static xg_status add_device(cl_platform_id platform, cl_device_id id, xg_error *
 
 static xg_status add_platform(cl_platform_id platform, xg_error *error)
 {
-    cl_device_id ids[MOST_DEVICES];
+    cl_device_id ids[MAX_DEVICES];
     cl_uint count = 0;
-    cl_int result = xg_opencl.clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, MOST_DEVICES, ids, &count);
+    cl_int result = xg_opencl.clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, MAX_DEVICES, ids, &count);
     if (result == CL_DEVICE_NOT_FOUND)
         return XG_OK;
     xg_status status = xg_opencl_check(error, "clGetDeviceIDs", result);
-    for (cl_uint i = 0; !status && i < count && i < MOST_DEVICES; i++)
+    for (cl_uint i = 0; !status && i < count && i < MAX_DEVICES; i++)
         status = add_device(platform, ids[i], error);
     return status;
 }
 
 static xg_status list_devices(xg_error *error)
 {
-    cl_platform_id platforms[MOST_PLATFORMS];
+    cl_platform_id platforms[MAX_PLATFORMS];
     cl_uint count = 0;
-    cl_int result = xg_opencl.clGetPlatformIDs(MOST_PLATFORMS, platforms, &count);
+    cl_int result = xg_opencl.clGetPlatformIDs(MAX_PLATFORMS, platforms, &count);
     if (result == PLATFORM_NOT_FOUND || (result == CL_SUCCESS && count == 0))
         return xg_fail(error, XG_ERROR_UNAVAILABLE,
                        "the OpenCL loader finds no platform; install your device's OpenCL driver, or PoCL "
@@ -162,12 +165,12 @@ static xg_status list_devices(xg_error *error)
 
     /* A broken driver, often left behind by hardware that is gone, must not hide the others. */
     xg_status failure = XG_OK;
-    for (cl_uint i = 0; failure != XG_ERROR_OUT_OF_MEMORY && i < count && i < MOST_PLATFORMS; i++) {
+    for (cl_uint i = 0; failure != XG_ERROR_OUT_OF_MEMORY && i < count && i < MAX_PLATFORMS; i++) {
         xg_status status = add_platform(platforms[i], error);
         failure = status ? status : failure;
     }
     if (failure == XG_ERROR_OUT_OF_MEMORY)
-        device_count = 0; /* a partial list would number the devices wrongly */
+        device_count = 0; /* An incomplete list would number the devices wrongly. */
     if (device_count)
         return XG_OK;
     if (failure)

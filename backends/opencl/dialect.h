@@ -1,12 +1,12 @@
-/* The kernels' dialect in OpenCL C 1.2. cuda/dialect.h defines the same names. The driver defines
- * XG_VARIANT, XG_LAYOUT, XG_GROUP_SIZE, XG_THREADS and XG_FP64. */
+/* The kernels' dialect in OpenCL C 1.2. cuda/dialect.h defines the same names, and explains them.
+ * programs.c defines the macros XG_VARIANT*, XG_LAYOUT, XG_GROUP_SIZE, XG_THREADS and XG_FP64. */
 #pragma OPENCL FP_CONTRACT OFF
 #pragma clang diagnostic ignored "-Wconstant-logical-operand"
 #if XG_FP64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
 
-/* Macros, since some compilers have these as types already and C99 allows no second typedef. */
+/* These are macros because some compilers have the types already, and C99 allows no second typedef. */
 #define uint8_t uchar
 #define uint16_t ushort
 #define uint32_t uint
@@ -17,9 +17,9 @@
 
 #define GROUP_SIZE XG_GROUP_SIZE
 #define THREADS XG_THREADS
-#define MOST_THREADS XG_THREADS
+#define MAX_THREADS XG_THREADS
 
-/* OpenCL 1.2 has no shuffles or votes, so threads meet in local memory. */
+/* OpenCL 1.2 has no shuffles or votes, so threads exchange values through local memory. */
 #define WARP_SIZE 1
 
 #define GLOBAL __global
@@ -39,20 +39,17 @@
 #define UNROLLED _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
 
-#define KERNEL_SYMBOL(name, variant, layout) name##_##variant##_##layout
-#define KERNEL_OF(name, variant, layout) KERNEL_SYMBOL(name, variant, layout)
 #define KERNEL(name, arguments_type)                                                                       \
-    __kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void KERNEL_OF(                          \
-        name, XG_VARIANT, XG_LAYOUT)(__global char *buffer0, __global char *buffer1,                       \
-                                     __global char *buffer2, __global char *buffer3,                       \
-                                     __global char *buffer4, __global char *buffer5,                       \
-                                     const arguments_type arguments, __local quad *dynamic_local)
+    __kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void XG_GPU_SYMBOL(name)(                \
+        __global char *buffer0, __global char *buffer1, __global char *buffer2, __global char *buffer3,    \
+        __global char *buffer4, __global char *buffer5, const arguments_type arguments,                    \
+        __local quad *dynamic_local)
 #define BOUNDED_KERNEL(name, arguments_type, threads, groups) KERNEL(name, arguments_type)
 
-/* What one 16-byte access moves. */
+/* The compiler's own type for one aligned 16-byte access. */
 #define quad uint4
 
-/* These only steer nvcc. */
+/* Only nvcc needs these hints. */
 #define in_register(value) (value)
 #define address_in_register(address) (address)
 
@@ -64,9 +61,9 @@
 #define quick_divide(a, b) ((a) / (b))
 #define multiply_add(a, b, c) ((a) * (b) + (c))
 
-/* These ignore a NaN in b. fmax and fmin need not, if it is a signalling one. */
-#define LARGER(a, b) ((b) > (a) ? (b) : (a))
-#define SMALLER(a, b) ((b) < (a) ? (b) : (a))
+/* These ignore a NaN in `b`. OpenCL's fmax and fmin need not ignore a signalling one. */
+#define MAX_NUM(a, b) ((b) > (a) ? (b) : (a))
+#define MIN_NUM(a, b) ((b) < (a) ? (b) : (a))
 
 INLINE uint count_ones(uint bits)
 {

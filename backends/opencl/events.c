@@ -1,4 +1,4 @@
-/* Events, as markers in the queue. */
+/* Events, which are markers in the queue. */
 #include "backends/opencl/queue.h"
 
 xg_status xg_opencl_record_event(xg_queue *queue, void **event)
@@ -8,7 +8,8 @@ xg_status xg_opencl_record_event(xg_queue *queue, void **event)
         XG_OPENCL(queue->error, clEnqueueMarkerWithWaitList, queue->native_queue, 0, NULL, &marker);
     if (status)
         return status;
-    /* Neither a query nor another queue's wait starts the work; unflushed, it might never be reached. */
+    /* Neither a query nor another queue's wait starts the work, so without a flush the marker might never
+     * be reached. */
     status = XG_OPENCL(queue->error, clFlush, queue->native_queue);
     if (status)
         xg_opencl_release_event(queue, marker);

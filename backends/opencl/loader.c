@@ -46,7 +46,7 @@ xg_status xg_opencl_check(xg_error *error, const char *function, cl_int result)
                    "%s failed with %s (%d)", function, result_name(result), (int)result);
 }
 
-/* Returns the name of a function that the library lacks, or NULL. */
+/* Fills xg_opencl from `library`. Returns the name of a function that it lacks, or NULL. */
 static const char *find_functions(void *library)
 {
     const char *missing = NULL;
@@ -58,7 +58,7 @@ static const char *find_functions(void *library)
 
 xg_status xg_opencl_start(xg_error *error)
 {
-    /* Neither is ever closed: drivers start threads of their own. */
+    /* Neither library is ever closed, because drivers start threads of their own. */
     static void *program, *loader;
 
     /* The OpenCL that the process already has comes first. It made the app's queues and buffers, and may be

@@ -1,4 +1,4 @@
-/* The OpenCL loader, opened at run time, and its errors in words. */
+/* Opens the OpenCL loader at run time, and turns its errors into messages. */
 #ifndef XG_OPENCL_LOADER_H
 #define XG_OPENCL_LOADER_H
 
@@ -47,18 +47,19 @@ typedef struct xg_opencl_loader {
 #undef XG_OPENCL_POINTER
 } xg_opencl_loader;
 
-/* Constant once xg_opencl_start has succeeded. */
+/* This is constant once xg_opencl_start has succeeded. */
 extern xg_opencl_loader xg_opencl;
 
-/* Finds the loader, or says what is wrong with it. One thread at a time. */
+/* Finds the loader, or says what is wrong with it. Only one thread may call this at a time. */
 xg_status xg_opencl_start(xg_error *error);
 
-/* An OpenCL function's result as a status. */
+/* Returns the status for the `result` of OpenCL's `function`, and describes any failure in `error`. */
 xg_status xg_opencl_check(xg_error *error, const char *function, cl_int result);
 
 #define XG_OPENCL(error, function, ...) xg_opencl_check(error, #function, xg_opencl.function(__VA_ARGS__))
 
-/* Asks a clGet...Info function for a property of fixed size, into a variable of the property's type. */
+/* Asks a clGet...Info `function` for a `property` of fixed size. `variable` must have the property's
+ * type. */
 #define XG_OPENCL_GET(error, function, object, property, variable)                                         \
     XG_OPENCL(error, function, object, property, sizeof(__typeof__(variable)), &(variable), NULL)
 

@@ -6,13 +6,13 @@ if not have_opencl
 endif
 
 embedded_sources = ['--source', meson.project_source_root(), files('dialect.h')]
-foreach family, variants : gpu_families
-  embedded_sources += ['--family', family, variants[0].to_string(), files(f'../gpu/kernels/@family@.h')]
+foreach family : gpu_families.keys()
+  embedded_sources += ['--family', family, files(f'../gpu/kernels/@family@.h')]
 endforeach
 opencl_images = custom_target(
   output: 'opencl_images.c',
-  command: [embed, '@OUTPUT@', 'xg_opencl_images', embedded_sources],
-  depend_files: gpu_kernel_files,
+  command: [embed, '@OUTPUT@', 'xg_opencl_images', embedded_sources, '--depfile', '@DEPFILE@'],
+  depfile: 'opencl_images.d',
 )
 
 library_sources += [files('backend.c', 'devices.c', 'events.c', 'loader.c', 'programs.c'), opencl_images]

@@ -1,4 +1,4 @@
-/* Building the embedded sources, one build of a family at a time, and launching their kernels. */
+/* Compiles the embedded sources, one build of a family at a time, and launches their kernels. */
 #include "backends/opencl/queue.h"
 #include "include/internal/platform.h"
 
@@ -6,18 +6,20 @@
 
 extern const xg_gpu_image xg_opencl_images[];
 
-/* Those of an app's cl_context go with their last queue. Those of a device's own context stay, since
- * building them again is slow, unless the device failed: then a fresh context is the way back. */
+/* The programs of an app's cl_context are released with their last queue. Those of a device's own context
+ * stay, since building them again is slow. If the device has failed they go too, because only a fresh
+ * context can recover. */
 struct xg_opencl_programs {
     xg_opencl_programs *next;
     cl_context context; /* retained */
     cl_device_id device;
     bool own_context, failed;
     int users;
-    xg_lock lock; /* for the cache; a build must not hold up other devices */
+    xg_lock lock; /* guards `cache`; a build must not hold up other devices */
     xg_gpu_cache cache;
 };
 
+/* list_lock guards the list, and each entry's `next`, `users` and `failed`. */
 static xg_lock list_lock = XG_LOCK_INIT;
 static xg_opencl_programs *list;
 
@@ -40,8 +42,10 @@ static xg_status report_build(const xg_queue *queue, cl_program program, const c
 
 static xg_status compile(const xg_queue *queue, xg_gpu_build build, void **built)
 {
+    const xg_gpu_image *image = xg_gpu_image_find(xg_opencl_images, build.family, queue->error);
+    if (!image)
+        return XG_ERROR_UNSUPPORTED;
     cl_int result;
-    const xg_gpu_image *image = xg_gpu_image_find(xg_opencl_images, build.family);
     cl_program program = xg_opencl.clCreateProgramWithSource(queue->native_context, image->part_count,
                                                              image->parts, NULL, &result);
     if (result != CL_SUCCESS)
@@ -49,11 +53,13 @@ static xg_status compile(const xg_queue *queue, xg_gpu_build build, void **built
 
     /* Without -w some compilers print their warnings on the app's stderr. */
     const xg_opencl_device *device = xg_opencl_state(queue)->device;
-    char options[128];
-    (void)snprintf(
-        options, sizeof options,
-        "-cl-std=CL1.2 -w -DXG_VARIANT=%d -DXG_LAYOUT=%d -DXG_GROUP_SIZE=%u -DXG_THREADS=%u -DXG_FP64=%d",
-        build.variant, build.layout, device->group_size, build.group_size, device->has_fp64);
+    const xg_dtype_traits *traits = &xg_dtypes[build.variant];
+    char options[192];
+    (void)snprintf(options, sizeof options,
+                   "-cl-std=CL1.2 -w -DXG_VARIANT=%d -DXG_VARIANT_KIND=%d -DXG_VARIANT_WIDTH=%d "
+                   "-DXG_LAYOUT=%d -DXG_GROUP_SIZE=%u -DXG_THREADS=%u -DXG_FP64=%d",
+                   build.variant, (int)traits->kind, traits->width, build.layout, device->group_size,
+                   build.group_size, device->has_fp64);
     cl_device_id id = queue->native_device;
     result = xg_opencl.clBuildProgram(program, 1, &id, options, NULL, NULL);
     if (result == CL_SUCCESS) {
@@ -80,7 +86,8 @@ static xg_status get_program(xg_queue *queue, xg_gpu_build build, cl_program *pr
     return status;
 }
 
-static xg_status hold_context(const xg_queue *queue, cl_context *context)
+/* Sets *context to a new reference to the app's context, or creates a context if the queue has none. */
+static xg_status retain_context(const xg_queue *queue, cl_context *context)
 {
     *context = queue->native_context;
     if (*context)
@@ -102,7 +109,8 @@ static bool serves(const xg_opencl_programs *programs, const xg_queue *queue)
            (queue->native_context ? programs->context == queue->native_context : programs->own_context);
 }
 
-/* Needs list_lock. */
+/* Gives the queue a reference to the programs that serve it, which are added to the list if need be. The
+ * caller holds list_lock. */
 static xg_status find_or_add(xg_queue *queue)
 {
     xg_opencl_programs *programs = list;
@@ -116,7 +124,7 @@ static xg_status find_or_add(xg_queue *queue)
                                          .device = queue->native_device,
                                          .own_context = !queue->native_context,
                                          .lock = XG_LOCK_INIT};
-        xg_status status = hold_context(queue, &programs->context);
+        xg_status status = retain_context(queue, &programs->context);
         if (status) {
             free(programs);
             return status;
@@ -129,7 +137,7 @@ static xg_status find_or_add(xg_queue *queue)
     return XG_OK;
 }
 
-xg_status xg_opencl_join_programs(xg_queue *queue)
+xg_status xg_opencl_retain_programs(xg_queue *queue)
 {
     xg_lock_acquire(&list_lock);
     xg_status status = find_or_add(queue);
@@ -138,9 +146,9 @@ xg_status xg_opencl_join_programs(xg_queue *queue)
         return status;
 
     cl_program program;
-    xg_gpu_build first = {xg_opencl_images[0].family, xg_opencl_images[0].first_variant,
+    xg_gpu_build probe = {XG_GPU_PROBE_FAMILY, XG_INT32,
                           .group_size = xg_opencl_state(queue)->gpu.group_size};
-    status = get_program(queue, first, &program);
+    status = get_program(queue, probe, &program);
     xg_opencl_state(queue)->failed = status != XG_OK;
     return status == XG_ERROR_DEVICE ? XG_ERROR_UNAVAILABLE : status;
 }
@@ -155,7 +163,7 @@ static void release_program(void *program)
     (void)xg_opencl.clReleaseProgram(program);
 }
 
-void xg_opencl_part_from_programs(xg_queue *queue)
+void xg_opencl_release_programs(xg_queue *queue)
 {
     xg_opencl_queue *state = xg_opencl_state(queue);
     xg_opencl_programs *programs = state->programs;
@@ -208,7 +216,7 @@ xg_status xg_opencl_launch(xg_queue *queue, const xg_gpu_launch *launch)
                            launch->arguments);
 
     /* OpenCL refuses a size of 0. */
-    size_t local_bytes = launch->local_bytes ? launch->local_bytes : XG_GPU_PACK_BYTES;
+    size_t local_bytes = launch->local_bytes ? launch->local_bytes : XG_GPU_VEC_BYTES;
     if (!status)
         status = XG_OPENCL(queue->error, clSetKernelArg, kernel, XG_GPU_BUFFERS + 1, local_bytes, NULL);
     if (status)

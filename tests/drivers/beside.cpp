@@ -1,4 +1,5 @@
-/* Compiles only if the types that cuda.h and opencl.h spell out are the vendors' own, in C++'s eyes too. */
+/* This compiles only if the types that crossgrad/cuda.h and crossgrad/opencl.h spell out are the vendors'
+ * own, even by the rules of C++. */
 #include <crossgrad/cuda.h>
 #include <crossgrad/opencl.h>
 

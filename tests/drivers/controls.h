@@ -1,5 +1,5 @@
-/* What both stand-in drivers export as `fake_controls`, for a test to watch and to steer. The rest of
- * their behaviour is set by variables, which cuda/driver.c and opencl/loader.c list. */
+/* Both stand-in drivers export this struct as `fake_controls`, so that a test can watch and steer them.
+ * Environment variables set the rest of their behaviour, as cuda/driver.c and opencl/loader.c list. */
 #ifndef XG_TESTS_DRIVERS_CONTROLS_H
 #define XG_TESTS_DRIVERS_CONTROLS_H
 
@@ -9,12 +9,13 @@
 #include <string.h>
 
 typedef struct driver_controls {
-    /* While positive, each call counts it down, and the call that reaches zero fails. Calls that only
-     * release or undo something are left out: their failure would be a leak that nothing can prevent. */
+    /* While this is positive, each driver call decrements it, and the call that reaches zero fails. Calls
+     * that only release or undo something don't count, since their failure would be a leak that nothing can
+     * prevent. */
     atomic_long countdown;
-    atomic_bool out_of_memory; /* how that call fails */
+    atomic_bool out_of_memory; /* whether that call fails for lack of memory */
 
-    atomic_long objects; /* made or retained, and not yet released */
+    atomic_long objects; /* driver objects that were made or retained, and not yet released */
     atomic_long waits, allocations;
 } driver_controls;
 

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+/* Returns a view of the sheet `memory` that starts `offset` bytes into it. */
 static xg_tensor part(const xg_tensor *memory, size_t offset, xg_dtype dtype, int rank,
                       const int64_t *shape)
 {

@@ -1,4 +1,4 @@
-/* An app that uses the CUDA driver API itself. Runs on any libcuda.so.1. */
+/* Tests an app that uses the CUDA driver API itself. They run on any libcuda.so.1. */
 #include "tests/drivers/sheet.h"
 
 #include <crossgrad/cuda.h>
@@ -7,7 +7,8 @@
 
 #define assert_cuda(call) ck_assert_int_eq(call, CUDA_SUCCESS)
 
-/* The app's own, made before each test and destroyed after it, which fails if the library already has. */
+/* The app makes these before each test and destroys them after it. That fails if the library has destroyed
+ * any of them. */
 static CUdevice device;
 static CUcontext primary;
 static CUstream stream, other_stream;
@@ -69,6 +70,7 @@ static xg_status run_in_app_memory(xg_context *context, int step)
     return run_step(context, step, &memory);
 }
 
+/* Queues the upload of the sheet for `seed` into the app's memory, on the stream `on`. */
 static void send(CUstream on, unsigned seed)
 {
     fill_sheet(pinned, seed);
@@ -244,7 +246,7 @@ START_TEST(the_apps_allocator_gets_the_stream)
 }
 END_TEST
 
-/* Not even warmed up: modules load and scratch is allocated during the capture. */
+/* Nothing has run before the capture, so modules load and scratch memory is allocated during it. */
 START_TEST(every_op_can_be_captured_and_replayed)
 {
     xg_context *context = open_on(stream, _i ? XG_KERNELS_COMPOSITE : XG_KERNELS_AUTO);
@@ -271,7 +273,8 @@ START_TEST(a_graphs_scratch_is_never_handed_out_again)
     assert_ok(run_in_app_memory(context, STEP_FILL_GRAD));
     CUgraphExec graph = end_capture(stream);
 
-    /* They have the size of the rule's temporaries, so they would get any that were in the cache. */
+    /* These tensors have the size of the rule's temporaries, so they would get any that had gone back to
+     * the cache. */
     enum { LATER = 8 };
     xg_tensor later[LATER], marker = xg_host_tensor(&(float){42}, XG_FLOAT32, 0, NULL);
     for (int i = 0; i < LATER; i++) {
@@ -400,7 +403,7 @@ START_TEST(another_context_can_come_and_go_during_a_capture)
 }
 END_TEST
 
-/* As frameworks do, which capture on a side stream. */
+/* Frameworks do this, since they capture on a side stream. */
 START_TEST(order_is_kept_across_a_move_into_a_capture)
 {
     xg_context *context = open_on(stream, 0);
@@ -434,7 +437,7 @@ START_TEST(a_context_can_move_between_branches_of_a_capture)
     assert_cuda(cuStreamWaitEvent(other_stream, fork, 0));
     assert_ok(xg_cuda_set_stream(context, other_stream));
     assert_ok(run_in_app_memory(context, STEP_SELECT));
-    assert_ok(xg_cuda_set_stream(context, stream)); /* the capture can't end unless this joins the branch */
+    assert_ok(xg_cuda_set_stream(context, stream)); /* The capture can end only if this joins the branch. */
     CUgraphExec graph = end_capture(stream);
     replay_and_check(graph, stream, STEP_SELECT, 1);
     assert_cuda(cuGraphExecDestroy(graph));

@@ -1,5 +1,7 @@
-/* A driver that fails. The arguments are the backend, the path of its stand-in, and optionally
- * "thorough", to sweep every composite rule and not just one. */
+/* Tests a driver whose calls fail. The arguments are the backend, the path of its stand-in, and optionally
+ * "thorough", which sweeps every composite rule instead of one. */
+#include "backends/gpu/gpu.h"
+#include "include/internal/backends.h"
 #include "tests/drivers/controls.h"
 #include "tests/drivers/sheet.h"
 
@@ -15,7 +17,8 @@ static bool is_cuda(void)
     return strcmp(backend, "cuda") == 0;
 }
 
-/* While memory is what fails, the library's own allocations count as calls too. */
+/* While the injected failure is a lack of memory, the library's own allocations count as driver calls
+ * too. */
 static bool host_memory_runs_out(void)
 {
     return controls && controls->out_of_memory && countdown_ends(controls);
@@ -42,7 +45,7 @@ void *__wrap_realloc(void *memory, size_t size)
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
-/* Once it is loaded, it answers to the driver's name. */
+/* Once the stand-in is loaded, the library's dlopen of the real driver's name finds it. */
 static void load_stand_in(void)
 {
     void *library = dlopen(stand_in, RTLD_NOW | RTLD_LOCAL);
@@ -57,8 +60,9 @@ static xg_context *open_with(xg_kernel_choice kernels)
     return open_context((xg_context_options){.device = backend, .kernels = kernels});
 }
 
-/* A scenario arms the failure where it wants to, and ends with this. Returns whether it was reached.
- * Success is allowed: some failures are retried, and some are of checks that can be done without. */
+/* Stops the countdown, checks the `status` and message of the calls that ran under it, and returns whether
+ * the failure was reached. They may still have succeeded, since some failures are retried and some are of
+ * optional checks. */
 static bool disarm(xg_status status)
 {
     bool reached = controls->countdown == 0;
@@ -78,12 +82,15 @@ static bool disarm(xg_status status)
     return reached;
 }
 
+/* A scenario does some work in which driver call number `failing_call` fails, or none if that is 0. It sets
+ * *reached to the result of disarm. */
 typedef xg_status scenario(long failing_call, bool *reached);
 
-/* Fails each of the scenario's driver calls in turn, in each way. */
+/* Fails each driver call of `run` in turn, first with a device error and then for lack of memory, and
+ * checks that nothing leaks. */
 static void sweep(scenario *run)
 {
-    /* What a backend keeps for the life of the process is made by a first run, and is no leak. */
+    /* A first run makes what the backend keeps for the life of the process, which is not a leak. */
     bool reached;
     assert_ok(run(0, &reached));
     long objects = controls->objects;
@@ -289,7 +296,7 @@ START_TEST(a_lost_device_harms_no_other_and_can_be_opened_again)
     setenv(fault, "lost", 1);
     assert_fails(xg_synchronize(context), XG_ERROR_DEVICE, "failed with");
     if (is_cuda())
-        unsetenv(fault); /* the fault now sticks to that CUcontext */
+        unsetenv(fault); /* The fault now sticks to that CUcontext. */
     assert_fails(run_step(context, STEP_FILL, &memory), XG_ERROR_DEVICE, "xg_masked_fill");
     assert_fails(xg_synchronize(context), XG_ERROR_DEVICE, "failed with");
     check_context_works(other);
@@ -354,6 +361,30 @@ START_TEST(a_later_opencl_build_carries_its_log_and_is_tried_again)
 }
 END_TEST
 
+/* No op asks for such a family, so the test calls the driver as the launch logic would. */
+START_TEST(an_unknown_kernel_family_is_an_error_that_names_it)
+{
+    const xg_backend *driver = is_cuda() ? &xg_cuda_backend : &xg_opencl_backend;
+    xg_error error;
+    xg_queue queue = {.error = &error};
+    assert_ok(driver->describe_device(0, &(xg_device_info){.struct_size = sizeof(xg_device_info)}, &error));
+    assert_ok(driver->open(&queue, 0, &(xg_context_options){.struct_size = sizeof(xg_context_options)}));
+
+    const xg_gpu_queue *gpu = queue.state;
+    xg_gpu_launch launch = {
+        .build = {"no_such_family", XG_FLOAT32, .group_size = gpu->group_size},
+        .kernel = "no_such_kernel",
+        .groups = 1,
+        .arguments = &(xg_gpu_nest){0},
+        .arguments_size = sizeof(xg_gpu_nest),
+    };
+    ck_assert_int_eq(gpu->launch(&queue, &launch), XG_ERROR_UNSUPPORTED);
+    ck_assert_ptr_nonnull(strstr(error.message, "no_such_family"));
+    assert_ok(driver->wait(&queue));
+    driver->close(&queue);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     backend = test_arguments[1];
@@ -367,6 +398,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, staging_host_operands);
     tcase_add_test(tests, events_pinned_memory_and_moving_queue);
     tcase_add_test(tests, destroying_a_context);
+    tcase_add_test(tests, an_unknown_kernel_family_is_an_error_that_names_it);
     tcase_add_test(tests, a_lost_device_harms_no_other_and_can_be_opened_again);
     tcase_add_loop_test(tests, a_warmed_up_op_neither_allocates_nor_waits, XG_KERNELS_FUSED,
                         XG_KERNELS_COMPOSITE + 1);

@@ -1,4 +1,4 @@
-/* An app that uses OpenCL itself, on the first OpenCL device. */
+/* Tests an app that uses OpenCL itself, on the first OpenCL device. */
 #include "tests/drivers/sheet.h"
 
 #define CL_TARGET_OPENCL_VERSION 120
@@ -8,7 +8,7 @@
 
 #define assert_cl(call) ck_assert_int_eq(call, CL_SUCCESS)
 
-/* The app's own, made before each test. */
+/* The app makes these before each test. */
 static cl_device_id device;
 static cl_context app_context;
 static cl_command_queue queue, other_queue;
@@ -43,7 +43,7 @@ static void start_app(void)
     data = new_sheet(1);
 }
 
-/* What was borrowed must still work. */
+/* Checks that the objects that the library borrowed still work, and releases them. */
 static void end_app(void)
 {
     assert_cl(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, sizeof(sheet), data, 0, NULL, NULL));
@@ -68,7 +68,8 @@ static xg_status run_in_app_memory(xg_context *context, int step)
     return run_step(context, step, &memory);
 }
 
-/* Queues the upload behind a gate. A call that waits for the queue before open_gate never returns. */
+/* Queues the sheet's upload on `on`, behind the event that it returns. A call that waits for that queue
+ * before open_gate never returns. */
 static cl_event send_behind_gate(cl_command_queue on)
 {
     cl_event gate = clCreateUserEvent(app_context, NULL);

@@ -1,4 +1,4 @@
-/* What holds for the queue of any accelerator, through the public API alone. The argument names the
+/* Tests what holds for the queue of any accelerator, through the public API alone. The argument names the
  * backend. */
 #include "tests/drivers/sheet.h"
 
@@ -130,7 +130,7 @@ END_TEST
 
 typedef struct worker {
     pthread_t thread;
-    xg_context *shared; /* or NULL, for one of its own */
+    xg_context *shared; /* NULL if the worker creates its own context */
     sheet *data;
     xg_status status;
 } worker;
@@ -149,7 +149,7 @@ static void *work(void *argument)
     return NULL;
 }
 
-/* Without a shared context they race to load the driver and build the kernels. */
+/* Without a shared context, the threads race to load the driver and to build the kernels. */
 START_TEST(threads_with_small_stacks_work_at_once)
 {
     enum { WORKERS = 4 };

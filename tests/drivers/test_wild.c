@@ -1,5 +1,5 @@
-/* Drivers as they are found in the wild. The arguments are the backend, the path of its stand-in, and the
- * path of one that lacks a function. */
+/* Tests drivers that are missing, old or broken, as they are found in the wild. The arguments are the
+ * backend, the path of its stand-in, and the path of a stand-in that lacks a function. */
 #include "tests/drivers/sheet.h"
 
 #include <dlfcn.h>
@@ -52,7 +52,7 @@ static const wild_driver *drivers;
 static library_kind library;
 static int drivers_opened;
 
-/* Takes the place of the C library's, so that the machine's own drivers play no part. */
+/* This replaces the C library's dlopen, so that the machine's own drivers play no part. */
 void *dlopen(const char *file, int mode)
 {
     if (file && (strcmp(file, "libcuda.so.1") == 0 || strcmp(file, "libOpenCL.so.1") == 0)) {
@@ -69,7 +69,7 @@ static void install(const wild_driver *driver)
     library = driver->library;
     if (driver->variable)
         setenv(driver->variable, driver->value, 1);
-    setenv("FAKE_OPENCL_GROUP_LIMIT", "1", 1); /* a GPU, which auto would take */
+    setenv("FAKE_OPENCL_GROUP_LIMIT", "1", 1); /* This presents a GPU, which `auto` would take. */
 }
 
 static const char *automatic_choice(void)

@@ -1,6 +1,6 @@
-/* The CUDA backend again as "wide", over launch logic that is built to use 64-bit indices for every tensor.
- */
-#include "backends/builtin.h"
+/* A plugin that offers the CUDA backend under the name "wide". Its launch logic is built with
+ * XG_GPU_FORCE_WIDE, so small tensors take the paths of huge ones. */
+#include "include/internal/backends.h"
 
 const xg_backend *xg_plugin_backend(void)
 {

@@ -1,5 +1,5 @@
-/* with_device BACKEND COMMAND...: runs the command, or tells Meson to skip it if the backend has no device.
- */
+/* `with_device BACKEND COMMAND...` runs the command, or tells Meson to skip the test if the backend has no
+ * device. */
 #include <crossgrad/crossgrad.h>
 #include <stdio.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "tests/unit/mock.h"
 
-#include "backends/builtin.h"
+#include "include/internal/backends.h"
 
 #include <stdlib.h>
 #include <string.h>

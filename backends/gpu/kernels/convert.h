@@ -1,14 +1,14 @@
-/* Conversions between any two dtypes, in one variant. They are done in integers, and so round once on
- * every device, whatever it lacks: 16-bit floats, doubles or subnormals. */
-#include "backends/gpu/kernels/common/pack.h"
+/* Conversions between any two dtypes, in one variant. They use only integer arithmetic, so they round once
+ * on every device, even one that lacks 16-bit floats, doubles or subnormals. */
+#include "backends/gpu/kernels/common/vec16.h"
 
 typedef struct format {
-    int dtype, width;
-    int fraction_bits, exponent_bits; /* 0 unless it is a float */
+    int dtype, kind, width;
+    int fraction_bits, exponent_bits; /* both are 0 unless the dtype is a float */
 } format;
 
-/* A real number of any dtype: significand * 2^(exponent - 63), where the significand has its top bit set
- * or is 0. Infinity has an exponent beyond every format's. */
+/* A real number of any dtype, as significand * 2^(exponent - 63). The significand has its top bit set, or
+ * is 0. Infinity has an exponent beyond that of every format. */
 typedef struct exact {
     uint64_t significand;
     int exponent;
@@ -17,18 +17,15 @@ typedef struct exact {
 
 enum { INFINITE_EXPONENT = 2000 };
 
-/* Of the dtype, or of a complex one's components. */
+/* Returns the format of `dtype`, or of its components if it is complex. */
 INLINE format format_of(int dtype)
 {
     format f;
-    f.dtype = dtype == XG_GPU_COMPLEX64    ? XG_GPU_FLOAT32
-              : dtype == XG_GPU_COMPLEX128 ? XG_GPU_FLOAT64
-                                           : dtype;
-    f.width = WIDTH_OF(f.dtype);
-    f.exponent_bits = f.dtype < XG_GPU_FLOAT16    ? 0
-                      : f.dtype == XG_GPU_FLOAT16 ? 5
-                      : f.dtype == XG_GPU_FLOAT64 ? 11
-                                                  : 8;
+    bool is_complex = dtype_kind(dtype) == XG_GPU_KIND_COMPLEX;
+    f.dtype = !is_complex ? dtype : dtype_width(dtype) == 8 ? XG_GPU_FLOAT32 : XG_GPU_FLOAT64;
+    f.kind = dtype_kind(f.dtype);
+    f.width = dtype_width(f.dtype);
+    f.exponent_bits = f.kind != XG_GPU_KIND_FLOAT ? 0 : dtype == XG_GPU_FLOAT16 ? 5 : f.width == 8 ? 11 : 8;
     f.fraction_bits = f.exponent_bits ? f.width * 8 - 1 - f.exponent_bits : 0;
     return f;
 }
@@ -38,11 +35,12 @@ INLINE uint64_t bit(int position)
     return (uint64_t)1 << position;
 }
 
+/* Returns the bool or integer in `bits`, extended to 64 bits. */
 INLINE uint64_t integer_value(uint64_t bits, format f)
 {
-    if (f.dtype == XG_GPU_BOOL)
+    if (f.kind == XG_GPU_KIND_BOOL)
         return bits != 0;
-    uint64_t sign = f.dtype == XG_GPU_UINT8 ? 0 : bit(f.width * 8 - 1);
+    uint64_t sign = f.kind == XG_GPU_KIND_UNSIGNED ? 0 : bit(f.width * 8 - 1);
     return (bits ^ sign) - sign;
 }
 
@@ -68,6 +66,7 @@ INLINE exact decode(uint64_t bits, format f)
     return e;
 }
 
+/* Rounds `e` to the nearest float of format `f`, with ties to even. A NaN becomes a quiet one. */
 INLINE uint64_t encode_float(exact e, format f)
 {
     int bias = (1 << (f.exponent_bits - 1)) - 1;
@@ -84,20 +83,21 @@ INLINE uint64_t encode_float(exact e, format f)
     uint64_t kept = e.significand >> 1 >> (dropped - 1), rest = e.significand << (64 - dropped);
     kept += (rest | (kept & 1)) > bit(63) ? 1 : 0;
 
-    /* The leading bit adds 1 to the field, and a carry goes on into it, as far as infinity. */
+    /* The significand's leading bit adds the missing 1 to the exponent field. A carry from the rounding
+     * goes into that field too, and may rightly make it infinity. */
     return sign | (((uint64_t)(field - 1) << f.fraction_bits) + kept);
 }
 
-/* Truncates and saturates. */
+/* Rounds `e` toward zero, and saturates at the limits of format `f`. NaN becomes 0. */
 INLINE uint64_t encode_integer(exact e, format f)
 {
     if (e.nan || e.exponent < 0)
         return 0;
     uint64_t magnitude = e.exponent > 63 ? ~(uint64_t)0 : e.significand >> (63 - e.exponent);
-    if (f.dtype == XG_GPU_UINT8)
-        return e.negative ? 0 : lesser(magnitude, 255);
     uint64_t limit = bit(f.width * 8 - 1);
-    return e.negative ? 0 - lesser(magnitude, limit) : lesser(magnitude, limit - 1);
+    if (f.kind == XG_GPU_KIND_UNSIGNED)
+        return e.negative ? 0 : min_u64(magnitude, 2 * limit - 1);
+    return e.negative ? 0 - min_u64(magnitude, limit) : min_u64(magnitude, limit - 1);
 }
 
 INLINE uint64_t convert_bits(uint64_t bits, format from, format to)
@@ -107,18 +107,18 @@ INLINE uint64_t convert_bits(uint64_t bits, format from, format to)
     exact e = decode(bits, from);
     if (to.exponent_bits)
         return encode_float(e, to);
-    if (to.dtype == XG_GPU_BOOL)
+    if (to.kind == XG_GPU_KIND_BOOL)
         return e.significand != 0;
     return from.exponent_bits ? encode_integer(e, to) : integer_value(bits, from);
 }
 
-/* (source, target) */
+/* The slots are (source, target). A component that the source lacks is 0. */
 KERNEL(convert, xg_gpu_elementwise_arguments)
 {
     view source = OPERAND(0), target = OPERAND(1);
     format from = format_of(source.operand->dtype), to = format_of(target.operand->dtype);
-    int from_width = WIDTH_OF(source.operand->dtype), to_width = WIDTH_OF(target.operand->dtype);
-    stretch own = stretch_of(&arguments);
+    int from_width = dtype_width(source.operand->dtype), to_width = dtype_width(target.operand->dtype);
+    range own = group_range(&arguments);
     FOR_EACH(i, own.count) {
         GLOBAL const char *in = locate(source, own.first + i, from_width);
         GLOBAL char *out = locate(target, own.first + i, to_width);
@@ -127,7 +127,7 @@ KERNEL(convert, xg_gpu_elementwise_arguments)
             uint64_t bits = 0;
             if (component * from.width < from_width)
                 bits = low_bits(load_bytes(in + component * from.width, from.width));
-            store_bytes(out + component * to.width, pack_of(convert_bits(bits, from, to), 0), to.width);
+            store_bytes(out + component * to.width, vec16_of(convert_bits(bits, from, to), 0), to.width);
         }
     }
 }

@@ -1,42 +1,44 @@
-/* logcumsumexp, of (x, out). One variant for each float dtype. */
+/* logcumsumexp. The slots are (x, out). */
+#include "backends/gpu/kernels/slices/listed.h"
+
 #define DTYPE_OF(slot) XG_VARIANT
-enum { INPUTS = 1, OUTPUTS = 1, SCANS = true, KEPT_INPUTS = 0, HAS_TERMS = false, BACKWARD = false };
+enum { LISTED_CONSTANTS(logcumsumexp), HAS_TERMS = false, BACKWARD = false };
 
-#include "backends/gpu/kernels/slices/spread.h"
+#include "backends/gpu/kernels/slices/log_scan.h"
 
-INLINE partial scan_as_sums(const place *at, const tile *t, partial before, partial carry, number max,
+INLINE partial scan_as_sums(const place *at, const tile *t, partial before, partial carry, compute_t max,
                             bool stores)
 {
-    /* Of the references that keep every weight in range, this is the nearest to 0, so that adding it to a
-     * logarithm cancels nothing. */
-    number reference = larger(lowest_number(), max - smaller(larger(0, max), MODEST_SPREAD));
+    /* Many shifts keep every exp(x - shift) in range. This one is the nearest to 0, so that adding it back
+     * to a logarithm cancels no digits. */
+    compute_t shift = max_num(lowest_value(), max - min_num(max_num(0, max), MAX_PLAIN_RANGE));
     run runs[RUNS];
-    number sums[RUNS];
-    weigh_tile(t, reference, runs, sums);
-    number total = scan_sums(at, t, sums, before.sum * quick_exp(before.max - reference), false);
+    compute_t sums[RUNS];
+    weigh_tile(t, shift, runs, sums);
+    compute_t total = scan_sums(at, t, sums, before.sum * quick_exp(before.max - shift), false);
     FOR_EACH_RUN(k, t) {
-        number results[RUN] = {0};
+        compute_t results[RUN] = {0};
         FOR_EACH_ITEM(j, length_of(k)) {
-            number earlier = sums[k];
+            compute_t earlier = sums[k];
             sums[k] += runs[k].of[KEYS][j];
-            results[j] = reference + quick_log(has(at, XG_GPU_EXCLUSIVE) ? earlier : sums[k]);
+            results[j] = shift + quick_log(has(at, XG_GPU_EXCLUSIVE) ? earlier : sums[k]);
         }
         if (stores)
             store_run(at, t, INPUTS, k, results);
     }
-    return partial_of(max, max == -INFINITY ? total : total * quick_exp(reference - max));
+    return partial_of(max, max == -INFINITY ? total : total * quick_exp(shift - max));
 }
 
-INLINE partial scan_as_pairs(const place *at, const tile *t, partial before, partial carry, bool stores)
+INLINE partial scan_as_partials(const place *at, const tile *t, partial before, partial carry, bool stores)
 {
-    partial own = no_terms();
+    partial own = empty_partial();
     FOR_EACH_RUN_ROLLED(k, at, t, false) {
-        run r = pick_run(at, t, k, INPUTS);
-        partial prefix = scan_run(at, pair_of_run(at, r), before, &own, false);
-        number results[RUN];
+        run r = widen_run_rolled(at, t, k, INPUTS);
+        partial prefix = scan_run(at, partial_of_run(at, r), before, &own, false);
+        compute_t results[RUN];
         FOR_EACH_ITEM(j, RUN) {
             partial earlier = prefix;
-            prefix = join(at, earlier, pair_of_item(r, j));
+            prefix = combine_partials(at, earlier, partial_of_item(r, j));
             partial included = has(at, XG_GPU_EXCLUSIVE) ? earlier : prefix;
             results[j] = included.max + quick_log(included.sum);
         }

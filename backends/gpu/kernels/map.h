@@ -1,7 +1,9 @@
-/* The elementwise primitive. One variant for each compute dtype. */
-#include "backends/gpu/kernels/common/number.h"
+/* The map primitive, with one variant for each compute dtype. */
+#include "backends/gpu/kernels/common/compute.h"
 
-INLINE number evaluate(uint32_t function, number a, number b)
+/* Returns function(a, b) for the functions whose result has the operands' dtype. The default case is
+ * XG_GPU_SIGN. */
+INLINE compute_t evaluate(uint32_t function, compute_t a, compute_t b)
 {
     switch (function) {
     case XG_GPU_ADD:
@@ -26,21 +28,21 @@ INLINE number evaluate(uint32_t function, number a, number b)
         return is_less(a, 0) ? 0 - a : a;
 #endif
     default:
-        return is_less(a, 0) ? (number)-1 : is_less(0, a) ? (number)1 : a;
+        return is_less(a, 0) ? (compute_t)-1 : is_less(0, a) ? (compute_t)1 : a;
     }
 }
 
-/* (a, b?, unused, out) */
+/* The slots are (a, b?, unused, out), where ? marks an operand that may be absent. */
 KERNEL(map, xg_gpu_elementwise_arguments)
 {
-    stretch own = stretch_of(&arguments);
+    range own = group_range(&arguments);
     FOR_EACH(i, own.count) {
         uint64_t index = own.first + i;
-        number left = widen(load_element(OPERAND(0), index, WIDTH), XG_VARIANT);
-        number right = buffer1 ? widen(load_element(OPERAND(1), index, WIDTH), XG_VARIANT) : 0;
+        compute_t left = widen(load_element(OPERAND(0), index, WIDTH), XG_VARIANT);
+        compute_t right = buffer1 ? widen(load_element(OPERAND(1), index, WIDTH), XG_VARIANT) : 0;
         if (arguments.function == XG_GPU_LESS || arguments.function == XG_GPU_EQUAL) {
             bool holds = arguments.function == XG_GPU_LESS ? is_less(left, right) : left == right;
-            store_element(OPERAND(3), index, pack_of(holds, 0), 1);
+            store_element(OPERAND(3), index, vec16_of(holds, 0), 1);
         } else {
             store_element(OPERAND(3), index, narrow(evaluate(arguments.function, left, right), XG_VARIANT),
                           WIDTH);

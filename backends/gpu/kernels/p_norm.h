@@ -1,39 +1,44 @@
-/* p_norm, of (x, out). One variant for each float dtype. */
+/* p_norm. The slots are (x, out). */
+#include "backends/gpu/kernels/slices/listed.h"
+
 #define DTYPE_OF(slot) XG_VARIANT
-enum { INPUTS = 1, OUTPUTS = 0, SCANS = false, KEPT_INPUTS = 0, HAS_KEYS = true, SAVES_TERMS = true };
+enum { LISTED_CONSTANTS(p_norm), HAS_MAX = true, SAVES_TERMS = true };
 enum { OUT = INPUTS };
 
 #include "backends/gpu/kernels/slices/norm.h"
 
-INLINE slice begin_slice(const place *at, uint32_t column, number *reference)
+INLINE slice begin_slice(const place *at, uint32_t column, compute_t *max)
 {
     slice s = slice_of(at);
-    s.has_fixed_edge = s.kind <= XG_GPU_NORM_1;
-    *reference = s.p < 0 ? -INFINITY : 0;
+    s.has_fixed_scale = s.kind <= XG_GPU_NORM_1;
+    *max = s.p < 0 ? -INFINITY : 0;
     return s;
 }
 
-INLINE number norm_of(const slice *s, number edge, number sum)
+/* Returns the norm of a slice whose terms, relative to `scale`, add up to `sum`. */
+INLINE compute_t norm_of(const slice *s, compute_t scale, compute_t sum)
 {
     if (s->kind == XG_GPU_NORM_2)
-        return sqrt(sum) * binade_of(edge);
+        return sqrt(sum) * binade_of(scale);
     if (s->kind <= XG_GPU_NORM_1 || is_nan(sum))
         return sum;
-    if (s->kind == XG_GPU_NORM_INFINITY || edge == 0 || isinf(edge))
-        return edge;
+    if (s->kind == XG_GPU_NORM_INFINITY || scale == 0 || isinf(scale))
+        return scale;
 
-    /* For a small p the root may be out of range where the norm is not; its own cube root never is. */
-    number third = quick_exp2(quick_divide(quick_log2(sum), 3 * s->p));
-    return edge * third * third * third;
+    /* For a small p, sum^(1 / p) may be out of range even though the norm is not. Its cube root never
+     * is. */
+    compute_t third = quick_exp2(quick_divide(quick_log2(sum), 3 * s->p));
+    return scale * third * third * third;
 }
 
-INLINE void finish_slice(const place *at, uint32_t column, slice *s, partial total, number own_weight)
+INLINE void finish_slice(const place *at, uint32_t column, slice *s, partial total, compute_t own_weight)
 {
     if (at->team.lane == 0)
         store_for_slice(at, OUT, column, norm_of(s, fabs(total.max), total.sum));
 }
 
-INLINE void apply(const slice *s, const run *r, uint32_t length, number *results)
+/* The op has no tiled output, so the engine never calls this. */
+INLINE void apply(const slice *s, const run *r, uint32_t length, compute_t *results)
 {
 }
 

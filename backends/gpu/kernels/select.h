@@ -1,34 +1,42 @@
-/* The last launch of masked_select, which moves elements from the spread side to the packed side, and of
- * its gradient, which moves them back. One variant for each width.
+/* The last launch of masked_select, which compresses elements by a mask, and of its gradient, which expands
+ * them again. There is one variant for each width. A group takes a chunk, and stages its selected elements
+ * in local memory so that both sides move in whole vectors:
  *
- * The operands are (spread, unused, packed, count, bits, counts). */
+ *     expanded     | a b c d | e f g h | i j k l |      in device memory
+ *     bits           0 1 1 0   0 0 0 1   1 0 1 0
+ *     area           b c h i   k                        in local memory
+ *     compressed   | ... the earlier chunks' elements | b c h i k | ...
+ *
+ * The slots are (expanded, unused, compressed, count, bits, counts). */
 #include "backends/gpu/kernels/common/mask.h"
 #include "backends/gpu/kernels/common/ranks.h"
 #include "backends/gpu/kernels/common/staging.h"
 
-enum { BATCH = XG_GPU_BATCH, STEP = GROUP_SIZE * PACK, STAGED_PACKS = CHUNK / PACK + 2 };
+enum { STAGED_VECTORS = CHUNK / VEC_LENGTH + 2 };
 
-/* Clears the group's share of what the packed side has beyond the selected elements. A length that is
- * checked leaves nothing there, or is an error. */
+/* Zeroes the group's share of the compressed side beyond the selected elements. A call that checks the
+ * length needs none of this, since any such element is then an error. */
 INLINE void clear_tail(const selection *s)
 {
     const xg_gpu_select_arguments *arguments = s->arguments;
     uint64_t total = count_before(s, arguments->chunks) * arguments->row_length;
     uint64_t start = group_of(&arguments->nest) * arguments->tail_share;
     uint64_t from = total > start ? total : start,
-             to = lesser(start + arguments->tail_share, arguments->length);
+             to = min_u64(start + arguments->tail_share, arguments->length);
     ROLLED
-    for (uint64_t at = from / PACK * PACK + THREAD * PACK; from < to && at < to; at += STEP)
-        store_data(s->packed, piece_at(at > from ? at : from, lesser(at + PACK, to), PACK), pack_of(0, 0));
+    for (uint64_t at = from / VEC_LENGTH * VEC_LENGTH + THREAD * VEC_LENGTH; from < to && at < to;
+         at += STEP)
+        store_data(s->compressed, range_at(at > from ? at : from, min_u64(at + VEC_LENGTH, to), VEC_LENGTH),
+                   vec16_of(0, 0));
 }
 
-/* Puts the chosen elements of a pack side by side. A CPU writes the others too, and then overwrites them,
- * since it could not predict a branch. */
-INLINE void compress(LOCAL char *staged, picks chosen, pack p)
+/* Stores the `chosen` elements of `p` side by side, from their rank in `staged` on. A CPU could not predict
+ * a branch here, so it stores the others too and then overwrites them. */
+INLINE void compress(LOCAL char *staged, ranked_bits chosen, vec16 p)
 {
     LOCAL char *next = staged + chosen.rank * WIDTH;
     UNROLLED
-    for (uint32_t j = 0; j < PACK; j++) {
+    for (uint32_t j = 0; j < VEC_LENGTH; j++) {
         bool is_chosen = (chosen.bits >> j & 1) != 0;
         if (GROUP_SIZE == 1 || is_chosen)
             store_local(next, extract(p, j, WIDTH), WIDTH);
@@ -36,15 +44,16 @@ INLINE void compress(LOCAL char *staged, picks chosen, pack p)
     }
 }
 
-/* And back, with zeros for the others. Every read is in bounds, so none needs a branch. */
-INLINE pack expand(LOCAL const char *staged, uint32_t step, picks chosen)
+/* Returns a vector with the `chosen` elements from `staged`, which are `step` bytes apart, and zeros for
+ * the others. Every read is in bounds, so none needs a branch. */
+INLINE vec16 expand(LOCAL const char *staged, uint32_t step, ranked_bits chosen)
 {
     LOCAL const char *next = staged + chosen.rank * step;
-    pack p = pack_of(0, 0);
+    vec16 p = vec16_of(0, 0);
     UNROLLED
-    for (uint32_t j = 0; j < PACK; j++) {
+    for (uint32_t j = 0; j < VEC_LENGTH; j++) {
         uint32_t is_chosen = chosen.bits >> j & 1;
-        pack element = load_local(next, WIDTH);
+        vec16 element = load_local(next, WIDTH);
         UNROLLED
         for (int i = 0; i < 4; i++)
             element.words[i] *= is_chosen;
@@ -54,34 +63,35 @@ INLINE pack expand(LOCAL const char *staged, uint32_t step, picks chosen)
     return p;
 }
 
-INLINE bool has_picks(picks chosen)
+INLINE bool has_chosen(ranked_bits chosen)
 {
-    return (chosen.bits & ((1u << PACK) - 1)) != 0;
+    return (chosen.bits & ((1u << VEC_LENGTH) - 1)) != 0;
 }
 
-/* A pack without a chosen element is not read. */
+/* Compresses the `count` expanded elements from `first` on into `staged`. A GPU does not load a vector that
+ * has no chosen element. */
 INLINE void compress_chunk(const selection *s, uint64_t first, uint32_t count, LOCAL char *staged)
 {
-    if (!is_dense(s->spread, WIDTH, PACK) || count < CHUNK) {
+    if (!is_dense(s->expanded, WIDTH, VEC_LENGTH) || count < CHUNK) {
         ROLLED
-        for (uint32_t i = THREAD * PACK; i < count; i += STEP)
-            if (has_picks(picks_at(s, i)))
-                compress(staged, picks_at(s, i),
-                         load_data(s->spread, piece_at(first + i, first + count, PACK)));
+        for (uint32_t i = THREAD * VEC_LENGTH; i < count; i += STEP)
+            if (has_chosen(ranked_bits_at(s, i)))
+                compress(staged, ranked_bits_at(s, i),
+                         load_data(s->expanded, range_at(first + i, first + count, VEC_LENGTH)));
         return;
     }
     enum { LOADS = CHUNK / STEP < BATCH ? CHUNK / STEP : BATCH };
     ROLLED
-    for (uint32_t i = THREAD * PACK; i < CHUNK; i += LOADS * STEP) {
-        picks chosen[LOADS];
-        pack data[LOADS];
+    for (uint32_t i = THREAD * VEC_LENGTH; i < CHUNK; i += LOADS * STEP) {
+        ranked_bits chosen[LOADS];
+        vec16 data[LOADS];
         UNROLLED
         for (uint32_t k = 0; k < LOADS; k++) {
-            chosen[k] = picks_at(s, i + k * STEP);
-            data[k] = pack_of(0, 0);
-            if (GROUP_SIZE == 1 || has_picks(chosen[k]))
+            chosen[k] = ranked_bits_at(s, i + k * STEP);
+            data[k] = vec16_of(0, 0);
+            if (GROUP_SIZE == 1 || has_chosen(chosen[k]))
                 data[k] =
-                    load_bytes(s->spread.data + (first + i) * WIDTH + k * STEP * WIDTH, XG_GPU_PACK_BYTES);
+                    load_bytes(s->expanded.data + (first + i) * WIDTH + k * STEP * WIDTH, XG_GPU_VEC_BYTES);
         }
         UNROLLED
         for (uint32_t k = 0; k < LOADS; k++)
@@ -89,24 +99,25 @@ INLINE void compress_chunk(const selection *s, uint64_t first, uint32_t count, L
     }
 }
 
+/* Writes the `count` expanded elements from `first` on. `step` is 0 if `staged` holds one element that
+ * stands for all. */
 INLINE void expand_chunk(const selection *s, uint64_t first, uint32_t count, LOCAL const char *staged,
                          uint32_t step)
 {
-    if (is_dense(s->spread, WIDTH, PACK) && count == CHUNK && !is(s->spread, XG_GPU_ACCUMULATE)) {
-        GLOBAL char *target = s->spread.data + first * WIDTH;
+    if (is_dense(s->expanded, WIDTH, VEC_LENGTH) && count == CHUNK && !is(s->expanded, XG_GPU_ACCUMULATE)) {
+        GLOBAL char *target = s->expanded.data + first * WIDTH;
         ROLLED
-        for (uint32_t i = THREAD * PACK; i < CHUNK; i += STEP)
-            store_bytes(target + i * WIDTH, expand(staged, step, picks_at(s, i)), XG_GPU_PACK_BYTES);
+        for (uint32_t i = THREAD * VEC_LENGTH; i < CHUNK; i += STEP)
+            store_bytes(target + i * WIDTH, expand(staged, step, ranked_bits_at(s, i)), XG_GPU_VEC_BYTES);
         return;
     }
     ROLLED
-    for (uint32_t i = THREAD * PACK; i < count; i += STEP)
-        deliver(s->spread, piece_at(first + i, first + count, PACK), expand(staged, step, picks_at(s, i)),
-                s->spread.operand->dtype);
+    for (uint32_t i = THREAD * VEC_LENGTH; i < count; i += STEP)
+        store_or_add(s->expanded, range_at(first + i, first + count, VEC_LENGTH),
+                     expand(staged, step, ranked_bits_at(s, i)), s->expanded.operand->dtype);
 }
 
-/* A group takes a chunk. Its selected elements pass through local memory, so that both sides move in whole
- * packs. Returns whether the chunk is the last. */
+/* Moves the group's chunk through `area`. Returns whether that chunk is the last. */
 INLINE bool move_elements(selection *s, bool is_gradient, LOCAL quad *area)
 {
     const xg_gpu_select_arguments *arguments = s->arguments;
@@ -114,41 +125,43 @@ INLINE bool move_elements(selection *s, bool is_gradient, LOCAL quad *area)
     rank_chunk(s, chunk, arguments->length);
     uint32_t count = clipped(first, arguments->bits, CHUNK),
              moved = clipped(s->before, arguments->length, s->count);
-    uint32_t step = is_gradient && is_repeated(s->packed) ? 0 : WIDTH;
-    GLOBAL char *packed = s->packed.data + (moved ? s->before * step : 0);
+    uint32_t step = is_gradient && is_repeated(s->compressed) ? 0 : WIDTH;
+    GLOBAL char *compressed = s->compressed.data + (moved ? s->before * step : 0);
     if (is_gradient) {
-        copy_staged(area, packed, step || !moved ? moved : 1, WIDTH, GROUP_SIZE, true);
+        copy_staged(area, compressed, step || !moved ? moved : 1, WIDTH, GROUP_SIZE, true);
         BARRIER();
-        expand_chunk(s, first, count, staged_at(area, packed), step);
+        expand_chunk(s, first, count, staged_at(area, compressed), step);
     } else {
         BARRIER();
-        compress_chunk(s, first, count, staged_at(area, packed));
+        compress_chunk(s, first, count, staged_at(area, compressed));
         BARRIER();
-        copy_staged(area, packed, moved, WIDTH, GROUP_SIZE, false);
+        copy_staged(area, compressed, moved, WIDTH, GROUP_SIZE, false);
     }
     return chunk + 1 == arguments->chunks;
 }
 
-/* A stretch of one row, on both sides. The target gets `written` elements: the source's first `moved`, and
- * then zeros. */
+/* The copy of one row, or of a segment of it, from the source's index `from` to the target's index `to`.
+ * The target gets `written` elements, of which the first `moved` are the source's and the rest are
+ * zeros. */
 typedef struct transfer {
     view source, target;
     uint64_t from, to;
     uint32_t moved, written;
 } transfer;
 
-/* `unit` elements, which are a pack or one, move in each access. */
+/* Carries out `x` with a team of `lanes` threads. Each access moves `unit` elements, which is VEC_LENGTH or
+ * 1. */
 INLINE void copy_row(transfer x, uint32_t lanes, uint32_t unit)
 {
     int64_t from = offset_of(x.source, x.from), from_step = x.source.operand->jumps[0];
     int64_t to = offset_of(x.target, x.to), to_step = x.target.operand->jumps[0];
     ROLLED
     for (uint32_t i = (THREAD & (lanes - 1)) * unit; i < x.written; i += BATCH * lanes * unit) {
-        pack data[BATCH];
+        vec16 data[BATCH];
         UNROLLED
         for (uint32_t k = 0, at = i; k < BATCH; k++, at += lanes * unit)
             data[k] =
-                at < x.moved ? load_regular(x.source, from + at * from_step, WIDTH, unit) : pack_of(0, 0);
+                at < x.moved ? load_regular(x.source, from + at * from_step, WIDTH, unit) : vec16_of(0, 0);
         UNROLLED
         for (uint32_t k = 0, at = i; k < BATCH; k++, at += lanes * unit)
             if (at < x.written)
@@ -156,18 +169,20 @@ INLINE void copy_row(transfer x, uint32_t lanes, uint32_t unit)
     }
 }
 
+/* Does what copy_row does, for a target that accumulates. */
 INLINE void add_row(transfer x, uint32_t lanes)
 {
     ROLLED
-    for (uint32_t i = (THREAD & (lanes - 1)) * PACK; i < x.written; i += lanes * PACK) {
-        pack p =
-            i < x.moved ? load_data(x.source, piece_at(x.from + i, x.from + x.moved, PACK)) : pack_of(0, 0);
-        deliver(x.target, piece_at(x.to + i, x.to + x.written, PACK), p, x.target.operand->dtype);
+    for (uint32_t i = (THREAD & (lanes - 1)) * VEC_LENGTH; i < x.written; i += lanes * VEC_LENGTH) {
+        vec16 p = i < x.moved ? load_data(x.source, range_at(x.from + i, x.from + x.moved, VEC_LENGTH))
+                              : vec16_of(0, 0);
+        store_or_add(x.target, range_at(x.to + i, x.to + x.written, VEC_LENGTH), p,
+                     x.target.operand->dtype);
     }
 }
 
-/* The mask has a bit for each row, and a team copies a row or a segment of one. Returns whether the group
- * is the last. */
+/* Moves the group's rows, where the mask has one bit for each row. A team copies a row or a segment of one.
+ * Returns whether this group is the one to report the count. */
 INLINE bool move_rows(selection *s, bool is_gradient)
 {
     const xg_gpu_select_arguments *arguments = s->arguments;
@@ -179,21 +194,22 @@ INLINE bool move_rows(selection *s, bool is_gradient)
 
     uint32_t rows = clipped(first_row, arguments->bits, 1u << arguments->row_shift);
     uint32_t span = clipped(start, arguments->row_length, CHUNK), lanes = 1u << arguments->lane_shift;
-    bool in_packs = arguments->row_length % PACK == 0 && is_regular(s->spread, WIDTH, PACK) &&
-                    is_regular(s->packed, WIDTH, PACK);
+    bool vectorized = arguments->row_length % VEC_LENGTH == 0 &&
+                      is_regular(s->expanded, WIDTH, VEC_LENGTH) &&
+                      is_regular(s->compressed, WIDTH, VEC_LENGTH);
     ROLLED
     for (uint32_t i = THREAD >> arguments->lane_shift; i < rows; i += GROUP_SIZE >> arguments->lane_shift) {
-        picks chosen = picks_at(s, (uint32_t)(first_row + i) % CHUNK);
-        uint64_t spread = (first_row + i) * arguments->row_length + start;
-        uint64_t packed = (s->before + chosen.rank) * arguments->row_length + start;
-        uint32_t moved = chosen.bits & 1 ? clipped(packed, arguments->length, span) : 0;
-        transfer forward = {s->spread, s->packed, spread, packed, moved, moved};
-        transfer backward = {s->packed, s->spread, packed, spread, moved, span};
+        ranked_bits chosen = ranked_bits_at(s, (uint32_t)(first_row + i) % CHUNK);
+        uint64_t expanded = (first_row + i) * arguments->row_length + start;
+        uint64_t compressed = (s->before + chosen.rank) * arguments->row_length + start;
+        uint32_t moved = chosen.bits & 1 ? clipped(compressed, arguments->length, span) : 0;
+        transfer forward = {s->expanded, s->compressed, expanded, compressed, moved, moved};
+        transfer backward = {s->compressed, s->expanded, compressed, expanded, moved, span};
         transfer x = is_gradient ? backward : forward;
-        if (is_gradient && is(s->spread, XG_GPU_ACCUMULATE))
+        if (is_gradient && is(s->expanded, XG_GPU_ACCUMULATE))
             add_row(x, lanes);
-        else if (in_packs && moved % PACK == 0)
-            copy_row(x, lanes, PACK);
+        else if (vectorized && moved % VEC_LENGTH == 0)
+            copy_row(x, lanes, VEC_LENGTH);
         else
             copy_row(x, lanes, 1);
     }
@@ -205,7 +221,7 @@ INLINE bool move_rows(selection *s, bool is_gradient)
     {                                                                                                      \
         SHARED uint32_t cells[GROUP_SIZE];                                                                 \
         SHARED uint64_t ranked[WORDS];                                                                     \
-        SHARED quad area[by_rows ? 1 : STAGED_PACKS];                                                      \
+        SHARED quad area[by_rows ? 1 : STAGED_VECTORS];                                                    \
         selection s = {&arguments,                                                                         \
                        OPERAND(0),                                                                         \
                        OPERAND(2),                                                                         \
@@ -221,7 +237,7 @@ INLINE bool move_rows(selection *s, bool is_gradient)
             clear_tail(&s);                                                                                \
     }
 
-SELECT_KERNEL(select_elements, false, false)
-SELECT_KERNEL(spread_elements, false, true)
-SELECT_KERNEL(select_rows, true, false)
-SELECT_KERNEL(spread_rows, true, true)
+SELECT_KERNEL(compress_elements, false, false)
+SELECT_KERNEL(expand_elements, false, true)
+SELECT_KERNEL(compress_rows, true, false)
+SELECT_KERNEL(expand_rows, true, true)

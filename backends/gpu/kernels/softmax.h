@@ -1,65 +1,21 @@
-/* softmax, of (x, out). One variant for each float dtype.
- *
- * A slice that is all -inf sums to 0, and one that holds +inf or NaN sums to NaN. Either way every result
- * is NaN. */
+/* softmax. The slots are (x, out). Where exp_sum.h gives a slice the sum 0 or NaN, every result is NaN. */
+#include "backends/gpu/kernels/slices/listed.h"
+
 #define DTYPE_OF(slot) XG_VARIANT
-enum { INPUTS = 1, OUTPUTS = 1, SCANS = false, KEPT_INPUTS = 1, HAS_KEYS = true, SAVES_TERMS = true };
+enum { LISTED_CONSTANTS(softmax), SAVES_TERMS = true };
 
-#include "backends/gpu/kernels/slices/tile.h"
+#include "backends/gpu/kernels/slices/exp_sum.h"
 
-typedef struct slice {
-    number reference, scale;
-} slice;
-
-#include "backends/gpu/kernels/slices/reduce.h"
-
-INLINE number padding_of(const place *at, int slot)
+INLINE void finish_slice(const place *at, uint32_t column, slice *s, partial total, compute_t own_weight)
 {
-    return -INFINITY;
+    s->normalizer = quick_divide(own_weight, total.sum);
 }
 
-INLINE number weight(const place *at, number from, number to)
-{
-    return quick_exp(from - to);
-}
-
-/* A finite reference gives -inf the term 0 even in a lane that holds nothing else. */
-INLINE slice begin_slice(const place *at, uint32_t column, number *reference)
-{
-    slice s = {lowest_number(), 0};
-    *reference = s.reference;
-    return s;
-}
-
-INLINE number run_max(const slice *s, const run *r, uint32_t length, number max)
+/* With SAVES_TERMS, the run holds exp(x - max) in place of x. */
+INLINE void apply(const slice *s, const run *r, uint32_t length, compute_t *results)
 {
     FOR_EACH_ITEM(j, length)
-        max = larger(max, r->of[0][j]);
-    return max;
-}
-
-INLINE void set_reference(slice *s, number reference)
-{
-    s->reference = reference;
-}
-
-INLINE number run_sum(const slice *s, run *r, uint32_t length)
-{
-    number sum = EMPTY_SUM;
-    FOR_EACH_ITEM(j, length)
-        sum += r->of[0][j] = quick_exp(r->of[0][j] - s->reference);
-    return sum;
-}
-
-INLINE void finish_slice(const place *at, uint32_t column, slice *s, partial total, number own_weight)
-{
-    s->scale = quick_divide(own_weight, total.sum);
-}
-
-INLINE void apply(const slice *s, const run *r, uint32_t length, number *results)
-{
-    FOR_EACH_ITEM(j, length)
-        results[j] = r->of[0][j] * s->scale;
+        results[j] = r->of[0][j] * s->normalizer;
 }
 
 SLICE_KERNEL(softmax, reduce_slices, XG_LAYOUT == XG_GPU_COLUMNS || IS_DOUBLE ? 512 : 1024)

@@ -1,53 +1,22 @@
-/* softmax's gradient, of (out, out_grad, x_grad). One variant for each float dtype. */
+/* softmax's gradient, x_grad = out * (out_grad - sum(out * out_grad)). The slots are (out, out_grad,
+ * x_grad). */
+#include "backends/gpu/kernels/slices/listed.h"
+
 #define DTYPE_OF(slot) XG_VARIANT
-enum { INPUTS = 2, OUTPUTS = 1, SCANS = false, KEPT_INPUTS = 2, HAS_KEYS = false, SAVES_TERMS = false };
+enum { LISTED_CONSTANTS(softmax_grad), SAVES_TERMS = false };
 enum { OUT, OUT_GRAD };
 
-#include "backends/gpu/kernels/slices/tile.h"
+#include "backends/gpu/kernels/slices/plain_sum.h"
 
-/* The sum of out * out_grad. */
-typedef number slice;
-
-#include "backends/gpu/kernels/slices/reduce.h"
-
-INLINE number padding_of(const place *at, int slot)
+INLINE compute_t run_sum(const slice *s, run *r, uint32_t length)
 {
-    return 0;
-}
-
-INLINE number weight(const place *at, number from, number to)
-{
-    return 1;
-}
-
-INLINE slice begin_slice(const place *at, uint32_t column, number *reference)
-{
-    return *reference = 0;
-}
-
-INLINE number run_max(const slice *s, const run *r, uint32_t length, number max)
-{
-    return max;
-}
-
-INLINE void set_reference(slice *s, number reference)
-{
-}
-
-INLINE number run_sum(const slice *s, run *r, uint32_t length)
-{
-    number sum = EMPTY_SUM;
+    compute_t sum = EMPTY_SUM;
     FOR_EACH_ITEM(j, length)
         sum = multiply_add(r->of[OUT][j], r->of[OUT_GRAD][j], sum);
     return sum;
 }
 
-INLINE void finish_slice(const place *at, uint32_t column, slice *s, partial total, number own_weight)
-{
-    *s = total.sum;
-}
-
-INLINE void apply(const slice *s, const run *r, uint32_t length, number *results)
+INLINE void apply(const slice *s, const run *r, uint32_t length, compute_t *results)
 {
     FOR_EACH_ITEM(j, length)
         results[j] = r->of[OUT][j] * (r->of[OUT_GRAD][j] - *s);

@@ -1,8 +1,8 @@
-/* A block's threads as fibers. Each warp runs as far as it can before the next starts, and blocks run last
- * to first, so a kernel that lacks a barrier or counts on an order gets wrong answers every time.
+/* Runs a block's threads as fibers. Each warp runs as far as it can before the next starts, and blocks run
+ * from last to first. So a kernel that lacks a barrier, or that relies on an order, gets wrong results
+ * every time.
  *
- * This file is built without sanitizers, which don't follow a change of stack.
- */
+ * This file is built without sanitizers, which cannot follow a change of stack. */
 #include "tests/drivers/cuda/block.h"
 
 #include <stdlib.h>
@@ -37,14 +37,14 @@ typedef jmp_buf resume_point;
 grid_index threadIdx, blockIdx, blockDim;
 void *dynamic_shared;
 
-static resume_point scheduler, fibers[LARGEST_BLOCK];
-static thread_state states[LARGEST_BLOCK];
+static resume_point scheduler, fibers[MAX_BLOCK_THREADS];
+static thread_state states[MAX_BLOCK_THREADS];
 static uint64_t offered[LANES], exchanged[LANES];
 static bool votes, outcome;
 static const char *broken_rule;
 static grid running;
 
-/* A jump may not be in the function that saved its target. */
+/* __builtin_longjmp may not be called from the function that saved its target. */
 OPAQUE static void jump(resume_point point)
 {
     JUMP(point);
@@ -98,17 +98,18 @@ OPAQUE static void start_fiber(char *stack)
 
 static bool start_fibers(void)
 {
-    char *stacks = mmap(NULL, (size_t)LARGEST_BLOCK * STACK_SIZE, PROT_READ | PROT_WRITE,
+    char *stacks = mmap(NULL, (size_t)MAX_BLOCK_THREADS * STACK_SIZE, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (stacks == MAP_FAILED)
         return false;
-    for (threadIdx.x = 0; threadIdx.x < LARGEST_BLOCK; threadIdx.x++)
+    for (threadIdx.x = 0; threadIdx.x < MAX_BLOCK_THREADS; threadIdx.x++)
         if (!SAVE(scheduler))
             start_fiber(stacks + (size_t)threadIdx.x * STACK_SIZE);
     return true;
 }
 
-/* Returns the state in which all its threads have stopped. */
+/* Runs the warp that starts at thread `first` to its next barrier or to its end, and returns which of the
+ * two it reached. */
 static thread_state run_warp(unsigned first)
 {
     do {
@@ -139,7 +140,7 @@ const char *run_grid(grid work)
     static bool started;
     if (!started && !(started = start_fibers()))
         return "the host has memory for the stacks";
-    if (work.threads == 0 || work.threads % LANES || work.threads > LARGEST_BLOCK)
+    if (work.threads == 0 || work.threads % LANES || work.threads > MAX_BLOCK_THREADS)
         return "a block is whole warps, and no larger than the kernels are built for";
     dynamic_shared = malloc(work.shared_bytes + !work.shared_bytes);
     if (!dynamic_shared)
@@ -147,7 +148,7 @@ const char *run_grid(grid work)
     running = work;
     blockDim.x = work.threads;
     for (blockIdx.x = work.blocks; blockIdx.x-- > 0 && !broken_rule;) {
-        memset(dynamic_shared, 0xff, work.shared_bytes); /* a NaN in every format */
+        memset(dynamic_shared, 0xff, work.shared_bytes); /* These bytes are a NaN in every format. */
         run_block();
     }
     free(dynamic_shared);

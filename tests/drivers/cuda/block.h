@@ -1,4 +1,5 @@
-/* Running a kernel on the host: what the driver, in C, and the kernels, in C++, know of each other. */
+/* Runs a kernel on the host. This is the interface between the stand-in driver, which is in C, and the
+ * kernels, which are in C++. */
 #ifndef XG_TESTS_CUDA_BLOCK_H
 #define XG_TESTS_CUDA_BLOCK_H
 
@@ -8,7 +9,7 @@
 extern "C" {
 #endif
 
-enum { LARGEST_BLOCK = 512, LANES = 32, ARGUMENT_BYTES = 1024 };
+enum { MAX_BLOCK_THREADS = 512, LANES = 32, ARGUMENT_BYTES = 1024 };
 
 typedef struct grid_index {
     unsigned x;
@@ -17,8 +18,9 @@ typedef struct grid_index {
 extern grid_index threadIdx, blockIdx, blockDim;
 extern void *dynamic_shared;
 
-/* Each suspends the running thread until the rest of its block, or of its warp, has made the same call. A
- * barrier returns whether any thread voted true. */
+/* wait_at_barrier suspends the running thread until its whole block has made the same call, and returns
+ * whether any thread's `vote` was true. shuffle waits likewise for the warp, and returns the `value` that
+ * `lane` offered. */
 bool wait_at_barrier(bool vote);
 uint64_t shuffle(unsigned mask, uint64_t value, unsigned lane);
 
@@ -27,10 +29,11 @@ typedef struct grid {
     unsigned blocks, threads;
     size_t shared_bytes;
     void *const *buffers;
-    const void *arguments; /* ARGUMENT_BYTES of them, of which the kernel knows how many it uses */
+    const void *arguments; /* ARGUMENT_BYTES bytes, of which the kernel uses the first */
 } grid;
 
-/* Runs a whole grid, one at a time in the process. Returns the rule that the kernel broke, or NULL. */
+/* Runs a whole grid, and returns the rule that the kernel broke, or NULL. Only one grid may run at a time
+ * in the process. */
 const char *run_grid(grid work);
 
 void call_kernel(xg_symbol kernel, void *const *buffers, const void *arguments);

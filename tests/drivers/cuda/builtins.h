@@ -1,4 +1,4 @@
-/* What nvcc gives a kernel, for a C++ compiler on the host. */
+/* Defines nvcc's built-in names, so that a C++ compiler can build the kernels for the host. */
 #ifndef XG_TESTS_CUDA_BUILTINS_H
 #define XG_TESTS_CUDA_BUILTINS_H
 
@@ -21,7 +21,7 @@
 #define __global__
 #define __device__
 #define __forceinline__ inline
-#define __shared__ static /* one block runs at a time */
+#define __shared__ static /* Only one block runs at a time. */
 #define __grid_constant__
 #define __launch_bounds__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))
@@ -82,13 +82,13 @@ template <typename To, typename From> static inline To same_bits(From from)
 #define __double_as_longlong same_bits<long long, double>
 /* NOLINTEND(bugprone-reserved-identifier) */
 
-/* The part of the dialect that only nvcc can compile. */
+/* The rest replaces the part of cuda/dialect.h that only nvcc can compile. */
 #define UNROLLED
 #define ROLLED
 #define dynamic_local ((quad *)dynamic_shared)
 
-#define LARGER(a, b) ((b) > (a) || (a) != (a) ? (b) : (a))
-#define SMALLER(a, b) ((b) < (a) || (a) != (a) ? (b) : (a))
+#define MAX_NUM(a, b) ((b) > (a) || (a) != (a) ? (b) : (a))
+#define MIN_NUM(a, b) ((b) < (a) || (a) != (a) ? (b) : (a))
 #define in_register(value) (value)
 #define address_in_register(address) (address)
 

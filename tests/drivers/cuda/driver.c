@@ -1,19 +1,19 @@
-/* Starting, devices, contexts, and faults.
+/* The stand-in's start, devices, contexts and faults. Two environment variables steer it:
  *
- *   FAKE_CUDA_DEVICES   how many devices there are; 1 by default
- *   FAKE_CUDA_FAULT     stub, old_driver, mismatch, old_gpu, exclusive, old_ptx, no_jit, or lost, under
- *                       which the next kernel to run takes its context down
+ *   FAKE_CUDA_DEVICES   The number of devices, which is 1 by default.
+ *   FAKE_CUDA_FAULT     One of stub, old_driver, mismatch, old_gpu, exclusive, old_ptx, no_jit and lost.
+ *                       With lost, the next kernel to run takes its context down.
  */
 #include "tests/drivers/cuda/driver.h"
 
-enum { MOST_DEVICES = 4, DEEPEST_STACK = 16 };
+enum { MAX_DEVICES = 4, MAX_STACK_DEPTH = 16 };
 
 driver_controls fake_controls;
 
 static xg_lock lock = XG_LOCK_INIT;
 static bool started;
-static struct CUctx_st primary_contexts[MOST_DEVICES];
-static _Thread_local CUcontext context_stack[DEEPEST_STACK];
+static struct CUctx_st primary_contexts[MAX_DEVICES];
+static _Thread_local CUcontext context_stack[MAX_STACK_DEPTH];
 static _Thread_local int stack_depth;
 
 bool fault_is(const char *name)
@@ -67,7 +67,7 @@ void leave_driver(const CUresult *entry)
 static int device_count(void)
 {
     long count = variable_number("FAKE_CUDA_DEVICES", 1);
-    require(count <= MOST_DEVICES, "there are at most 4 devices");
+    require(count <= MAX_DEVICES, "there are at most 4 devices");
     return (int)count;
 }
 
@@ -166,7 +166,7 @@ static void release(CUcontext context)
 static void push(CUcontext context)
 {
     require(context && context->references, "a context is alive when it is made current");
-    require(stack_depth < DEEPEST_STACK, "every context that is pushed is popped");
+    require(stack_depth < MAX_STACK_DEPTH, "every context that is pushed is popped");
     context_stack[stack_depth++] = context;
 }
 

@@ -1,9 +1,8 @@
-/* A libcuda.so.1 for tests: as much of the driver API as crossgrad and its examples use, over the CUDA
- * dialect of the kernels compiled for the host.
+/* A libcuda.so.1 for tests. It has as much of the driver API as crossgrad and its examples use, and runs
+ * the CUDA kernels as compiled for the host.
  *
  * Device memory comes from malloc, so the sanitizers see every access. Work runs as late as it may, so a
- * missing wait shows as stale data. A misuse that no correct program commits aborts with a message.
- */
+ * missing wait shows as stale data. A misuse that no correct program commits aborts with a message. */
 #ifndef XG_TESTS_CUDA_DRIVER_H
 #define XG_TESTS_CUDA_DRIVER_H
 
@@ -18,7 +17,7 @@ extern driver_controls fake_controls;
 
 #define DEVICE_MEMORY (UINT64_C(16) << 30)
 
-/* What a block of compute capability 7.5 may ask for. */
+/* A block may ask for this much shared memory on compute capability 7.5. */
 enum { SHARED_BYTES = 64 << 10 };
 
 struct CUctx_st {
@@ -28,16 +27,17 @@ struct CUctx_st {
     CUstream default_stream;
 };
 
-/* What a function needs. */
+/* The conditions under which a driver function may run, for ENTER. */
 enum {
     NOTHING = 0,
     STARTED = 1,
-    CONTEXT = 2 | STARTED, /* a current one, with no fault */
-    NO_CAPTURE = 4,        /* that no capture forbids this thread's unsafe calls */
-    UNDOES = 8,            /* releases something, so no failure is injected */
+    CONTEXT = 2 | STARTED, /* a context is current, and has no fault */
+    NO_CAPTURE = 4,        /* no capture forbids this thread's unsafe calls */
+    UNDOES = 8,            /* the function releases something, so no failure is injected */
 };
 
-/* Every function starts with this, and holds the driver's one lock until it returns. */
+/* Every driver function starts with this, which checks its `needs` and holds the driver's one lock until it
+ * returns. */
 #define ENTER(needs)                                                                                       \
     __attribute__((cleanup(leave_driver))) CUresult entry = enter_driver(needs);                           \
     if (entry)                                                                                             \
@@ -56,14 +56,14 @@ static inline void require(bool condition, const char *rule)
     }
 }
 
-/* Zeroed, and counted in fake_controls.objects. */
+/* Returns `size` zeroed bytes, which count in fake_controls.objects until they are deleted. */
 void *new_object(size_t size);
 void delete_object(void *object);
 
-/* Whether the bytes are inside one allocation that the device can reach. */
+/* Returns whether the `size` bytes at `start` are inside one allocation that `device` can reach. */
 bool is_allocated(CUdevice device, const void *start, size_t size);
 
-/* One command: a kernel, or else a copy. */
+/* A launch of `kernel`, or a copy if that is NULL. */
 typedef struct command {
     xg_symbol kernel;
     unsigned blocks, threads, shared_bytes;

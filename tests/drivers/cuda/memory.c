@@ -1,7 +1,7 @@
 /* Device memory, pinned memory, and copies. */
 #include "tests/drivers/cuda/driver.h"
 
-enum { HOST = -1, ALIGNMENT = 256, MOST_JUNK = 64 << 20 };
+enum { HOST = -1, ALIGNMENT = 256, MAX_JUNK_BYTES = 64 << 20 };
 
 typedef struct allocation {
     struct allocation *next;
@@ -13,6 +13,7 @@ typedef struct allocation {
 static allocation *allocations;
 static size_t bytes_in_use;
 
+/* Returns the link to the allocation that holds `address`, or the NULL link at the list's end. */
 static allocation **find(const void *address)
 {
     allocation **link = &allocations;
@@ -34,7 +35,7 @@ static CUresult allocate(CUdevice device, size_t size, void **start)
         return CUDA_ERROR_INVALID_VALUE;
     if (size > DEVICE_MEMORY - bytes_in_use || posix_memalign(start, ALIGNMENT, size) != 0)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    memset(*start, 0xff, size < MOST_JUNK ? size : MOST_JUNK); /* NaN in every format */
+    memset(*start, 0xff, size < MAX_JUNK_BYTES ? size : MAX_JUNK_BYTES); /* This is a NaN in every format. */
     allocation *made = new_object(sizeof *made);
     *made = (allocation){.next = allocations, .start = *start, .size = size, .device = device};
     allocations = made;
@@ -43,7 +44,8 @@ static CUresult allocate(CUdevice device, size_t size, void **start)
     return CUDA_SUCCESS;
 }
 
-/* Doesn't wait, which the driver doesn't promise to either: work that still needs the memory faults. */
+/* Frees without waiting, since the real driver promises no wait. Work that still needs the memory then
+ * faults. */
 static CUresult release(void *start, bool on_host)
 {
     allocation **link = find(start), *found = *link;

@@ -1,4 +1,5 @@
-/* Modules and launches. A fatbin is only checked for being one: its kernels are those of the host build. */
+/* Modules and launches. A fatbin is checked only for its magic number, since the kernels that run are those
+ * of the host build. */
 #include "tests/drivers/cuda/driver.h"
 
 #include <dlfcn.h>

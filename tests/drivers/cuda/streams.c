@@ -7,7 +7,7 @@
 
 #include <time.h>
 
-/* A place in a stream: after its items with numbers up to this one. Numbers are never reused. */
+/* The point in `stream` just after its items with numbers up to `number`. Numbers are never reused. */
 typedef struct position {
     uint64_t stream, number;
 } position;
@@ -109,6 +109,7 @@ static CUresult run(const command *work, CUdevice device)
     return CUDA_SUCCESS;
 }
 
+/* Removes and returns the first pending item that comes before `goal` in its stream, or returns NULL. */
 static item *take_next(position goal)
 {
     item **link = &pending.first;
@@ -223,7 +224,8 @@ CUresult submit(CUstream stream, const command *work)
     return CUDA_SUCCESS;
 }
 
-/* An event that is recorded again or destroyed leaves its place behind, for the waits that name it. */
+/* Unlinks `event`, which is being recorded again or destroyed, from its pending items. They stay in their
+ * streams for the waits that name their positions. */
 static void detach(CUevent event)
 {
     for (item *each = pending.first; each; each = each->next)
@@ -323,7 +325,8 @@ CUresult cuEventRecord(CUevent event, CUstream stream)
     return CUDA_SUCCESS;
 }
 
-/* Says "not yet" once, so that both answers are seen and a polling loop still ends. */
+/* The first query says "not ready" and the second runs the work, so that tests see both answers and a
+ * polling loop still ends. */
 CUresult cuEventQuery(CUevent event)
 {
     ENTER(CONTEXT | NO_CAPTURE);

@@ -1,4 +1,4 @@
-/* The stand-in's own barriers and shuffles, on which every verdict about a kernel rests. */
+/* Tests the stand-in's own barriers and shuffles, on which every verdict about a kernel rests. */
 #include "tests/drivers/cuda/block.h"
 #include "tests/unit/support.h"
 

@@ -1,9 +1,10 @@
-/* A libOpenCL.so.1 for tests, which forwards to the real loader and can misreport or fail on the way.
+/* A libOpenCL.so.1 for tests, which forwards to the real loader and can misreport or fail on the way. Three
+ * environment variables steer it:
  *
- *   FAKE_OPENCL_GROUP_LIMIT   presents every device as a GPU whose groups hold at most this many items
- *   FAKE_OPENCL_NO_FP64       1: devices lack doubles, and a program that names the type fails to build
- *   FAKE_OPENCL_FAULT         no_platform, no_device, old_device, no_compiler, build (a real compiler
- *                             error in every program), or lost (no work is taken or finishes)
+ *   FAKE_OPENCL_GROUP_LIMIT   Every device appears as a GPU whose groups hold at most this many threads.
+ *   FAKE_OPENCL_NO_FP64       If it is 1, devices lack doubles, and a program that names the type fails.
+ *   FAKE_OPENCL_FAULT         One of no_platform, no_device, old_device, no_compiler, build and lost. With
+ *                             build, no program compiles. With lost, no work is accepted or finishes.
  */
 #include "backends/opencl/loader.h"
 #include "tests/drivers/controls.h"
@@ -52,7 +53,8 @@ static cl_int injected_in_queue(void)
     return fault_is("lost") ? CL_OUT_OF_RESOURCES : injected();
 }
 
-/* Each of these is the body of a function: it fails as injected, or else makes the real call. */
+/* FORWARD and CREATE are each the body of a function, which returns the injected failure or else makes the
+ * real `call`. */
 #define FORWARD(injection, call)                                                                           \
     cl_int failure = (injection);                                                                          \
     return failure ? failure : real.call

@@ -1,16 +1,17 @@
-/* Masks, and adding to what an output holds. */
-#include "backends/gpu/kernels/common/number.h"
+/* Choosing elements by a mask, and adding to an output that accumulates. */
+#include "backends/gpu/kernels/common/compute.h"
 
-/* The top bit of each byte that is not zero. */
+/* Returns a word with the top bit set in each byte of `word` that is not zero. */
 INLINE uint32_t true_bytes(uint32_t word)
 {
     return (((word & 0x7f7f7f7f) + 0x7f7f7f7f) | word) & 0x80808080;
 }
 
-/* From a mask byte for each element of a pack, a pack whose true elements are all ones. */
-INLINE pack spread_mask(pack bytes, bool invert)
+/* Turns one mask byte for each element into a vector whose true elements have all their bits set. `invert`
+ * swaps true and false. */
+INLINE vec16 widen_mask(vec16 bytes, bool invert)
 {
-    pack ones;
+    vec16 ones;
     UNROLLED
     for (uint32_t i = 0; i < 4; i++) {
         if (WIDTH == 1)
@@ -26,12 +27,12 @@ INLINE pack spread_mask(pack bytes, bool invert)
     return ones;
 }
 
-INLINE pack load_mask(view mask, piece part)
+INLINE vec16 load_mask(view mask, range elements)
 {
-    return spread_mask(load_pack(mask, part, 1, PACK), is(mask, XG_GPU_INVERTED));
+    return widen_mask(load_range(mask, elements, 1, VEC_LENGTH), is(mask, XG_GPU_INVERTED));
 }
 
-/* A GPU has an instruction that chooses a word; on a CPU the choice would become a branch. */
+/* A GPU has an instruction that chooses between two words. On a CPU the choice would become a branch. */
 INLINE uint32_t blend_words(uint32_t ones, uint32_t if_true, uint32_t if_false)
 {
 #if WIDTH >= 4 && GROUP_SIZE > 1
@@ -41,7 +42,7 @@ INLINE uint32_t blend_words(uint32_t ones, uint32_t if_true, uint32_t if_false)
 #endif
 }
 
-INLINE pack blend(pack ones, pack if_true, pack if_false)
+INLINE vec16 blend(vec16 ones, vec16 if_true, vec16 if_false)
 {
     UNROLLED
     for (int i = 0; i < 4; i++)
@@ -54,7 +55,8 @@ INLINE uint32_t add_floats(uint32_t a, uint32_t b, int dtype)
     return float_bits(float_value(a, dtype) + float_value(b, dtype), dtype);
 }
 
-/* Of two elements of this width, or the halves of two that are 16 bytes wide. */
+/* Returns the bits of a + b, for two elements of `dtype`. If WIDTH is 16, `a` and `b` are one component
+ * each. */
 INLINE uint64_t add_bits(uint64_t a, uint64_t b, int dtype)
 {
     if (WIDTH == 1 && dtype == XG_GPU_BOOL)
@@ -71,22 +73,22 @@ INLINE uint64_t add_bits(uint64_t a, uint64_t b, int dtype)
     if (WIDTH >= 8 && dtype != XG_GPU_INT64)
         return float64_bits(float64_value(a) + float64_value(b));
 #endif
-    return low_bits(extract(pack_of(a + b, 0), 0, WIDTH));
+    return low_bits(extract(vec16_of(a + b, 0), 0, WIDTH));
 }
 
-/* Stores p, or its sum with what is there if the output accumulates. */
-INLINE void deliver(view out, piece part, pack p, int dtype)
+/* Stores `p` in the `elements` of `out`, or adds it to them in `dtype` if `out` accumulates. */
+INLINE void store_or_add(view out, range elements, vec16 p, int dtype)
 {
     if (is(out, XG_GPU_ACCUMULATE)) {
         const int width = WIDTH < 8 ? WIDTH : 8;
-        pack old = load_data(out, part), sum = pack_of(0, 0);
+        vec16 old = load_data(out, elements), sum = vec16_of(0, 0);
         UNROLLED
-        for (int j = 0; j < XG_GPU_PACK_BYTES / width; j++) {
+        for (int j = 0; j < XG_GPU_VEC_BYTES / width; j++) {
             uint64_t bits =
                 add_bits(low_bits(extract(old, j, width)), low_bits(extract(p, j, width)), dtype);
-            sum = insert(sum, j, pack_of(bits, 0), width);
+            sum = insert(sum, j, vec16_of(bits, 0), width);
         }
         p = sum;
     }
-    store_data(out, part, p);
+    store_data(out, elements, p);
 }

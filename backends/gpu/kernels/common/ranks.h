@@ -1,10 +1,12 @@
-/* Where a selection's elements go, from the bits and counts that mask_bits.h wrote.
+/* Finds where a selection's elements go, from the bits and counts that mask_bits.h wrote. The rank of a bit
+ * is the number of set bits before it.
  *
  *     bits     | chunk 0               | chunk 1               | ...
  *     words    | 0110.. | 1000.. | ... | 0011.. | 0100.. | ... |
  *     ranks      0        2              0        2                 within the chunk, in local memory
  *
- * A bit's rank is the count before its chunk, plus its word's rank, plus the ones below it in the word. */
+ * So a bit's rank is the count before its chunk, plus its word's rank, plus the ones below it in the
+ * word. */
 #include "backends/gpu/kernels/common/count.h"
 
 enum {
@@ -15,21 +17,21 @@ enum {
 
 typedef struct selection {
     const xg_gpu_select_arguments *arguments;
-    view spread, packed, record;
+    view expanded, compressed, record;
     GLOBAL const uint32_t *bits;
     GLOBAL const uint64_t *counts;
-    LOCAL uint64_t *ranked; /* for each word of the chunk, its bits and above them its rank */
+    LOCAL uint64_t *ranked; /* each word of the chunk, with its rank in the high half */
     team group;
     uint64_t before; /* how many bits are set before the chunk */
-    uint32_t count;  /* and within it */
+    uint32_t count;  /* how many bits are set within it */
 } selection;
 
-/* Some bits from one position on, and the rank of the first within its chunk. */
-typedef struct picks {
+/* The mask's bits from some position to the end of its word, and that position's rank within the chunk. */
+typedef struct ranked_bits {
     uint32_t bits, rank;
-} picks;
+} ranked_bits;
 
-/* How many bits are set in the first chunks. */
+/* Returns how many bits are set in the first `chunks` chunks. The whole group must call this. */
 INLINE uint64_t count_before(const selection *s, uint64_t chunks)
 {
     if (s->arguments->has_offsets)
@@ -40,18 +42,18 @@ INLINE uint64_t count_before(const selection *s, uint64_t chunks)
     return team_reduce(s->group, XG_GPU_ADD, count);
 }
 
-/* The lowest `most` of the bits that are set. */
-INLINE uint32_t lowest_bits(uint32_t bits, uint32_t most)
+/* Returns `bits` with all but its lowest `max_count` set bits cleared. */
+INLINE uint32_t lowest_bits(uint32_t bits, uint32_t max_count)
 {
     uint32_t others = bits;
     ROLLED
-    for (; most > 0 && others != 0; most--)
+    for (; max_count > 0 && others != 0; max_count--)
         others &= others - 1;
     return bits ^ others;
 }
 
-/* Ranks a chunk; the ranks are ready after the next barrier. Bits whose rank in the whole mask is not below
- * `capacity` are cleared. */
+/* Fills in s->before, s->count and s->ranked for `chunk`. s->ranked is ready after the next barrier. A bit
+ * is cleared there if its rank in the whole mask is not below `capacity`. */
 INLINE void rank_chunk(selection *s, uint64_t chunk, uint64_t capacity)
 {
     uint32_t words[OWN_WORDS], count = 0, first = THREAD * OWN_WORDS;
@@ -71,15 +73,16 @@ INLINE void rank_chunk(selection *s, uint64_t chunk, uint64_t capacity)
     }
 }
 
-INLINE picks picks_at(const selection *s, uint32_t i)
+INLINE ranked_bits ranked_bits_at(const selection *s, uint32_t i)
 {
     uint64_t word = s->ranked[i / 32];
-    picks p = {(uint32_t)word >> i % 32,
-               (uint32_t)(word >> 32) + count_ones((uint32_t)word & ((1u << i % 32) - 1))};
+    ranked_bits p = {(uint32_t)word >> i % 32,
+                     (uint32_t)(word >> 32) + count_ones((uint32_t)word & ((1u << i % 32) - 1))};
     return p;
 }
 
-/* For one thread that has ranked the last chunk. backend.h describes the record. */
+/* Writes the count of selected elements, or the record of a wrong length that backend.h describes. One
+ * thread calls this, in a group that has ranked the last chunk. */
 INLINE void report_count(const selection *s)
 {
     GLOBAL uint64_t *record = (GLOBAL uint64_t *)s->record.data;

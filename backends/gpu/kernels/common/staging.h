@@ -1,35 +1,37 @@
-/* Copying consecutive elements between device memory and local memory, in whole packs but for the ends.
+/* Copies consecutive elements between device memory and an area of local memory. All but the two ends move
+ * as whole vectors:
  *
  *     device memory   ... |   . . e e | e e e e | e e e e | e . . . | ...
  *     area                |   . . e e | e e e e | e e e e | e . . . |
  *                          <-skew->
  *
  * The elements lie as far past a multiple of 16 bytes in the area as they do in device memory, so the area
- * needs a pack more than they take. */
+ * needs one vector more than they take. */
 
 INLINE uint32_t skew_of(GLOBAL const char *address)
 {
-    return (uint32_t)(uintptr_t)address % XG_GPU_PACK_BYTES;
+    return (uint32_t)(uintptr_t)address % XG_GPU_VEC_BYTES;
 }
 
-/* Where the element at `first` lies in the area. */
+/* Returns where in `area` the element at the device address `first` is staged. */
 INLINE LOCAL char *staged_at(LOCAL quad *area, GLOBAL const char *first)
 {
     return (LOCAL char *)area + skew_of(first);
 }
 
-INLINE pack load_local(LOCAL const char *address, int size)
+/* OpenCL C 1.2 has no generic pointers, so local memory needs its own load_bytes and store_bytes. */
+INLINE vec16 load_local(LOCAL const char *address, int size)
 {
     if (size == 16)
-        return pack_from(*(LOCAL const quad *)address);
-    return pack_of(size == 8   ? *(LOCAL const uint64_t *)address
-                   : size == 4 ? *(LOCAL const uint32_t *)address
-                   : size == 2 ? *(LOCAL const uint16_t *)address
-                               : *(LOCAL const uint8_t *)address,
-                   0);
+        return vec16_from(*(LOCAL const quad *)address);
+    return vec16_of(size == 8   ? *(LOCAL const uint64_t *)address
+                    : size == 4 ? *(LOCAL const uint32_t *)address
+                    : size == 2 ? *(LOCAL const uint16_t *)address
+                                : *(LOCAL const uint8_t *)address,
+                    0);
 }
 
-INLINE void store_local(LOCAL char *address, pack p, int size)
+INLINE void store_local(LOCAL char *address, vec16 p, int size)
 {
     if (size == 16)
         *(LOCAL quad *)address = quad_from(p);
@@ -43,11 +45,12 @@ INLINE void store_local(LOCAL char *address, pack p, int size)
         *(LOCAL uint8_t *)address = (uint8_t)p.words[0];
 }
 
-/* All `threads` of the group share the work. The caller places the barriers. */
+/* Copies the `count` elements of `width` bytes at `first` into `area`, or back unless `into_area`. All
+ * `threads` threads of the group share the work. The caller places the barriers. */
 INLINE void copy_staged(LOCAL quad *area, GLOBAL char *first, uint32_t count, int width, uint32_t threads,
                         bool into_area)
 {
-    const uint32_t size = XG_GPU_PACK_BYTES;
+    const uint32_t size = XG_GPU_VEC_BYTES;
     uint32_t skew = skew_of(first), end = skew + count * width;
     GLOBAL char *base = first - skew;
     ROLLED
@@ -69,8 +72,8 @@ INLINE void copy_staged(LOCAL quad *area, GLOBAL char *first, uint32_t count, in
         }
     }
 
-    /* The head ends where the first whole pack would start, and the tail follows the last. */
-    uint32_t head = (uint32_t)lesser((0 - skew) % size, count * width),
+    /* The head is the bytes before the first whole vector, and the tail is those after the last. */
+    uint32_t head = (uint32_t)min_u64((0 - skew) % size, count * width),
              tail = (count * width - head) % size;
     ROLLED
     for (uint32_t i = THREAD * width; i < head + tail; i += threads * width) {

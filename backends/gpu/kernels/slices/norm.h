@@ -1,43 +1,47 @@
 /* The reduction that p_norm and its gradient share.
  *
- * The keys are |x| with the sign of p, so the reference is a slice's edge: its greatest magnitude, or for
- * negative p its least. The terms never leave the range:
+ * The keys are |x| with the sign of p. So the maximum key gives the slice's scale, which is its greatest
+ * magnitude, or its least if p is negative. Relative to that scale, the terms neither overflow nor all
+ * vanish:
  *
- *     p = 0      whether x is not 0          p = 2        (x * scale)^2
- *     p = 1      |x|                         p infinite   whether |x| is the edge
- *                                            any other    (|x| / edge)^p */
+ *     p = 0      whether x is not 0          p = 2        (x * inverse_binade)^2
+ *     p = 1      |x|                         p infinite   whether |x| is the scale
+ *                                            general p    (|x| / scale)^p
+ */
 #include "backends/gpu/kernels/slices/tile.h"
 
 typedef struct slice {
     uint32_t kind; /* XG_GPU_NORM_* */
-    number p, p_minus_1;
-    number edge;
-    number scale; /* a power of two that brings the edge near 1 */
-    bool has_fixed_edge;
+    compute_t p, p_minus_1;
+    compute_t scale;
+    compute_t inverse_binade; /* the power of two that brings the scale into [1, 2) */
+    bool has_fixed_scale;
 
-    /* For the gradient. */
-    number out_grad, factor;
+    /* Only the gradient uses these. */
+    compute_t out_grad, factor;
 } slice;
 
 #include "backends/gpu/kernels/slices/reduce.h"
 
-INLINE number constant_of(const place *at, int i)
+/* Returns p if `i` is 0, and p - 1 if it is 1. */
+INLINE compute_t constant_of(const place *at, int i)
 {
-    return widen(pack_of(at->arguments->constants[i], 0), NUMBER_DTYPE);
+    return widen(vec16_of(at->arguments->constants[i], 0), COMPUTE_DTYPE);
 }
 
-/* The power of two at or below a magnitude, kept to where its reciprocal is normal too. */
-INLINE number binade_of(number size)
+/* Returns the power of two at or below `magnitude`, clamped so that it and its reciprocal are both
+ * normal. */
+INLINE compute_t binade_of(compute_t magnitude)
 {
 #if IS_DOUBLE
-    return smaller(larger(DBL_MIN, float64_value(float64_bits(size) >> 52 << 52)), 0x1p1022);
+    return min_num(max_num(DBL_MIN, float64_value(float64_bits(magnitude) >> 52 << 52)), 0x1p1022);
 #else
-    return smaller(larger(FLT_MIN, float32_value(float32_bits(size) >> 23 << 23)), 0x1p126f);
+    return min_num(max_num(FLT_MIN, float32_value(float32_bits(magnitude) >> 23 << 23)), 0x1p126f);
 #endif
 }
 
-/* The exact reciprocal of such a power, which is its exponent negated. */
-INLINE number reciprocal_of(number binade)
+/* Returns the exact reciprocal of a result of binade_of, by negating its exponent. */
+INLINE compute_t reciprocal_of(compute_t binade)
 {
 #if IS_DOUBLE
     return float64_value(2 * float64_bits(1) - float64_bits(binade));
@@ -46,52 +50,54 @@ INLINE number reciprocal_of(number binade)
 #endif
 }
 
-INLINE bool is_moderate(number size)
+INLINE bool is_moderate(compute_t magnitude)
 {
-    return size > 0x1p-100f && size < 0x1p100f;
+    return magnitude > 0x1p-100f && magnitude < 0x1p100f;
 }
 
-INLINE void set_reference(slice *s, number reference)
+INLINE void set_max(slice *s, compute_t max)
 {
-    s->edge = fabs(reference);
-    s->scale = reciprocal_of(binade_of(s->edge));
+    s->scale = fabs(max);
+    s->inverse_binade = reciprocal_of(binade_of(s->scale));
 }
 
-/* log2(size / edge), even where the quotient is out of range. Equal sizes give 0, even infinite ones. */
-INLINE number log2_of_ratio(const slice *s, number size)
+/* Returns log2(magnitude / scale), even where that quotient is out of range. A magnitude that equals the
+ * scale gives 0, even if it is infinite. */
+INLINE compute_t log2_of_ratio(const slice *s, compute_t magnitude)
 {
-    number ratio = quick_divide(size * s->scale, s->edge * s->scale);
-    if (size == s->edge)
+    compute_t ratio = quick_divide(magnitude * s->inverse_binade, s->scale * s->inverse_binade);
+    if (magnitude == s->scale)
         return 0;
-    return is_moderate(ratio) ? quick_log2(ratio) : quick_log2(size) - quick_log2(s->edge);
+    return is_moderate(ratio) ? quick_log2(ratio) : quick_log2(magnitude) - quick_log2(s->scale);
 }
 
-/* Whether size / edge can be raised to this power without such care: a ratio that is out of range then
- * gives a negligible result, and a rounding of it does not grow much. */
-INLINE bool is_plain(const slice *s, number exponent)
+/* Returns whether plain_log2_of_ratio is accurate enough for a ratio that is then raised to `exponent`. If
+ * so, a ratio that underflows has a negligible power, and the ratio's rounding error grows little. */
+INLINE bool is_plain(const slice *s, compute_t exponent)
 {
-    return s->kind == XG_GPU_NORM_P && exponent >= 1 && exponent <= 64 && is_moderate(s->edge);
+    return s->kind == XG_GPU_NORM_P && exponent >= 1 && exponent <= 64 && is_moderate(s->scale);
 }
 
-INLINE number plain_log2_of_ratio(const slice *s, number size)
+INLINE compute_t plain_log2_of_ratio(const slice *s, compute_t magnitude)
 {
-    return quick_log2(quick_divide(size, s->edge));
+    return quick_log2(quick_divide(magnitude, s->scale));
 }
 
-/* Moves the first `length` values one place down, and returns the one that was first. This lets a rolled
- * loop, for the rare kinds of norm, go through registers. */
-INLINE number take_first(number *values, uint32_t length, number last)
+/* Moves the first `length` of `values` one place down, puts `last` at their end, and returns the one that
+ * was first. This lets a rolled loop, as the rare kinds of norm use, work on registers. */
+INLINE compute_t shift_values(compute_t *values, uint32_t length, compute_t last)
 {
-    number first = values[0];
+    compute_t first = values[0];
     FOR_EACH_ITEM(j, length)
         values[j] = j + 1 < length ? values[j + 1] : last;
     return first;
 }
 
-/* With a huge p, a rounding of the ratio would take the power out of range. */
-INLINE number power_of_ratio(const slice *s, number size)
+/* Returns (magnitude / scale)^p. The exponent is capped because, with a huge p, a rounding of the ratio
+ * would make the power overflow. */
+INLINE compute_t power_of_ratio(const slice *s, compute_t magnitude)
 {
-    number exponent = s->p * log2_of_ratio(s, size);
+    compute_t exponent = s->p * log2_of_ratio(s, magnitude);
     return quick_exp2(exponent > 4 ? 4 : exponent);
 }
 
@@ -101,44 +107,44 @@ INLINE slice slice_of(const place *at)
     return s;
 }
 
-INLINE number padding_of(const place *at, int slot)
+INLINE compute_t padding_of(const place *at, int slot)
 {
     return constant_of(at, 0) < 0 ? INFINITY : 0;
 }
 
-INLINE number weight(const place *at, number from, number to)
+INLINE compute_t weight(const place *at, compute_t from, compute_t to)
 {
     slice s = slice_of(at);
-    set_reference(&s, to);
+    set_max(&s, to);
     if (s.kind == XG_GPU_NORM_2) {
-        number ratio = binade_of(from) * s.scale;
+        compute_t ratio = binade_of(from) * s.inverse_binade;
         return ratio * ratio;
     }
     return s.kind == XG_GPU_NORM_P ? power_of_ratio(&s, fabs(from)) : from == to ? 1 : 0;
 }
 
-INLINE number run_max(const slice *s, const run *r, uint32_t length, number max)
+INLINE compute_t run_max(const slice *s, const run *r, uint32_t length, compute_t max)
 {
-    if (!s->has_fixed_edge)
+    if (!s->has_fixed_scale)
         FOR_EACH_ITEM(j, length)
-            max = larger(max, copysign(r->of[0][j], s->p));
+            max = max_num(max, copysign(r->of[0][j], s->p));
     return max;
 }
 
-INLINE number run_sum(const slice *s, run *r, uint32_t length)
+INLINE compute_t run_sum(const slice *s, run *r, uint32_t length)
 {
-    const number *x = r->of[0];
-    number sum = EMPTY_SUM;
+    const compute_t *x = r->of[0];
+    compute_t sum = EMPTY_SUM;
     if (s->kind == XG_GPU_NORM_2) {
         FOR_EACH_ITEM(j, length)
-            sum = multiply_add(x[j] * s->scale, x[j] * s->scale, sum);
+            sum = multiply_add(x[j] * s->inverse_binade, x[j] * s->inverse_binade, sum);
     } else if (is_plain(s, s->p)) {
         FOR_EACH_ITEM(j, length)
             sum += quick_exp2(s->p * plain_log2_of_ratio(s, fabs(x[j])));
     } else if (s->kind == XG_GPU_NORM_INFINITY) {
-        /* The gradient needs the number of ties, and the norm only to know of a NaN. */
+        /* The gradient needs the number of ties, while the norm only needs to learn of any NaN. */
         FOR_EACH_ITEM(j, length)
-            sum += OUTPUTS > 0 ? (number)(fabs(x[j]) == s->edge) : is_nan(x[j]) ? x[j] : 0;
+            sum += OUTPUTS > 0 ? (compute_t)(fabs(x[j]) == s->scale) : is_nan(x[j]) ? x[j] : 0;
     } else if (OUTPUTS == 0 && s->kind == XG_GPU_NORM_1) {
         FOR_EACH_ITEM(j, length)
             sum += fabs(x[j]);
@@ -146,8 +152,8 @@ INLINE number run_sum(const slice *s, run *r, uint32_t length)
         run rest = *r;
         ROLLED
         for (uint32_t j = 0; j < length; j++) {
-            number size = fabs(take_first(rest.of[0], length, 0));
-            sum += s->kind == XG_GPU_NORM_P ? power_of_ratio(s, size) : size != 0 ? 1 : 0;
+            compute_t magnitude = fabs(shift_values(rest.of[0], length, 0));
+            sum += s->kind == XG_GPU_NORM_P ? power_of_ratio(s, magnitude) : magnitude != 0 ? 1 : 0;
         }
     }
     return sum;

@@ -1,6 +1,7 @@
-/* Partials, which sum up a part of a slice without leaving the range of a float. */
+/* Partials, which are the reduced state of part of a slice. Each element has a key and a term. A partial's
+ * sum is relative to the maximum key, which keeps it within the range of a float. */
 
-INLINE number lowest_number(void)
+INLINE compute_t lowest_value(void)
 {
 #if IS_DOUBLE
     return -DBL_MAX;
@@ -11,70 +12,74 @@ INLINE number lowest_number(void)
 #endif
 }
 
-/* Adding to this changes no number, so compilers leave out a sum's first addition. */
-#define EMPTY_SUM (-(number)0)
+/* Adding -0 changes no value, whereas adding 0 changes -0. So compilers can leave out the first addition of
+ * a sum that starts here. */
+#define EMPTY_SUM (-(compute_t)0)
 
-/* The greatest of some keys, and the sum of their terms, each weighed by its key against that maximum. */
+/* The maximum of some elements' keys, and the sum of their terms, each times weight(key, max). */
 typedef struct partial {
-    number max, sum;
+    compute_t max, sum;
 } partial;
 
-/* The total of any number of partials, within a few roundings. The sum is compensated, and is relative to a
- * reference that follows the maximum only in large steps: each step costs a rounding, but also shrinks the
- * earlier errors. */
-typedef struct running {
-    number max, reference;
-    number sum, excess;
-} running;
+/* The combination of any number of partials, to within a few roundings. The sum is compensated, and is
+ * relative to `max`, which follows `exact_max` only in large steps. Each such step costs a rounding, but it
+ * also shrinks the earlier errors. */
+typedef struct running_total {
+    compute_t exact_max, max;
+    compute_t sum, compensation;
+} running_total;
 
-/* The family's factor that turns a sum relative to the key `from` into one relative to the key `to`. */
-INLINE number weight(const place *at, number from, number to);
+/* Returns the factor that turns a sum relative to the key `from` into one relative to the key `to`. The
+ * family defines this. */
+INLINE compute_t weight(const place *at, compute_t from, compute_t to);
 
-INLINE partial partial_of(number max, number sum)
+INLINE partial partial_of(compute_t max, compute_t sum)
 {
     partial p = {max, sum};
     return p;
 }
 
-INLINE running no_total(number least_key)
+INLINE running_total empty_total(compute_t min_key)
 {
-    running r = {least_key, least_key, EMPTY_SUM, 0};
+    running_total r = {min_key, min_key, EMPTY_SUM, 0};
     return r;
 }
 
-/* Afterwards no key up to `max` weighs more than 4. */
-INLINE void raise_reference(const place *at, running *r, number max)
+/* Raises r->max if need be, so that no key up to `max` has a weight above 4. */
+INLINE void raise_max(const place *at, running_total *r, compute_t max)
 {
-    r->max = maximum(r->max, max);
-    if (!is_less(r->reference, max))
+    r->exact_max = maximum(r->exact_max, max);
+    if (!is_less(r->max, max))
         return;
-    number factor = weight(at, r->reference, max);
+    compute_t factor = weight(at, r->max, max);
     if (4 * factor < 1) {
-        r->reference = max;
+        r->max = max;
         r->sum *= factor;
-        r->excess *= factor;
+        r->compensation *= factor;
     }
 }
 
-INLINE void add_sum(running *r, number sum)
+INLINE void add_sum(running_total *r, compute_t sum)
 {
-    r->sum = add_compensated(r->sum, sum, &r->excess);
+    r->sum = add_compensated(r->sum, sum, &r->compensation);
 }
 
-INLINE void add_partial(const place *at, running *r, partial p)
+INLINE void add_partial(const place *at, running_total *r, partial p)
 {
-    raise_reference(at, r, p.max);
-    add_sum(r, p.sum * weight(at, p.max, r->reference));
+    raise_max(at, r, p.max);
+    add_sum(r, p.sum * weight(at, p.max, r->max));
 }
 
-/* Partials in scratch memory are an array of `count` for each slice. */
+/* Returns the partials of the thread's slice `column` in the scratch memory `buffer`, which has `count` of
+ * them for each slice. */
 INLINE GLOBAL partial *partials_of(const place *at, int buffer, uint32_t column, uint64_t count)
 {
     return (GLOBAL partial *)at->scratch[buffer] +
            (at->slice + (column < at->breadth ? column : 0)) * count;
 }
 
-INLINE void save_partial(const place *at, GLOBAL partial *target, uint32_t column, partial p)
+/* Stores the team's partial `p` from one lane, unless the slice `column` does not exist. */
+INLINE void store_partial(const place *at, GLOBAL partial *target, uint32_t column, partial p)
 {
     if (at->team.lane == 0 && column < at->breadth)
         *target = p;

@@ -1,16 +1,25 @@
-/* Which slices a thread works on, and with which other threads.
+/* A thread's place says which slices it works on, and with which other threads.
  *
  * A group takes one segment of each slice in a block of slices. Each of its teams takes BREADTH of those
- * slices at a time, in one round or several. */
-#include "backends/gpu/kernels/common/number.h"
+ * slices at a time, in one round or in several:
+ *
+ *                    segment 0     segment 1
+ *     slice 0      | team 0      | team 0      |  \
+ *     slice 1      | team 1      | team 1      |  /  block 0: groups 0 and 2
+ *     slice 2      | team 0      | team 0      |  \
+ *     slice 3      | team 1      | team 1      |  /  block 1: groups 1 and 3
+ *
+ * A parameter `slot` is an operand's position among the kernel's buffers. A parameter `column` picks one of
+ * the thread's BREADTH slices. */
+#include "backends/gpu/kernels/common/compute.h"
 
-typedef number summand;
+typedef compute_t team_value;
 
-INLINE number combine(int function, number a, number b)
+INLINE compute_t combine(int function, compute_t a, compute_t b)
 {
 #if IS_FLOAT
     if (function == XG_GPU_MAXIMUM)
-        return larger(a, b);
+        return max_num(a, b);
 #endif
     return a + b;
 }
@@ -20,7 +29,7 @@ INLINE number combine(int function, number a, number b)
 enum {
     SERIAL = GROUP_SIZE == 1,
     IS_SHORT = XG_LAYOUT == XG_GPU_SHORT_ROWS,
-    LAYOUT_THREADS = XG_GPU_MOST_THREADS(XG_LAYOUT, WIDTH, GROUP_SIZE, MOST_THREADS),
+    LAYOUT_THREADS = XG_GPU_MAX_THREADS(XG_LAYOUT, WIDTH, GROUP_SIZE, MAX_THREADS),
     BREADTH = XG_GPU_BREADTH(XG_LAYOUT, WIDTH, SERIAL, SCANS),
     TILED = INPUTS + OUTPUTS
 };
@@ -29,22 +38,22 @@ typedef struct place {
     const xg_gpu_slice_arguments *arguments;
     view operands[XG_GPU_OPERANDS];
     GLOBAL char *scratch[2];
-    LOCAL quad *areas; /* a scan's sums, and then the kept tiles */
-    LOCAL quad *stage; /* short rows */
+    LOCAL quad *local_scratch; /* a scan's sums, and then the kept tiles */
+    LOCAL quad *stage;         /* the staged operands, in the layout of short rows */
     uint32_t flags;
     struct team team;
-    uint32_t ordinal; /* of the thread, counting team by team */
+    uint32_t ordinal; /* the thread's number, counting team by team */
     uint64_t block, segment;
-    uint64_t first_tile; /* of the segment */
+    uint64_t first_tile; /* the index in the slice of the segment's first tile */
     uint64_t origin;     /* how far along the slice that tile starts */
-    uint32_t tiles;      /* in the segment */
+    uint32_t tiles;      /* tiles in the segment */
     uint32_t in_block;   /* how many of the block's slices come before the thread's */
-    uint64_t slice;      /* the first of the thread's, or the last of all if it has none */
-    uint32_t breadth;    /* how many it has, up to BREADTH */
+    uint64_t slice;      /* the thread's first slice, or the call's last if the thread has none */
+    uint32_t breadth;    /* how many slices the thread has, up to BREADTH */
 
-    /* These two are for short rows, and are the same in every round. */
+    /* Only short rows use these two, which are the same in every round. */
     int staged[TILED]; /* bytes from the stage to the thread's place in the block's first row */
-    int reach;         /* for tile.reach */
+    int end_distance;  /* the value of tile.end_distance */
 } place;
 
 INLINE bool has(const place *at, uint32_t flags)
@@ -52,7 +61,8 @@ INLINE bool has(const place *at, uint32_t flags)
     return (at->flags & flags) != 0;
 }
 
-/* Short rows are never split. Saying so here removes the code for partials from their kernels. */
+/* Short rows are never split. Saying so here lets the compiler remove the code for partials from their
+ * kernels. */
 INLINE bool combines(const place *at)
 {
     return !IS_SHORT && has(at, XG_GPU_COMBINE);
@@ -70,7 +80,7 @@ INLINE bool is_reversed(const place *at)
 
 INLINE int width_of(int slot)
 {
-    return WIDTH_OF(DTYPE_OF(slot));
+    return dtype_width(DTYPE_OF(slot));
 }
 
 INLINE int64_t stride_of(const place *at, int slot)
@@ -78,7 +88,7 @@ INLINE int64_t stride_of(const place *at, int slot)
     return at->arguments->strides[slot];
 }
 
-/* How many elements into an operand one of the thread's slices lies. */
+/* Returns the offset, in elements, at which the thread's slice `column` starts in the operand `slot`. */
 INLINE int64_t slice_offset(const place *at, int slot, uint32_t column)
 {
     view v = at->operands[slot];
@@ -91,19 +101,19 @@ INLINE GLOBAL char *start_of(const place *at, int slot, uint32_t column)
     return at->operands[slot].data + slice_offset(at, slot, column) * width_of(slot);
 }
 
-/* These two are for an operand with one element for each slice. */
-INLINE number load_for_slice(const place *at, int slot, uint32_t column)
+/* load_for_slice and store_for_slice are for an operand with one element for each slice. */
+INLINE compute_t load_for_slice(const place *at, int slot, uint32_t column)
 {
     return widen(load_bytes(start_of(at, slot, column), width_of(slot)), DTYPE_OF(slot));
 }
 
-INLINE void store_for_slice(const place *at, int slot, uint32_t column, number value)
+INLINE void store_for_slice(const place *at, int slot, uint32_t column, compute_t value)
 {
     if (at->team.lane == 0 && column < at->breadth)
         store_bytes(start_of(at, slot, column), narrow(value, DTYPE_OF(slot)), width_of(slot));
 }
 
-INLINE void begin_group(place *at, LOCAL number *cells)
+INLINE void begin_group(place *at, LOCAL compute_t *cells)
 {
     const xg_gpu_slice_arguments *arguments = at->arguments;
     at->flags = SCANS ? (uint32_t)in_register((int)arguments->flags) : arguments->flags;
@@ -138,6 +148,6 @@ INLINE void begin_round(place *at, uint32_t round)
     uint32_t team = at->ordinal >> arguments->lane_shift;
     uint64_t first = at->block * (rounds_of(at) * BREADTH << arguments->team_shift);
     at->in_block = ((round << arguments->team_shift) + team) * BREADTH;
-    at->slice = lesser(first + at->in_block, arguments->slices - 1);
+    at->slice = min_u64(first + at->in_block, arguments->slices - 1);
     at->breadth = clipped(first + at->in_block, arguments->slices, BREADTH);
 }

@@ -1,13 +1,14 @@
-/* The prefixes of a tile's runs: as plain sums, or as pairs of a maximum and a sum whose terms are weighed
- * by exp(key - max). Integers have no keys.
+/* Finds the prefix before each run of a tile, either as a plain sum or as a partial whose terms have the
+ * weights exp(key - max). Integers have no keys.
  *
- * A family defines HAS_TERMS. With it the inputs are the terms and then any keys. Without it the first
- * input is the keys, and every term is 1. */
+ * A family defines the constant HAS_TERMS. If it is true, the inputs are the terms and then any keys.
+ * Otherwise the first input is the keys, and every term is 1. */
 #include "backends/gpu/kernels/slices/tile.h"
 
+/* The slot of the keys. */
 enum { KEYS = HAS_TERMS && IS_FLOAT ? 1 : 0 };
 
-INLINE partial no_terms(void)
+INLINE partial empty_partial(void)
 {
 #if IS_FLOAT
     return partial_of(-INFINITY, 0);
@@ -16,13 +17,13 @@ INLINE partial no_terms(void)
 #endif
 }
 
-INLINE number padding_of(const place *at, int slot)
+INLINE compute_t padding_of(const place *at, int slot)
 {
-    return slot == KEYS ? no_terms().max : 0;
+    return slot == KEYS ? empty_partial().max : 0;
 }
 
-/* Equal keys weigh 1, even infinite ones. */
-INLINE number weight(const place *at, number from, number to)
+/* Equal keys have the weight 1, even if they are infinite. */
+INLINE compute_t weight(const place *at, compute_t from, compute_t to)
 {
 #if IS_FLOAT
     return quick_exp(from == to ? 0 : from - to);
@@ -31,88 +32,89 @@ INLINE number weight(const place *at, number from, number to)
 #endif
 }
 
-/* The order of a and b makes no difference. */
-INLINE partial join(const place *at, partial a, partial b)
+/* Swapping `a` and `b` changes no bit, so both lanes of an exchange get the same result. */
+INLINE partial combine_partials(const place *at, partial a, partial b)
 {
-    number max = maximum(a.max, b.max);
+    compute_t max = maximum(a.max, b.max);
     bool rises = is_less(a.max, b.max);
-    number scaled = (rises ? a.sum : b.sum) * weight(at, rises ? a.max : b.max, max);
+    compute_t scaled = (rises ? a.sum : b.sum) * weight(at, rises ? a.max : b.max, max);
     return partial_of(max, scaled + (rises ? b.sum : a.sum));
 }
 
-INLINE partial pair_of_item(run r, uint32_t j)
+INLINE partial partial_of_item(run r, uint32_t j)
 {
     return partial_of(IS_FLOAT ? r.of[KEYS][j] : 0, HAS_TERMS ? r.of[0][j] : 1);
 }
 
-INLINE partial pair_of_run(const place *at, run r)
+INLINE partial partial_of_run(const place *at, run r)
 {
-    partial p = no_terms();
+    partial p = empty_partial();
     FOR_EACH_ITEM(j, RUN)
-        p.max = maximum(p.max, pair_of_item(r, j).max);
+        p.max = maximum(p.max, partial_of_item(r, j).max);
     FOR_EACH_ITEM(j, RUN)
-        p.sum += pair_of_item(r, j).sum * weight(at, pair_of_item(r, j).max, p.max);
+        p.sum += partial_of_item(r, j).sum * weight(at, partial_of_item(r, j).max, p.max);
     return p;
 }
 
-/* Returns the total of the team's pairs, and joins those of the earlier lanes to *before. */
-INLINE partial team_scan_pairs(const place *at, partial total, partial *before, bool backward)
+/* Given this lane's partial `total`, returns the combination of all the lanes' partials. It also combines
+ * those of the earlier lanes into *before. */
+INLINE partial team_scan_partials(const place *at, partial total, partial *before, bool backward)
 {
-    partial earlier = no_terms();
+    partial earlier = empty_partial();
     FOR_EACH_STEP(apart, at->team) {
-        number max = IS_FLOAT ? exchange(at->team, total.max, apart) : 0;
+        compute_t max = IS_FLOAT ? exchange(at->team, total.max, apart) : 0;
         partial other = partial_of(max, exchange(at->team, total.sum, apart));
         if (at->team.lanes == 1)
-            other = no_terms();
+            other = empty_partial();
         if (((at->team.lane & apart) != 0) != backward)
-            earlier = join(at, earlier, other);
-        total = join(at, total, other);
+            earlier = combine_partials(at, earlier, other);
+        total = combine_partials(at, total, other);
     }
-    *before = join(at, *before, earlier);
+    *before = combine_partials(at, *before, earlier);
     return total;
 }
 
-/* Returns the pair of `carry`, of *total and of the earlier lanes' runs, given this lane's own. Then joins
- * the whole team's runs to *total. A tile's total is kept apart from the carry, which is added up with more
- * care. */
+/* Returns the prefix before this lane's run, whose partial is `own`. That prefix combines `carry`, *total
+ * and the earlier lanes' runs. Then it combines the whole team's runs into *total. The tile's total is kept
+ * apart from `carry` because the caller adds it to the carry with compensation. */
 INLINE partial scan_run(const place *at, partial own, partial carry, partial *total, bool backward)
 {
     partial before = *total;
-    *total = join(at, *total, team_scan_pairs(at, own, &before, backward));
-    return join(at, carry, before);
+    *total = combine_partials(at, *total, team_scan_partials(at, own, &before, backward));
+    return combine_partials(at, carry, before);
 }
 
-/* Replaces each run's sum by that of `carry` and of all the tile's runs before it, or in a backward scan
- * after it. Returns the tile's own sum.
+/* Replaces each run's entry in `sums` by the sum of `carry` and all the tile's runs before it, or after it
+ * if `backward`. Returns the sum of the tile alone.
  *
- * The lanes swap their sums in local memory, so that each has those of consecutive runs, and one scan of
- * the team serves them all. Afterwards they swap back. */
-INLINE number scan_sums(const place *at, const tile *t, number *sums, number carry, bool backward)
+ * The lanes first transpose their sums in local memory, so that each has those of consecutive runs and one
+ * scan of the team serves them all. Afterwards they transpose them back. */
+INLINE compute_t scan_sums(const place *at, const tile *t, compute_t *sums, compute_t carry, bool backward)
 {
-    LOCAL number *own = (LOCAL number *)at->areas + at->ordinal * RUNS;
-    LOCAL number *in_turn = own - at->team.lane * (RUNS - 1);
-    if (meets(at->team)) {
-        FOR_EVERY_RUN(k, t)
-            in_turn[k * at->team.lanes] = sums[k];
+    LOCAL compute_t *own = (LOCAL compute_t *)at->local_scratch + at->ordinal * RUNS;
+    LOCAL compute_t *interleaved = own - at->team.lane * (RUNS - 1);
+    if (needs_exchange(at->team)) {
+        FOR_EACH_PADDED_RUN(k, t)
+            interleaved[k * at->team.lanes] = sums[k];
         BARRIER();
-        FOR_EVERY_RUN(k, t)
+        FOR_EACH_PADDED_RUN(k, t)
             sums[k] = own[k];
     }
-    number total = EMPTY_SUM;
-    FOR_EVERY_RUN_FROM(k, t, backward) {
-        number before = total;
+    compute_t total = EMPTY_SUM;
+    FOR_EACH_PADDED_RUN_FROM(k, t, backward) {
+        compute_t before = total;
         total += sums[k];
         sums[k] = before;
     }
     scanned s = team_scan(at->team, total, backward);
-    FOR_EVERY_RUN(k, t)
+    FOR_EACH_PADDED_RUN(k, t)
         sums[k] = carry + (s.before + sums[k]);
-    if (meets(at->team)) {
-        FOR_EVERY_RUN(k, t)
+    if (needs_exchange(at->team)) {
+        FOR_EACH_PADDED_RUN(k, t)
             own[k] = sums[k];
         BARRIER();
-        FOR_EVERY_RUN(k, t)
-            sums[k] = in_turn[k * at->team.lanes];
+        FOR_EACH_PADDED_RUN(k, t)
+            sums[k] = interleaved[k * at->team.lanes];
     }
     return s.total;
 }

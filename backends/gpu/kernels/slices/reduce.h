@@ -1,73 +1,82 @@
-/* The engine for ops that reduce a slice to a partial, and apply that to each element.
+/* The engine for ops that reduce a slice to a partial, and then apply that partial to each element.
  *
- * Each lane reduces its own elements of every tile, and the team meets once, at the end. The second pass
- * goes backward: the last tile is still in registers, the ones before it are the likeliest to be in the
- * cache, and the first ones may have been kept in local memory.
+ *     REDUCE ->   | tile 0 | tile 1 | tile 2 | tile 3 | tile 4 | tile 5 |
+ *                 | in local memory | loaded again             | held   |   <- APPLY
  *
- * A family defines padding_of, weight, a type `slice` for what it knows of one, the functions that are
- * declared here, and these constants:
- *     HAS_KEYS      whether its terms are relative to a maximum
- *     SAVES_TERMS   whether a tile is unpacked once and then held, which takes more registers */
+ * Each lane reduces its own elements of every tile, and the team combines its lanes' partials once, at the
+ * end. The second pass goes backward, because the last tile is still in registers and those before it are
+ * the likeliest to be in the cache. Rows may also keep their first tiles in local memory.
+ *
+ * Before it includes this file, a family includes tile.h and defines a type `slice` for what it knows of
+ * one slice. It defines padding_of, weight, the functions that are declared here, and two constants:
+ *
+ *     HAS_MAX       Whether its terms are relative to a maximum.
+ *     SAVES_TERMS   Whether a tile is widened once and then held, which takes more registers.
+ */
 
-/* Sets *reference to a key that no element's is below. */
-INLINE slice begin_slice(const place *at, uint32_t column, number *reference);
+/* Returns the first state of the thread's slice `column`, and sets *max to the key from which its maximum
+ * starts. */
+INLINE slice begin_slice(const place *at, uint32_t column, compute_t *max);
 
-/* The greatest of `max` and the keys of the run's first `length` items. */
-INLINE number run_max(const slice *s, const run *r, uint32_t length, number max);
+/* Returns the maximum of `max` and the keys of the first `length` items of `r`. */
+INLINE compute_t run_max(const slice *s, const run *r, uint32_t length, compute_t max);
 
-/* Makes the following terms relative to this key. */
-INLINE void set_reference(slice *s, number reference);
+/* Makes the terms that run_sum computes from now on relative to the key `max`. */
+INLINE void set_max(slice *s, compute_t max);
 
-/* The sum of those items' terms. With SAVES_TERMS it may change the run, and apply gets it so. */
-INLINE number run_sum(const slice *s, run *r, uint32_t length);
+/* Returns the sum of the terms of the first `length` items of `r`. With SAVES_TERMS, any change that it
+ * makes to `r` is what apply gets. */
+INLINE compute_t run_sum(const slice *s, run *r, uint32_t length);
 
-/* Takes the whole slice's total. `own_weight` is the weight of the last reference against total.max. */
-INLINE void finish_slice(const place *at, uint32_t column, slice *s, partial total, number own_weight);
+/* Prepares `s` for apply, or stores a result for the slice, given the whole slice's partial `total`.
+ * `own_weight` converts terms from the key that set_max last got to total.max. */
+INLINE void finish_slice(const place *at, uint32_t column, slice *s, partial total, compute_t own_weight);
 
-/* Sets results[j] for each item j of the run. */
-INLINE void apply(const slice *s, const run *r, uint32_t length, number *results);
+/* Sets results[j] for each of the first `length` items of `r`. */
+INLINE void apply(const slice *s, const run *r, uint32_t length, compute_t *results);
 
-/* So many runs are added plainly, before their sum joins the compensated total. */
+/* This many runs are added plainly, and their sum then goes into the compensated total. */
 enum { PLAIN_RUNS = 8 };
 
-/* One of the thread's slices. */
+/* The thread's state for one of its slices. */
 typedef struct column {
     slice state;
-    running total;
+    running_total total;
     run saved[SAVES_TERMS ? RUNS : 1];
 } column;
 
-INLINE void take_tile(const place *at, tile *t, uint32_t number, column *columns, bool again)
+/* Loads tile `index` of the segment, as load_tile does, and with SAVES_TERMS widens it into `columns`. */
+INLINE void load_columns(const place *at, tile *t, uint32_t index, column *columns, bool again)
 {
-    fetch_tile(at, t, number, INPUTS, again);
+    load_tile(at, t, index, INPUTS, again);
     if (SAVES_TERMS)
         FOR_EACH_COLUMN(c, at)
-            FOR_EVERY_RUN(k, t)
-                columns[c].saved[k] = unpack(t, c, k, INPUTS);
+            FOR_EACH_PADDED_RUN(k, t)
+                columns[c].saved[k] = widen_run(t, c, k, INPUTS);
 }
 
 INLINE run run_of(const tile *t, uint32_t c, const column *own, uint32_t k)
 {
-    return SAVES_TERMS ? own->saved[k] : unpack(t, c, k, INPUTS);
+    return SAVES_TERMS ? own->saved[k] : widen_run(t, c, k, INPUTS);
 }
 
-INLINE void find_reference(const place *at, const tile *t, uint32_t c, column *own)
+INLINE void find_max(const place *at, const tile *t, uint32_t c, column *own)
 {
-    number max = own->total.reference;
+    compute_t max = own->total.max;
     FOR_EACH_RUN(k, t) {
         run r = run_of(t, c, own, k);
         max = run_max(&own->state, &r, length_of(k), max);
     }
-    if (t->number == 0)
-        own->total.reference = max;
+    if (t->index == 0)
+        own->total.max = max;
     else
-        raise_reference(at, &own->total, max);
-    set_reference(&own->state, own->total.reference);
+        raise_max(at, &own->total, max);
+    set_max(&own->state, own->total.max);
 }
 
 INLINE void add_terms(const place *at, const tile *t, uint32_t c, column *own)
 {
-    number sum = EMPTY_SUM;
+    compute_t sum = EMPTY_SUM;
     FOR_EACH_RUN(k, t) {
         if (k > 0 && k % PLAIN_RUNS == 0) {
             add_sum(&own->total, sum);
@@ -84,13 +93,13 @@ INLINE void add_terms(const place *at, const tile *t, uint32_t c, column *own)
 INLINE void reduce_tile(const place *at, const tile *t, column *columns)
 {
     FOR_EACH_COLUMN(c, at) {
-        if (HAS_KEYS)
-            find_reference(at, t, c, &columns[c]);
+        if (HAS_MAX)
+            find_max(at, t, c, &columns[c]);
         add_terms(at, t, c, &columns[c]);
     }
 }
 
-/* Turns the saved runs into terms, as the first pass did. */
+/* Turns the saved runs of a tile that was loaded again into terms, as the first pass did. */
 INLINE void find_terms(const place *at, const tile *t, column *columns)
 {
     FOR_EACH_COLUMN(c, at)
@@ -98,8 +107,9 @@ INLINE void find_terms(const place *at, const tile *t, column *columns)
             (void)run_sum(&columns[c].state, &columns[c].saved[k], length_of(k));
 }
 
-/* The lanes share out the partials that an earlier launch wrote for the slice's segments. */
-INLINE void take_partials(const place *at, uint32_t c, running *total)
+/* Combines into `total` this lane's share of the partials that an earlier launch wrote for the segments of
+ * slice `c`. */
+INLINE void combine_segments(const place *at, uint32_t c, running_total *total)
 {
     uint32_t segments = (uint32_t)at->arguments->segments;
     ROLLED
@@ -107,34 +117,35 @@ INLINE void take_partials(const place *at, uint32_t c, running *total)
         add_partial(at, total, partials_of(at, 0, c, segments)[i]);
 }
 
-/* Combines the lanes' totals, and hands the result to the family or to the next launch. */
+/* Combines the lanes' totals for slice `c`, and hands the result to the family or stores it for the next
+ * launch. `has_reduced` is whether this launch made the first pass. */
 INLINE void reduce_team(const place *at, uint32_t c, column *own, bool has_reduced)
 {
-    partial total = partial_of(own->total.reference, own->total.sum);
-    number own_weight = 1;
-    if (meets(at->team) && (has_reduced || combines(at))) {
-        if (HAS_KEYS) {
+    partial total = partial_of(own->total.max, own->total.sum);
+    compute_t own_weight = 1;
+    if (needs_exchange(at->team) && (has_reduced || combines(at))) {
+        if (HAS_MAX) {
             total.max = team_reduce(at->team, XG_GPU_MAXIMUM, total.max);
-            own_weight = weight(at, own->total.reference, total.max);
+            own_weight = weight(at, own->total.max, total.max);
         }
         total.sum = team_reduce(at->team, XG_GPU_ADD, total.sum * own_weight);
     }
     if (!has_reduced) {
-        set_reference(&own->state, total.max);
+        set_max(&own->state, total.max);
         own_weight = 1;
     }
     if (!has_reduced || applies(at))
         finish_slice(at, c, &own->state, total, own_weight);
     else
-        save_partial(at, partials_of(at, 0, c, at->arguments->segments) + at->segment, c, total);
+        store_partial(at, partials_of(at, 0, c, at->arguments->segments) + at->segment, c, total);
 }
 
 INLINE void apply_tile(const place *at, const tile *t, const column *columns)
 {
     FOR_EACH_RUN(k, t) {
-        number values[RUN * BREADTH] = {0};
+        compute_t values[RUN * BREADTH] = {0};
         FOR_EACH_COLUMN(c, at) {
-            number results[RUN];
+            compute_t results[RUN];
             run r = run_of(t, c, &columns[c], k);
             apply(&columns[c].state, &r, length_of(k), results);
             FOR_EACH_ITEM(j, length_of(k))
@@ -148,21 +159,22 @@ INLINE void reduce_slices(const place *at)
 {
     tile t;
     column columns[BREADTH];
-    aim_at_slices(at, &t);
+    init_tile(at, &t);
     FOR_EACH_COLUMN(c, at) {
-        number least_key;
-        columns[c].state = begin_slice(at, c, &least_key);
-        columns[c].total = no_total(least_key);
+        compute_t min_key;
+        columns[c].state = begin_slice(at, c, &min_key);
+        columns[c].total = empty_total(min_key);
         if (combines(at))
-            take_partials(at, c, &columns[c].total);
+            combine_segments(at, c, &columns[c].total);
     }
 
-    /* A launch that does not reduce goes straight to the last tile. Short rows with terms always reduce. */
+    /* A launch that does not reduce goes straight to the last tile. Families with SAVES_TERMS always reduce
+     * short rows, and saying so saves code. */
     bool reduces = (IS_SHORT && SAVES_TERMS) || has(at, XG_GPU_REDUCE);
     uint32_t n = reduces ? 0 : at->tiles - 1;
     if (reduces || OUTPUTS > 0) {
         do {
-            take_tile(at, &t, n, columns, false);
+            load_columns(at, &t, n, columns, false);
             if (reduces)
                 reduce_tile(at, &t, columns);
         } while (++n < at->tiles);
@@ -173,8 +185,8 @@ INLINE void reduce_slices(const place *at)
         if (SAVES_TERMS && !has_terms)
             find_terms(at, &t, columns);
         apply_tile(at, &t, columns);
-        if (IS_SHORT || t.number == 0)
+        if (IS_SHORT || t.index == 0)
             return;
-        take_tile(at, &t, t.number - 1, columns, true);
+        load_columns(at, &t, t.index - 1, columns, true);
     }
 }

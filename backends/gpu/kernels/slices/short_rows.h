@@ -1,5 +1,5 @@
 /* The layout for dense rows of a few elements. The group's rows pass through local memory, so that device
- * memory sees whole packs, and a team of one or a few threads takes a row from there:
+ * memory is accessed in whole vectors. A team of one or a few threads takes a row from there:
  *
  *     area    | row 0  | row 1  | row 2  | ... | row 63  | row 64 | row 65 | ...
  *     team      0        1        2              63        0        1
@@ -8,16 +8,16 @@
 #include "backends/gpu/kernels/common/staging.h"
 
 enum {
-    WIDEST = WIDTH_OF(DTYPE_OF(0)) > WIDTH_OF(DTYPE_OF(INPUTS)) ? WIDTH_OF(DTYPE_OF(0))
-                                                                : WIDTH_OF(DTYPE_OF(INPUTS)),
-    AREA_PACKS = XG_GPU_SHORT_BYTES(TILED) / WIDTH * WIDEST / XG_GPU_PACK_BYTES + 1,
-    STAGED_PACKS = TILED * AREA_PACKS
+    /* An operand has either the variant's dtype or its compute dtype. */
+    WIDEST = DTYPE_OF(0) == DTYPE_OF(INPUTS) ? WIDTH : sizeof(compute_t),
+    AREA_VECTORS = XG_GPU_SHORT_BYTES(TILED) / WIDTH * WIDEST / XG_GPU_VEC_BYTES + 1,
+    STAGED_VECTORS = TILED * AREA_VECTORS
 };
 
 /* Each element is widened as it is loaded. */
 INLINE int held_dtype(int slot)
 {
-    return NUMBER_DTYPE;
+    return COMPUTE_DTYPE;
 }
 
 INLINE uint32_t block_rows(const place *at)
@@ -33,22 +33,23 @@ INLINE GLOBAL char *block_start(const place *at, int slot)
                width_of(slot);
 }
 
+/* Copies the group's rows of an input into local memory, or those of an output out of it. */
 INLINE void copy_block(const place *at, int slot)
 {
     uint32_t rows = clipped(at->block * block_rows(at), at->arguments->slices, block_rows(at));
-    copy_staged(at->stage + slot * AREA_PACKS, block_start(at, slot),
+    copy_staged(at->stage + slot * AREA_VECTORS, block_start(at, slot),
                 rows * (uint32_t)at->arguments->length, width_of(slot), LAYOUT_THREADS, slot < INPUTS);
 }
 
-/* Also finds the thread's place in a row, which is the same in every round. */
+/* Stages the inputs, and finds the thread's place in a row, which is the same in every round. */
 INLINE void stage_inputs(place *at)
 {
-    int length = (int)at->arguments->length, share = TAKES_TURNS ? RUN : (int)at->arguments->runs * RUN;
+    int length = (int)at->arguments->length, share = INTERLEAVED ? RUN : (int)at->arguments->runs * RUN;
     int position = (int)at->team.lane * share, index = is_reversed(at) ? length - 1 - position : position;
-    at->reach = in_register(TAKES_TURNS || length - position < share ? length - position : share);
+    at->end_distance = in_register(INTERLEAVED || length - position < share ? length - position : share);
     UNROLLED
     for (int slot = 0; slot < TILED; slot++)
-        at->staged[slot] = in_register(slot * AREA_PACKS * XG_GPU_PACK_BYTES +
+        at->staged[slot] = in_register(slot * AREA_VECTORS * XG_GPU_VEC_BYTES +
                                        (int)skew_of(block_start(at, slot)) + index * width_of(slot));
     UNROLLED
     for (int slot = 0; slot < INPUTS; slot++)
@@ -64,10 +65,10 @@ INLINE void unstage_outputs(const place *at)
         copy_block(at, slot);
 }
 
-/* A team without a row works on stale memory, and its results stay there. */
-INLINE void aim_at_slices(const place *at, tile *t)
+/* A team beyond the last row works on stale local memory, and its results are never copied out. */
+INLINE void init_tile(const place *at, tile *t)
 {
-    t->reach = at->reach;
+    t->end_distance = at->end_distance;
     UNROLLED
     for (int slot = 0; slot < TILED; slot++)
         t->staged[slot] =
@@ -87,27 +88,27 @@ INLINE LOCAL char *item_address(const place *at, const tile *t, int slot, uint32
     return t->staged[slot] + distance_to(at, k) * width + (int)j * width;
 }
 
-/* Only a scan looks at the runs that a thread lacks. */
-INLINE void load_tile(const place *at, tile *t, int inputs, bool again)
+/* Only a scan reads the runs that are wholly beyond the row, so only a scan pads them. */
+INLINE void load_inputs(const place *at, tile *t, int inputs, bool again)
 {
-    FOR_EVERY_RUN(k, t) {
+    FOR_EACH_PADDED_RUN(k, t) {
         if (!SCANS && !has_run(t, k))
             break;
         UNROLLED
         for (int slot = 0; slot < inputs; slot++) {
             FOR_EACH_ITEM(j, RUN) {
-                number value = padding_of(at, slot);
+                compute_t value = padding_of(at, slot);
                 if (has_run(t, k) && has_item(at, t, k, j)) {
-                    pack element = load_local(item_address(at, t, slot, k, j), width_of(slot));
-                    value = number_in(element.words, 0, DTYPE_OF(slot));
+                    vec16 element = load_local(item_address(at, t, slot, k, j), width_of(slot));
+                    value = value_in(element.words, 0, DTYPE_OF(slot));
                 }
-                set_element(t->in[slot].words[k], j, sizeof(number), narrow(value, NUMBER_DTYPE));
+                set_element(t->in[slot].words[k], j, sizeof(compute_t), narrow(value, COMPUTE_DTYPE));
             }
         }
     }
 }
 
-INLINE void store_run(const place *at, const tile *t, int slot, uint32_t k, const number *values)
+INLINE void store_run(const place *at, const tile *t, int slot, uint32_t k, const compute_t *values)
 {
     FOR_EACH_ITEM(j, RUN)
         if (has_item(at, t, k, j))

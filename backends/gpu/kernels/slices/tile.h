@@ -1,7 +1,7 @@
-/* Tiles: the geometry of the ops that work along one axis.
+/* Tiles, which are how the ops along one axis hold a slice.
  *
- * A team of threads works on a slice, a tile at a time. Each of its lanes holds a few runs of the tile in
- * registers, padded where the slice ends:
+ * A team of threads works on a slice one tile at a time. Each of its lanes holds a few runs of the tile in
+ * registers. A run is RUN items, and is padded where the slice ends:
  *
  *     slice   | tile 0                                            | tile 1 ...
  *     runs    | k = 0                   | k = 1                   |
@@ -9,75 +9,78 @@
  *
  * Which elements a run holds depends on shapes and strides alone, so no result depends on an address.
  *
- * Before it includes this file, a family defines DTYPE_OF(slot), and these constants:
- *     INPUTS        how many of its first slots are read in tiles
- *     OUTPUTS       how many of the next are written in tiles
- *     SCANS         whether it needs the elements in order, forward or reversed
- *     KEPT_INPUTS   how many of the inputs it reads in both of two passes */
+ * Before it includes this file, a family defines DTYPE_OF(slot), the dtype of each operand. It also defines
+ * SCANS, INPUTS, OUTPUTS and KEPT_INPUTS, which slice_op_list.h explains and listed.h supplies. */
 #include "backends/gpu/kernels/slices/place.h"
 
-/* A CPU holds a large tile in its cache, where a GPU holds a small one in registers. */
+/* A CPU holds a large tile in its cache, whereas a GPU holds a small one in registers. */
 #define IN_CACHE (GROUP_SIZE == 1 && XG_LAYOUT != XG_GPU_SHORT_ROWS)
 
 enum {
     RUN = XG_GPU_RUN_LENGTH(XG_LAYOUT, WIDTH, SERIAL),
-    RUN_WORDS = RUN * BREADTH * sizeof(number) / 4,
+    RUN_WORDS = RUN * BREADTH * sizeof(compute_t) / 4,
 
-    /* The first and the last run may be a row's ends, of one element each. */
+    /* With ENDS, the first run is for an element of a row's head, and the last run for one of its tail. */
     ENDS = XG_LAYOUT == XG_GPU_ROWS && GROUP_SIZE >= XG_GPU_END_LANES,
     RUNS = XG_GPU_RUNS(XG_LAYOUT, WIDTH, SERIAL, SCANS) + 2 * ENDS,
 
-    /* Lanes take turns run by run, except in short rows whose order is of no account. */
-    TAKES_TURNS = !IS_SHORT || SCANS
+    /* The lanes' runs are interleaved, as drawn above. Only in short rows that are not scanned does a lane
+     * hold consecutive runs. */
+    INTERLEAVED = !IS_SHORT || SCANS
 };
 
-/* One run of one slice, in the type that is computed in. */
+/* One run of each input, widened to compute_t. */
 typedef struct run {
-    number of[INPUTS][RUN];
+    compute_t of[INPUTS][RUN];
 } run;
 
-/* One input's part of a tile as it arrives, with its elements side by side as in memory. */
-typedef struct packed {
+/* One input's part of a tile as it was loaded, with its elements side by side as in memory. */
+typedef struct raw_input {
     uint32_t words[RUNS][RUN_WORDS];
-} packed;
+} raw_input;
 
-/* A thread's share of a tile. Distances are in elements along the slice, from the thread's first element in
- * the segment, and the launch logic keeps segments short enough for them to fit. */
+/* A thread's share of a tile. A distance is counted in elements along the slice, from the thread's first
+ * element in the segment. The host keeps segments short enough for a distance to fit in an int. */
 typedef struct tile {
-    packed in[INPUTS];
-    uint32_t number; /* in the segment */
-    int first;       /* the distance to the thread's first element in this tile */
-    int left;        /* how far the slice goes on from there, up to the tile's length */
-    int runs;        /* how many the thread has, beside any ends */
+    raw_input in[INPUTS];
+    uint32_t index; /* the tile's index in the segment */
+    int first;      /* the distance to the thread's first element in this tile */
+    int left;       /* elements from there to the slice's end, but at most a tile's length */
+    int runs;       /* how many runs the thread has, apart from any ends */
 
-    /* The rest is the same for all the tiles of the segment. */
-    uint64_t position; /* how far along the slice the distances start */
-    int reach;         /* the distance to the slice's end, or to a row's tail */
+    /* The other fields are the same for all the tiles of the segment. */
+    uint64_t position; /* the index in the slice of the element at distance 0 */
+    int end_distance;  /* the distance to the slice's end, or to a row's tail */
     GLOBAL char *starts[TILED];
-    LOCAL char *staged[TILED]; /* the same, for short rows */
-    uint32_t in_packs;         /* a bit for each operand whose elements move together */
-    uint32_t end_tiles[2];     /* which tiles have the thread's elements of a row's head and tail */
-    int head;                  /* the distance to its element of the head */
-    int direction, pack_start; /* 1 and 0, or in a reversed row -1 and 1 - RUN */
+    LOCAL char *staged[TILED];   /* takes the place of `starts` in the layout of short rows */
+    uint32_t vectorized;         /* a bit for each slot whose elements move as vectors */
+    uint32_t end_tiles[2];       /* the tiles with the thread's elements of a row's head and tail */
+    int head;                    /* the distance to the thread's element of the head */
+    int direction, vector_start; /* 1 and 0, or in a reversed row -1 and 1 - RUN */
 } tile;
 
-/* The family's value for an input's elements beyond the slice: 0 or an infinity. It must leave the results
- * as they are. */
-INLINE number padding_of(const place *at, int slot);
+/* Returns the value that stands for the elements of input `slot` beyond the slice. The family defines this
+ * as 0 or an infinity, whichever leaves the results unchanged. */
+INLINE compute_t padding_of(const place *at, int slot);
 
-/* Truncating is exact for padding, and unlike rounding it can be done when compiling. */
-INLINE pack padding_in(const place *at, int slot, int dtype)
+/* Returns the padding as an element of `dtype`. Truncating it to bfloat16 is exact, and unlike rounding can
+ * be done at compile time. */
+INLINE vec16 padding_in(const place *at, int slot, int dtype)
 {
     if (dtype == XG_GPU_BFLOAT16)
-        return pack_of(float32_bits((float)padding_of(at, slot)) >> 16, 0);
+        return vec16_of(float32_bits((float)padding_of(at, slot)) >> 16, 0);
     return narrow(padding_of(at, slot), dtype);
 }
 
-/* Registers have no addresses, so a GPU unrolls these loops.
- *     FOR_EVERY_RUN         goes over all runs, of which some may be nothing but padding
- *     FOR_EACH_RUN          over those that hold an element
- *     FOR_EACH_RUN_ROLLED   over those that any thread of the group may have, so the body may have
- * barriers; it is for rare work, in little code, and there k is no constant */
+/* The loops over a tile. Registers have no addresses, so a GPU unrolls all but FOR_EACH_RUN_ROLLED.
+ *
+ *     FOR_EACH_RUN          visits the runs that hold an element.
+ *     FOR_EACH_PADDED_RUN   also visits those that are nothing but padding.
+ *     FOR_EACH_RUN_ROLLED   visits the runs that any thread of the group may have, so its body may
+ *                           have barriers. It keeps rare paths small, but `k` is not a constant.
+ *     FOR_EACH_COLUMN       visits the thread's slices.
+ *     FOR_EACH_ITEM         visits the first `length` items of a run.
+ */
 #if IN_CACHE
 #define RUN_LOOP ROLLED
 #define RUN_BOUND(t) (uint32_t)(t)->runs
@@ -92,11 +95,11 @@ INLINE pack padding_in(const place *at, int slot, int dtype)
 #define OVER_RUNS(k, t, backward)                                                                          \
     for (uint32_t n_ = 0, k = (backward) ? RUN_BOUND(t) - 1 : 0; n_ < RUN_BOUND(t);                        \
          n_++, k += (backward) ? ~0u : 1)
-#define FOR_EVERY_RUN(k, t) RUN_LOOP OVER_RUNS(k, t, false)
+#define FOR_EACH_PADDED_RUN(k, t) RUN_LOOP OVER_RUNS(k, t, false)
 /* clang-format off */
 #define FOR_EACH_RUN(k, t) \
     RUN_LOOP for (uint32_t k = 0; k < RUN_BOUND(t) && (ENDS || has_run(t, k)); k++) if (has_run(t, k))
-#define FOR_EVERY_RUN_FROM(k, t, backward) RUN_LOOP OVER_RUNS(k, t, backward)
+#define FOR_EACH_PADDED_RUN_FROM(k, t, backward) RUN_LOOP OVER_RUNS(k, t, backward)
 #define FOR_EACH_RUN_ROLLED(k, at, t, backward) ROLLED OVER_RUNS(k, t, backward) if (is_used(at, k))
 #define FOR_EACH_COLUMN(c, at) RUN_LOOP for (uint32_t c = 0; c < COLUMN_BOUND(at); c++)
 /* clang-format on */
@@ -121,10 +124,11 @@ INLINE uint32_t length_of(uint32_t k)
 
 INLINE bool has_run(const tile *t, uint32_t k)
 {
-    return is_end(k) ? t->number == (k == 0 ? t->end_tiles[0] : t->end_tiles[1]) : (int)k - ENDS < t->runs;
+    return is_end(k) ? t->index == (k == 0 ? t->end_tiles[0] : t->end_tiles[1]) : (int)k - ENDS < t->runs;
 }
 
-/* Whether the team works on run k: at least where any thread of the launch may have it. */
+/* Returns whether the team works on run `k`. That is true at least wherever some thread of the launch has
+ * that run. */
 INLINE bool is_used(const place *at, uint32_t k)
 {
     if (!SKIPS_BARRIERS)
@@ -132,41 +136,44 @@ INLINE bool is_used(const place *at, uint32_t k)
     return is_end(k) ? has(at, XG_GPU_HAS_ENDS) : k == ENDS || k - ENDS < at->arguments->runs;
 }
 
-/* From the thread's first element in a tile to the first of its run k, which is no end. */
+/* Returns the distance from the thread's first element in a tile to the start of its run `k`, which must
+ * not be an end. */
 INLINE int distance_to(const place *at, uint32_t k)
 {
-    return (int)((k - ENDS) * RUN * (TAKES_TURNS ? at->team.lanes : 1));
+    return (int)((k - ENDS) * RUN * (INTERLEAVED ? at->team.lanes : 1));
 }
 
-/* Takes the element `distance` into the segment as the thread's first. Its runs stop short of the slice's
- * element `end`. */
+/* Makes the element `distance` into the segment the thread's first. The thread's runs stop before the
+ * slice's element `end`. */
 INLINE void set_starts(const place *at, tile *t, uint32_t distance, uint64_t end)
 {
     t->position = at->origin + distance;
-    int64_t reach = (int64_t)(end - t->position);
-    t->reach = in_register(!at->breadth                     ? 0
-                           : reach < XG_GPU_LONGEST_SEGMENT ? (int)reach
-                                                            : XG_GPU_LONGEST_SEGMENT);
+    int64_t end_distance = (int64_t)(end - t->position);
+    t->end_distance = in_register(!at->breadth                        ? 0
+                                  : end_distance < XG_GPU_MAX_SEGMENT ? (int)end_distance
+                                                                      : XG_GPU_MAX_SEGMENT);
     UNROLLED
     for (int slot = 0; slot < TILED; slot++)
         t->starts[slot] =
             address_in_register(start_of(at, slot, 0) + (int64_t)t->position * stride_of(at, slot));
 }
 
-INLINE bool is_in_packs(const tile *t, int slot)
+INLINE bool is_vectorized(const tile *t, int slot)
 {
-    return (t->in_packs & 1u << slot) != 0;
+    return (t->vectorized & 1u << slot) != 0;
 }
 
 #include "backends/gpu/kernels/slices/partial.h"
 #include "backends/gpu/kernels/slices/words.h"
 
-/* A layout defines:
- *     held_dtype(slot)                    the dtype of the elements in a tile's words
- *     aim_at_slices(at, t)                prepares the tile for the thread's slices
- *     load_tile(at, t, inputs, again)     fills the tile's words with elements and padding
- *     store_run(at, t, slot, k, values)   stores a run that the thread has
- * In a run's words and values, item j of slice c is element j * BREADTH + c. */
+/* A layout defines four functions:
+ *
+ *     held_dtype(slot)                    returns the dtype of the elements in a tile's words.
+ *     init_tile(at, t)                    prepares `t` for the thread's slices.
+ *     load_inputs(at, t, inputs, again)   fills the tile's words with elements and padding.
+ *     store_run(at, t, slot, k, values)   stores run `k`, which the thread must have.
+ *
+ * In a run's words and values, item j of the thread's slice c is element j * BREADTH + c. */
 #if XG_LAYOUT == XG_GPU_ROWS
 #include "backends/gpu/kernels/slices/rows.h"
 #elif XG_LAYOUT == XG_GPU_SHORT_ROWS
@@ -176,7 +183,7 @@ INLINE bool is_in_packs(const tile *t, int slot)
 #endif
 
 #if XG_LAYOUT != XG_GPU_SHORT_ROWS
-enum { STAGED_PACKS = 1 };
+enum { STAGED_VECTORS = 1 };
 
 INLINE void stage_inputs(place *at)
 {
@@ -187,60 +194,64 @@ INLINE void unstage_outputs(const place *at)
 }
 #endif
 
-/* Loads the first inputs of one of the segment's tiles, for a first pass or `again` for a second. */
-INLINE void fetch_tile(const place *at, tile *t, uint32_t number, int inputs, bool again)
+/* Loads the first `inputs` inputs of the segment's tile `index`. `again` is true in a second pass, which
+ * may find them in local memory. */
+INLINE void load_tile(const place *at, tile *t, uint32_t index, int inputs, bool again)
 {
     int span = (int)at->arguments->span;
-    t->number = number;
-    t->first = (int)number * span;
-    t->left = IS_SHORT ? t->reach : t->reach - t->first < span ? t->reach - t->first : span;
+    t->index = index;
+    t->first = (int)index * span;
+    t->left = IS_SHORT                            ? t->end_distance
+              : t->end_distance - t->first < span ? t->end_distance - t->first
+                                                  : span;
     t->runs = in_register((t->left + distance_to(at, ENDS + 1) - 1) >> at->arguments->run_shift);
     if (IN_CACHE && t->runs < 0)
         t->runs = 0;
-    load_tile(at, t, inputs, again);
+    load_inputs(at, t, inputs, again);
 }
 
-/* The first inputs of run k of the thread's slice c. */
-INLINE run unpack(const tile *t, uint32_t c, uint32_t k, int inputs)
+/* Returns run `k` of the thread's slice `c`, with its first `inputs` inputs widened. */
+INLINE run widen_run(const tile *t, uint32_t c, uint32_t k, int inputs)
 {
     run r = {{{0}}};
     UNROLLED
     for (int slot = 0; slot < inputs; slot++)
         FOR_EACH_ITEM(j, length_of(k))
-            r.of[slot][j] = number_in(t->in[slot].words[k], j * BREADTH + c, held_dtype(slot));
+            r.of[slot][j] = value_in(t->in[slot].words[k], j * BREADTH + c, held_dtype(slot));
     return r;
 }
 
-/* The same in a rolled loop, for a thread with one slice. A row's end comes padded to a whole run. */
-INLINE run pick_run(const place *at, const tile *t, uint32_t k, int inputs)
+/* Does what widen_run does where `k` is not a constant, for a thread with one slice. A row's end is padded
+ * to a whole run. */
+INLINE run widen_run_rolled(const place *at, const tile *t, uint32_t k, int inputs)
 {
     run r = {{{0}}};
     UNROLLED
     for (int slot = 0; slot < inputs; slot++) {
         uint32_t words[RUN_WORDS];
         UNROLLED
-        for (uint32_t i = 0; i < RUN * WIDTH_OF(held_dtype(slot)) / 4; i++) {
+        for (uint32_t i = 0; i < RUN * dtype_width(held_dtype(slot)) / 4; i++) {
             words[i] = t->in[slot].words[IN_CACHE ? k : ENDS][i];
             UNROLLED
             for (uint32_t other = 0; other < (IN_CACHE ? 0 : RUNS); other++)
-                words[i] = other == k && i * 4 < length_of(other) * WIDTH_OF(held_dtype(slot))
+                words[i] = other == k && i * 4 < length_of(other) * dtype_width(held_dtype(slot))
                                ? t->in[slot].words[other][i]
                                : words[i];
         }
         FOR_EACH_ITEM(j, RUN)
-            r.of[slot][j] = j < length_of(k) ? number_in(words, j, held_dtype(slot)) : padding_of(at, slot);
+            r.of[slot][j] = j < length_of(k) ? value_in(words, j, held_dtype(slot)) : padding_of(at, slot);
     }
     return r;
 }
 
-/* Defines the family's kernel, which calls work(place) for each thread's slices. Its registers are few
- * enough for a multiprocessor to hold `resident` threads. */
+/* Defines the kernel `name`, which calls work(place) for each round of the thread's slices. The compiler
+ * keeps its registers few enough for a multiprocessor to hold `resident` threads. */
 #define SLICE_KERNEL(name, work, resident)                                                                 \
     BOUNDED_KERNEL(name, xg_gpu_slice_arguments, LAYOUT_THREADS,                                           \
                    ((resident) + LAYOUT_THREADS - 1) / LAYOUT_THREADS)                                     \
     {                                                                                                      \
-        SHARED number cells[LAYOUT_THREADS];                                                               \
-        SHARED quad stage[STAGED_PACKS];                                                                   \
+        SHARED compute_t cells[LAYOUT_THREADS];                                                            \
+        SHARED quad stage[STAGED_VECTORS];                                                                 \
         place at = {&arguments,                                                                            \
                     {OPERAND(0), OPERAND(1), OPERAND(2), OPERAND(3)},                                      \
                     {buffer4, buffer5},                                                                    \

@@ -1,25 +1,23 @@
-/* Elements side by side in an array of 32-bit words, as in memory. On a GPU every index is a constant once
- * these are inlined, so that the array stays in registers. */
+/* Elements that lie side by side in an array of 32-bit words, as they do in memory. On a GPU every index is
+ * a constant after inlining, so the array stays in registers. `width` is the bytes in an element. */
 
-INLINE pack element_in(const uint32_t *words, uint32_t i, int width)
+INLINE vec16 element_in(const uint32_t *words, uint32_t i, int width)
 {
     const uint32_t *word = &words[i * width / 4];
     if (width < 4)
-        return pack_of(*word >> i * width % 4 * 8 & ((1u << width * 8) - 1), 0);
-    return pack_of(width == 8 ? word[0] | (uint64_t)word[1] << 32 : word[0], 0);
+        return vec16_of(*word >> i * width % 4 * 8 & ((1u << width * 8) - 1), 0);
+    return vec16_of(width == 8 ? word[0] | (uint64_t)word[1] << 32 : word[0], 0);
 }
 
-INLINE number number_in(const uint32_t *words, uint32_t i, int dtype)
+INLINE compute_t value_in(const uint32_t *words, uint32_t i, int dtype)
 {
-#if XG_VARIANT == XG_GPU_BFLOAT16
     if (dtype == XG_GPU_BFLOAT16)
         return bfloat16_in(words[i / 2], i % 2);
-#endif
-    return widen(element_in(words, i, WIDTH_OF(dtype)), dtype);
+    return widen(element_in(words, i, dtype_width(dtype)), dtype);
 }
 
-/* The elements that share a word must be set in order. */
-INLINE void set_element(uint32_t *words, uint32_t i, int width, pack element)
+/* Sets element `i`. The elements that share a word must be set in order, since the first one clears it. */
+INLINE void set_element(uint32_t *words, uint32_t i, int width, vec16 element)
 {
     uint32_t *word = &words[i * width / 4], shift = i * width % 4 * 8;
     word[0] = shift ? word[0] | element.words[0] << shift : element.words[0];
@@ -27,12 +25,12 @@ INLINE void set_element(uint32_t *words, uint32_t i, int width, pack element)
         word[1] = element.words[1];
 }
 
-/* Moves a run's elements one place down, and makes `last` its last. This lets a rolled loop fill or empty
- * registers. Returns the element that was first. */
-INLINE pack shift_elements(uint32_t *words, int width, pack last)
+/* Moves a run's elements one place down, puts `last` at its end, and returns the element that was first.
+ * This lets a rolled loop fill or empty registers. */
+INLINE vec16 shift_elements(uint32_t *words, int width, vec16 last)
 {
     const int count = RUN * width / 4, step = (width + 3) / 4;
-    pack first = element_in(words, 0, width);
+    vec16 first = element_in(words, 0, width);
     UNROLLED
     for (int i = 0; i < count; i++) {
         uint32_t next = i + step < count ? words[i + step] : last.words[i + step - count];
@@ -41,27 +39,27 @@ INLINE pack shift_elements(uint32_t *words, int width, pack last)
     return first;
 }
 
-/* The size of each access to so many elements, and so the alignment that they need. A CPU's compiler joins
- * neighbouring accesses by itself, at any address. */
+/* Returns the bytes in each access to `count` elements, which is also the alignment that they need. A CPU's
+ * compiler merges neighbouring accesses by itself, at any address. */
 INLINE int access_size(int count, int width)
 {
-    return SERIAL ? width : count * width < XG_GPU_PACK_BYTES ? count * width : XG_GPU_PACK_BYTES;
+    return SERIAL ? width : count * width < XG_GPU_VEC_BYTES ? count * width : XG_GPU_VEC_BYTES;
 }
 
-INLINE pack pack_in(const uint32_t *words, int i)
+INLINE vec16 vec16_in(const uint32_t *words, int i)
 {
-    pack p = {{words[4 * i], words[4 * i + 1], words[4 * i + 2], words[4 * i + 3]}};
+    vec16 p = {{words[4 * i], words[4 * i + 1], words[4 * i + 2], words[4 * i + 3]}};
     return p;
 }
 
-INLINE void set_pack(uint32_t *words, int i, pack p)
+INLINE void set_vec16(uint32_t *words, int i, vec16 p)
 {
     UNROLLED
     for (int j = 0; j < 4; j++)
         words[4 * i + j] = p.words[j];
 }
 
-INLINE void fill_words(uint32_t *words, int width, pack element)
+INLINE void fill_words(uint32_t *words, int width, vec16 element)
 {
     UNROLLED
     for (int i = 0; i < RUN * BREADTH * width / 4; i++)
@@ -73,10 +71,10 @@ INLINE void load_words(uint32_t *words, GLOBAL const char *address, int count, i
     const int size = access_size(count, width);
     UNROLLED
     for (int i = 0; i < count * width / size; i++) {
-        if (size < XG_GPU_PACK_BYTES)
+        if (size < XG_GPU_VEC_BYTES)
             set_element(words, i, size, load_bytes(address + i * size, size));
         else
-            set_pack(words, i, load_bytes(address + i * size, size));
+            set_vec16(words, i, load_bytes(address + i * size, size));
     }
 }
 
@@ -86,16 +84,16 @@ INLINE void store_words(GLOBAL char *address, const uint32_t *words, int count, 
     UNROLLED
     for (int i = 0; i < count * width / size; i++)
         store_bytes(address + i * size,
-                    size < XG_GPU_PACK_BYTES ? element_in(words, i, size) : pack_in(words, i), size);
+                    size < XG_GPU_VEC_BYTES ? element_in(words, i, size) : vec16_in(words, i), size);
 }
 
-/* Rounds `count` values to the dtype. Two 16-bit floats take one instruction. */
-INLINE void narrow_words(uint32_t *words, const number *values, int count, int dtype)
+/* Rounds `count` values to `dtype`, into `words`. A GPU converts two 16-bit floats in one instruction. */
+INLINE void narrow_words(uint32_t *words, const compute_t *values, int count, int dtype)
 {
     UNROLLED
     for (int i = 0; i < count; i++) {
-        if (WIDTH_OF(dtype) != 2)
-            set_element(words, i, WIDTH_OF(dtype), narrow(values[i], dtype));
+        if (dtype_width(dtype) != 2)
+            set_element(words, i, dtype_width(dtype), narrow(values[i], dtype));
         else if (i % 2)
             words[i / 2] = dtype == XG_GPU_FLOAT16 ? float16_pair_bits(values[i - 1], values[i])
                                                    : bfloat16_pair_bits(values[i - 1], values[i]);

@@ -1,0 +1,27 @@
+/* The ops that the GPUs run along one axis. Each line gives the build its family, kernels/<name>.h, with a
+ * variant for each float dtype. It also gives table.c an entry, and both the host and the kernel their
+ * description of the operands. Define XG_GPU_SLICE_OP before including this file, which undefines it.
+ *
+ *   NUMBER, name   The op is XG_OP_<NUMBER>, and its family and its kernel are called `name`.
+ *   launcher       xg_gpu_launch_<launcher>, of slices.h, chooses the launches.
+ *   scans          Whether the kernel needs a slice's elements in order.
+ *   inputs         How many operands the kernel reads in tiles. They take its first slots.
+ *   outputs        How many operands it writes in tiles. They take the next slots.
+ *   kept           How many of the first inputs it reads in both of two passes.
+ *   slots          The index of the call's operand in each slot. Any slot after the inputs and the outputs
+ *                  has one element for each slice.
+ *
+ * The build reads this file too, and expects one op on each line.
+ */
+
+/* clang-format off */
+/*              NUMBER             name               launcher   scans inputs outputs kept slots */
+XG_GPU_SLICE_OP(SOFTMAX,           softmax,           reduction, false,  1,     1,     1,  (0, 1))
+XG_GPU_SLICE_OP(SOFTMAX_GRAD,      softmax_grad,      reduction, false,  2,     1,     2,  (0, 1, 2))
+XG_GPU_SLICE_OP(LOGCUMSUMEXP,      logcumsumexp,      scan,      true,   1,     1,     0,  (0, 1))
+XG_GPU_SLICE_OP(LOGCUMSUMEXP_GRAD, logcumsumexp_grad, scan_grad, true,   2,     1,     1,  (0, 1, 2))
+XG_GPU_SLICE_OP(P_NORM,            p_norm,            norm,      false,  1,     0,     0,  (0, 1))
+XG_GPU_SLICE_OP(P_NORM_GRAD,       p_norm_grad,       norm_grad, false,  1,     1,     1,  (0, 3, 1, 2))
+/* clang-format on */
+
+#undef XG_GPU_SLICE_OP
