@@ -33,7 +33,7 @@ START_TEST(each_task_runs_once_with_many_callers)
         ck_assert_int_eq(pthread_create(&callers[i], NULL, run_rounds, callers), 0);
     for (int i = 0; i < CALLERS; i++) {
         void *failure;
-        ck_assert_int_eq(pthread_combine(callers[i], &failure), 0);
+        ck_assert_int_eq(pthread_join(callers[i], &failure), 0);
         ck_assert_ptr_null(failure);
     }
 }
@@ -64,7 +64,7 @@ START_TEST(a_caller_does_not_wait_for_busy_workers)
         xg_thread_yield();
     ck_assert_ptr_null(run_rounds(&other));
     released = true;
-    ck_assert_int_eq(pthread_combine(other, NULL), 0);
+    ck_assert_int_eq(pthread_join(other, NULL), 0);
 }
 END_TEST
 
