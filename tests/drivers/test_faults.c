@@ -375,7 +375,7 @@ START_TEST(an_unknown_kernel_family_is_an_error_that_names_it)
         .build = {"no_such_family", XG_FLOAT32, .group_size = gpu->group_size},
         .kernel = "no_such_kernel",
         .groups = 1,
-        .arguments = &(xg_gpu_nest){0},
+        .arguments = &(xg_gpu_nest){.rank = 0},
         .arguments_size = sizeof(xg_gpu_nest),
     };
     ck_assert_int_eq(gpu->launch(&queue, &launch), XG_ERROR_UNSUPPORTED);
