@@ -22,6 +22,8 @@ XG_GPU_SLICE_OP(LOGCUMSUMEXP,      logcumsumexp,      scan,      true,   1,     
 XG_GPU_SLICE_OP(LOGCUMSUMEXP_GRAD, logcumsumexp_grad, scan_grad, true,   2,     1,     1,  (0, 1, 2))
 XG_GPU_SLICE_OP(P_NORM,            p_norm,            norm,      false,  1,     0,     0,  (0, 1))
 XG_GPU_SLICE_OP(P_NORM_GRAD,       p_norm_grad,       norm_grad, false,  1,     1,     1,  (0, 3, 1, 2))
+XG_GPU_SLICE_OP(LOG_SOFTMAX,       log_softmax,       reduction, false,  1,     1,     1,  (0, 1))
+XG_GPU_SLICE_OP(LOG_SOFTMAX_GRAD,  log_softmax_grad,  reduction, false,  2,     1,     2,  (0, 1, 2))
 /* clang-format on */
 
 #undef XG_GPU_SLICE_OP

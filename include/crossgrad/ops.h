@@ -30,7 +30,9 @@ enum {
     XG_OP_LOGCUMSUMEXP,
     XG_OP_LOGCUMSUMEXP_GRAD,
     XG_OP_P_NORM,
-    XG_OP_P_NORM_GRAD
+    XG_OP_P_NORM_GRAD,
+    XG_OP_LOG_SOFTMAX,
+    XG_OP_LOG_SOFTMAX_GRAD
 };
 
 /* Returns the name of the op's function without "xg_", in static storage, or NULL for a number that is
@@ -74,6 +76,11 @@ XG_API xg_status xg_masked_select_grad(xg_context *context, const xg_tensor *mas
 XG_API xg_status xg_softmax(xg_context *context, const xg_tensor *x, int axis, const xg_tensor *out);
 XG_API xg_status xg_softmax_grad(xg_context *context, const xg_tensor *out, const xg_tensor *out_grad,
                                  int axis, const xg_tensor *x_grad);
+
+/* out = log(softmax(x)), which stays accurate where softmax underflows. */
+XG_API xg_status xg_log_softmax(xg_context *context, const xg_tensor *x, int axis, const xg_tensor *out);
+XG_API xg_status xg_log_softmax_grad(xg_context *context, const xg_tensor *out, const xg_tensor *out_grad,
+                                     int axis, const xg_tensor *x_grad);
 
 enum { XG_SCAN_EXCLUSIVE = 1, XG_SCAN_REVERSE = 2 };
 

@@ -46,6 +46,7 @@ XG_API void xg_tape_release(xg_tape *tape, xg_value *value);
 XG_API xg_value *xg_tape_masked_fill(xg_tape *tape, xg_value *x, xg_value *mask, xg_value *value);
 XG_API xg_value *xg_tape_masked_select(xg_tape *tape, xg_value *x, xg_value *mask);
 XG_API xg_value *xg_tape_softmax(xg_tape *tape, xg_value *x, int axis);
+XG_API xg_value *xg_tape_log_softmax(xg_tape *tape, xg_value *x, int axis);
 XG_API xg_value *xg_tape_logcumsumexp(xg_tape *tape, xg_value *x, int axis, uint32_t flags);
 
 /* Reductions drop their axes. */

@@ -40,6 +40,10 @@ XG_OP(P_NORM, p_norm, XG_FLOAT_DTYPES,
 XG_OP(P_NORM_GRAD, p_norm_grad, XG_FLOAT_DTYPES,
       IN(0, x, 0), IN(1, out, XG_OPTIONAL), IN(2, out_grad, 0), ATTRIBUTE(p), ATTRIBUTE(axis),
       OUT(3, x_grad, XG_GRADIENT))
+XG_OP(LOG_SOFTMAX, log_softmax, XG_FLOAT_DTYPES,
+      IN(0, x, XG_IN_PLACE), ATTRIBUTE(axis), OUT(1, out, XG_IN_PLACE))
+XG_OP(LOG_SOFTMAX_GRAD, log_softmax_grad, XG_FLOAT_DTYPES,
+      IN(0, out, 0), IN(1, out_grad, XG_IN_PLACE), ATTRIBUTE(axis), OUT(2, x_grad, XG_GRADIENT | XG_IN_PLACE))
 /* clang-format on */
 
 #undef XG_OP

@@ -17,6 +17,8 @@ from crossgrad._errors import (
 )
 from crossgrad._ops import (
     copy,
+    log_softmax,
+    log_softmax_grad,
     logcumsumexp,
     logcumsumexp_grad,
     masked_fill,
@@ -45,6 +47,8 @@ __all__ = [
     "copy",
     "empty",
     "from_dlpack",
+    "log_softmax",
+    "log_softmax_grad",
     "logcumsumexp",
     "logcumsumexp_grad",
     "masked_fill",

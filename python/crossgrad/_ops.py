@@ -163,6 +163,33 @@ def softmax_grad(
     return deliver(context, out_grad, dx, out)
 
 
+def log_softmax(
+    x: Kind, axis: int | None = -1, *, out: Kind | None = None, context: Context | None = None
+) -> Kind:
+    """Return `log(softmax(x, axis))`, which stays accurate where `softmax` underflows."""
+    context, (a, y) = prepare(context, x, out)
+    if y is None:
+        y = allocate(context, x, a, a.shape)
+    _native.log_softmax(context, a, axis, y)
+    return deliver(context, x, y, out)
+
+
+def log_softmax_grad(
+    result: AnyArray,
+    out_grad: Kind,
+    axis: int | None = -1,
+    *,
+    out: Kind | None = None,
+    context: Context | None = None,
+) -> Kind:
+    """Return the gradient of `x`, given the `result` of `log_softmax` along the same axis."""
+    context, (y, g, dx) = prepare(context, result, out_grad, out)
+    if dx is None:
+        dx = allocate(context, out_grad, g, g.shape)
+    _native.log_softmax_grad(context, y, g, axis, dx)
+    return deliver(context, out_grad, dx, out)
+
+
 def logcumsumexp(
     x: Kind,
     axis: int | None = -1,

@@ -111,6 +111,18 @@ def test_softmax(axis, dtype, context):
     close(x_grad, y * (g - (y * g).sum(axis, keepdims=True)), dtype)
 
 
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("axis", [0, -1, None])
+def test_log_softmax(axis, dtype, context):
+    x, g = LAYOUTS["reversed"](generate(0, dtype)), generate(1, dtype)
+    y = cg.log_softmax(x, axis, context=context)
+    x = x.astype(float)
+    close(y, x - np.log(np.exp(x).sum(axis, keepdims=True)), dtype)
+    x_grad = cg.log_softmax_grad(y, g, axis, context=context)
+    y, g = y.astype(float), g.astype(float)
+    close(x_grad, g - np.exp(y) * g.sum(axis, keepdims=True), dtype)
+
+
 @pytest.mark.parametrize("reverse", [False, True])
 @pytest.mark.parametrize("exclusive", [False, True])
 def test_logcumsumexp(exclusive, reverse, context):
@@ -159,6 +171,8 @@ CALLS = {
     "masked_select_grad": lambda **out: cg.masked_select_grad(MASK, X[MASK], **out),
     "softmax": lambda **out: cg.softmax(X, **out),
     "softmax_grad": lambda **out: cg.softmax_grad(X, X, **out),
+    "log_softmax": lambda **out: cg.log_softmax(X, **out),
+    "log_softmax_grad": lambda **out: cg.log_softmax_grad(X, X, **out),
     "logcumsumexp": lambda **out: cg.logcumsumexp(X, **out),
     "logcumsumexp_grad": lambda **out: cg.logcumsumexp_grad(X, X, **out),
     "p_norm": lambda **out: cg.p_norm(X, 2, 1, **out),

@@ -18,6 +18,7 @@ suite_library = static_library(
   'cases/runtime.c',
   'cases/worked.c',
   'oracles/copy.c',
+  'oracles/log_softmax.c',
   'oracles/logcumsumexp.c',
   'oracles/masked_fill.c',
   'oracles/masked_select.c',

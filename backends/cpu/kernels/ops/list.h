@@ -14,10 +14,13 @@ XG_SLICE_OP(LOGCUMSUMEXP, logcumsumexp)
 XG_SLICE_OP(LOGCUMSUMEXP_GRAD, logcumsumexp_grad)
 XG_SLICE_OP(P_NORM, p_norm)
 XG_SLICE_OP(P_NORM_GRAD, p_norm_grad)
+XG_SLICE_OP(LOG_SOFTMAX, log_softmax)
+XG_SLICE_OP(LOG_SOFTMAX_GRAD, log_softmax_grad)
 
 #undef XG_SLICE_OP
 #else
 
+#include "backends/cpu/kernels/ops/log_softmax.h"
 #include "backends/cpu/kernels/ops/logcumsumexp.h"
 #include "backends/cpu/kernels/ops/p_norm.h"
 #include "backends/cpu/kernels/ops/softmax.h"
