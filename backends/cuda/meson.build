@@ -29,13 +29,13 @@ endif
 
 # From 8.0 on the hardware converts to bfloat16, so those GPUs share a PTX of their own. The PTX for 7.5
 # then serves only 7.5 itself, and is left out where that has machine code.
-oldest_gpu = '75'
-oldest_code = 'compute_' + oldest_gpu
+oldest_gpu = get_option('oldest_gpu')
+turing_code = 'compute_75'
 later_codes = 'compute_80'
 known_gpus = run_command(nvcc, '--list-gpu-code', check: true).stdout().split()
 foreach architecture : get_option('gpu_architectures')
-  if architecture == oldest_gpu and 'sm_' + architecture in known_gpus
-    oldest_code = 'sm_' + architecture
+  if architecture == '75' and 'sm_75' in known_gpus
+    turing_code = 'sm_75'
   elif 'sm_' + architecture in known_gpus
     later_codes += ',sm_' + architecture
   elif architecture != ''
@@ -43,7 +43,7 @@ foreach architecture : get_option('gpu_architectures')
   endif
 endforeach
 cuda_code = [
-  '-gencode', f'arch=compute_@oldest_gpu@,code=@oldest_code@',
+  oldest_gpu == '75' ? ['-gencode', f'arch=compute_75,code=@turing_code@'] : [],
   '-gencode', f'arch=compute_80,code=[@later_codes@]',
 ]
 

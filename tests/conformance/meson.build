@@ -6,17 +6,12 @@ foreach sanitizer : ['ASAN_OPTIONS', 'TSAN_OPTIONS']
   variables.prepend(sanitizer, 'allocator_may_return_null=1', separator: ':')
 endforeach
 
-foreach backend : ['cpu', 'opencl', 'cuda']
-  test(
-    'conformance on ' + backend,
-    test_conformance,
-    args: backend,
-    env: variables,
-    suite: 'conformance',
-    timeout: 900,
-    priority: 10,
-  )
+# An OpenCL device that is really the CPU needs minutes for the standard run.
+settings = {'env': variables, 'timeout': 1800, 'priority': 10}
+foreach backend, arguments : {'cpu': [], 'opencl': ['quick'], 'cuda': []}
+  test('conformance on ' + backend, test_conformance, args: [backend, arguments], suite: 'conformance', kwargs: settings)
 endforeach
+test('longer conformance on opencl', test_conformance, args: 'opencl', suite: 'slow', kwargs: settings)
 
 # No machine has a backend called abacus.
 if not meson.is_cross_build()

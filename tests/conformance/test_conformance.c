@@ -1,5 +1,5 @@
-/* test_conformance BACKEND: runs the conformance suite on every device of a built-in backend, with its
- * fused kernels and with the composite rules.
+/* test_conformance BACKEND [quick]: runs the conformance suite on every device of a built-in backend, with
+ * its fused kernels and with the composite rules. `quick` shortens the run of a GPU's fused kernels.
  *
  * A backend without a device is skipped, unless it is in the comma-separated list
  * CROSSGRAD_TEST_DEVICES. */
@@ -12,6 +12,7 @@
 enum { EXIT_SKIP = 77 };
 
 static const char *backend;
+static enum effort gpu_effort;
 
 /* A device may lack a whole dtype, such as float64. In the dtypes that it has, it must have every op. */
 static void check_kernels_exist(xg_context *context)
@@ -91,7 +92,7 @@ START_TEST(each_device)
 {
     const xg_device *device;
     ck_assert_int_eq(xg_device_get(backend, _i, &device), XG_OK);
-    check_conformance(xg_device_id(device), NULL, XG_KERNELS_FUSED, STANDARD);
+    check_conformance(xg_device_id(device), NULL, XG_KERNELS_FUSED, gpu_effort);
     check_conformance(xg_device_id(device), NULL, XG_KERNELS_COMPOSITE, QUICK);
 }
 END_TEST
@@ -109,8 +110,9 @@ static bool is_required(void)
 
 int main(int count, char **arguments)
 {
-    if (count != 2) {
-        (void)fputs("Usage: test_conformance BACKEND\n", stderr);
+    gpu_effort = count == 3 && strcmp(arguments[2], "quick") == 0 ? QUICK : STANDARD;
+    if (count != (gpu_effort == QUICK ? 3 : 2)) {
+        (void)fputs("Usage: test_conformance BACKEND [quick]\n", stderr);
         return EXIT_FAILURE;
     }
     backend = arguments[1];

@@ -28,9 +28,8 @@ use_environment() {
 }
 
 # install_crossgrad FOLDER [PIP-OPTION...]: builds the package in FOLDER/build, and installs it into the environment in use.
-# Machine code for each GPU takes minutes to compile, and the PTX runs on any.
+# shellcheck disable=SC2154 # options.sh sets build_options.
 install_crossgrad() {
     python "${pip[@]}" install --no-build-isolation --no-deps --force-reinstall -Cbuild-dir="$1/build" \
-        -Csetup-args=-Dgpu_architectures= -Csetup-args=-Dwerror="$([ -n "${CI:-}" ] && echo true || echo false)" \
-        "${@:2}" .
+        "${build_options[@]/#/-Csetup-args=}" "${@:2}" .
 }

@@ -70,6 +70,40 @@ class SoftmaxGrad:
         )
 
 
+@define("log_softmax", "(Tensor x, int dim) -> Tensor")
+class LogSoftmax:
+    allocate = _row_major_like
+    save = Softmax.save
+
+    @staticmethod
+    def run(x: Tensor, dim: int) -> Tensor:
+        return _run(_native.log_softmax, x, dim)
+
+    @staticmethod
+    def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor, None]:
+        return ops.log_softmax_grad(*ctx.saved_tensors, out_grad, ctx.dim), None
+
+
+@define("log_softmax_grad", "(Tensor out, Tensor out_grad, int dim) -> Tensor")
+class LogSoftmaxGrad:
+    allocate = _row_major_like
+    save = _save_inputs
+
+    @staticmethod
+    def run(out: Tensor, out_grad: Tensor, dim: int) -> Tensor:
+        return _run(_native.log_softmax_grad, out, out_grad, dim)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
+        out, out_grad = ctx.saved_tensors
+        weighted = grad * out.exp()
+        return (
+            -weighted * out_grad.sum(ctx.dim, keepdim=True),
+            grad - weighted.sum(ctx.dim, keepdim=True),
+            None,
+        )
+
+
 @define("logcumsumexp", "(Tensor x, int dim) -> Tensor")
 class Logcumsumexp:
     allocate = _row_major_like

@@ -94,6 +94,15 @@ def softmax(
     return _into(out, ops.softmax(input, _axis(input, dim)))
 
 
+def log_softmax(
+    input: Tensor, dim: int, dtype: torch.dtype | None = None, *, out: Tensor | None = None
+) -> Tensor:
+    """Work as `torch.log_softmax` does."""
+    input = input.to(_autocast(input, dtype))
+    _require("input", input, _DTYPES["log_softmax"])
+    return _into(out, ops.log_softmax(input, _axis(input, dim)))
+
+
 def logcumsumexp(input: Tensor, dim: int, *, out: Tensor | None = None) -> Tensor:
     """Work as `torch.logcumsumexp` does, on real floats only."""
     _require("input", input, _DTYPES["logcumsumexp"])
