@@ -9,7 +9,8 @@ INLINE uint32_t bits_of(vec16 bytes)
     uint32_t bits = 0;
     UNROLLED
     for (int i = 0; i < 4; i++)
-        bits |= true_bytes(bytes.words[i]) * 0x00204081 >> 28 << 4 * i; /* the product gathers four top bits */
+        bits |=
+            true_bytes(bytes.words[i]) * 0x00204081 >> 28 << 4 * i; /* the product gathers four top bits */
     return bits;
 }
 

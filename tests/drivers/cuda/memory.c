@@ -35,7 +35,8 @@ static CUresult allocate(CUdevice device, size_t size, void **start)
         return CUDA_ERROR_INVALID_VALUE;
     if (size > DEVICE_MEMORY - bytes_in_use || posix_memalign(start, ALIGNMENT, size) != 0)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    memset(*start, 0xff, size < MAX_JUNK_BYTES ? size : MAX_JUNK_BYTES); /* This is a NaN in every format. */
+    memset(*start, 0xff,
+           size < MAX_JUNK_BYTES ? size : MAX_JUNK_BYTES); /* This is a NaN in every format. */
     allocation *made = new_object(sizeof *made);
     *made = (allocation){.next = allocations, .start = *start, .size = size, .device = device};
     allocations = made;
