@@ -10,4 +10,12 @@ from crossgrad.torch._functions import (
 )
 from crossgrad.torch._mode import enabled
 
-__all__ = ["enabled", "log_softmax", "logcumsumexp", "masked_fill", "masked_select", "softmax", "vector_norm"]
+__all__ = [
+    "enabled",
+    "log_softmax",
+    "logcumsumexp",
+    "masked_fill",
+    "masked_select",
+    "softmax",
+    "vector_norm",
+]
