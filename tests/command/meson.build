@@ -1,12 +1,11 @@
-test(
-  'conformance on the example plugin',
-  command,
-  args: 'conformance',
-  env: {'CROSSGRAD_PLUGINS': example_plugin.full_path(), 'CROSSGRAD_BACKEND': 'example'},
-  depends: example_plugin,
-  suite: 'conformance',
-  timeout: 900,
-)
+on_plugin = {
+  'env': {'CROSSGRAD_PLUGINS': example_plugin.full_path(), 'CROSSGRAD_BACKEND': 'example'},
+  'depends': example_plugin,
+  'timeout': 900,
+}
+name = 'conformance on the example plugin'
+test(name, command, args: ['conformance', '--quick'], suite: 'conformance', kwargs: on_plugin)
+test('longer ' + name, command, args: 'conformance', suite: 'slow', kwargs: on_plugin)
 
 plugin_headers = crossgrad_dep.partial_dependency(includes: true)
 renamed_example = static_library(
