@@ -113,6 +113,7 @@ INLINE void gather_as(char *out, const char *table, int64_t length, const int64_
 {
     for (int64_t i = 0; i < count; i++) {
         bool inside = indices[i] >= 0 && indices[i] < length;
+        /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): Only a scatter runs without `out`. */
         memcpy(out + i * width, inside ? table + indices[i] * width : xg_cpu_zeros, (size_t)width);
     }
 }

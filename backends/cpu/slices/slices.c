@@ -58,7 +58,7 @@ xg_status xg_cpu_slices(const xg_cpu *cpu, const xg_call *call)
     int64_t length = call->extents[__builtin_ctz(call->along)];
     work.is_large = slices * length >= elements_in(cpu->large_bytes, width_of(call->dtype));
     /* In place, non-temporal stores would only evict lines that have just been read. */
-    work.nontemporal = work.is_large && has_element_output(&work) &&
+    work.nontemporal = work.is_large && has_element_output(&work) && work.inputs > 0 &&
                        work.out.starts.data != work.in[work.inputs - 1].starts.data;
     xg_cpu_plan_tiles(&work.tiling, cpu, call, slices,
                       (tile_use){.inputs = work.inputs,

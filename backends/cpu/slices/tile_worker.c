@@ -59,9 +59,7 @@ static void load_elements(tile_worker *w, xg_cpu_tile *tile, const region *r, in
 {
     const slice_call *work = w->work;
     const tiling *t = &work->tiling;
-    region next;
-    if (t->geometry == COLUMNS)
-        next = columns_ahead(w, panel, tile->segment);
+    region next = t->geometry == COLUMNS ? columns_ahead(w, panel, tile->segment) : *r;
     for (int i = 0; i < MAX_ELEMENT_INPUTS; i++) {
         const sliced *operand = &work->in[i];
         tile->ahead[i] = 0;
