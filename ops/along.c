@@ -21,57 +21,98 @@ xg_shape xg_reduced_shape(const xg_tensor *x, int axis, bool keep)
     return shape;
 }
 
+xg_status xg_check_reduced(const xg_request *request, int index, xg_error *error)
+{
+    const xg_tensor *x = request->tensors[0], *view = request->tensors[index];
+    xg_shape dropped = xg_reduced_shape(x, request->attributes.axis, false),
+             kept = xg_reduced_shape(x, request->attributes.axis, true);
+    if (view && !xg_has_shape(view, dropped.rank, dropped.extents) &&
+        !xg_has_shape(view, kept.rank, kept.extents))
+        return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "%s is %s, and must be %s or %s for x %s",
+                       request->operation->signature->parameters[index].name, XG_SHAPE_TEXT(view),
+                       xg_format_shape(dropped.rank, dropped.extents).text,
+                       xg_format_shape(kept.rank, kept.extents).text, XG_SHAPE_TEXT(x));
+    return XG_OK;
+}
+
+xg_tensor xg_with_kept_axes(const xg_tensor *view, const xg_tensor *x, int axis)
+{
+    xg_tensor kept = *view;
+    xg_shape shape = xg_reduced_shape(x, axis, true);
+    xg_restride(&kept, shape.rank, shape.extents);
+    return kept;
+}
+
 xg_status xg_check_along(xg_request *request, xg_error *error)
 {
     const xg_parameter *parameters = request->operation->signature->parameters;
-    const xg_tensor *first = request->tensors[0];
-    for (int i = 1; i < XG_MAX_OPERANDS && request->tensors[i]; i++)
-        if (!xg_has_shape(request->tensors[i], first->rank, first->shape))
-            return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "%s is %s, and must have the shape of %s, %s",
-                           parameters[i].name, XG_SHAPE_TEXT(request->tensors[i]), parameters[0].name,
-                           XG_SHAPE_TEXT(first));
-    return xg_resolve_axis(first, parameters[0].name, &request->axis, error);
+    for (int i = 1; i < XG_MAX_OPERANDS && parameters[i].name; i++) {
+        xg_status status = parameters[i].dtype == XG_BOOL ? xg_check_broadcast(request, i, 0, error)
+                                                          : xg_check_same_shape(request, i, 0, error);
+        if (status != XG_OK)
+            return status;
+    }
+    return xg_resolve_axis(request->tensors[0], parameters[0].name, &request->attributes.axis, error);
 }
 
 /* Launches the kernel and returns true, unless XG_ALL_AXES spans axes that don't merge into one. */
 static bool launch_if_one_axis(xg_frame *frame, const xg_request *request)
 {
+    const xg_operation *operation = request->operation;
+    const xg_attributes *attributes = &request->attributes;
     const xg_tensor *x = request->tensors[0];
-    xg_op op = request->operation->signature->op;
-    bool all = request->axis == XG_ALL_AXES;
+    bool all = attributes->axis == XG_ALL_AXES;
     xg_plan plan;
-    xg_plan_start(&plan, frame, op, request->dtype, x->rank, x->shape);
-    plan.call.along = all ? UINT32_MAX : 1U << request->axis;
-    plan.call.flags = request->flags;
-    plan.call.p = request->p;
+    xg_plan_start(&plan, frame, operation->signature->op, request->dtype, x->rank, x->shape);
+    plan.wide = request->wide;
+    plan.call.along = all ? UINT32_MAX : 1U << attributes->axis;
+    plan.call.flags = attributes->flags;
+    plan.call.p = attributes->p;
+    plan.call.scale = attributes->scale;
+    plan.call.diagonal = attributes->diagonal;
+    plan.call.smoothing = attributes->smoothing;
+    plan.call.ignore = attributes->ignore;
     for (int i = 0; i < XG_MAX_OPERANDS; i++)
         xg_plan_bind(&plan, i, request->tensors[i]);
-    if (all && request->operation->ordered)
+    if (all && operation->ordered)
         xg_plan_simplify_in_order(&plan);
     else
         xg_plan_simplify(&plan, 0);
     if (all && plan.call.rank > 1)
         return false;
+    if (operation->explain) {
+        xg_tensor record = xg_arm_record(frame, operation);
+        xg_plan_bind_flat(&plan, xg_operand_count(operation->signature), &record, 0);
+    }
     xg_plan_launch(&plan);
+    xg_collect_on_host(frame);
     return true;
 }
 
-/* Kernels take one axis and never accumulate, so here they get row-major inputs and a temporary output.
- * To accumulate with a single rounding, those are in the compute dtype. */
-static void launch_on_copies(xg_frame *frame, const xg_request *request)
+/* Kernels take one axis and never accumulate, so here they get row-major inputs and a temporary in place of
+ * `output`. To accumulate with a single rounding, those are in the compute dtype. */
+static void launch_on_copies(xg_frame *frame, const xg_request *request, int output)
 {
-    int output = xg_first_output(request->operation->signature);
-    const xg_tensor *target = request->tensors[output];
+    const xg_tensor *x = request->tensors[0], *target = request->tensors[output];
+    bool accumulates = target->flags & XG_TENSOR_ACCUMULATE;
     xg_request copied = *request;
-    if (target->flags & XG_TENSOR_ACCUMULATE)
+    if (accumulates) {
         copied.dtype = xg_dtypes[request->dtype].compute;
+        copied.wide = false;
+    }
     xg_scope s;
     xg_scope_begin(&s, frame);
-    for (int i = 0; i < output; i++)
-        if (request->tensors[i])
-            copied.tensors[i] =
-                &xg_contiguous(&s, xg_cast(&s, xg_borrow(&s, request->tensors[i]), copied.dtype))->tensor;
-    xg_value *result = xg_new(&s, copied.dtype, target->rank, target->shape);
+    for (int i = 0; i < xg_first_output(request->operation->signature); i++) {
+        if (!request->tensors[i])
+            continue;
+        xg_value *input = xg_borrow(&s, request->tensors[i]);
+        if (input->tensor.dtype == XG_BOOL)
+            input = xg_broadcast(&s, input, x->rank, x->shape);
+        else if (accumulates && xg_is_narrow_float(input->tensor.dtype))
+            input = xg_widen(&s, input);
+        copied.tensors[i] = &xg_contiguous(&s, input)->tensor;
+    }
+    xg_value *result = xg_new(&s, accumulates ? copied.dtype : target->dtype, target->rank, target->shape);
     copied.tensors[output] = &result->tensor;
     if (!xg_failed(frame))
         launch_if_one_axis(frame, &copied);
@@ -81,9 +122,9 @@ static void launch_on_copies(xg_frame *frame, const xg_request *request)
 
 void xg_launch_along(xg_frame *frame, xg_request *request)
 {
-    if (request->tensors[xg_first_output(request->operation->signature)]->flags & XG_TENSOR_ACCUMULATE ||
-        !launch_if_one_axis(frame, request))
-        launch_on_copies(frame, request);
+    int output = 31 - __builtin_clz(request->outputs);
+    if (request->tensors[output]->flags & XG_TENSOR_ACCUMULATE || !launch_if_one_axis(frame, request))
+        launch_on_copies(frame, request, output);
 }
 
 xg_value *xg_slices(xg_scope *s, xg_value *x, int axis)

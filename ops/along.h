@@ -1,5 +1,5 @@
 /* What the ops that work along one axis share. Their first operand has the whole shape, and their last
- * is the one output. A slice is the elements that differ only in their index along the axis. */
+ * is an output. A slice is the elements that differ only in their index along the axis. */
 #ifndef XG_OPS_ALONG_H
 #define XG_OPS_ALONG_H
 
@@ -14,11 +14,18 @@ xg_status xg_resolve_axis(const xg_tensor *x, const char *name, int *axis, xg_er
  * as 1. */
 xg_shape xg_reduced_shape(const xg_tensor *x, int axis, bool keep);
 
-/* Checks the shapes and the axis of an op whose operands all have one shape. */
+/* Checks that operand `index`, if it is present, has one of the two reduced shapes of the first operand.
+ * The request's axis must be resolved. */
+xg_status xg_check_reduced(const xg_request *request, int index, xg_error *error);
+
+/* Returns `view`, which has one element for each slice of x, with the reduced axes kept as 1. */
+xg_tensor xg_with_kept_axes(const xg_tensor *view, const xg_tensor *x, int axis);
+
+/* Checks the axis, and that the operands all have one shape, or broadcast to it if they are masks. */
 xg_status xg_check_along(xg_request *request, xg_error *error);
 
 /* Launches the fused kernel. An operand with one element for each slice must have the reduced axes kept
- * as 1. */
+ * as 1. An op that can record an error gets the deferred record as one more operand. */
 void xg_launch_along(xg_frame *frame, xg_request *request);
 
 /* Prepares x for a rule: casts it to its compute dtype, and flattens it for XG_ALL_AXES. Its slices then
@@ -33,7 +40,7 @@ static inline int xg_slice_axis(int axis)
 /* Acts as xg_slices on operand `index` of the request. */
 static inline xg_value *xg_operand_slices(xg_scope *s, const xg_request *request, int index)
 {
-    return xg_slices(s, xg_borrow(s, request->tensors[index]), request->axis);
+    return xg_slices(s, xg_borrow(s, request->tensors[index]), request->attributes.axis);
 }
 
 /* Undoes xg_slices, and stores the result in `output`. */

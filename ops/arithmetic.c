@@ -118,6 +118,12 @@ xg_value *xg_tape_reshape(xg_tape *tape, xg_value *x, int rank, const int64_t *s
     return xg_step_end(tape, valid ? xg_reshape(s, x, rank, resolved.extents) : NULL);
 }
 
+xg_value *xg_tape_permute(xg_tape *tape, xg_value *x, const int *axes)
+{
+    xg_scope *s = XG_STEP_BEGIN(tape, x);
+    return s ? xg_step_end(tape, xg_permute(s, x, axes)) : NULL;
+}
+
 xg_value *xg_tape_detach(xg_tape *tape, xg_value *x)
 {
     xg_scope *s = XG_STEP_BEGIN(tape, x);

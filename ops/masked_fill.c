@@ -83,6 +83,7 @@ static void launch_grad(xg_frame *frame, const xg_request *request, const xg_ten
     const xg_tensor *g = request->tensors[OUT_GRAD];
     xg_plan plan;
     xg_plan_start(&plan, frame, XG_OP_MASKED_FILL_GRAD, request->dtype, g->rank, g->shape);
+    plan.wide = summed && summed->dtype != request->dtype;
     plan.call.flags = invert ? XG_CALL_INVERT_MASK : 0;
     xg_plan_bind(&plan, GRAD_MASK, request->tensors[GRAD_MASK]);
     xg_plan_bind(&plan, OUT_GRAD, g);
@@ -92,6 +93,24 @@ static void launch_grad(xg_frame *frame, const xg_request *request, const xg_ten
         xg_plan_sum_into(&plan, summed);
     xg_plan_simplify(&plan, OUT_GRAD);
     xg_plan_launch(&plan);
+}
+
+/* Launches a pass for value_grad alone. Kernels move elements only within one dtype, so a float32
+ * value_grad that is not summed goes through a temporary. */
+static void launch_value_grad(xg_frame *frame, const xg_request *request, bool summed)
+{
+    const xg_tensor *value_grad = request->tensors[VALUE_GRAD];
+    if (summed || !request->wide) {
+        launch_grad(frame, request, summed ? NULL : value_grad, summed ? value_grad : NULL, !summed);
+        return;
+    }
+    xg_scope s;
+    xg_scope_begin(&s, frame);
+    xg_value *moved = xg_new(&s, request->dtype, value_grad->rank, value_grad->shape);
+    if (!xg_failed(frame))
+        launch_grad(frame, request, &moved->tensor, NULL, true);
+    xg_store(&s, moved, value_grad);
+    xg_scope_end(&s);
 }
 
 static void fused_grad(xg_frame *frame, xg_request *request)
@@ -104,14 +123,13 @@ static void fused_grad(xg_frame *frame, xg_request *request)
     }
     bool sum_x = x_grad && xg_count(x_grad) != count,
          sum_value = value_grad && xg_count(value_grad) != count;
-    if (x_grad && value_grad && sum_x != sum_value) {
+    if (x_grad && value_grad && sum_x != sum_value && (sum_value || !request->wide)) {
         launch_grad(frame, request, sum_x ? value_grad : x_grad, sum_x ? x_grad : value_grad, sum_x);
         return;
     }
     /* Here each output needs its own pass. x_grad comes last, because it may overwrite out_grad. */
     if (value_grad)
-        launch_grad(frame, request, sum_value ? NULL : value_grad, sum_value ? value_grad : NULL,
-                    !sum_value);
+        launch_value_grad(frame, request, sum_value);
     if (xg_failed(frame))
         return;
     request->tensors[VALUE_GRAD] = NULL;
@@ -135,9 +153,9 @@ xg_status xg_masked_fill_grad(xg_context *context, const xg_tensor *mask, const 
 
 static void derivative(xg_scope *s, const xg_node *node, xg_value *g)
 {
-    xg_value *mask = node->saved[0], *gradients[XG_MAX_INPUTS] = {NULL};
+    xg_value *mask = node->saved[0], *gradients[2] = {NULL};
     xg_request request = {&xg_masked_fill_grad_operation, .tensors = {&mask->tensor, &g->tensor}};
-    for (int i = 0; i < XG_MAX_INPUTS; i++) {
+    for (int i = 0; i < 2; i++) {
         if (!xg_wanted(node->inputs[i]))
             continue;
         gradients[i] = s->recording ? (i == 0 ? x_gradient : value_gradient)(s, mask, g)
@@ -146,7 +164,7 @@ static void derivative(xg_scope *s, const xg_node *node, xg_value *g)
     }
     if (!s->recording)
         xg_scope_call(s, request);
-    for (int i = 0; i < XG_MAX_INPUTS; i++)
+    for (int i = 0; i < 2; i++)
         if (gradients[i])
             xg_contribute(s, node->inputs[i], gradients[i]);
 }

@@ -1,12 +1,18 @@
 library_sources += files(
   'along.c',
   'arithmetic.c',
+  'clipping.c',
   'copy.c',
+  'cross_entropy.c',
   'log_softmax.c',
   'logcumsumexp.c',
   'masked_fill.c',
+  'masked_scatter.c',
   'masked_select.c',
+  'masked_softmax.c',
   'p_norm.c',
+  'scale_add.c',
+  'selection.c',
   'softmax.c',
   'table.c',
 )

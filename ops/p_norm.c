@@ -6,31 +6,15 @@
 
 enum { X, OUT, OUT_GRAD, X_GRAD };
 
-static xg_status check_reduced(const xg_request *request, int index, xg_error *error)
-{
-    const xg_tensor *x = request->tensors[X], *view = request->tensors[index];
-    xg_shape dropped = xg_reduced_shape(x, request->axis, false),
-             kept = xg_reduced_shape(x, request->axis, true);
-    if (view && !xg_has_shape(view, dropped.rank, dropped.extents) &&
-        !xg_has_shape(view, kept.rank, kept.extents))
-        return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "%s is %s, and must be %s or %s for x %s",
-                       request->operation->signature->parameters[index].name, XG_SHAPE_TEXT(view),
-                       xg_format_shape(dropped.rank, dropped.extents).text,
-                       xg_format_shape(kept.rank, kept.extents).text, XG_SHAPE_TEXT(x));
-    return XG_OK;
-}
-
 static xg_status check(xg_request *request, xg_error *error)
 {
-    const xg_tensor *x = request->tensors[X], *x_grad = request->tensors[X_GRAD];
-    if (isnan(request->p))
+    if (isnan(request->attributes.p))
         return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "p is NaN");
-    if (x_grad && !xg_has_shape(x_grad, x->rank, x->shape))
-        return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "x_grad is %s, and must have the shape of x, %s",
-                       XG_SHAPE_TEXT(x_grad), XG_SHAPE_TEXT(x));
-    xg_status status = xg_resolve_axis(x, "x", &request->axis, error);
+    xg_status status = xg_check_same_shape(request, X_GRAD, X, error);
+    if (status == XG_OK)
+        status = xg_resolve_axis(request->tensors[X], "x", &request->attributes.axis, error);
     for (int i = OUT; i <= OUT_GRAD && status == XG_OK; i++)
-        status = check_reduced(request, i, error);
+        status = xg_check_reduced(request, i, error);
     return status;
 }
 
@@ -40,14 +24,12 @@ static void fused(xg_frame *frame, xg_request *request)
         xg_run_rule(frame, request);
         return;
     }
-    xg_shape shape = xg_reduced_shape(request->tensors[X], request->axis, true);
     xg_request aligned = *request;
-    xg_tensor kept[XG_MAX_OPERANDS];
+    xg_tensor kept[X_GRAD];
     for (int i = OUT; i <= OUT_GRAD; i++) {
         if (!request->tensors[i])
             continue;
-        kept[i] = *request->tensors[i];
-        xg_restride(&kept[i], shape.rank, shape.extents);
+        kept[i] = xg_with_kept_axes(request->tensors[i], request->tensors[X], request->attributes.axis);
         aligned.tensors[i] = &kept[i];
     }
     xg_launch_along(frame, &aligned);
@@ -132,11 +114,12 @@ static void rule(xg_scope *s, const xg_request *request)
 {
     const xg_tensor *out = request->tensors[OUT];
     if (xg_count(request->tensors[X]) == 0) {
-        xg_value *of_nothing = xg_constant(s, out->dtype, request->p < 0 ? INFINITY : 0);
+        xg_value *of_nothing = xg_constant(s, out->dtype, request->attributes.p < 0 ? INFINITY : 0);
         xg_store(s, xg_broadcast(s, of_nothing, out->rank, out->shape), out);
         return;
     }
-    norm_input v = norm_input_of(s, xg_borrow(s, request->tensors[X]), request->axis, request->p);
+    norm_input v = norm_input_of(s, xg_borrow(s, request->tensors[X]), request->attributes.axis,
+                                 request->attributes.p);
     xg_store_slices(s, norm_of(s, &v), out);
 }
 
@@ -184,7 +167,8 @@ static void grad_rule(xg_scope *s, const xg_request *request)
 {
     xg_value *x = xg_borrow(s, request->tensors[X]), *g = xg_borrow(s, request->tensors[OUT_GRAD]);
     xg_value *out = request->tensors[OUT] ? xg_borrow(s, request->tensors[OUT]) : NULL;
-    xg_store(s, gradient(s, x, out, g, request->p, request->axis), request->tensors[X_GRAD]);
+    xg_store(s, gradient(s, x, out, g, request->attributes.p, request->attributes.axis),
+             request->tensors[X_GRAD]);
 }
 
 const xg_operation xg_p_norm_operation = {
@@ -203,24 +187,25 @@ const xg_operation xg_p_norm_grad_operation = {
 
 xg_status xg_p_norm(xg_context *context, const xg_tensor *x, double p, int axis, const xg_tensor *out)
 {
-    return xg_dispatch(context,
-                       &(xg_request){&xg_p_norm_operation, .tensors = {x, out}, .axis = axis, .p = p});
+    return xg_dispatch(context, &(xg_request){&xg_p_norm_operation, .tensors = {x, out},
+                                              .attributes = {.axis = axis, .p = p}});
 }
 
 xg_status xg_p_norm_grad(xg_context *context, const xg_tensor *x, const xg_tensor *out,
                          const xg_tensor *out_grad, double p, int axis, const xg_tensor *x_grad)
 {
-    return xg_dispatch(context, &(xg_request){&xg_p_norm_grad_operation,
-                                              .tensors = {x, out, out_grad, x_grad}, .axis = axis, .p = p});
+    return xg_dispatch(context,
+                       &(xg_request){&xg_p_norm_grad_operation, .tensors = {x, out, out_grad, x_grad},
+                                     .attributes = {.axis = axis, .p = p}});
 }
 
 static void derivative(xg_scope *s, const xg_node *node, xg_value *g)
 {
     xg_value *x = node->saved[0];
     xg_request request = {&xg_p_norm_grad_operation, .tensors = {&x->tensor, NULL, &g->tensor},
-                          .axis = node->direction.axis, .p = node->p};
+                          .attributes = node->attributes};
     xg_contribute(s, x,
-                  s->recording ? gradient(s, x, NULL, g, request.p, request.axis)
+                  s->recording ? gradient(s, x, NULL, g, request.attributes.p, request.attributes.axis)
                                : xg_call_into_new(s, request, x));
 }
 
@@ -232,8 +217,8 @@ xg_value *xg_tape_p_norm(xg_tape *tape, xg_value *x, double p, int axis)
     axis = xg_tape_axis(s, x, axis);
     xg_shape shape = xg_reduced_shape(&x->tensor, axis, false);
     xg_value *out = xg_new(s, x->tensor.dtype, shape.rank, shape.extents);
-    xg_scope_call(
-        s, (xg_request){&xg_p_norm_operation, .tensors = {&x->tensor, &out->tensor}, .axis = axis, .p = p});
-    xg_node node = {derivative, .inputs = {x}, .saved = {x}, .direction.axis = axis, .p = p};
+    xg_scope_call(s, (xg_request){&xg_p_norm_operation, .tensors = {&x->tensor, &out->tensor},
+                                  .attributes = {.axis = axis, .p = p}});
+    xg_node node = {derivative, .inputs = {x}, .saved = {x}, .attributes = {.axis = axis, .p = p}};
     return xg_step_end(tape, xg_record(s, out, node));
 }

@@ -5,7 +5,7 @@ static void rule(xg_scope *s, const xg_request *request)
 {
     if (xg_count(request->tensors[0]) == 0)
         return;
-    int axis = xg_slice_axis(request->axis);
+    int axis = xg_slice_axis(request->attributes.axis);
     xg_value *x = xg_operand_slices(s, request, 0);
     /* An infinite maximum gives inf - inf, and so the NaN that such a slice is to have throughout. */
     xg_value *e = xg_exp(s, xg_subtract(s, x, xg_extremum_along(s, XG_FUNCTION_MAXIMUM, x, axis)));
@@ -23,7 +23,7 @@ static xg_value *gradient(xg_scope *s, xg_value *out, xg_value *g, int axis)
 static void grad_rule(xg_scope *s, const xg_request *request)
 {
     xg_value *out = xg_borrow(s, request->tensors[0]), *g = xg_borrow(s, request->tensors[1]);
-    xg_store(s, gradient(s, out, g, request->axis), request->tensors[2]);
+    xg_store(s, gradient(s, out, g, request->attributes.axis), request->tensors[2]);
 }
 
 const xg_operation xg_softmax_operation = {
@@ -42,23 +42,22 @@ const xg_operation xg_softmax_grad_operation = {
 
 xg_status xg_softmax(xg_context *context, const xg_tensor *x, int axis, const xg_tensor *out)
 {
-    return xg_dispatch(context, &(xg_request){&xg_softmax_operation, .tensors = {x, out}, .axis = axis});
+    return xg_dispatch(context, &(xg_request){&xg_softmax_operation, .tensors = {x, out}, .attributes = {.axis = axis}});
 }
 
 xg_status xg_softmax_grad(xg_context *context, const xg_tensor *out, const xg_tensor *out_grad, int axis,
                           const xg_tensor *x_grad)
 {
     return xg_dispatch(context, &(xg_request){&xg_softmax_grad_operation,
-                                              .tensors = {out, out_grad, x_grad}, .axis = axis});
+                                              .tensors = {out, out_grad, x_grad}, .attributes = {.axis = axis}});
 }
 
 static void derivative(xg_scope *s, const xg_node *node, xg_value *g)
 {
     xg_value *out = node->saved[0];
-    xg_request request = {&xg_softmax_grad_operation, .tensors = {&out->tensor, &g->tensor},
-                          .axis = node->direction.axis};
+    xg_request request = {&xg_softmax_grad_operation, .tensors = {&out->tensor, &g->tensor}, .attributes = node->attributes};
     xg_contribute(s, node->inputs[0],
-                  s->recording ? gradient(s, out, g, request.axis) : xg_call_into_new(s, request, out));
+                  s->recording ? gradient(s, out, g, request.attributes.axis) : xg_call_into_new(s, request, out));
 }
 
 xg_value *xg_tape_softmax(xg_tape *tape, xg_value *x, int axis)
@@ -68,8 +67,8 @@ xg_value *xg_tape_softmax(xg_tape *tape, xg_value *x, int axis)
         return NULL;
     axis = xg_tape_axis(s, x, axis);
     xg_value *out =
-        xg_call_into_new(s, (xg_request){&xg_softmax_operation, .tensors = {&x->tensor}, .axis = axis}, x);
+        xg_call_into_new(s, (xg_request){&xg_softmax_operation, .tensors = {&x->tensor}, .attributes = {.axis = axis}}, x);
     return xg_step_end(
         tape,
-        xg_record(s, out, (xg_node){derivative, .inputs = {x}, .saved = {out}, .direction.axis = axis}));
+        xg_record(s, out, (xg_node){derivative, .inputs = {x}, .saved = {out}, .attributes = {.axis = axis}}));
 }

@@ -3,6 +3,9 @@
 #include "runtime/core/error.h"
 #include "runtime/tensor/view.h"
 
+#include <float.h>
+#include <math.h>
+
 static const xg_operation *const operations[XG_OP_END] = {
 #define XG_OP(NUMBER, name, ...) [XG_OP_##NUMBER] = &xg_##name##_operation,
 #include "include/internal/op_list.h"
@@ -16,6 +19,23 @@ const char *xg_op_name(xg_op op)
 bool xg_supports(const xg_context *context, xg_op op, xg_dtype dtype)
 {
     return context && xg_is_op(op) && xg_is_dtype(dtype) && xg_can_run(context, operations[op], dtype);
+}
+
+xg_status xg_check_same_shape(const xg_request *request, int index, int model, xg_error *error)
+{
+    const xg_tensor *view = request->tensors[index], *wanted = request->tensors[model];
+    if (!view || xg_has_shape(view, wanted->rank, wanted->shape))
+        return XG_OK;
+    const xg_parameter *parameters = request->operation->signature->parameters;
+    return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "%s is %s, and must have the shape of %s, %s",
+                   parameters[index].name, XG_SHAPE_TEXT(view), parameters[model].name,
+                   XG_SHAPE_TEXT(wanted));
+}
+
+double xg_clamp_to_normal(double number, xg_dtype dtype)
+{
+    return xg_dtypes[dtype].compute == XG_FLOAT32 ? fmin(fmax(number, FLT_MIN), FLT_MAX)
+                                                  : fmax(number, DBL_MIN);
 }
 
 xg_status xg_common_shape(const xg_request *request, int first, int last, xg_shape *shape, xg_error *error)

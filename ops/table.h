@@ -20,6 +20,13 @@ static inline xg_status xg_check_broadcast(const xg_request *request, int index,
     return xg_explain_broadcast(view, parameters[index].name, whole, parameters[target].name, error);
 }
 
+/* Checks that operand `index` of the request, if it is present, has the shape of operand `model`. */
+xg_status xg_check_same_shape(const xg_request *request, int index, int model, xg_error *error);
+
+/* Returns the positive `number`, or the nearest normal number of the type that `dtype` is computed in if it
+ * lies outside their range. */
+double xg_clamp_to_normal(double number, xg_dtype dtype);
+
 /* Finds the shape that operands `first` to `last` broadcast to, skipping absent ones. */
 xg_status xg_common_shape(const xg_request *request, int first, int last, xg_shape *shape, xg_error *error);
 

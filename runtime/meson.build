@@ -3,6 +3,7 @@ library_sources += files(
   'autodiff/moves.c',
   'autodiff/sums.c',
   'autodiff/tape.c',
+  'autodiff/tape_custom.c',
   'autodiff/tape_gradient.c',
   'context/cache.c',
   'context/context.c',

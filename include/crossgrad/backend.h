@@ -131,10 +131,40 @@ enum {
  * `length` and the record's first is 0, and then set to {op, true count, length}. The other output is
  * then unspecified, or untouched on the cpu.
  *
- * The ops along an axis, such as SOFTMAX: `along` has exactly one axis, on which p_norm's out
- * and out_grad have stride 0. `flags` holds the XG_SCAN_* bits.
+ * MASKED_SCATTER: the nest, source and count are as in masked_select's gradient.
+ *
+ * MASKED_SCATTER_GRAD (out_grad, mask, source_grad?, count): the kernel is MASKED_SELECT's, and differs
+ * only in the op that it records. x_grad comes from MASKED_FILL_GRAD's kernel.
+ *
+ * The ops along an axis, such as SOFTMAX: `along` has exactly one axis, on which an operand with one
+ * element for each slice has stride 0. `flags` holds the op's XG_SCAN_*, XG_SOFTMAX_* or XG_LOSS_* bits.
+ *
+ * MASKED_SOFTMAX and its gradient have a fourth operand, without data. Under XG_SOFTMAX_CAUSAL, the sum of
+ * its strides times a slice's indices is the slice's row, i. `scale` is a normal number of the compute
+ * dtype, and i + `diagonal` does not overflow.
+ *
+ * CROSS_ENTROPY and its gradient: loss has one element for each slice, and it and loss_grad are in the
+ * compute dtype. The kernel divides under XG_LOSS_MEAN. A last operand is a record as masked_select has,
+ * to be set to {op, label, extent of the axis} for one label that is outside the axis and not ignored. The
+ * outputs are then unspecified, or untouched on the cpu. `smoothing` is 0 or a normal number of the compute
+ * dtype.
+ *
+ * TOTAL_NORM (out) and CLIP_BY_NORM (norm): that one operand is a single element in the compute dtype. The
+ * tensors are the `length` entries of `list`, at least one, all in the call's dtype. `limit` is infinite
+ * or a normal number of the compute dtype. The nest is unused.
+ *
+ * SCALE_ADD: the nest is that of out, and `a` and `b` are still to be rounded to the compute dtype.
  */
 enum { XG_CALL_INVERT_MASK = 1, XG_CALL_CHECK_LENGTH = 2 };
+
+/* One tensor of a list: `length` elements, at least one, without gaps, from byte `offset` of `data`. */
+typedef struct xg_list_entry {
+    void *data;
+    uint64_t offset;
+    int64_t length;
+    void *out_data; /* CLIP_BY_NORM's output, which is either the same elements or apart from them */
+    uint64_t out_offset;
+} xg_list_entry;
 
 /* One kernel's work, as a nest of loops: outermost first, at least one, none empty. Neighbouring axes
  * are merged where they can be, and sorted by falling stride where the op's order allows. Valid until
@@ -157,6 +187,11 @@ struct xg_call {
      * A kernel may ask more than once. If this fails, the message is set, and the kernel returns the
      * status. */
     xg_status (*scratch)(const xg_call *call, uint64_t size, void **data);
+
+    /* These are the attributes of the ops that have them, by the names of ops.h. */
+    double scale, smoothing, limit, a, b;
+    int64_t diagonal, ignore;
+    const xg_list_entry *list;
 };
 
 /* A fused kernel that has written nothing may return this to have the composite rule do the call. */
@@ -226,6 +261,12 @@ typedef struct xg_backend {
      * otherwise 0. Scratch memory from a capture is kept, for that capture alone, until the context is
      * destroyed. */
     uint64_t (*capture_id)(xg_queue *queue);
+
+    /* These kernels take calls in which operands that ops.h allows to be float32 are so, beside data in the
+     * entry's dtypes, which are float16 or bfloat16. The list ends with a zeroed entry. Such a call never
+     * reaches `kernels`, except for the ops whose kernels have those operands in the compute dtype anyway.
+     */
+    const xg_kernel_entry *wide_kernels;
 } xg_backend;
 
 /* A plugin exports this function, which returns its table. The library does not define it. */

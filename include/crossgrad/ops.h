@@ -9,6 +9,13 @@
  *
  * An output may be the very view of the input that it mirrors (x for out, out_grad for x_grad), except
  * in masked_select, p_norm and their gradients. It may overlap nothing else.
+ *
+ * Beside float16 or bfloat16 data, these operands may be float32, and are then rounded only to that:
+ * masked_fill's value_grad; out of p_norm and of the softmaxes, and out together with out_grad in their
+ * gradients; loss, loss_grad and norm; and y together with out in scale_add.
+ *
+ * A struct of options starts with the caller's sizeof, and grows only at its end. NULL stands for all
+ * zeros, and an unknown flag is refused.
  */
 #ifndef CROSSGRAD_OPS_H
 #define CROSSGRAD_OPS_H
@@ -32,7 +39,16 @@ enum {
     XG_OP_P_NORM,
     XG_OP_P_NORM_GRAD,
     XG_OP_LOG_SOFTMAX,
-    XG_OP_LOG_SOFTMAX_GRAD
+    XG_OP_LOG_SOFTMAX_GRAD,
+    XG_OP_MASKED_SOFTMAX,
+    XG_OP_MASKED_SOFTMAX_GRAD,
+    XG_OP_CROSS_ENTROPY,
+    XG_OP_CROSS_ENTROPY_GRAD,
+    XG_OP_MASKED_SCATTER,
+    XG_OP_MASKED_SCATTER_GRAD,
+    XG_OP_TOTAL_NORM,
+    XG_OP_CLIP_BY_NORM,
+    XG_OP_SCALE_ADD
 };
 
 /* Returns the name of the op's function without "xg_", in static storage, or NULL for a number that is
@@ -68,6 +84,18 @@ XG_API xg_status xg_masked_select_grad(xg_context *context, const xg_tensor *mas
                                        const xg_tensor *out_grad, const xg_tensor *x_grad,
                                        const xg_tensor *count);
 
+/* Does the inverse of masked_select: out is x, except that the places where the mask is true take the
+ * elements of source in row-major order. x and mask broadcast to out, and source may have any shape. Its
+ * length and count are as in masked_select; with count, places past the capacity get 0. */
+XG_API xg_status xg_masked_scatter(xg_context *context, const xg_tensor *x, const xg_tensor *mask,
+                                   const xg_tensor *source, const xg_tensor *out, const xg_tensor *count);
+
+/* x_grad is as in masked_fill_grad, and source_grad and count are masked_select of out_grad. Any of the
+ * three may be NULL. */
+XG_API xg_status xg_masked_scatter_grad(xg_context *context, const xg_tensor *mask, const xg_tensor *out_grad,
+                                        const xg_tensor *x_grad, const xg_tensor *source_grad,
+                                        const xg_tensor *count);
+
 /* The ops below take the four real float dtypes. A negative axis counts from the end; XG_ALL_AXES takes
  * the tensor as one sequence in row-major order. */
 #define XG_ALL_AXES INT32_MIN
@@ -81,6 +109,51 @@ XG_API xg_status xg_softmax_grad(xg_context *context, const xg_tensor *out, cons
 XG_API xg_status xg_log_softmax(xg_context *context, const xg_tensor *x, int axis, const xg_tensor *out);
 XG_API xg_status xg_log_softmax_grad(xg_context *context, const xg_tensor *out, const xg_tensor *out_grad,
                                      int axis, const xg_tensor *x_grad);
+
+/* This flag also hides [..., i, j] where j > i + diagonal. It needs rank 2 or more, and the last axis. */
+enum { XG_SOFTMAX_CAUSAL = 1 };
+
+typedef struct xg_softmax_options {
+    size_t struct_size;
+    uint64_t flags;   /* XG_SOFTMAX_* */
+    int64_t diagonal; /* with a cache of keys, their number */
+} xg_softmax_options;
+
+/* out is the softmax of scale * x over the entries that are not hidden, and exactly 0 at the others. An
+ * entry is hidden if it is -inf, or if mask, which broadcasts to x and may be NULL, is true there. scale is
+ * finite and positive. */
+XG_API xg_status xg_masked_softmax(xg_context *context, const xg_tensor *x, const xg_tensor *mask, double scale,
+                                   int axis, const xg_softmax_options *options, const xg_tensor *out);
+
+/* An entry whose out is 0, or that the options hide, gets 0, and its out_grad is ignored. */
+XG_API xg_status xg_masked_softmax_grad(xg_context *context, const xg_tensor *out, const xg_tensor *out_grad,
+                                        double scale, int axis, const xg_softmax_options *options,
+                                        const xg_tensor *x_grad);
+
+enum {
+    XG_LOSS_MEAN = 1,  /* Divide by the number of slices that are not ignored, or by 1 if that is 0. */
+    XG_LOSS_IGNORE = 2 /* A slice whose label is `ignore` has loss and gradient 0. */
+};
+
+typedef struct xg_loss_options {
+    size_t struct_size;
+    uint64_t flags; /* XG_LOSS_* */
+    int64_t ignore;
+    double smoothing; /* from 0 to 1: the share of the target that is spread evenly over all classes */
+} xg_loss_options;
+
+/* A slice's loss is -sum(target * log_softmax(x)), where the target is 1 at the slice's label before it is
+ * smoothed. labels is XG_INT32 or XG_INT64, with the shape of x and the axis dropped or kept as 1. loss has
+ * the shape of labels, or rank 0 for their sum. A label outside the axis is reported as masked_select
+ * reports a wrong length. */
+XG_API xg_status xg_cross_entropy(xg_context *context, const xg_tensor *x, const xg_tensor *labels, int axis,
+                                  const xg_loss_options *options, const xg_tensor *loss);
+
+/* x_grad = loss_grad * (softmax(x) - target), and may be the view of x. loss_grad broadcasts to labels, and
+ * NULL stands for 1. loss, if it is not NULL, is computed in the same pass. */
+XG_API xg_status xg_cross_entropy_grad(xg_context *context, const xg_tensor *x, const xg_tensor *labels,
+                                       const xg_tensor *loss_grad, int axis, const xg_loss_options *options,
+                                       const xg_tensor *loss, const xg_tensor *x_grad);
 
 enum { XG_SCAN_EXCLUSIVE = 1, XG_SCAN_REVERSE = 2 };
 
@@ -96,5 +169,21 @@ XG_API xg_status xg_p_norm(xg_context *context, const xg_tensor *x, double p, in
                            const xg_tensor *out);
 XG_API xg_status xg_p_norm_grad(xg_context *context, const xg_tensor *x, const xg_tensor *out,
                                 const xg_tensor *out_grad, double p, int axis, const xg_tensor *x_grad);
+
+/* out, of rank 0, is the p_norm of the elements of `count` tensors together. If out is float32, they may mix
+ * float16, bfloat16 and float32. */
+XG_API xg_status xg_total_norm(xg_context *context, size_t count, const xg_tensor x[], double p,
+                               const xg_tensor *out);
+
+/* out[i] = x[i] * limit / norm, or x[i] itself if norm <= limit. norm has rank 0, and limit is positive.
+ * out[i] has the dtype and shape of x[i], and may be its view. Different entries must not overlap, which is
+ * not checked. */
+XG_API xg_status xg_clip_by_norm(xg_context *context, size_t count, const xg_tensor x[], const xg_tensor *norm,
+                                 double limit, const xg_tensor out[]);
+
+/* out = a * x + b * y, with a and b rounded to the compute dtype. x and y broadcast to out, which may be the
+ * view of either. */
+XG_API xg_status xg_scale_add(xg_context *context, double a, const xg_tensor *x, double b, const xg_tensor *y,
+                              const xg_tensor *out);
 
 #endif

@@ -54,6 +54,12 @@ static inline bool xg_is_complex(xg_dtype dtype)
     return xg_dtypes[dtype].kind == XG_KIND_COMPLEX;
 }
 
+/* Returns whether the dtype is a real float that is computed in a wider one. */
+static inline bool xg_is_narrow_float(xg_dtype dtype)
+{
+    return xg_dtypes[dtype].kind == XG_KIND_FLOAT && xg_dtypes[dtype].compute != dtype;
+}
+
 /* Returns the dtype of a complex number's real part, and any other dtype as it is. */
 static inline xg_dtype xg_real_dtype(xg_dtype dtype)
 {

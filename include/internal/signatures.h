@@ -6,16 +6,21 @@
 #include <crossgrad/backend.h>
 #include <crossgrad/memory.h>
 
-enum { XG_MAX_OPERANDS = 4 };
+/* This counts the operands that the runtime adds for a kernel, too. */
+enum { XG_MAX_OPERANDS = 6 };
 
 /* The traits of a tensor parameter. */
 enum {
     XG_OUTPUT = 1,
     XG_OPTIONAL = 2,   /* It may be NULL. */
     XG_GRADIENT = 4,   /* It is an output that may have XG_TENSOR_ACCUMULATE. */
-    XG_IN_PLACE = 8,   /* One input and one output have this trait, and they may be the same view. */
+    XG_IN_PLACE = 8,   /* An input and an output that both have this trait may be the same view. */
     XG_CONVERTED = 16, /* It may have any dtype, and is converted to the call's. */
     XG_BY_VALUE = 32,  /* As a host scalar it is converted too, and reaches the kernel as a constant. */
+    XG_WIDE = 64,        /* Beside 16-bit floats it may be float32, as may all with this trait together. */
+    XG_WIDE_ALONE = 128, /* It may be float32 likewise, by itself. Kernels get it in the compute dtype. */
+    XG_LABELS = 256,     /* It is int32 or int64. */
+    XG_LIST = 512,       /* It is an array of as many tensors as the attribute `count` says. */
 };
 
 typedef struct xg_parameter {
@@ -28,7 +33,9 @@ typedef struct xg_parameter {
 typedef struct xg_attributes {
     int axis;
     uint32_t flags;
-    double p;
+    double p, scale, smoothing, limit, a, b;
+    int64_t diagonal, ignore;
+    size_t count;
 } xg_attributes;
 
 typedef struct xg_signature {
@@ -37,7 +44,7 @@ typedef struct xg_signature {
     uint64_t dtypes;
     xg_parameter parameters[XG_MAX_OPERANDS]; /* inputs, then outputs */
     struct {
-        bool axis, flags, p;
+        bool axis, flags, p, scale, limit, a, b, count, softmax_options, loss_options;
     } takes;
 } xg_signature;
 
@@ -57,9 +64,10 @@ enum {
     static const xg_signature xg_##name##_signature = {XG_OP_##NUMBER, "xg_" #name, dtypes, __VA_ARGS__};
 #define IN(index, name, traits) .parameters[index] = {#name, traits, 0}
 #define OUT(index, name, traits) .parameters[index] = {#name, XG_OUTPUT | (traits), 0}
-#define MASK(index, name) .parameters[index] = {#name, 0, XG_BOOL}
+#define MASK(index, name, traits) .parameters[index] = {#name, traits, XG_BOOL}
 #define COUNT(index, name) .parameters[index] = {#name, XG_OUTPUT | XG_OPTIONAL, XG_INT64}
 #define ATTRIBUTE(name) .takes.name = true
+#define OPTIONS(name) .takes.name = true
 #include "include/internal/op_list.h"
 
 static inline bool xg_is_op(xg_op op)
@@ -103,15 +111,18 @@ static inline int xg_first_output(const xg_signature *signature)
 static inline xg_status xg_call_op(xg_context *context, xg_op op, const xg_tensor *const *tensors,
                                    xg_attributes attributes)
 {
+    xg_softmax_options softmax_options = {sizeof softmax_options, attributes.flags, attributes.diagonal};
+    xg_loss_options loss_options = {sizeof loss_options, attributes.flags, attributes.ignore, attributes.smoothing};
     switch (op) {
 #define XG_OP(NUMBER, name, dtypes, ...)                                                                   \
     case XG_OP_##NUMBER:                                                                                   \
         return xg_##name(context, __VA_ARGS__);
 #define IN(index, name, traits) tensors[index]
 #define OUT(index, name, traits) tensors[index]
-#define MASK(index, name) tensors[index]
+#define MASK(index, name, traits) tensors[index]
 #define COUNT(index, name) tensors[index]
 #define ATTRIBUTE(name) attributes.name
+#define OPTIONS(name) (&(name))
 #include "include/internal/op_list.h"
     default:
         return XG_ERROR_INVALID_ARGUMENT;

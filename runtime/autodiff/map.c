@@ -44,7 +44,7 @@ static xg_value *pow_gradient(xg_scope *s, int i, xg_value *g, xg_value *a, xg_v
 static xg_value *operand_gradient(xg_scope *s, const xg_node *node, int i, xg_value *g)
 {
     xg_value *const *saved = node->saved;
-    switch (node->flags) {
+    switch (node->function) {
     case XG_FUNCTION_SUBTRACT:
         return i == 0 ? g : xg_negate(s, g);
     case XG_FUNCTION_MULTIPLY:
@@ -78,7 +78,7 @@ static xg_value *record_map(xg_scope *s, xg_value *result, xg_function function,
 {
     return xg_record(s, result,
                      (xg_node){map_derivative, .inputs = {a, b}, .saved = {first_saved, second_saved},
-                               .flags = (uint32_t)function});
+                               .function = function});
 }
 
 xg_value *xg_map(xg_scope *s, xg_function function, xg_value *a, xg_value *b)

@@ -1,6 +1,7 @@
 /* The primitives that move or convert elements. */
 #include "runtime/autodiff/primitives.h"
 #include "runtime/dispatch/staging.h"
+#include "runtime/tensor/view.h"
 
 static xg_value *scalar(xg_scope *s, xg_dtype dtype, const void *number, xg_dtype number_dtype)
 {
@@ -71,6 +72,23 @@ xg_value *xg_broadcast(xg_scope *s, xg_value *x, int rank, const int64_t *shape)
     xg_tensor view = x->tensor;
     xg_expand(&view, rank, shape);
     return xg_record(s, xg_view(s, x, &view), (xg_node){pass_through, .inputs = {x}});
+}
+
+static void permute_derivative(xg_scope *s, const xg_node *node, xg_value *g)
+{
+    xg_contribute(s, node->inputs[0], xg_permute(s, g, node->inverse_axes));
+}
+
+xg_value *xg_permute(xg_scope *s, xg_value *x, const int *axes)
+{
+    xg_tensor view = x->tensor;
+    if (xg_scope_failed(s) ||
+        !xg_succeeds(s->frame, xg_permute_view(&x->tensor, axes, &view, xg_frame_error(s->frame))))
+        return x;
+    xg_node node = {permute_derivative, .inputs = {x}};
+    for (int i = 0; i < view.rank; i++)
+        node.inverse_axes[(axes[i] + view.rank) % view.rank] = i;
+    return xg_record(s, xg_view(s, x, &view), node);
 }
 
 static void shift_derivative(xg_scope *s, const xg_node *node, xg_value *g)
@@ -177,4 +195,19 @@ void xg_store(xg_scope *s, xg_value *x, const xg_tensor *target)
         xg_tensor from = complex_part(&x->tensor, part), to = complex_part(target, part);
         store_real(s, xg_view(s, x, &from), &to);
     }
+}
+
+void xg_require(xg_scope *s, const xg_operation *operation, xg_value *condition, xg_value *first,
+                xg_value *second)
+{
+    xg_tensor record = xg_arm_record(s->frame, operation);
+    xg_value *words[] = {xg_integer(s, operation->signature->op), first, second}, *blank = NULL;
+    for (int i = 0; i < XG_RECORD_WORDS; i++) {
+        xg_tensor word = record;
+        xg_narrow(&word, 0, i, 1, 1);
+        xg_value *old = xg_borrow(s, &word);
+        blank = blank ? blank : xg_is(s, old, 0);
+        xg_store(s, xg_where(s, condition, old, xg_where(s, blank, words[i], old)), &word);
+    }
+    xg_collect_on_host(s->frame);
 }

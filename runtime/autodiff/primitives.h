@@ -48,6 +48,9 @@ static inline xg_value *xg_flatten(xg_scope *s, xg_value *x)
 /* Returns a new view of x, which has its own node on a tape even if the shape is the same. */
 xg_value *xg_broadcast(xg_scope *s, xg_value *x, int rank, const int64_t *shape);
 
+/* Acts as xg_tensor_permute, and fails the scope if `axes` is no permutation. */
+xg_value *xg_permute(xg_scope *s, xg_value *x, const int *axes);
+
 /* Moves every element one place in `direction`. The last is dropped, and the number `first` fills the
  * vacated place. */
 xg_value *xg_shift(xg_scope *s, xg_value *x, xg_direction direction, double first);
@@ -62,6 +65,11 @@ xg_value *xg_scatter(xg_scope *s, xg_value *source, xg_value *index, int64_t len
  * if that accumulates, and rounded once. Call this after the last read of any input that may be the same
  * view as `target`. */
 void xg_store(xg_scope *s, xg_value *x, const xg_tensor *target);
+
+/* Unless `condition` is true, sets the deferred record to {op, first, second}, provided that it is blank.
+ * The three values have one element each, and the host never sees them. */
+void xg_require(xg_scope *s, const xg_operation *operation, xg_value *condition, xg_value *first,
+                xg_value *second);
 
 /* Elementwise (map.c). */
 
@@ -89,6 +97,7 @@ XG_BINARY(subtract, SUBTRACT)
 XG_BINARY(multiply, MULTIPLY)
 XG_BINARY(divide, DIVIDE)
 XG_BINARY(pow, POW)
+XG_BINARY(less, LESS)
 XG_BINARY(equal, EQUAL)
 XG_UNARY(exp, EXP)
 XG_UNARY(log, LOG)
@@ -113,6 +122,11 @@ static inline xg_value *xg_replace(xg_scope *s, xg_value *x, xg_value *mask, dou
     return xg_where(s, mask, xg_like(s, x, number), x);
 }
 
+static inline xg_value *xg_or(xg_scope *s, xg_value *mask, xg_value *other)
+{
+    return xg_where(s, mask, mask, other);
+}
+
 /* Sums and scans (sums.c). */
 
 /* Sums x over the axes along which `shape` broadcasts to it. If there are none, the elements keep their
@@ -126,6 +140,9 @@ xg_value *xg_extremum_along(xg_scope *s, xg_function function, xg_value *x, int 
 
 /* Returns the inclusive running sums, in int64, of integers of rank 1. */
 xg_value *xg_cumsum(xg_scope *s, xg_value *x);
+
+/* Returns the int64 indices along `axis` of the model, shaped to broadcast to it. */
+xg_value *xg_indices_along(xg_scope *s, const xg_tensor *model, int axis);
 
 /* The running sum of terms[j] * exp(keys[j]) is held as sums[i] * exp(maxima[i]), so that it never
  * overflows. */

@@ -57,7 +57,7 @@ xg_value *xg_extremum_along(xg_scope *s, xg_function function, xg_value *x, int 
 
 /* `operands` are the terms, keys, sums and maxima, of which the keys and maxima may be NULL. A reverse
  * scan is a scan of flipped views. */
-static void launch_scan(xg_scope *s, xg_value *const operands[XG_MAX_OPERANDS], xg_direction direction)
+static void launch_scan(xg_scope *s, xg_value *const operands[4], xg_direction direction)
 {
     if (xg_scope_failed(s))
         return;
@@ -65,7 +65,7 @@ static void launch_scan(xg_scope *s, xg_value *const operands[XG_MAX_OPERANDS], 
     xg_plan plan;
     xg_plan_start(&plan, s->frame, XG_OP_SCAN, sums->dtype, sums->rank, sums->shape);
     plan.call.along = 1U << direction.axis;
-    for (int i = 0; i < XG_MAX_OPERANDS; i++) {
+    for (int i = 0; i < 4; i++) {
         if (!operands[i])
             continue;
         xg_tensor view = operands[i]->tensor;
@@ -83,6 +83,16 @@ xg_value *xg_cumsum(xg_scope *s, xg_value *x)
     xg_value *sums = xg_new(s, XG_INT64, 1, x->tensor.shape);
     launch_scan(s, (xg_value *[]){xg_widen(s, x), NULL, sums, NULL}, (xg_direction){0});
     return sums;
+}
+
+xg_value *xg_indices_along(xg_scope *s, const xg_tensor *model, int axis)
+{
+    xg_value *one = xg_integer(s, 1);
+    xg_value *indices = xg_subtract(s, xg_cumsum(s, xg_broadcast(s, one, 1, &model->shape[axis])), one);
+    int64_t shape[XG_MAX_RANK] = {model->shape[axis]};
+    for (int i = 1; i < model->rank - axis; i++)
+        shape[i] = 1;
+    return xg_reshape(s, indices, model->rank - axis, shape);
 }
 
 static void scan_derivative(xg_scope *s, const xg_node *node, xg_value *g)

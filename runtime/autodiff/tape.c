@@ -13,7 +13,8 @@ static xg_status create(xg_context *context, xg_tape **created)
     xg_tape *tape = malloc(sizeof *tape);
     if (!tape)
         return xg_no_host_memory(xg_context_error(context));
-    tape->frame = (xg_frame){.context = context};
+    tape->frame = (xg_frame){.context = context, .traces_primitives = context->options.trace > 0};
+    tape->in_callback = false;
     xg_scope_begin(&tape->scope, &tape->frame);
     *created = tape;
     return XG_OK;
@@ -73,7 +74,8 @@ xg_scope *xg_step_begin(xg_tape *tape, const char *function, size_t count, xg_va
     }
     tape->function = function;
     tape->mark = s->last;
-    s->recording = true;
+    /* A callback's steps are recorded only if the backward pass that runs it is. */
+    s->recording |= !tape->in_callback;
     for (size_t i = 0; i < count; i++) {
         if (!xg_check_value(s, values[i], true)) {
             xg_step_end(tape, NULL);
@@ -126,6 +128,15 @@ xg_value *xg_tape_scalar(xg_tape *tape, xg_dtype dtype, double number)
         return NULL;
     bool valid = xg_succeeds(s->frame, check_dtype(s->frame->context, dtype));
     return xg_step_end(tape, valid ? xg_constant(s, dtype, number) : NULL);
+}
+
+xg_value *xg_tape_alloc(xg_tape *tape, xg_dtype dtype, int rank, const int64_t *shape)
+{
+    xg_scope *s = xg_step_begin(tape, __func__, 0, NULL);
+    if (!s)
+        return NULL;
+    bool valid = xg_succeeds(s->frame, check_dtype(s->frame->context, dtype));
+    return xg_step_end(tape, valid ? xg_new(s, dtype, rank, shape) : NULL);
 }
 
 xg_value *xg_tape_cast(xg_tape *tape, xg_value *x, xg_dtype dtype)

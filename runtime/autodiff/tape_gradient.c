@@ -28,7 +28,10 @@ void xg_contribute(xg_scope *s, xg_value *input, xg_value *gradient)
 
 static bool has_wanted_input(const xg_value *value)
 {
-    return xg_wanted(value->node.inputs[0]) || xg_wanted(value->node.inputs[1]);
+    for (int i = 0; i < XG_MAX_INPUTS; i++)
+        if (xg_wanted(value->node.inputs[i]))
+            return true;
+    return false;
 }
 
 /* Marks the values, up to `result`, that depend on a requested one. */
@@ -130,6 +133,9 @@ xg_status xg_tape_gradient(xg_tape *tape, xg_value *result, xg_value *seed, size
 {
     xg_scope *s = XG_STEP_BEGIN(tape, result);
     if (s) {
+        if (tape->in_callback)
+            xg_scope_fail(s, XG_ERROR_INVALID_ARGUMENT,
+                          "a gradient callback can't take a gradient of its own tape; make another tape");
         s->recording = flags & XG_GRADIENT_RECORD;
         if (check_arguments(s, result, seed, count, inputs, flags, gradients))
             differentiate(tape, result, seed, count, inputs, gradients);

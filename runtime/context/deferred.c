@@ -29,10 +29,10 @@ void xg_deferred_close(xg_context *context)
         context->backend->release(&context->queue, context->deferred.record);
 }
 
-xg_tensor xg_deferred_arm(xg_context *context, xg_explain *explain)
+xg_tensor xg_deferred_arm(xg_context *context, xg_op op, xg_explain *explain)
 {
     xg_deferred *deferred = &context->deferred;
-    deferred->explain = explain;
+    deferred->explain[op] = explain;
     deferred->armed = true;
     deferred->captured = deferred->captured || xg_context_capture_id(context);
     return xg_device_tensor(context->device, deferred->record, XG_INT64, 1, (int64_t[]){XG_RECORD_WORDS});
@@ -55,5 +55,10 @@ xg_status xg_deferred_collect(xg_context *context)
     if (status != XG_OK)
         return status;
     deferred->armed = deferred->captured;
-    return words[0] ? deferred->explain(words, xg_context_error(context)) : XG_OK;
+    if (!words[0])
+        return XG_OK;
+    xg_explain *explain = words[0] > 0 && words[0] < XG_OP_END ? deferred->explain[words[0]] : NULL;
+    return explain ? explain(words, xg_context_error(context))
+                   : xg_fail(xg_context_error(context), XG_ERROR_DEVICE,
+                             "a kernel of %s recorded an error for no call", context->device->id);
 }

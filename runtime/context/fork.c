@@ -22,6 +22,10 @@ static _Thread_local int locks_held;
 void xg_context_lock(xg_context *context)
 {
     int *held = &locks_held;
+    if (atomic_load_explicit(&context->holder, memory_order_relaxed) == held) {
+        context->nested_calls++;
+        return;
+    }
     for (int polls = 0; pending_forks && !*held && polls < MAX_POLLS_HELD_BACK; polls++)
         xg_thread_sleep(POLL_MICROSECONDS);
     xg_lock_acquire(&context->lock);
@@ -31,6 +35,10 @@ void xg_context_lock(xg_context *context)
 
 void xg_context_unlock(xg_context *context)
 {
+    if (context->nested_calls) {
+        context->nested_calls--;
+        return;
+    }
     --*atomic_load_explicit(&context->holder, memory_order_relaxed);
     atomic_store_explicit(&context->holder, NULL, memory_order_relaxed);
     xg_lock_release(&context->lock);

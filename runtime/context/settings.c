@@ -44,19 +44,27 @@ static char *normalise(const char *text, char buffer[XG_SETTING_SIZE])
     return xg_trim(buffer);
 }
 
-static xg_status copy_options(const xg_context_options *given, xg_context_options *options, xg_error *error)
+xg_status xg_copy_options(void *options, size_t size, const void *given, const char *type, xg_error *error)
 {
-    *options = (xg_context_options){0};
-    size_t size = given ? given->struct_size : sizeof *options;
-    if (size == 0 || size % sizeof(size_t) || size > MAX_OPTIONS_SIZE)
-        return xg_fail(error, XG_ERROR_INVALID_ARGUMENT,
-                       "options.struct_size is %zu; set it to sizeof(xg_context_options)", size);
-    for (size_t at = sizeof *options; at < size; at++)
+    memset(options, 0, size);
+    if (!given)
+        return XG_OK;
+    size_t given_size = *(const size_t *)given;
+    if (given_size == 0 || given_size % sizeof(size_t) || given_size > MAX_OPTIONS_SIZE)
+        return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "options.struct_size is %zu; set it to sizeof(%s)",
+                       given_size, type);
+    for (size_t at = size; at < given_size; at++)
         if (((const char *)given)[at])
             return xg_fail(error, XG_ERROR_INVALID_ARGUMENT,
                            "options has a field at byte %zu, which crossgrad of this version lacks", at);
-    if (given)
-        memcpy(options, given, size < sizeof *options ? size : sizeof *options);
+    memcpy(options, given, given_size < size ? given_size : size);
+    return XG_OK;
+}
+
+static xg_status copy_options(const xg_context_options *given, xg_context_options *options, xg_error *error)
+{
+    if (xg_copy_options(options, sizeof *options, given, "xg_context_options", error) != XG_OK)
+        return XG_ERROR_INVALID_ARGUMENT;
     options->struct_size = sizeof *options;
     if (!options->allocator.allocate != !options->allocator.release)
         return xg_fail(error, XG_ERROR_INVALID_ARGUMENT,

@@ -15,6 +15,10 @@ typedef struct xg_settings {
 
 xg_status xg_read_settings(const xg_context_options *given, xg_settings *settings, xg_error *error);
 
+/* Copies the app's struct `given`, which starts with its size and may be NULL, to the `size` bytes at
+ * `options`. Fields that it lacks become 0. `type` names the struct in a message. */
+xg_status xg_copy_options(void *options, size_t size, const void *given, const char *type, xg_error *error);
+
 /* Cuts spaces from both ends, in place. */
 char *xg_trim(char *text);
 

@@ -13,19 +13,25 @@ static xg_device host_device;
 static xg_once started = XG_ONCE_INIT;
 static xg_lock appending = XG_LOCK_INIT;
 
-static void fill_registration(xg_registration *registration, const xg_backend *backend)
+static void fill_table(xg_kernel_table table, const xg_kernel_entry *entry)
 {
-    *registration = (xg_registration){.origin = backend, .listing = XG_LOCK_INIT};
-    size_t size = backend->struct_size < sizeof *backend ? backend->struct_size : sizeof *backend;
-    memcpy(&registration->backend, backend, size);
-    for (const xg_kernel_entry *entry = backend->kernels; entry && entry->op; entry++) {
+    for (; entry && entry->op; entry++) {
         /* A plugin built against a later header may bring ops that this version lacks. */
         if (entry->op < XG_FIRST_OP || entry->op >= XG_OP_END)
             continue;
         for (xg_dtype dtype = 1; dtype < XG_DTYPE_END; dtype++)
             if (xg_dtype_in(dtype, entry->dtypes))
-                registration->kernels[entry->op - XG_FIRST_OP][dtype] = entry->kernel;
+                table[entry->op - XG_FIRST_OP][dtype] = entry->kernel;
     }
+}
+
+static void fill_registration(xg_registration *registration, const xg_backend *backend)
+{
+    *registration = (xg_registration){.origin = backend, .listing = XG_LOCK_INIT};
+    size_t size = backend->struct_size < sizeof *backend ? backend->struct_size : sizeof *backend;
+    memcpy(&registration->backend, backend, size);
+    fill_table(registration->kernels, registration->backend.kernels);
+    fill_table(registration->wide_kernels, registration->backend.wide_kernels);
 }
 
 static xg_status describe(xg_registration *owner, int index, xg_device *device, xg_error *error)

@@ -12,12 +12,14 @@ enum { XG_FIRST_OP = XG_OP_SCATTER, XG_NAME_SIZE = 32 };
  * backend comes first, and NULL last. */
 extern const xg_backend *const xg_builtin_backends[];
 
+typedef xg_kernel *xg_kernel_table[XG_OP_END - XG_FIRST_OP][XG_DTYPE_END];
+
 typedef struct xg_registration xg_registration;
 struct xg_registration {
     xg_registration *_Atomic next;
     const xg_backend *origin;
     xg_backend backend; /* a copy of origin, padded with zeros to this version's size */
-    xg_kernel *kernels[XG_OP_END - XG_FIRST_OP][XG_DTYPE_END];
+    xg_kernel_table kernels, wide_kernels;
     bool plugin;
 
     /* The lock `listing` guards these. */
@@ -66,6 +68,12 @@ static inline bool xg_is_host(const xg_device *device)
 static inline xg_kernel *xg_find_kernel(const xg_device *device, xg_op op, xg_dtype dtype)
 {
     return xg_dtype_in(dtype, device->info.dtypes) ? device->owner->kernels[op - XG_FIRST_OP][dtype] : NULL;
+}
+
+/* Returns the kernel for a call that is `wide`, with float32 beside data in `dtype`, or else the usual one. */
+static inline xg_kernel *xg_find_wide_kernel(const xg_device *device, xg_op op, xg_dtype dtype, bool wide)
+{
+    return wide ? device->owner->wide_kernels[op - XG_FIRST_OP][dtype] : xg_find_kernel(device, op, dtype);
 }
 
 #endif

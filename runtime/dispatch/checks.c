@@ -1,5 +1,6 @@
 /* The checks that apply to the operands of every op. They take a third of a small call's time, so their
  * loops are unrolled. */
+#include "runtime/core/error.h"
 #include "runtime/dispatch/dispatch.h"
 #include "runtime/dispatch/staging.h"
 #include "runtime/tensor/view.h"
@@ -10,7 +11,15 @@ typedef struct operand_summary {
     const xg_parameter *typed_by; /* the operand that gave the call its dtype */
     uint64_t device_dtypes;       /* the dtypes that the device has to handle */
     int converted;                /* the index of the operand that may have any dtype, or -1 */
+    uint32_t may_be_wide; /* a bit for each operand that may be float32 beside 16-bit data */
 } operand_summary;
+
+static xg_status explain_mismatch(const xg_parameter *parameter, xg_dtype dtype, const xg_parameter *other,
+                                  xg_dtype other_dtype, xg_error *error)
+{
+    return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "%s has dtype %s, but %s has %s", parameter->name,
+                   xg_dtype_name(dtype), other->name, xg_dtype_name(other_dtype));
+}
 
 static xg_status check_dtype(xg_request *request, int index, operand_summary *seen, xg_error *error)
 {
@@ -25,14 +34,44 @@ static xg_status check_dtype(xg_request *request, int index, operand_summary *se
         if (view->dtype != parameter->dtype)
             return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "%s has dtype %s, and must be %s",
                            parameter->name, xg_dtype_name(view->dtype), xg_dtype_name(parameter->dtype));
+    } else if (parameter->traits & (XG_WIDE | XG_WIDE_ALONE)) {
+        seen->may_be_wide |= 1U << index;
+    } else if (xg_has_trait(parameter, XG_LABELS)) {
+        if (view->dtype != XG_INT32 && view->dtype != XG_INT64)
+            return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "%s has dtype %s, and must be int32 or int64",
+                           parameter->name, xg_dtype_name(view->dtype));
     } else if (xg_has_trait(parameter, XG_CONVERTED)) {
         seen->converted = index;
     } else if (!seen->typed_by) {
         seen->typed_by = parameter;
         request->dtype = view->dtype;
     } else if (view->dtype != request->dtype) {
-        return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "%s has dtype %s, but %s has %s", parameter->name,
-                       xg_dtype_name(view->dtype), seen->typed_by->name, xg_dtype_name(request->dtype));
+        return explain_mismatch(parameter, view->dtype, seen->typed_by, request->dtype, error);
+    }
+    return XG_OK;
+}
+
+/* Checks the operands that may be float32, once the others have given the call its dtype. */
+static xg_status check_wide_dtypes(xg_request *request, operand_summary *seen, xg_error *error)
+{
+    const xg_parameter *first = NULL; /* of those with the trait XG_WIDE */
+    for (uint32_t rest = seen->may_be_wide; rest; rest &= rest - 1) {
+        int index = __builtin_ctz(rest);
+        const xg_parameter *parameter = &request->operation->signature->parameters[index];
+        xg_dtype dtype = request->tensors[index]->dtype;
+        if (!seen->typed_by) {
+            seen->typed_by = parameter;
+            request->dtype = dtype;
+        }
+        bool wide = dtype != request->dtype;
+        if (wide && !(dtype == XG_FLOAT32 && xg_is_narrow_float(request->dtype)))
+            return explain_mismatch(parameter, dtype, seen->typed_by, request->dtype, error);
+        if (!xg_has_trait(parameter, XG_WIDE))
+            continue;
+        if (first && wide != request->wide)
+            return explain_mismatch(parameter, dtype, first, wide ? request->dtype : XG_FLOAT32, error);
+        first = parameter;
+        request->wide = wide;
     }
     return XG_OK;
 }
@@ -101,8 +140,10 @@ static xg_status check_pair(const xg_request *request, const xg_span spans[], in
 /* Outputs come after inputs, so these loops meet each pair with an output in it once. */
 static xg_status check_overlap(const xg_request *request, const xg_span spans[], xg_error *error)
 {
-#pragma GCC unroll 4
+#pragma GCC unroll 5
     for (int output = 1; output < XG_MAX_OPERANDS; output++) {
+        if (!(request->outputs >> output))
+            break;
         if (!(request->outputs >> output & 1))
             continue;
 #pragma GCC unroll 4
@@ -114,23 +155,52 @@ static xg_status check_overlap(const xg_request *request, const xg_span spans[],
     return XG_OK;
 }
 
-xg_status xg_check_request(xg_context *context, xg_request *request)
+/* Checks a request that has no list, or one entry of its lists. */
+static xg_status check_tensors(xg_context *context, xg_request *request)
 {
     operand_summary seen;
     seen.typed_by = NULL;
     seen.device_dtypes = 0;
     seen.converted = -1;
-#pragma GCC unroll 4
+    seen.may_be_wide = 0;
+    int may_be_null = request->attributes.count ? XG_OPTIONAL : XG_OPTIONAL | XG_LIST;
+#pragma GCC unroll 6
     for (int i = 0; i < XG_MAX_OPERANDS; i++) {
         const xg_parameter *parameter = &request->operation->signature->parameters[i];
-        bool left_out = !request->tensors[i] && (!parameter->name || xg_has_trait(parameter, XG_OPTIONAL));
+        if (!parameter->name)
+            break;
         seen.spans[i] = (xg_span){0};
-        if (!left_out && check_operand(context, request, i, &seen) != XG_OK)
+        if ((request->tensors[i] || !(parameter->traits & may_be_null)) &&
+            check_operand(context, request, i, &seen) != XG_OK)
             return XG_ERROR_INVALID_ARGUMENT;
     }
     xg_error *error = xg_context_error(context);
-    xg_status status = check_support(context, request, &seen);
+    xg_status status = check_wide_dtypes(request, &seen, error);
+    if (status == XG_OK)
+        status = check_support(context, request, &seen);
     if (status == XG_OK)
         status = request->operation->check(request, error);
     return status == XG_OK ? check_overlap(request, seen.spans, error) : status;
+}
+
+xg_request xg_request_entry(const xg_request *request, size_t index)
+{
+    xg_request entry = *request;
+    for (int i = 0; i < XG_MAX_OPERANDS; i++)
+        if (xg_has_trait(&request->operation->signature->parameters[i], XG_LIST))
+            entry.tensors[i] += index;
+    return entry;
+}
+
+xg_status xg_check_request(xg_context *context, xg_request *request)
+{
+    xg_status status = check_tensors(context, request);
+    size_t index = 0;
+    while (status == XG_OK && ++index < request->attributes.count) {
+        xg_request entry = xg_request_entry(request, index);
+        status = check_tensors(context, &entry);
+    }
+    if (status != XG_OK && request->attributes.count)
+        xg_append(xg_context_error(context), " (while checking entry %zu of the list)", index);
+    return status;
 }

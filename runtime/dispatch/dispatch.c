@@ -14,10 +14,10 @@ static bool has_primitives(const xg_device *device, xg_dtype dtype)
            xg_find_kernel(device, XG_OP_GATHER, dtype) && xg_find_kernel(device, XG_OP_SCATTER, dtype);
 }
 
-static bool tries_fused(const xg_context *context, const xg_operation *operation, xg_dtype dtype)
+static bool tries_fused(const xg_context *context, const xg_operation *operation, xg_dtype dtype, bool wide)
 {
     return (context->options.kernels != XG_KERNELS_COMPOSITE || !operation->rule) &&
-           xg_find_kernel(context->device, operation->signature->op, dtype);
+           xg_find_wide_kernel(context->device, operation->signature->op, dtype, wide);
 }
 
 static bool allows_rule(const xg_context *context, const xg_operation *operation)
@@ -28,7 +28,7 @@ static bool allows_rule(const xg_context *context, const xg_operation *operation
 bool xg_can_run(const xg_context *context, const xg_operation *operation, xg_dtype dtype)
 {
     return xg_dtype_in(dtype, operation->signature->dtypes) &&
-           (tries_fused(context, operation, dtype) ||
+           (tries_fused(context, operation, dtype, false) ||
             (allows_rule(context, operation) && has_primitives(context->device, dtype)));
 }
 
@@ -38,7 +38,7 @@ static void compute(xg_frame *frame, xg_request *request)
     const xg_operation *operation = request->operation;
     if (xg_failed(frame))
         return;
-    if (tries_fused(context, operation, request->dtype)) {
+    if (tries_fused(context, operation, request->dtype, request->wide)) {
         operation->fused(frame, request);
         if (frame->status != XG_DECLINED)
             return;
@@ -98,12 +98,22 @@ static void compute_staged(xg_frame *frame, const xg_request *request, uint32_t 
             xg_frame_copy(frame, &buffers[i], request->tensors[i]);
 }
 
-static bool writes_host_memory(const xg_request *request)
+static bool has_host_output(const xg_request *request)
 {
     for (int i = 0; i < XG_MAX_OPERANDS; i++)
         if (request->outputs >> i & 1 && xg_is_host(request->tensors[i]->device))
             return true;
     return false;
+}
+
+static bool writes_host_memory(const xg_request *request)
+{
+    for (size_t i = 1; i < request->attributes.count; i++) {
+        xg_request entry = xg_request_entry(request, i);
+        if (has_host_output(&entry))
+            return true;
+    }
+    return has_host_output(request);
 }
 
 static void run(xg_frame *frame, const xg_request *request)

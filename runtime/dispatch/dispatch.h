@@ -12,14 +12,17 @@ typedef struct xg_scope xg_scope;
 typedef struct xg_request {
     const xg_operation *operation;
     const xg_tensor *tensors[XG_MAX_OPERANDS];
-    int axis;
-    uint32_t flags;
-    double p;
-    bool asynchronous; /* Host memory may stay in use after the call returns. */
+    xg_attributes attributes;
+    const void *options; /* the app's struct or NULL; the op's check reads it into the attributes */
+    bool asynchronous;   /* Host memory may stay in use after the call returns. */
 
     /* The dispatcher sets these. */
-    xg_dtype dtype;
+    xg_dtype dtype;   /* of the data; in a list, of its first entry */
     uint32_t outputs; /* Bit i is set if operand i is an output that is present. */
+    bool wide;        /* The operands with the trait XG_WIDE are float32, and the call's dtype is not. */
+
+    /* In a list, the entries of these dtypes have been written by a fused kernel. */
+    uint64_t finished_dtypes;
 } xg_request;
 
 struct xg_operation {
@@ -35,12 +38,20 @@ struct xg_operation {
     void (*fused)(xg_frame *frame, xg_request *request);
     void (*rule)(xg_scope *s, const xg_request *request);
 
+    xg_explain *explain; /* It words the error that the op's kernel may record, if there is such. */
+
     bool ordered;         /* The result depends on the order of the elements along the axis. */
-    bool stages_operands; /* The op moves host operands itself, and gets them as they are. */
+    bool stages_operands; /* The op moves host operands itself, as it must if it takes a list. */
 };
 
 /* Runs the request's composite rule, in a scope of its own. */
 void xg_run_rule(xg_frame *frame, const xg_request *request);
+
+/* Returns a view of the deferred record, for a call of `operation` that is about to be queued. */
+static inline xg_tensor xg_arm_record(xg_frame *frame, const xg_operation *operation)
+{
+    return xg_deferred_arm(frame->context, operation->signature->op, operation->explain);
+}
 
 /* Does all the work of an op's public function. */
 xg_status xg_dispatch(xg_context *context, xg_request *request);
@@ -57,6 +68,9 @@ bool xg_can_run(const xg_context *context, const xg_operation *operation, xg_dty
 /* Writes the trace's line for a call that has ended. The frame's `kernel` is NULL if the call was
  * refused. */
 void xg_trace(const xg_frame *frame, const xg_request *request);
+
+/* Returns the request with entry `index` of each list in that list's place. */
+xg_request xg_request_entry(const xg_request *request, size_t index);
 
 static inline bool xg_has_trait(const xg_parameter *parameter, int trait)
 {

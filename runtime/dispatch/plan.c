@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+/* A kernel may look at this many operands whatever its op. */
+enum { MIN_OPERANDS = 4 };
+
 static xg_status give_scratch(const xg_call *call, uint64_t size, void **data)
 {
     /* The call is the plan's first member. */
@@ -17,7 +20,9 @@ void xg_plan_start(xg_plan *plan, xg_frame *frame, xg_op op, xg_dtype dtype, int
     static const xg_call blank = {.struct_size = sizeof(xg_call), .scratch = give_scratch};
     static const xg_operand absent;
     plan->call = blank;
-    for (int i = 0; i < XG_MAX_OPERANDS; i++)
+    plan->operand_count = MIN_OPERANDS;
+    plan->wide = false;
+    for (int i = 0; i < MIN_OPERANDS; i++)
         plan->operands[i] = absent;
     plan->call.op = op;
     plan->call.dtype = dtype;
@@ -32,8 +37,8 @@ void xg_plan_start(xg_plan *plan, xg_frame *frame, xg_op op, xg_dtype dtype, int
  * if no operand's strides decide. */
 static int compare_axes(const xg_plan *plan, int leading, int a, int b)
 {
-    for (int i = 0; i < XG_MAX_OPERANDS; i++) {
-        const int64_t *strides = plan->operands[(leading + i) % XG_MAX_OPERANDS].strides;
+    for (int i = 0; i < plan->operand_count; i++) {
+        const int64_t *strides = plan->operands[(leading + i) % plan->operand_count].strides;
         uint64_t along_a = xg_magnitude(strides[a]), along_b = xg_magnitude(strides[b]);
         if (along_a && along_b && along_a != along_b)
             return along_a > along_b ? 1 : -1;
@@ -62,7 +67,7 @@ static bool is_along(uint32_t along, int axis)
 
 static inline bool can_merge(const xg_plan *plan, int outer, int inner)
 {
-    for (int i = 0; i < XG_MAX_OPERANDS; i++) {
+    for (int i = 0; i < plan->operand_count; i++) {
         const int64_t *strides = plan->operands[i].strides;
         if ((uint64_t)strides[outer] != (uint64_t)strides[inner] * (uint64_t)plan->call.extents[inner])
             return false;
@@ -93,7 +98,7 @@ static void rebuild_nest(xg_plan *plan, const int *axes, int count)
         if (i == 0 || !can_merge(plan, axes[i - 1], axis))
             loops[rank++] = (loop){.extent = 1, .along = is_along(call->along, axis)};
         loops[rank - 1].extent *= call->extents[axis];
-        for (int operand = 0; operand < XG_MAX_OPERANDS; operand++)
+        for (int operand = 0; operand < plan->operand_count; operand++)
             loops[rank - 1].strides[operand] = plan->operands[operand].strides[axis];
     }
     call->rank = rank;
@@ -101,7 +106,7 @@ static void rebuild_nest(xg_plan *plan, const int *axes, int count)
     for (int axis = 0; axis < rank; axis++) {
         call->extents[axis] = loops[axis].extent;
         call->along |= (uint32_t)loops[axis].along << axis;
-        for (int operand = 0; operand < XG_MAX_OPERANDS; operand++)
+        for (int operand = 0; operand < plan->operand_count; operand++)
             plan->operands[operand].strides[axis] = loops[axis].strides[operand];
     }
 }
@@ -137,7 +142,7 @@ static bool merge_all(xg_plan *plan)
             return false;
         count *= (uint64_t)call->extents[axis];
     }
-    for (int operand = 0; operand < XG_MAX_OPERANDS; operand++)
+    for (int operand = 0; operand < plan->operand_count; operand++)
         plan->operands[operand].strides[0] = plan->operands[operand].strides[last];
     call->extents[0] = (int64_t)count;
     call->rank = 1;
@@ -162,7 +167,7 @@ void xg_plan_simplify_in_order(xg_plan *plan)
     rebuild_nest(plan, axes, count);
 }
 
-static const char *primitive_name(xg_op op)
+const char *xg_primitive_name(xg_op op)
 {
     static const char *const names[] = {"scatter", "gather", "scan", "reduce", "map", NULL, "copy"};
     return names[op - XG_FIRST_OP];
@@ -175,12 +180,14 @@ void xg_plan_launch(xg_plan *plan)
     if (xg_failed(frame) || call->extents[call->rank - 1] == 0)
         return;
     xg_context *context = frame->context;
-    xg_kernel *kernel = xg_find_kernel(context->device, call->op, call->dtype);
+    xg_kernel *kernel = xg_find_wide_kernel(context->device, call->op, call->dtype, plan->wide);
     frame->status = kernel ? kernel(&context->queue, call) : XG_DECLINED;
     if (call->op > XG_OP_COPY && frame->status != XG_DECLINED)
         frame->kernel = "fused";
     /* A primitive has no rule to fall back on. */
     if (frame->status == XG_DECLINED && call->op <= XG_OP_COPY)
         frame->status = xg_fail(xg_frame_error(frame), XG_ERROR_UNSUPPORTED, "%s has no %s kernel for %s",
-                                context->device->id, primitive_name(call->op), xg_dtype_name(call->dtype));
+                                context->device->id, xg_primitive_name(call->op), xg_dtype_name(call->dtype));
+    if (frame->traces_primitives && call->op < 0)
+        xg_trace_primitive(frame, call);
 }

@@ -14,9 +14,12 @@
 typedef struct xg_plan {
     xg_call call;
     xg_operand operands[XG_MAX_OPERANDS];
+    int operand_count; /* those that are initialised, present or not */
+    bool wide; /* The call needs a kernel that takes float32 beside its dtype. */
     xg_frame *frame;
 } xg_plan;
 
+/* Starts a plan with four absent operands, which is what nearly all calls need. */
 void xg_plan_start(xg_plan *plan, xg_frame *frame, xg_op op, xg_dtype dtype, int rank,
                    const int64_t *shape);
 
@@ -26,6 +29,8 @@ static inline void xg_plan_bind_flat(xg_plan *plan, int index, const xg_tensor *
 {
     if (!view)
         return;
+    while (plan->operand_count <= index)
+        plan->operands[plan->operand_count++] = (xg_operand){0};
     xg_operand *operand = &plan->operands[index];
     operand->data = view->data;
     operand->offset = view->offset;
@@ -64,5 +69,11 @@ void xg_plan_simplify_in_order(xg_plan *plan);
 /* Runs the device's kernel, unless the nest is empty. A kernel that declines fails the frame with
  * XG_DECLINED. */
 void xg_plan_launch(xg_plan *plan);
+
+/* Writes the trace's line for a primitive that a tape has launched. */
+void xg_trace_primitive(const xg_frame *frame, const xg_call *call);
+
+/* Requires a primitive, of which copy is one. */
+const char *xg_primitive_name(xg_op op);
 
 #endif

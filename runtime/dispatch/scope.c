@@ -106,16 +106,17 @@ xg_value *xg_record(xg_scope *s, xg_value *value, xg_node node)
     return value;
 }
 
-void xg_scope_call(xg_scope *s, xg_request request)
+xg_attributes xg_scope_call(xg_scope *s, xg_request request)
 {
     if (!xg_scope_failed(s))
         s->frame->status = xg_dispatch_locked(s->frame->context, &request);
+    return request.attributes;
 }
 
 xg_value *xg_call_into_new(xg_scope *s, xg_request request, const xg_value *model)
 {
     xg_value *result = xg_new_like(s, model);
-    request.tensors[xg_first_output(request.operation->signature)] = &result->tensor;
+    request.tensors[xg_operand_count(request.operation->signature) - 1] = &result->tensor;
     xg_scope_call(s, request);
     return result;
 }

@@ -10,7 +10,7 @@
 
 #include <crossgrad/tape.h>
 
-enum { XG_MAX_INPUTS = 2, XG_MAX_SAVED = 2 };
+enum { XG_MAX_INPUTS = 4, XG_MAX_SAVED = 4 };
 
 /* An axis, and which way to go along it. */
 typedef struct xg_direction {
@@ -19,16 +19,24 @@ typedef struct xg_direction {
 } xg_direction;
 
 /* A node records how a value was computed. Only the `saved` values keep their memory for the derivative;
- * the `inputs` just receive gradients. The remaining fields are the op's attributes. */
+ * the `inputs` just receive gradients. The union holds whatever else the derivative needs. */
 typedef struct xg_node xg_node;
 struct xg_node {
     /* Passes the value's gradient `g` on, with xg_contribute, to those inputs that are wanted. */
     void (*derivative)(xg_scope *s, const xg_node *node, xg_value *g);
     xg_value *inputs[XG_MAX_INPUTS];
     xg_value *saved[XG_MAX_SAVED];
-    xg_direction direction;
-    uint32_t flags;
-    double p;
+    union {
+        xg_attributes attributes;
+        xg_direction direction;
+        xg_function function;
+        int inverse_axes[XG_MAX_RANK];
+        struct {
+            xg_tape *tape;
+            xg_gradient_callback *callback;
+            void *user;
+        } custom;
+    };
 };
 
 struct xg_value {
@@ -88,11 +96,18 @@ static inline xg_value *xg_detach(xg_scope *s, xg_value *x)
     return xg_view(s, x, &x->tensor);
 }
 
+/* Returns the tensor of a value that may be NULL. */
+static inline const xg_tensor *xg_tensor_of(const xg_value *value)
+{
+    return value ? &value->tensor : NULL;
+}
+
 /* Gives a new value its node, if the scope records, and returns the value. */
 xg_value *xg_record(xg_scope *s, xg_value *value, xg_node node);
 
-/* Runs a whole op, fused or not, as the public function would. */
-void xg_scope_call(xg_scope *s, xg_request request);
+/* Runs a whole op, fused or not, as the public function would. Returns the attributes as the op's check
+ * left them, with the options read and the axis resolved. */
+xg_attributes xg_scope_call(xg_scope *s, xg_request request);
 
 /* Runs an op whose one output is a new value with the dtype and shape of `model`, and returns that
  * value. */

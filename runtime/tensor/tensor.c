@@ -63,31 +63,13 @@ xg_tensor xg_tensor_reshape(const xg_tensor *tensor, int rank, const int64_t *sh
     return view_or_failure(__func__, status, &view, &error);
 }
 
-static xg_status permute(const xg_tensor *tensor, const int *axes, xg_tensor *view, xg_error *error)
-{
-    if (!axes && tensor->rank)
-        return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "axes is NULL");
-    bool taken[XG_MAX_RANK] = {false};
-    for (int i = 0; i < tensor->rank; i++) {
-        int axis = axes[i];
-        if (xg_check_axis(tensor, "tensor", &axis, error) != XG_OK)
-            return XG_ERROR_INVALID_ARGUMENT;
-        if (taken[axis])
-            return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "axes names axis %d twice", axis);
-        taken[axis] = true;
-        view->shape[i] = tensor->shape[axis];
-        view->strides[i] = tensor->strides[axis];
-    }
-    return XG_OK;
-}
-
 xg_tensor xg_tensor_permute(const xg_tensor *tensor, const int *axes)
 {
     xg_error error;
     xg_tensor view;
     xg_status status = copy_checked(tensor, &view, &error);
     if (status == XG_OK)
-        status = permute(tensor, axes, &view, &error);
+        status = xg_permute_view(tensor, axes, &view, &error);
     return view_or_failure(__func__, status, &view, &error);
 }
 

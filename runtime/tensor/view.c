@@ -118,3 +118,21 @@ xg_status xg_check_axis(const xg_tensor *view, const char *name, int *axis, xg_e
         *axis += view->rank;
     return XG_OK;
 }
+
+xg_status xg_permute_view(const xg_tensor *tensor, const int *axes, xg_tensor *view, xg_error *error)
+{
+    if (!axes && tensor->rank)
+        return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "axes is NULL");
+    bool taken[XG_MAX_RANK] = {false};
+    for (int i = 0; i < tensor->rank; i++) {
+        int axis = axes[i];
+        if (xg_check_axis(tensor, "tensor", &axis, error) != XG_OK)
+            return XG_ERROR_INVALID_ARGUMENT;
+        if (taken[axis])
+            return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "axes names axis %d twice", axis);
+        taken[axis] = true;
+        view->shape[i] = tensor->shape[axis];
+        view->strides[i] = tensor->strides[axis];
+    }
+    return XG_OK;
+}

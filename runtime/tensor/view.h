@@ -28,4 +28,7 @@ xg_status xg_explain_broadcast(const xg_tensor *view, const char *name, const xg
 /* Checks an axis, and turns a negative one into its index. */
 xg_status xg_check_axis(const xg_tensor *view, const char *name, int *axis, xg_error *error);
 
+/* Checks `axes`, and gives `view`, a copy of the valid `tensor`, its axes in that order. */
+xg_status xg_permute_view(const xg_tensor *tensor, const int *axes, xg_tensor *view, xg_error *error);
+
 #endif

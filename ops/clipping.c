@@ -1,0 +1,276 @@
+/* total_norm and clip_by_norm, which together clip a list of gradients to a norm. A kernel takes all the
+ * tensors of one dtype in one call, as flat arrays. */
+#include "ops/table.h"
+#include "runtime/autodiff/primitives.h"
+#include "runtime/core/error.h"
+#include "runtime/dispatch/staging.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { X, TOTAL };
+enum { NORM = 1, OUT };
+
+/* Returns the set of dtypes among the tensors of the list that have elements. */
+static uint64_t dtypes_in(const xg_request *request)
+{
+    uint64_t dtypes = 0;
+    for (size_t i = 0; i < request->attributes.count; i++)
+        if (xg_count(&request->tensors[X][i]) > 0)
+            dtypes |= XG_DTYPE_BIT(request->tensors[X][i].dtype);
+    return dtypes;
+}
+
+static bool belongs(const xg_tensor *tensor, xg_dtype dtype)
+{
+    return tensor->dtype == dtype && xg_count(tensor) > 0;
+}
+
+/* Returns whether a kernel can take the view as a flat array: it reaches every element between the lowest
+ * and the highest exactly once. */
+static bool is_flat(const xg_frame *frame, const xg_tensor *view)
+{
+    int axes[XG_MAX_RANK], count = xg_axes_by_stride(view, axes);
+    int64_t covered = 1;
+    for (int i = 0; i < count && xg_magnitude(view->strides[axes[i]]) == (uint64_t)covered; i++)
+        covered *= view->shape[axes[i]];
+    return covered == xg_count(view) && !xg_needs_staging(frame, view);
+}
+
+static uint64_t lowest_offset(const xg_tensor *view)
+{
+    int64_t lowest = 0;
+    for (int axis = 0; axis < view->rank; axis++)
+        if (view->strides[axis] < 0)
+            lowest += view->strides[axis] * (view->shape[axis] - 1);
+    return view->offset + (uint64_t)(lowest * xg_dtypes[view->dtype].width);
+}
+
+/* Both views must be flat, with the same strides. */
+static xg_list_entry entry_of(const xg_tensor *x, const xg_tensor *out)
+{
+    return (xg_list_entry){x->data, lowest_offset(x), xg_count(x), out->data, lowest_offset(out)};
+}
+
+/* Returns the entry for a row-major temporary that holds a copy of `x`, and is its own output. */
+static xg_list_entry entry_of_copy(xg_frame *frame, const xg_tensor *x)
+{
+    xg_tensor copy = xg_frame_temporary(frame, x->dtype, x->rank, x->shape);
+    xg_frame_copy(frame, x, &copy);
+    return entry_of(&copy, &copy);
+}
+
+/* Returns room for an entry for each tensor, which the caller frees, or NULL once the frame has failed. */
+static xg_list_entry *new_entries(xg_frame *frame, const xg_request *request)
+{
+    xg_list_entry *entries = calloc(request->attributes.count, sizeof *entries);
+    if (!entries && !xg_failed(frame))
+        frame->status = xg_no_host_memory(xg_frame_error(frame));
+    return entries;
+}
+
+/* `norm` is the kernel's one operand. */
+static void launch(xg_frame *frame, const xg_request *request, xg_dtype dtype, const xg_list_entry *entries,
+                   int64_t length, const xg_tensor *norm)
+{
+    xg_plan plan;
+    xg_plan_start(&plan, frame, request->operation->signature->op, dtype, 1, (int64_t[]){1});
+    plan.call.list = entries;
+    plan.call.length = length;
+    plan.call.p = request->attributes.p;
+    plan.call.limit = request->attributes.limit;
+    xg_plan_bind_flat(&plan, 0, norm, 0);
+    xg_plan_launch(&plan);
+}
+
+static xg_status check_scalar(const xg_request *request, int index, xg_error *error)
+{
+    if (request->tensors[index]->rank != 0)
+        return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "%s is %s, and must have rank 0",
+                       request->operation->signature->parameters[index].name,
+                       XG_SHAPE_TEXT(request->tensors[index]));
+    return XG_OK;
+}
+
+static xg_status check_total(xg_request *request, xg_error *error)
+{
+    return isnan(request->attributes.p) ? xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "p is NaN")
+                                        : check_scalar(request, TOTAL, error);
+}
+
+/* Returns element `index` of a vector, as a view of rank 0. */
+static xg_tensor element_of(const xg_tensor *vector, int64_t index)
+{
+    xg_tensor element = *vector;
+    element.rank = 0;
+    element.offset += (uint64_t)(index * xg_dtypes[vector->dtype].width);
+    return element;
+}
+
+/* The norm of a whole is this norm of the norms of its parts. Counts, for p = 0, just add up. */
+static double p_of_parts(const xg_request *request)
+{
+    return request->attributes.p == 0 ? 1 : request->attributes.p;
+}
+
+static void launch_total(xg_frame *frame, const xg_request *request, xg_dtype dtype, const xg_tensor *total)
+{
+    xg_list_entry *entries = new_entries(frame, request);
+    int64_t length = 0;
+    for (size_t i = 0; entries && i < request->attributes.count; i++) {
+        const xg_tensor *x = &request->tensors[X][i];
+        if (belongs(x, dtype))
+            entries[length++] = is_flat(frame, x) ? entry_of(x, x) : entry_of_copy(frame, x);
+    }
+    launch(frame, request, dtype, entries, length, total);
+    free(entries);
+}
+
+static void fused_total(xg_frame *frame, xg_request *request)
+{
+    uint64_t dtypes = dtypes_in(request);
+    if (!dtypes) {
+        xg_run_rule(frame, request);
+        return;
+    }
+    const xg_tensor *out = request->tensors[TOTAL];
+    xg_dtype compute = xg_dtypes[out->dtype].compute;
+    bool direct = out->dtype == compute && !xg_needs_staging(frame, out);
+    xg_tensor total = direct ? *out : xg_frame_temporary(frame, compute, 0, NULL);
+    int64_t parts = __builtin_popcountll(dtypes);
+    if (parts == 1) {
+        launch_total(frame, request, __builtin_ctzll(dtypes), &total);
+    } else {
+        xg_tensor norms = xg_frame_temporary(frame, compute, 1, &parts);
+        for (int64_t i = 0; dtypes; i++, dtypes &= dtypes - 1) {
+            xg_tensor norm = element_of(&norms, i);
+            launch_total(frame, request, __builtin_ctzll(dtypes), &norm);
+        }
+        xg_request of_parts = {request->operation, .tensors = {&norms},
+                               .attributes = {.p = p_of_parts(request), .count = 1}};
+        launch_total(frame, &of_parts, compute, &total);
+    }
+    if (!direct)
+        xg_frame_copy(frame, &total, out);
+}
+
+static void store_norm(xg_scope *s, const xg_tensor *x, double p, const xg_tensor *out)
+{
+    xg_value *mark = s->last;
+    xg_p_norm_operation.rule(s, &(xg_request){&xg_p_norm_operation, .tensors = {x, out},
+                                              .attributes = {.axis = XG_ALL_AXES, .p = p}});
+    xg_release_handles_after(mark, NULL);
+}
+
+static void total_rule(xg_scope *s, const xg_request *request)
+{
+    const xg_tensor *out = request->tensors[TOTAL];
+    int64_t count = (int64_t)request->attributes.count;
+    xg_value *norms = xg_new(s, xg_dtypes[out->dtype].compute, 1, &count);
+    for (int64_t i = 0; i < count; i++) {
+        xg_tensor norm = element_of(&norms->tensor, i);
+        store_norm(s, &request->tensors[X][i], request->attributes.p, &norm);
+    }
+    store_norm(s, &norms->tensor, p_of_parts(request), out);
+}
+
+const xg_operation xg_total_norm_operation = {
+    .signature = &xg_total_norm_signature,
+    .check = check_total,
+    .fused = fused_total,
+    .rule = total_rule,
+    .stages_operands = true,
+};
+
+xg_status xg_total_norm(xg_context *context, size_t count, const xg_tensor x[], double p,
+                        const xg_tensor *out)
+{
+    return xg_dispatch(context, &(xg_request){&xg_total_norm_operation, .tensors = {count ? x : NULL, out},
+                                              .attributes = {.p = p, .count = count}});
+}
+
+static xg_status check_clip(xg_request *request, xg_error *error)
+{
+    double limit = request->attributes.limit;
+    if (!(limit > 0))
+        return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "limit is %g, and must be positive", limit);
+    if (isfinite(limit))
+        request->attributes.limit = xg_clamp_to_normal(limit, request->dtype);
+    xg_status status = check_scalar(request, NORM, error);
+    return status == XG_OK ? xg_check_same_shape(request, OUT, X, error) : status;
+}
+
+static bool clips_directly(const xg_frame *frame, const xg_tensor *x, const xg_tensor *out)
+{
+    return is_flat(frame, x) && is_flat(frame, out) && xg_same_strides(x, out);
+}
+
+static void launch_clip(xg_frame *frame, const xg_request *request, xg_dtype dtype, const xg_tensor *norm)
+{
+    const xg_tensor *x = request->tensors[X], *out = request->tensors[OUT];
+    xg_list_entry *entries = new_entries(frame, request);
+    if (!entries)
+        return;
+    int64_t length = 0;
+    for (size_t i = 0; i < request->attributes.count; i++)
+        if (belongs(&x[i], dtype))
+            entries[length++] = clips_directly(frame, &x[i], &out[i]) ? entry_of(&x[i], &out[i])
+                                                                      : entry_of_copy(frame, &x[i]);
+    launch(frame, request, dtype, entries, length, norm);
+    const xg_list_entry *entry = entries;
+    for (size_t i = 0; i < request->attributes.count; i++) {
+        if (!belongs(&x[i], dtype))
+            continue;
+        if (!clips_directly(frame, &x[i], &out[i])) {
+            xg_tensor copy =
+                xg_device_tensor(frame->context->device, entry->data, dtype, x[i].rank, x[i].shape);
+            xg_frame_copy(frame, &copy, &out[i]);
+        }
+        entry++;
+    }
+    free(entries);
+}
+
+static void fused_clip(xg_frame *frame, xg_request *request)
+{
+    xg_scope s;
+    xg_scope_begin(&s, frame);
+    xg_value *norm = xg_widen(&s, xg_borrow(&s, request->tensors[NORM]));
+    for (uint64_t rest = dtypes_in(request); rest; rest &= rest - 1) {
+        launch_clip(frame, request, __builtin_ctzll(rest), &norm->tensor);
+        if (!xg_failed(frame))
+            request->finished_dtypes |= XG_DTYPE_BIT(__builtin_ctzll(rest));
+    }
+    xg_scope_end(&s);
+}
+
+static void clip_rule(xg_scope *s, const xg_request *request)
+{
+    xg_value *norm = xg_widen(s, xg_borrow(s, request->tensors[NORM]));
+    xg_value *limit = xg_like(s, norm, request->attributes.limit), *factor = xg_divide(s, limit, norm);
+    xg_value *within = xg_or(s, xg_less(s, norm, limit), xg_equal(s, norm, limit));
+    for (size_t i = 0; i < request->attributes.count; i++) {
+        const xg_tensor *out = &request->tensors[OUT][i];
+        if (xg_dtype_in(out->dtype, request->finished_dtypes))
+            continue;
+        xg_value *mark = s->last, *x = xg_borrow(s, &request->tensors[X][i]);
+        xg_store(s, xg_where(s, within, x, xg_cast(s, xg_multiply(s, x, factor), out->dtype)), out);
+        xg_release_handles_after(mark, NULL);
+    }
+}
+
+const xg_operation xg_clip_by_norm_operation = {
+    .signature = &xg_clip_by_norm_signature,
+    .check = check_clip,
+    .fused = fused_clip,
+    .rule = clip_rule,
+    .stages_operands = true,
+};
+
+xg_status xg_clip_by_norm(xg_context *context, size_t count, const xg_tensor x[], const xg_tensor *norm,
+                          double limit, const xg_tensor out[])
+{
+    return xg_dispatch(context, &(xg_request){&xg_clip_by_norm_operation,
+                                              .tensors = {count ? x : NULL, norm, count ? out : NULL},
+                                              .attributes = {.limit = limit, .count = count}});
+}
