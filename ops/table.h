@@ -1,7 +1,7 @@
 /* Declares each listed op's xg_operation, which its file in ops/ must define, and the checks that ops
  * share. */
-#ifndef XG_OPS_OPERATIONS_H
-#define XG_OPS_OPERATIONS_H
+#ifndef XG_OPS_TABLE_H
+#define XG_OPS_TABLE_H
 
 #include "runtime/dispatch/dispatch.h"
 #include "runtime/tensor/view.h"

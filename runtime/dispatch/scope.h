@@ -3,8 +3,8 @@
  * A scope owns every value made in it, and its frame keeps the first failure. After a failure, functions
  * return a harmless placeholder and never NULL, so a rule reads like its formula. A scope that records
  * is a tape. */
-#ifndef XG_OPS_SCOPE_H
-#define XG_OPS_SCOPE_H
+#ifndef XG_RUNTIME_SCOPE_H
+#define XG_RUNTIME_SCOPE_H
 
 #include "runtime/dispatch/dispatch.h"
 

@@ -112,7 +112,7 @@ class Options(CommandTest):
             "bench --p nan": "number",
             "bench --seconds -1": "--seconds",
             "bench --kernels best": "composite",
-            "bench --without mask": "value_grad",
+            "bench --without labels": "value_grad",
         }.items():
             with self.subTest(line):
                 result = self.crossgrad(line, USAGE)
@@ -316,6 +316,10 @@ class Bench(CommandTest):
             "--op logcumsumexp --exclusive --reverse --dtype bfloat16": data,
             "--op p_norm_grad --p -inf --axis 0": 2 * data + 2 * 400,
             "--op p_norm_grad --without out": 2 * data + 80,
+            "--op masked_softmax --causal --without mask --dtype float16 --wide": data // 2 + data,
+            "--op cross_entropy_grad --smoothing 0.1 --without loss_grad": 2 * data + 20 * (8 + 4),
+            "--op masked_scatter --density 1": 3 * data + mask + 8,
+            "--op clip_by_norm --tensors 2": 2 * data + 4,
         }.items():
             with self.subTest(options):
                 (result,) = self.bench("--shape 2,10,10 " + options)["results"]

@@ -24,6 +24,7 @@ xg_status run_step(xg_context *context, int step, const xg_tensor *memory)
         .total = part(memory, offsetof(sheet, total), XG_FLOAT32, 0, NULL),
         .value = part(memory, offsetof(sheet, value), XG_FLOAT32, 0, NULL),
         .count = part(memory, offsetof(sheet, count), XG_INT64, 0, NULL),
+        .labels = part(memory, offsetof(sheet, labels), XG_INT32, 1, matrix),
         .mask = part(memory, offsetof(sheet, mask), XG_BOOL, 2, matrix),
         .third = part(memory, offsetof(sheet, third), XG_BOOL, 2, matrix),
     };
@@ -42,6 +43,8 @@ void fill_sheet(sheet *data, unsigned seed)
         data->mask[i] = (state >> 8 & 255) < 100;
         data->third[i] = (i + seed) % 3 == 0;
     }
+    for (unsigned row = 0; row < ROWS; row++)
+        data->labels[row] = (int32_t)((row + seed) % 5);
     data->total = 100;
     data->value = (float)seed + 3;
     data->count = -1;

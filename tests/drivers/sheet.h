@@ -13,6 +13,7 @@ enum { ROWS = 3, COLUMNS = 3000, ELEMENTS = ROWS * COLUMNS };
 typedef struct sheet {
     float x[ELEMENTS], gradient[ELEMENTS], out[ELEMENTS], total, value;
     int64_t count;
+    int32_t labels[ROWS];
     uint8_t mask[ELEMENTS];  /* how many it selects depends on the seed */
     uint8_t third[ELEMENTS]; /* a mask that always selects a third */
 } sheet;

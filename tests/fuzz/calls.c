@@ -151,7 +151,25 @@ static xg_status call(xg_context *context, xg_op op, const xg_tensor *const *ten
     double p = orders[byte(in) % 8];
     if (op == XG_OP_COPY && flags)
         return xg_copy_async(context, tensors[0], tensors[1]);
-    return xg_call_op(context, op, tensors, (xg_attributes){.axis = axis, .flags = flags, .p = p});
+    xg_attributes attributes = {.axis = axis, .flags = flags, .p = p, .a = p, .b = 0.5};
+    attributes.scale = attributes.limit = orders[deviation(in) % 8];
+    attributes.smoothing = orders[(2 + deviation(in)) % 8];
+    attributes.diagonal = attributes.ignore = number(in);
+    if (!xg_signature_of(op)->takes.count) {
+        attributes.flags |= xg_signature_of(op)->takes.flags ? 0 : byte(in) % 2;
+        return xg_call_op(context, op, tensors, attributes);
+    }
+    /* A list holds its operand up to twice. */
+    xg_tensor lists[XG_MAX_OPERANDS][2];
+    const xg_tensor *repeated[XG_MAX_OPERANDS] = {0};
+    for (int i = 0; i < XG_MAX_OPERANDS; i++) {
+        if (tensors[i]) {
+            lists[i][0] = lists[i][1] = *tensors[i];
+            repeated[i] = lists[i];
+        }
+    }
+    attributes.count = (1 + byte(in)) % 3;
+    return xg_call_op(context, op, repeated, attributes);
 }
 
 /* Returns a dtype that is usually in the set `accepted`. */
@@ -172,7 +190,13 @@ static xg_tensor plausible_view(input *in, const xg_parameter *parameter, xg_ten
 {
     if (parameter->dtype)
         model.dtype = parameter->dtype;
-    if (parameter->dtype && parameter->traits & XG_OUTPUT)
+    if (parameter->traits & XG_LABELS) {
+        model.dtype = byte(in) % 2 ? XG_INT32 : XG_INT64;
+        model.rank -= model.rank > 0;
+    }
+    if (parameter->traits & (XG_WIDE | XG_WIDE_ALONE) && deviation(in))
+        model.dtype = XG_FLOAT32;
+    if ((parameter->dtype && parameter->traits & XG_OUTPUT) || parameter->traits & XG_WIDE_ALONE)
         model.rank = 0;
     for (int axis = 0, dropped = deviation(in); axis < model.rank; axis++)
         if (dropped >> axis & 1)

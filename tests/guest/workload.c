@@ -71,12 +71,14 @@ static xg_status run_event(xg_context *context)
 xg_status workload_run(workload *work, xg_context *context)
 {
     const int64_t shape[] = {work->rows, WORKLOAD_COLUMNS}, with_gaps[] = {work->rows, 2 * shape[1]};
-    int64_t count;
+    int64_t count, label = 2;
+    xg_tensor labels = xg_host_tensor(&label, XG_INT64, 0, NULL);
     xg_tensor host_x = xg_host_tensor(work->x, XG_FLOAT32, 2, shape);
     xg_tensor wide = xg_host_tensor(work->y, XG_FLOAT32, 2, with_gaps);
     operands on = {
         .mask = xg_host_tensor(work->mask, XG_BOOL, 2, shape),
         .third = xg_host_tensor(work->third, XG_BOOL, 2, shape),
+        .labels = xg_tensor_broadcast(&labels, 1, shape),
         .value = xg_host_tensor(&work->x[1], XG_FLOAT32, 0, NULL),
         .out = xg_tensor_slice(&wide, 1, 0, with_gaps[1], 2),
         .total = xg_host_tensor(&work->y[1], XG_FLOAT32, 0, NULL),

@@ -68,6 +68,34 @@ static xg_status p_norm_grad(xg_context *context, const operands *on)
     return xg_p_norm_grad(context, &on->x, NULL, &on->value, 3, XG_ALL_AXES, &on->out);
 }
 
+static xg_status cross_entropy(xg_context *context, const operands *on)
+{
+    xg_loss_options options = {sizeof options, XG_LOSS_MEAN, 0, 0.1};
+    return xg_cross_entropy(context, &on->x, &on->labels, 1, &options, &on->total);
+}
+
+static xg_status cross_entropy_grad(xg_context *context, const operands *on)
+{
+    xg_loss_options options = {sizeof options, XG_LOSS_MEAN | XG_LOSS_IGNORE, 1, 0};
+    return xg_cross_entropy_grad(context, &on->x, &on->labels, &on->value, 1, &options, &on->total, &on->out);
+}
+
+static xg_status scatter_grad(xg_context *context, const operands *on)
+{
+    return xg_masked_scatter_grad(context, &on->mask, &on->gradient, NULL, &on->out, &on->count);
+}
+
+static xg_status total_norm(xg_context *context, const operands *on)
+{
+    return xg_total_norm(context, 3, (xg_tensor[]){on->x, on->value, first_row(&on->gradient)}, 2, &on->total);
+}
+
+static xg_status clip_by_norm(xg_context *context, const operands *on)
+{
+    return xg_clip_by_norm(context, 2, (xg_tensor[]){on->x, on->value}, &on->value, 0.5,
+                           (xg_tensor[]){on->out, on->total});
+}
+
 static xg_status tape_gradient(xg_context *context, const operands *on)
 {
     xg_tape *tape;
@@ -111,6 +139,14 @@ static const struct {
     [XG_OP_LOGCUMSUMEXP_GRAD].attributes = {.axis = XG_ALL_AXES},
     [XG_OP_P_NORM].run = p_norm,
     [XG_OP_P_NORM_GRAD].run = p_norm_grad,
+    [XG_OP_MASKED_SOFTMAX].attributes = {.axis = 1, .scale = 0.5},
+    [XG_OP_MASKED_SOFTMAX_GRAD].attributes = {.axis = 1, .flags = XG_SOFTMAX_CAUSAL, .scale = 2, .diagonal = 5},
+    [XG_OP_CROSS_ENTROPY].run = cross_entropy,
+    [XG_OP_CROSS_ENTROPY_GRAD].run = cross_entropy_grad,
+    [XG_OP_MASKED_SCATTER_GRAD].run = scatter_grad,
+    [XG_OP_TOTAL_NORM].run = total_norm,
+    [XG_OP_CLIP_BY_NORM].run = clip_by_norm,
+    [XG_OP_SCALE_ADD].attributes = {.a = 0.1, .b = 3},
 };
 
 static const struct {

@@ -17,6 +17,19 @@ void choose_irregularity(struct generator *gen, uint64_t number)
     gen->irregular_operand = (int)(number / IRREGULARITIES % xg_operand_count(gen->test.signature));
 }
 
+/* Returns a random set of the operands that may be float32 beside 16-bit data. */
+static uint64_t choose_wide_operands(struct random *random, const xg_signature *signature)
+{
+    uint64_t wide = 0;
+    bool together = random_chance(random, 0.35);
+    for (int i = 0; i < XG_MAX_OPERANDS; i++) {
+        int traits = signature->parameters[i].traits;
+        if (traits & XG_WIDE ? together : traits & XG_WIDE_ALONE && random_chance(random, 0.5))
+            wide |= BIT(i);
+    }
+    return wide;
+}
+
 void generator_begin(struct generator *gen, struct trial *trial, xg_op op, xg_dtype dtype, uint64_t variant)
 {
     static const enum layout_style styles[] = {ROW_MAJOR,     ROW_MAJOR,     ROW_MAJOR,     SHARED_ORDER,
@@ -30,6 +43,8 @@ void generator_begin(struct generator *gen, struct trial *trial, xg_op op, xg_dt
     choose_irregularity(gen, random_bits(gen->random));
     gen->some_on_host = random_chance(gen->random, 0.15);
     shuffle_axes(gen->random, gen->order);
+    if (xg_is_narrow_float(dtype))
+        gen->test.wide = choose_wide_operands(gen->random, gen->test.signature);
 }
 
 int next_variant(struct generator *gen, int count)
@@ -292,19 +307,21 @@ static bool can_overwrite(const struct operand *input, xg_dtype dtype, const str
     return input->array.dtype == dtype && shape_equal(&input->array.shape, shape);
 }
 
-/* Returns the input that the output at `index` may overwrite, or NULL if there is none. */
-static struct operand *in_place_input(struct test_case *test, int index)
+/* Returns an input that the output at `index` may overwrite, or NULL if there is none. */
+static struct operand *in_place_input(struct generator *gen, int index)
 {
-    const xg_parameter *parameters = test->signature->parameters;
+    const xg_parameter *parameters = gen->test.signature->parameters;
+    struct operand *input = NULL;
     for (int i = 0; i < index; i++)
-        if (parameters[i].traits & parameters[index].traits & XG_IN_PLACE)
-            return &test->operands[i];
-    return NULL;
+        if (parameters[i].traits & parameters[index].traits & XG_IN_PLACE &&
+            (!input || random_chance(gen->random, 0.5)))
+            input = &gen->test.operands[i];
+    return input;
 }
 
 void generate_output(struct generator *gen, int index, const struct shape *shape)
 {
-    struct operand *operands = gen->test.operands, *input = in_place_input(&gen->test, index);
+    struct operand *operands = gen->test.operands, *input = in_place_input(gen, index);
     xg_dtype dtype = operand_dtype(&gen->test, index);
     if (input && can_overwrite(input, dtype, shape) && random_chance(gen->random, 0.25)) {
         input->layout.unguarded = false;
@@ -322,5 +339,12 @@ void generate_gradient(struct generator *gen, int index, const struct shape *sha
     generate_output(gen, index, shape);
     operand->accumulate = accumulate;
     if (accumulate && !operand->in_place_of)
-        operand->array = generate_values(gen, gen->test.dtype, shape, 0);
+        operand->array = generate_values(gen, operand->array.dtype, shape, 0);
+}
+
+void generate_list_count(struct generator *gen)
+{
+    static const size_t counts[] = {1, 2, 3, 7, 40, 300};
+    size_t count = RANDOM_PICK(gen->random, counts), rows = gen->shape.rank ? (size_t)gen->shape.extents[0] : 1;
+    gen->test.attributes.count = gen->shape.rank == 0 ? 1 : count < 2 * rows ? count : 2 * rows;
 }

@@ -101,4 +101,7 @@ void generate_output(struct generator *gen, int index, const struct shape *shape
 /* Does as generate_output. With `accumulate`, the output starts with random values for the op to add to. */
 void generate_gradient(struct generator *gen, int index, const struct shape *shape, bool accumulate);
 
+/* Chooses how many tensors the op's lists are cut into. */
+void generate_list_count(struct generator *gen);
+
 #endif

@@ -9,6 +9,14 @@ const struct oracle *oracle_of(xg_op op)
     return oracles[op];
 }
 
+bool selects_elements(xg_op op)
+{
+    for (int i = 0; i < XG_MAX_OPERANDS; i++)
+        if (oracle_of(op)->shapes[i] == SHAPE_COMPRESSED)
+            return true;
+    return false;
+}
+
 xg_op forward_of(xg_op op)
 {
     for (xg_op forward = 1; forward < XG_OP_END; forward++)

@@ -29,9 +29,10 @@ struct worked_case {
 #define FLOATS XG_FLOAT_DTYPES
 #define REALS (XG_EVERY_DTYPE & ~(BIT(XG_BOOL) | BIT(XG_COMPLEX64) | BIT(XG_COMPLEX128)))
 
-/* A formula may use any of these. `x` and `mask` have one shape, and `y` broadcasts to it. */
+/* A formula may use any of these. `x` and `mask` have one shape, `y` broadcasts to it, and `labels` has an
+ * index along the axis for each slice. */
 struct formula_arguments {
-    xg_value *x, *y, *mask;
+    xg_value *x, *y, *mask, *labels;
     xg_attributes attributes; /* the formula's own, with a random axis */
 };
 
@@ -51,10 +52,11 @@ struct formula {
     enum { NO_SPECIAL, PADDING, KINK_AT_ZERO, SMOOTH_AT_ZERO } special;
 };
 
-enum out_shape {
-    OUT_FULL,      /* `out` has the shape that the inputs broadcast to. */
-    OUT_REDUCED,   /* `out` has one element for each slice along the axis. */
-    OUT_COMPRESSED /* `out` has one element for each that the mask selects. */
+enum operand_shape {
+    SHAPE_FULL,       /* The operand has the shape that the inputs broadcast to. */
+    SHAPE_REDUCED,    /* It has one element for each slice along the axis. */
+    SHAPE_COMPRESSED, /* It has one element for each that the mask selects. */
+    SHAPE_SCALAR
 };
 
 struct oracle {
@@ -68,7 +70,7 @@ struct oracle {
      * it. */
     int variants;
 
-    enum out_shape out_shape; /* A gradient gives that of its forward op. */
+    enum operand_shape shapes[XG_MAX_OPERANDS]; /* in an ordinary call */
 
     /* Each table ends with an entry that has no name. An op without a tape function has NULL for
      * `formulas`. */
@@ -81,6 +83,9 @@ struct oracle {
 
 /* Requires xg_is_op(op). */
 const struct oracle *oracle_of(xg_op op);
+
+/* Returns whether an operand of `op` has SHAPE_COMPRESSED. */
+bool selects_elements(xg_op op);
 
 /* Returns the op that `op` is the gradient of, or 0 if it is no gradient. */
 xg_op forward_of(xg_op op);

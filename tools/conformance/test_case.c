@@ -29,6 +29,20 @@ struct array junk_array(struct trial *trial, xg_dtype dtype, const struct shape 
     return array;
 }
 
+const xg_tensor *cut_into_list(struct trial *trial, const xg_tensor *whole, size_t count)
+{
+    if (count <= 1)
+        return whole;
+    int64_t entries = (int64_t)count, start = 0;
+    xg_tensor *list = trial_allocate(trial, entries, sizeof *list);
+    for (int64_t i = 1; i <= entries; i++) {
+        int64_t end = (int64_t)((extended)whole->shape[0] * i * i / ((extended)entries * entries));
+        list[i - 1] = xg_tensor_slice(whole, 0, start, end, 1);
+        start = end;
+    }
+    return list;
+}
+
 static unsigned char *element_in(unsigned char *buffer, const struct placed *placed, int64_t element)
 {
     return buffer + placed->origin + placed->indices[element] * (int64_t)placed->operand->array.width;
@@ -142,14 +156,35 @@ void describe_axis(struct trial *trial, int axis)
 void case_describe(struct trial *trial, const struct test_case *test)
 {
     const xg_signature *signature = test->signature;
+    const xg_attributes *attributes = &test->attributes;
     for (int i = 0; i < xg_operand_count(signature); i++)
         describe_operand(trial, operand_name(test, i), &test->operands[i]);
     if (signature->takes.axis)
-        describe_axis(trial, test->attributes.axis);
-    if (signature->takes.flags)
-        trial_note(trial, "flags: %" PRIu32 "\n", test->attributes.flags);
+        describe_axis(trial, attributes->axis);
+    if (signature->takes.flags || signature->takes.softmax_options || signature->takes.loss_options)
+        trial_note(trial, "flags: %" PRIu32 "\n", attributes->flags);
     if (signature->takes.p)
-        trial_note(trial, "p: %g\n", test->attributes.p);
+        trial_note(trial, "p: %g\n", attributes->p);
+    if (signature->takes.softmax_options)
+        trial_note(trial, "scale: %g, diagonal: %" PRId64 "\n", attributes->scale, attributes->diagonal);
+    if (signature->takes.loss_options)
+        trial_note(trial, "ignore: %" PRId64 ", smoothing: %g\n", attributes->ignore, attributes->smoothing);
+    if (signature->takes.count)
+        trial_note(trial, "cut along the first axis into a list of %zu\n", attributes->count);
+    if (signature->takes.limit)
+        trial_note(trial, "limit: %g\n", attributes->limit);
+    if (signature->takes.a)
+        trial_note(trial, "a: %g, b: %g\n", attributes->a, attributes->b);
+}
+
+/* Returns whether the call has float32 beside 16-bit data, for which a backend may lack a fused kernel
+ * although it has the op's. */
+static bool needs_wide_kernel(const struct test_case *test)
+{
+    for (int i = 0; i < XG_MAX_OPERANDS; i++)
+        if (test->signature->parameters[i].traits & XG_WIDE && test->operands[i].array.dtype == XG_FLOAT32)
+            return test->dtype != XG_FLOAT32;
+    return false;
 }
 
 void case_run(struct trial *trial, xg_context *context, const struct test_case *test, struct array *results)
@@ -170,12 +205,16 @@ void case_run(struct trial *trial, xg_context *context, const struct test_case *
         } else {
             placed[i] = operand_place(trial, context, operand, is_output(signature, i));
         }
-        tensors[i] = &placed[i].tensor;
+        size_t count = signature->parameters[i].traits & XG_LIST ? test->attributes.count : 1;
+        tensors[i] = cut_into_list(trial, &placed[i].tensor, count);
     }
 
     /* Nothing synchronizes after the call, on purpose: host outputs must be ready when it returns, and the
      * copies that fetch the others are queued behind it. */
-    trial_check(trial, xg_call_op(context, signature->op, tensors, test->attributes));
+    xg_status status = xg_call_op(context, signature->op, tensors, test->attributes);
+    if (status == XG_ERROR_UNSUPPORTED && needs_wide_kernel(test) && trial->options->kernels == XG_KERNELS_FUSED)
+        trial_skip(trial, NO_KERNEL);
+    trial_check(trial, status);
 
     for (int i = XG_MAX_OPERANDS - 1; i >= 0; i--) {
         results[i] = (struct array){0};

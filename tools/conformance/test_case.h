@@ -29,6 +29,7 @@ struct test_case {
     xg_dtype dtype;
     struct operand operands[XG_MAX_OPERANDS];
     xg_attributes attributes;
+    uint64_t wide; /* the set of operands that are float32 although `dtype` has 16 bits */
 };
 
 static inline const char *operand_name(const struct test_case *test, int index)
@@ -36,11 +37,14 @@ static inline const char *operand_name(const struct test_case *test, int index)
     return test->signature->parameters[index].name;
 }
 
-/* Returns the dtype that the signature fixes for an operand, or else the call's. */
+/* Returns the dtype that an operand has unless a case chooses another. */
 static inline xg_dtype operand_dtype(const struct test_case *test, int index)
 {
-    xg_dtype fixed = test->signature->parameters[index].dtype;
-    return fixed ? fixed : test->dtype;
+    const xg_parameter *parameter = &test->signature->parameters[index];
+    return parameter->dtype                ? parameter->dtype
+           : parameter->traits & XG_LABELS ? XG_INT64
+           : test->wide & BIT(index)       ? XG_FLOAT32
+                                           : test->dtype;
 }
 
 static inline bool is_output(const xg_signature *signature, int index)
@@ -56,6 +60,10 @@ struct operand plain_operand(struct array array);
 
 /* Returns an array filled with a byte pattern that shows if an op reads it or fails to overwrite it. */
 struct array junk_array(struct trial *trial, xg_dtype dtype, const struct shape *shape);
+
+/* Cuts `whole` along its first axis into a list of `count` views of unequal lengths, some perhaps empty. A
+ * case holds a list as one operand, and its attribute `count` says how to cut it. */
+const xg_tensor *cut_into_list(struct trial *trial, const xg_tensor *whole, size_t count);
 
 /* An operand's elements, placed in a buffer of junk so that a stray read or write shows:
  *

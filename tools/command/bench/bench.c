@@ -24,6 +24,10 @@ enum {
     P,
     EXCLUSIVE,
     REVERSE,
+    CAUSAL,
+    SMOOTHING,
+    TENSORS,
+    WIDE,
     KERNELS,
     SECONDS,
     JSON
@@ -130,6 +134,9 @@ static struct bench read_options(const struct arguments *arguments)
     options->broadcast_out_grad = values[OUT_GRAD];
     options->without = set_option(arguments, WITHOUT, optional_operand_name, 0);
     options->accumulate = values[ACCUMULATE];
+    options->causal = values[CAUSAL];
+    options->wide = values[WIDE];
+    options->attributes = (xg_attributes){.scale = 0.125, .ignore = -100, .limit = 1, .a = -0.001, .b = 0.999};
     read_order(arguments, options);
     read_mask(arguments, options);
 
@@ -140,6 +147,8 @@ static struct bench read_options(const struct arguments *arguments)
     options->attributes.flags =
         (values[EXCLUSIVE] ? XG_SCAN_EXCLUSIVE : 0) | (values[REVERSE] ? XG_SCAN_REVERSE : 0);
     options->attributes.p = number_option(arguments, P, 2);
+    options->attributes.smoothing = number_option(arguments, SMOOTHING, 0);
+    options->attributes.count = (size_t)integer_option(arguments, TENSORS, 1, 1000000, 300);
     return bench;
 }
 
@@ -154,7 +163,7 @@ static void print_heading(const struct bench *bench, const xg_context *context)
         if (is_cpu(context))
             printf(", %d thread%s", xg_context_threads(context),
                    xg_context_threads(context) > 1 ? "s" : "");
-        printf("; shape %s\n%-18s %-10s %-9s %10s %10s %8s %9s %6s\n",
+        printf("; shape %s\n%-19s %-10s %-9s %10s %10s %8s %9s %6s\n",
                list_text(shape->rank, shape->extents).text, "op", "dtype", "kernels", "time", "MB", "GB/s",
                "copy GB/s", "share");
         return;
@@ -180,7 +189,7 @@ static void print_result(const struct job *job, int choice, enum verdict verdict
     double copy_speed = (double)job->timings.copy_bytes / job->timings.copy;
     struct json *json = job->bench->json;
     if (!json) {
-        printf("%-18s %-10s %-9s ", xg_op_name(job->op), xg_dtype_name(job->dtype), kernels);
+        printf("%-19s %-10s %-9s ", xg_op_name(job->op), xg_dtype_name(job->dtype), kernels);
         if (verdict == PASSED)
             printf("%7.3f %s %10.3f %8.2f %9.2f %6.2f\n", seconds * (seconds < 1e-3 ? 1e6 : 1e3),
                    seconds < 1e-3 ? "us" : "ms", (double)job->bytes / 1e6, speed / 1e9, copy_speed / 1e9,
@@ -298,13 +307,17 @@ const struct command bench_command = {
             [DENSITY] = {"density", "SHARE", "of the mask that is true (default: 0.5)"},
             [VALUE] = {"value", "SHAPE", "of value and value_grad (default: scalar)"},
             [OUT_GRAD] = {"out-grad", "SHAPE", "broadcast out_grad from this shape, with zero strides"},
-            [WITHOUT] = {"without", "LIST", "pass NULL for x_grad, value_grad, out or count"},
+            [WITHOUT] = {"without", "LIST", "pass NULL for these optional operands, such as value_grad"},
             [ACCUMULATE] = {"accumulate", NULL, "add the gradients to their outputs"},
             [FILL] = {"fill", "NUMBER", "put this, such as -inf, in x where the mask is true"},
             [AXIS] = {"axis", "N", "the axis, or `all` (default: -1)"},
             [P] = {"p", "NUMBER", "the order of the norm (default: 2)"},
             [EXCLUSIVE] = {"exclusive", NULL, "scan exclusively"},
             [REVERSE] = {"reverse", NULL, "scan in reverse"},
+            [CAUSAL] = {"causal", NULL, "hide the future from masked_softmax"},
+            [SMOOTHING] = {"smoothing", "SHARE", "of cross_entropy's target (default: 0)"},
+            [TENSORS] = {"tensors", "N", "cut x into a list of this many (default: 300)"},
+            [WIDE] = {"wide", NULL, "beside 16-bit data, use float32 wherever an op allows it"},
             [KERNELS] = {"kernels", "LIST", "time auto, fused or composite, side by side"},
             [SECONDS] = {"seconds", "S", "for each op and dtype, after warming up (default: 0.5)"},
             [JSON] = {"json", NULL, "print JSON"},

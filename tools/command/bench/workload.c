@@ -136,93 +136,129 @@ static int64_t distinct_bytes(const xg_tensor *tensor)
 struct builder {
     struct trial *trial;
     const struct workload_options *options;
-    xg_op op;
     xg_dtype dtype;
+    xg_attributes attributes;
     xg_tensor mask, x; /* The dtype is 0 until they are made. */
-    struct shape out;  /* the shape of out and out_grad */
+    struct shape shapes[SHAPE_SCALAR + 1];
 };
 
-static xg_tensor make_out_grad(const struct builder *builder)
+static xg_tensor make_out_grad(const struct builder *builder, xg_dtype dtype, const struct shape *out)
 {
-    const struct shape *out = &builder->out;
     const struct shape *shape = builder->options->broadcast_out_grad ? &builder->options->out_grad : out;
     if (!shape_broadcasts_to(shape, out))
         trial_fail(builder->trial,
                    "--out-grad %s does not broadcast to %s, the shape of this op's out_grad",
                    list_text(shape->rank, shape->extents).text, list_text(out->rank, out->extents).text);
-    xg_tensor out_grad = make_values(builder->trial, builder->options, builder->dtype, shape);
+    xg_tensor out_grad = make_values(builder->trial, builder->options, dtype, shape);
     return xg_tensor_broadcast(&out_grad, out->rank, out->extents);
 }
 
-/* Makes an operand that the forward op has too. Its `out` is left unwritten. */
-static xg_tensor make_forward_operand(struct builder *builder, const xg_parameter *parameter)
+static xg_tensor make_labels(const struct builder *builder, const struct shape *shape)
+{
+    struct trial *trial = builder->trial;
+    struct array labels = array_create(trial, XG_INT64, shape);
+    int64_t classes = shape_slices(&builder->options->shape, builder->attributes.axis).length;
+    for (int64_t i = 0; i < labels.count; i++)
+        array_set(&labels, i, (extended)random_below(&trial->random, classes));
+    xg_tensor source = array_view(&labels), tensor = allocate(trial, builder->options, XG_INT64, shape);
+    trial_check(trial, xg_copy(trial->context, &source, &tensor));
+    return tensor;
+}
+
+/* Returns a norm that is above the limit, so that there is something to clip. */
+static xg_tensor make_norm(const struct builder *builder, xg_dtype dtype)
+{
+    xg_tensor source = xg_host_tensor(&(double){2 * builder->attributes.limit}, XG_FLOAT64, 0, NULL);
+    xg_tensor norm = allocate(builder->trial, builder->options, dtype, &builder->shapes[SHAPE_SCALAR]);
+    trial_check(builder->trial, xg_copy(builder->trial->context, &source, &norm));
+    return norm;
+}
+
+/* Makes operand `index` of `op`. An output is left unwritten, unless it accumulates. */
+static xg_tensor make_operand(struct builder *builder, xg_op op, int index)
 {
     struct trial *trial = builder->trial;
     const struct workload_options *options = builder->options;
+    const xg_parameter *parameter = &xg_signature_of(op)->parameters[index];
+    const char *name = parameter->name;
+    bool wide = options->wide && xg_is_narrow_float(builder->dtype) && parameter->traits & (XG_WIDE | XG_WIDE_ALONE);
+    xg_dtype dtype = parameter->dtype ? parameter->dtype : wide ? XG_FLOAT32 : builder->dtype;
+    const struct shape *shape = &builder->shapes[oracle_of(op)->shapes[index]];
+    if (strcmp(name, "value") == 0 || strcmp(name, "value_grad") == 0)
+        shape = &options->value;
+
+    if (parameter->traits & XG_GRADIENT && options->accumulate) {
+        xg_tensor gradient = make_values(trial, options, dtype, shape);
+        gradient.flags = XG_TENSOR_ACCUMULATE;
+        return gradient;
+    }
+    if (parameter->traits & XG_OUTPUT)
+        return allocate(trial, options, dtype, shape);
     if (parameter->dtype == XG_BOOL)
         return builder->mask;
-    if (parameter->traits & XG_BY_VALUE)
-        return make_values(trial, options, builder->dtype, &options->value);
-    if (parameter->traits & XG_OUTPUT)
-        return parameter->dtype ? allocate(trial, options, parameter->dtype, &(struct shape){0})
-                                : allocate(trial, options, builder->dtype, &builder->out);
+    if (parameter->traits & XG_LABELS)
+        return make_labels(builder, shape);
+    if (strcmp(name, "norm") == 0)
+        return make_norm(builder, dtype);
+    if (strcmp(name, "out_grad") == 0)
+        return make_out_grad(builder, dtype, shape);
+    if (strcmp(name, "x") != 0)
+        return make_values(trial, options, dtype, shape);
     if (!builder->x.dtype)
-        builder->x = make_x(trial, options, builder->dtype, &builder->mask);
+        builder->x = make_x(trial, options, dtype, &builder->mask);
     return builder->x;
 }
 
-/* Runs the forward op, for a gradient that takes its `out` as an input. */
-static xg_tensor make_forward_out(struct builder *builder)
+/* Runs `forward`, for a gradient that takes its `out` as an input. */
+static xg_tensor make_forward_out(struct builder *builder, xg_op forward)
 {
-    const xg_signature *forward = xg_signature_of(forward_of(builder->op));
+    const xg_signature *signature = xg_signature_of(forward);
     xg_tensor views[XG_MAX_OPERANDS];
     const xg_tensor *tensors[XG_MAX_OPERANDS] = {0};
-    for (int i = 0; i < xg_operand_count(forward); i++) {
-        views[i] = make_forward_operand(builder, &forward->parameters[i]);
+    for (int i = 0; i < xg_operand_count(signature); i++) {
+        views[i] = make_operand(builder, forward, i);
         tensors[i] = &views[i];
     }
-    trial_check(builder->trial,
-                xg_call_op(builder->trial->context, forward->op, tensors, builder->options->attributes));
-    return views[operand_named(forward, "out")];
+    trial_check(builder->trial, xg_call_op(builder->trial->context, forward, tensors, builder->attributes));
+    return views[xg_first_output(signature)];
 }
 
-static xg_tensor make_operand(struct builder *builder, const xg_parameter *parameter)
+/* Returns the options' attributes with the flags that suit the op, and no more tensors in a list than the
+ * shape has rows. */
+static xg_attributes attributes_for(const xg_signature *signature, const struct workload_options *options)
 {
-    const struct workload_options *options = builder->options;
-    if (strcmp(parameter->name, "out_grad") == 0)
-        return make_out_grad(builder);
-    if (strcmp(parameter->name, "out") == 0 && !(parameter->traits & XG_OUTPUT))
-        return make_forward_out(builder);
-    if (!(parameter->traits & XG_GRADIENT))
-        return make_forward_operand(builder, parameter);
-    const struct shape *shape =
-        strcmp(parameter->name, "value_grad") == 0 ? &options->value : &options->shape;
-    xg_tensor gradient =
-        (options->accumulate ? make_values : allocate)(builder->trial, options, builder->dtype, shape);
-    gradient.flags = options->accumulate ? XG_TENSOR_ACCUMULATE : 0;
-    return gradient;
+    xg_attributes attributes = options->attributes;
+    if (signature->takes.softmax_options)
+        attributes.flags = options->causal ? XG_SOFTMAX_CAUSAL : 0;
+    if (signature->takes.loss_options)
+        attributes.flags = XG_LOSS_MEAN | XG_LOSS_IGNORE;
+    size_t rows = options->shape.rank ? (size_t)options->shape.extents[0] : 1;
+    attributes.count = attributes.count < rows ? attributes.count : rows;
+    return attributes;
 }
 
 void workload_prepare(struct trial *trial, const struct workload_options *options, xg_op op, xg_dtype dtype,
                       struct workload *workload)
 {
     const xg_signature *signature = xg_signature_of(op);
-    struct builder builder = {trial, options, op, dtype, .out = options->shape};
+    xg_op forward = forward_of(op) ? forward_of(op) : op;
+    struct builder builder = {trial, options, dtype, .attributes = attributes_for(signature, options)};
     int64_t selected = 0;
-    if (options->filled || operand_named(signature, "mask") >= 0)
+    if (options->filled || operand_named(xg_signature_of(forward), "mask") >= 0)
         builder.mask = make_mask(trial, options, &selected);
-    if (oracle_of(op)->out_shape == OUT_COMPRESSED)
-        builder.out = (struct shape){1, {selected}};
-    if (oracle_of(op)->out_shape == OUT_REDUCED)
-        builder.out = shape_reduce(&options->shape, options->attributes.axis, false);
+    builder.shapes[SHAPE_FULL] = options->shape;
+    builder.shapes[SHAPE_REDUCED] = shape_reduce(&options->shape, options->attributes.axis, false);
+    builder.shapes[SHAPE_COMPRESSED] = (struct shape){1, {selected}};
 
-    *workload = (struct workload){.op = op, .attributes = options->attributes};
+    *workload = (struct workload){.op = op, .attributes = builder.attributes};
     for (int i = 0; i < xg_operand_count(signature); i++) {
-        if (is_left_out(options, signature->parameters[i].name))
+        const xg_parameter *parameter = &signature->parameters[i];
+        if (is_left_out(options, parameter->name))
             continue;
         xg_tensor *view = &workload->views[i];
-        *view = make_operand(&builder, &signature->parameters[i]);
-        workload->tensors[i] = view;
+        bool is_result = !is_output(signature, i) && strcmp(parameter->name, "out") == 0;
+        *view = is_result ? make_forward_out(&builder, forward) : make_operand(&builder, op, i);
+        workload->tensors[i] = cut_into_list(trial, view, parameter->traits & XG_LIST ? builder.attributes.count : 1);
         workload->bytes += distinct_bytes(view) * (view->flags & XG_TENSOR_ACCUMULATE ? 2 : 1);
     }
 

@@ -21,7 +21,7 @@ struct workload_options {
     double fill;
     xg_attributes attributes;
     uint64_t without; /* the set of operands to leave out, numbered by optional_operand_name */
-    bool accumulate;
+    bool accumulate, causal, wide;
 };
 
 struct workload {

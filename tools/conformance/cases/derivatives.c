@@ -13,7 +13,7 @@ struct point {
     const struct formula *formula;
     int axis;
     struct operand inputs[INPUTS];
-    struct array mask, weights, directions[ORDERS][INPUTS];
+    struct array mask, labels, weights, directions[ORDERS][INPUTS];
 };
 
 static xg_value *constant(xg_tape *tape, const struct array *array)
@@ -43,9 +43,41 @@ static xg_value *square(xg_tape *tape, const struct formula_arguments *arguments
     return xg_tape_pow(tape, arguments->x, xg_tape_scalar(tape, XG_FLOAT64, 2));
 }
 
+/* Moves the first axis to the end. */
+static xg_value *rotate(xg_tape *tape, xg_value *x)
+{
+    int axes[XG_MAX_RANK], rank = xg_tape_tensor(tape, x).rank;
+    for (int i = 0; i < rank; i++)
+        axes[i] = (i + 1) % rank;
+    return xg_tape_permute(tape, x, axes);
+}
+
+static xg_value *custom_product(xg_tape *tape, xg_value *a, xg_value *b);
+
+static xg_value *product_gradient(void *user, xg_tape *tape, xg_value *const *inputs, size_t index,
+                                  xg_value *out_grad)
+{
+    (void)user;
+    return custom_product(tape, out_grad, inputs[1 - index]);
+}
+
+/* Multiplies two values of one shape in a custom node, whose gradient is made of custom nodes too. */
+static xg_value *custom_product(xg_tape *tape, xg_value *a, xg_value *b)
+{
+    xg_tensor product = xg_tape_tensor(tape, xg_tape_multiply(tape, a, b));
+    return xg_tape_custom(tape, xg_tape_input(tape, &product), 2, (xg_value *[]){a, b}, product_gradient, NULL);
+}
+
+static xg_value *custom(xg_tape *tape, xg_value *x, xg_value *y)
+{
+    return custom_product(tape, x, xg_tape_add(tape, x, y));
+}
+
 /* These cover the tape's own functions. The formulas of an op are in its oracle. */
 static const struct formula formulas[] = {
     {"reshape", .record = flatten},
+    {"permute", .unary = rotate},
+    {"custom", .binary = custom},
     {"sum", .record = sum},
     {"add", .binary = xg_tape_add},
     {"subtract", .binary = xg_tape_subtract},
@@ -71,7 +103,7 @@ static xg_value *dot(xg_tape *tape, xg_value *a, xg_value *b)
 static xg_value *loss(xg_tape *tape, const struct point *point, xg_value *const *inputs)
 {
     const struct formula *formula = point->formula;
-    struct formula_arguments arguments = {inputs[0], inputs[1], constant(tape, &point->mask),
+    struct formula_arguments arguments = {inputs[0], inputs[1], constant(tape, &point->mask), constant(tape, &point->labels),
                                           formula->attributes};
     arguments.attributes.axis = point->axis;
     xg_value *y = formula->unary    ? formula->unary(tape, inputs[0])
@@ -197,6 +229,10 @@ static void generate_point(struct generator *gen, struct point *point)
     point->mask = array_create(gen->trial, XG_BOOL, &gen->shape);
     for (int64_t i = 0; i < point->mask.count; i++)
         point->mask.bytes[i] = random_chance(gen->random, 0.5);
+    struct shape reduced = shape_reduce(&gen->shape, gen->axis, false);
+    point->labels = array_create(gen->trial, XG_INT64, &reduced);
+    for (int64_t i = 0; i < point->labels.count; i++)
+        array_set(&point->labels, i, (extended)random_below(gen->random, 3));
     point->weights = generate_values(gen, XG_FLOAT64, &gen->shape, 0);
     for (int i = 0; i < INPUTS; i++) {
         struct shape shape = generate_narrower(gen, i == 0 ? 0 : 0.6);

@@ -85,6 +85,7 @@ static void run_model(struct trial *trial, const struct planned_case *planned)
     struct generator gen;
     generator_begin(&gen, trial, planned->group, planned->dtype, (uint64_t)planned->number);
     gen.shape = model_shape;
+    gen.axis = -1;
     gen.mask = planned->data;
     gen.style = ROW_MAJOR;
     generate_and_check(&gen, 0.25);
@@ -203,7 +204,7 @@ static void plan_cell(struct plan *plan, xg_op op, xg_dtype dtype)
         plan_add_series(plan, planned, model_masks[i].label, (int[]){dtype == XG_FLOAT32 ? 2 : 0, 3, 24});
     }
 
-    if (oracle->out_shape == OUT_COMPRESSED)
+    if (selects_elements(op))
         plan_shapes(plan, planned, selection_shapes, COUNT_OF(selection_shapes));
     else if (signature->takes.axis)
         plan_shapes(plan, planned, slice_shapes, COUNT_OF(slice_shapes));

@@ -42,7 +42,7 @@ static struct test_case gradient_case(struct generator *gen, xg_op op, const str
     return test;
 }
 
-/* Runs `forward` with its operand `input` moved by `step` along `direction`, and returns its out. */
+/* Runs `forward` with its operand `input` moved by `step` along `direction`, and returns its first output. */
 static struct array out_after_step(struct trial *trial, const struct test_case *forward, int input,
                                    const struct array *direction, extended step)
 {
@@ -52,7 +52,7 @@ static struct array out_after_step(struct trial *trial, const struct test_case *
     stepped.operands[input].array = array_step(trial, &forward->operands[input].array, direction, step);
     struct array results[XG_MAX_OPERANDS];
     case_run(trial, trial->context, &stepped, results);
-    return results[operand_named(forward->signature, "out")];
+    return results[xg_first_output(forward->signature)];
 }
 
 /* Checks that dot(gradient, direction) is the slope of dot(out_grad, out) as operand `input` moves along a
@@ -91,11 +91,14 @@ static void run_difference(struct trial *trial, const struct planned_case *plann
     case_run(trial, trial->context, &gen.test, outputs);
     struct test_case backward = gradient_case(&gen, planned->group, outputs);
     case_run(trial, trial->context, &backward, gradients);
-    for (int i = xg_first_output(backward.signature); i < xg_operand_count(backward.signature); i++) {
-        int input = differentiated(gen.test.signature, operand_name(&backward, i));
-        if (input >= 0)
-            check_slope(&gen, input, &gradients[i],
-                        &backward.operands[operand_named(backward.signature, "out_grad")].array);
+    /* The gradient of the forward op's result comes before those of its inputs. */
+    const struct array *out_grad = NULL;
+    for (int i = 0; i < xg_operand_count(backward.signature); i++) {
+        int primal = differentiated(gen.test.signature, operand_name(&backward, i));
+        if (primal >= 0 && !out_grad)
+            out_grad = &backward.operands[i].array;
+        else if (primal >= 0)
+            check_slope(&gen, primal, &gradients[i], out_grad);
     }
 }
 

@@ -106,6 +106,10 @@ enum flaw {
     AXIS_TOO_LOW,
     OP_FLAG_UNKNOWN,
     P_NAN,
+    SCALE_ZERO,
+    CAUSAL_ALONG_ROWS,
+    SMOOTHING_TOO_HIGH,
+    LIMIT_NAN,
     FLAWS
 };
 
@@ -132,26 +136,30 @@ static const struct {
     [SHIFTED_OVERLAP] = {"shifted-overlap", THE_OUTPUT, ""},
     [OUTPUT_TOO_SMALL] = {"out-too-small", THE_OUTPUT, ""},
     [OUTPUT_ZERO_STRIDE] = {"out-with-a-zero-stride", THE_OUTPUT, ""},
-    [MIXED_DTYPES] = {"mixed-dtypes", NO_OPERAND, "float16 float32"},
+    [MIXED_DTYPES] = {"mixed-dtypes", NO_OPERAND, "int32 float32"},
     [INTEGER_DATA] = {"softmax-of-integers", NO_OPERAND, "int32"},
     [AXIS_TOO_HIGH] = {"axis-too-high", NO_OPERAND, "axis 2"},
     [AXIS_TOO_LOW] = {"axis-too-low", NO_OPERAND, "axis -3"},
     [OP_FLAG_UNKNOWN] = {"scan-flag-unknown", NO_OPERAND, "flags"},
     [P_NAN] = {"order-nan", NO_OPERAND, ""},
+    [SCALE_ZERO] = {"scale-zero", NO_OPERAND, "scale"},
+    [CAUSAL_ALONG_ROWS] = {"causal-along-another-axis", THE_INPUT, "XG_SOFTMAX_CAUSAL"},
+    [SMOOTHING_TOO_HIGH] = {"smoothing-too-high", NO_OPERAND, "smoothing 1.5"},
+    [LIMIT_NAN] = {"limit-nan", NO_OPERAND, "limit"},
 };
 
-/* Returns a valid call of `op` on matrices of 6 by 7, along axis 0. A mask or a count is a scalar. */
+static const xg_attributes valid_attributes = {.axis = 0, .p = 2, .scale = 1, .limit = 1, .count = 1};
+
+/* Returns a valid call of `op` on matrices of 6 by 7, along axis 0. A mask is a scalar. */
 static struct test_case valid_case(struct trial *trial, xg_op op, xg_dtype dtype)
 {
     const xg_signature *signature = xg_signature_of(op);
     const char *texts[XG_MAX_OPERANDS] = {0};
     for (int i = 0; i < xg_operand_count(signature); i++) {
-        const char *name = signature->parameters[i].name;
-        bool reduced = oracle_of(op)->out_shape == OUT_REDUCED &&
-                       (strcmp(name, "out") == 0 || strcmp(name, "out_grad") == 0);
-        texts[i] = signature->parameters[i].dtype ? "[]" : reduced ? "[7]" : "[6, 7]";
+        enum operand_shape shape = signature->parameters[i].dtype ? SHAPE_SCALAR : oracle_of(op)->shapes[i];
+        texts[i] = shape == SHAPE_SCALAR ? "[]" : shape == SHAPE_REDUCED ? "[7]" : "[6, 7]";
     }
-    return literal_case(trial, op, dtype, texts, (xg_attributes){.axis = 0, .p = 2});
+    return literal_case(trial, op, dtype, texts, valid_attributes);
 }
 
 /* Returns the index of the first input that has the call's dtype. */
@@ -224,15 +232,13 @@ static bool add_flaw(struct call *call, enum flaw flaw)
         output->offset = input->offset + sizeof(float);
         return true;
     case OUTPUT_TOO_SMALL:
-        /* A masked op's gradient would sum into the smaller shape, and a compressed output may have any. */
-        output->rank--;
-        return signature->takes.axis ||
-               (!forward_of(signature->op) && oracle_of(signature->op)->out_shape == OUT_FULL);
+        output->shape[0]--;
+        return output->rank > 0 && !selects_elements(signature->op);
     case OUTPUT_ZERO_STRIDE:
-        output->strides[output->rank - 1] = 0;
-        return true;
+        output->strides[0] = 0;
+        return output->rank > 0;
     case MIXED_DTYPES:
-        output->dtype = XG_FLOAT16;
+        output->dtype = XG_INT32;
         return !(signature->parameters[input_index].traits & XG_CONVERTED);
     case INTEGER_DATA:
         return !xg_dtype_in(XG_INT32, signature->dtypes);
@@ -244,10 +250,22 @@ static bool add_flaw(struct call *call, enum flaw flaw)
         return signature->takes.axis;
     case OP_FLAG_UNKNOWN:
         attributes->flags = 1 << 29;
-        return signature->takes.flags;
+        return signature->takes.flags || signature->takes.softmax_options || signature->takes.loss_options;
     case P_NAN:
         attributes->p = NAN;
         return signature->takes.p;
+    case SCALE_ZERO:
+        attributes->scale = 0;
+        return signature->takes.scale;
+    case CAUSAL_ALONG_ROWS:
+        attributes->flags = XG_SOFTMAX_CAUSAL;
+        return signature->takes.softmax_options;
+    case SMOOTHING_TOO_HIGH:
+        attributes->smoothing = 1.5;
+        return signature->takes.loss_options;
+    case LIMIT_NAN:
+        attributes->limit = NAN;
+        return signature->takes.limit;
     default:
         return false;
     }
@@ -295,6 +313,11 @@ static const struct refusal {
     {"count-of-int32", {"[7]", "1", "[7]", "int32"}, "count int64", .op = XG_OP_MASKED_SELECT},
     {"complex-to-real", {"complex64 [7]", "[7]"}, "complex64", .op = XG_OP_COPY, .unsupported = true},
     {"norm-of-another-shape", {"[6, 7]", "[6]"}, "out", .op = XG_OP_P_NORM},
+    {"labels-of-floats", {"[6, 7]", "float32 [7]", "[7]"}, "labels int64", .op = XG_OP_CROSS_ENTROPY},
+    {"labels-of-another-shape", {"[6, 7]", "[6]", "[6]"}, "labels", .op = XG_OP_CROSS_ENTROPY},
+    {"total-norm-of-rank-1", {"[7]", "[1]"}, "out", .op = XG_OP_TOTAL_NORM},
+    {"half-of-a-wide-pair", {"[7]", "float16 [7]", "float16 [7]"}, "out_grad float16", .op = XG_OP_SOFTMAX_GRAD},
+    {"float64-beside-float32", {"[7]", "float64 [7]"}, "out float64", .op = XG_OP_SOFTMAX},
     /* clang-format on */
 };
 
@@ -303,7 +326,7 @@ static void run_refusal(struct trial *trial, const struct planned_case *planned)
     const struct refusal *refusal = planned->data;
     trial_need(trial, refusal->op, XG_FLOAT32);
     struct call call = {
-        .test = literal_case(trial, refusal->op, XG_FLOAT32, refusal->operands, (xg_attributes){.p = 2})};
+        .test = literal_case(trial, refusal->op, XG_FLOAT32, refusal->operands, valid_attributes)};
     place_operands(trial, &call);
     xg_tensor *outputs = &call.views[xg_first_output(call.test.signature)];
     if (refusal->outputs_coincide)

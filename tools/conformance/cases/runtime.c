@@ -170,43 +170,91 @@ static void interleaved_views_do_not_overlap(struct trial *trial)
     check_holds(trial, trial->context, &both, "[2, 4] 5 6 0 6 7 8 0 8");
 }
 
-/* Calls `op` with a mask that selects 42 elements and a compressed operand of another length. The cpu must
- * refuse at once and write nothing. Another device may write the output, and report the error when it next
- * synchronizes. */
-static void check_wrong_length(struct trial *trial, xg_op op, const char *compressed_text,
+/* Makes a call whose mistake shows only in its data, and which is to be refused with `words` in the message.
+ * The cpu must refuse it at once and leave the outputs alone. A device that would have to wait may report
+ * it when the context next synchronizes. */
+static void check_late_refusal(struct trial *trial, xg_op op, const char *const texts[XG_MAX_OPERANDS],
                                const char *words)
 {
     trial_need(trial, op, XG_FLOAT32);
-    xg_tensor mask = tensor_of(trial, "bool [6, 7] 1");
-    struct placed full = place(trial, op == XG_OP_MASKED_SELECT ? "[6, 7] 3" : "[6, 7]");
-    struct placed compressed = place(trial, compressed_text),
-                  *output = op == XG_OP_MASKED_SELECT ? &compressed : &full;
-    xg_status status =
-        op == XG_OP_MASKED_SELECT
-            ? xg_masked_select(trial->context, &full.tensor, &mask, &compressed.tensor, NULL)
-            : xg_masked_select_grad(trial->context, &mask, &compressed.tensor, &full.tensor, NULL);
-    if (status == XG_OK && !trial->on_cpu && !output->host)
+    struct test_case test = literal_case(trial, op, XG_FLOAT32, texts, (xg_attributes){.axis = -1});
+    struct placed placed[XG_MAX_OPERANDS];
+    const xg_tensor *tensors[XG_MAX_OPERANDS] = {0};
+    bool may_defer = true;
+    for (int i = 0; i < XG_MAX_OPERANDS; i++) {
+        if (!texts[i])
+            continue;
+        placed[i] = operand_place(trial, trial->context, &test.operands[i], true);
+        tensors[i] = &placed[i].tensor;
+        may_defer = may_defer && !(is_output(test.signature, i) && placed[i].host);
+    }
+    xg_status status = xg_call_op(trial->context, op, tensors, test.attributes);
+    if (status == XG_OK && may_defer)
         status = xg_synchronize(trial->context);
     check_refusal(trial, status, XG_ERROR_INVALID_ARGUMENT, op, words);
-    if (trial->on_cpu)
-        placed_check_untouched(trial, output, "the output");
-    else
-        placed_result(trial, output, "the output");
+    for (int i = xg_first_output(test.signature); i < XG_MAX_OPERANDS; i++) {
+        if (texts[i] && trial->on_cpu)
+            placed_check_untouched(trial, &placed[i], operand_name(&test, i));
+        else if (texts[i])
+            placed_result(trial, &placed[i], operand_name(&test, i));
+    }
 }
+
+#define OPERANDS(...) ((const char *[XG_MAX_OPERANDS]){__VA_ARGS__})
 
 static void refuses_an_out_of_the_wrong_length(struct trial *trial)
 {
-    check_wrong_length(trial, XG_OP_MASKED_SELECT, "[0]", "42 0");
-    check_wrong_length(trial, XG_OP_MASKED_SELECT, "[39]", "42 39");
-    check_wrong_length(trial, XG_OP_MASKED_SELECT, "[57]", "42 57");
-    check_wrong_length(trial, XG_OP_MASKED_SELECT, "host [39]", "42 39");
+    const char *x = "[6, 7] 3", *mask = "[6, 7] 1";
+    check_late_refusal(trial, XG_OP_MASKED_SELECT, OPERANDS(x, mask, "[0]"), "42 0");
+    check_late_refusal(trial, XG_OP_MASKED_SELECT, OPERANDS(x, mask, "[39]"), "42 39");
+    check_late_refusal(trial, XG_OP_MASKED_SELECT, OPERANDS(x, mask, "[57]"), "42 57");
+    check_late_refusal(trial, XG_OP_MASKED_SELECT, OPERANDS(x, mask, "host [39]"), "42 39");
 }
 
 static void refuses_an_out_grad_of_the_wrong_length(struct trial *trial)
 {
-    check_wrong_length(trial, XG_OP_MASKED_SELECT_GRAD, "[0]", "42 0");
-    check_wrong_length(trial, XG_OP_MASKED_SELECT_GRAD, "[39] 3", "42 39");
-    check_wrong_length(trial, XG_OP_MASKED_SELECT_GRAD, "[57] 3", "42 57");
+    const char *mask = "[6, 7] 1", *x_grad = "[6, 7]";
+    check_late_refusal(trial, XG_OP_MASKED_SELECT_GRAD, OPERANDS(mask, "[0]", x_grad), "42 0");
+    check_late_refusal(trial, XG_OP_MASKED_SELECT_GRAD, OPERANDS(mask, "[39] 3", x_grad), "42 39");
+    check_late_refusal(trial, XG_OP_MASKED_SELECT_GRAD, OPERANDS(mask, "[57] 3", x_grad), "42 57");
+}
+
+static void refuses_a_source_of_the_wrong_length(struct trial *trial)
+{
+    const char *full = "[6, 7] 3", *mask = "[6, 7] 1";
+    check_late_refusal(trial, XG_OP_MASKED_SCATTER, OPERANDS(full, mask, "[39] 5", "[6, 7]"), "source 42 39");
+    check_late_refusal(trial, XG_OP_MASKED_SCATTER_GRAD, OPERANDS(mask, full, "[6, 7]", "[57]"),
+                       "source_grad 42 57");
+}
+
+/* The last label would be valid if only its low 32 bits were read. */
+static void refuses_a_label_outside_the_axis(struct trial *trial)
+{
+    const char *x = "[3, 70] 1 2";
+    check_late_refusal(trial, XG_OP_CROSS_ENTROPY, OPERANDS(x, "[3] 0 70 69", "[3]"), "label 70");
+    check_late_refusal(trial, XG_OP_CROSS_ENTROPY, OPERANDS(x, "int32 [3] 0 1 -100", "host"), "-100 70");
+    check_late_refusal(trial, XG_OP_CROSS_ENTROPY_GRAD, OPERANDS(x, "[3] 4294967297 0 0", NULL, "[3]", "[3, 70]"),
+                       "4294967297 70");
+}
+
+/* The generated cases cut a list out of one tensor, so theirs never differ in dtype or place. */
+static void a_list_mixes_dtypes_and_places(struct trial *trial)
+{
+    for (xg_dtype dtype = XG_FLOAT16; dtype <= XG_FLOAT32; dtype++) {
+        trial_need(trial, XG_OP_TOTAL_NORM, dtype);
+        trial_need(trial, XG_OP_CLIP_BY_NORM, dtype);
+    }
+    xg_tensor list[] = {tensor_of(trial, "float16 [16] 1"), tensor_of(trial, "host [2, 2] {1, 3} -2"),
+                        tensor_of(trial, "[0]"), tensor_of(trial, "bfloat16 [3] 8")};
+    xg_tensor norm = tensor_of(trial, "[]");
+    trial_check(trial, xg_total_norm(trial->context, COUNT_OF(list), list, 0, &norm));
+    check_holds(trial, trial->context, &norm, "23");
+    trial_check(trial, xg_total_norm(trial->context, COUNT_OF(list), list, INFINITY, &norm));
+    check_holds(trial, trial->context, &norm, "8");
+    trial_check(trial, xg_clip_by_norm(trial->context, COUNT_OF(list), list, &norm, 2, list));
+    check_holds(trial, trial->context, &list[0], "float16 [16] 0.25");
+    check_holds(trial, trial->context, &list[1], "[2, 2] -0.5");
+    check_holds(trial, trial->context, &list[3], "bfloat16 [3] 2");
 }
 
 /* When two calls fail on the device, only the first error is reported, by the next call that writes host
@@ -241,6 +289,9 @@ static const struct runtime_check checks[] = {
     {"interleaved-views-do-not-overlap", interleaved_views_do_not_overlap},
     {"refuses-an-out-of-the-wrong-length", refuses_an_out_of_the_wrong_length},
     {"refuses-an-out-grad-of-the-wrong-length", refuses_an_out_grad_of_the_wrong_length},
+    {"refuses-a-source-of-the-wrong-length", refuses_a_source_of_the_wrong_length},
+    {"refuses-a-label-outside-the-axis", refuses_a_label_outside_the_axis},
+    {"a-list-mixes-dtypes-and-places", a_list_mixes_dtypes_and_places},
     {"a-deferred-error-comes-once", a_deferred_error_comes_once},
 };
 

@@ -66,7 +66,7 @@ const struct oracle log_softmax_oracle = {
 
 static void generate_log_softmax_grad(struct generator *gen)
 {
-    xg_dtype dtype = gen->test.dtype;
+    xg_dtype dtype = operand_dtype(&gen->test, GRAD_OUT);
     struct array x = generate_logits(gen);
     struct expected out = exact_log_softmax(gen->trial, &x, gen->axis);
     gen->test.attributes.axis = gen->axis;

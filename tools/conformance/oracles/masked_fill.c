@@ -120,7 +120,11 @@ static void expect_fill_grad(struct trial *trial, const struct test_case *test, 
         for (int64_t i = 0; i < terms.count; i++)
             if ((mask.bytes[i] != 0) == (output == VALUE_GRAD))
                 memcpy(array_at(&terms, i), array_at(out_grad, i), terms.width);
-        expected[output] = expected_sum(trial, &terms, &test->operands[output].array.shape);
+        const struct array *result = &test->operands[output].array;
+        expected[output] = expected_sum(trial, &terms, &result->shape);
+        /* Elements that are widened keep their values, but a NaN need not keep its bits. */
+        if (expected[output].bits.dtype && result->dtype != terms.dtype)
+            expected[output] = expected_from(trial, &terms, EXACT_SIGN);
     }
 }
 
@@ -136,6 +140,7 @@ static const struct worked_case worked_grad[] = {
     {"integer-sums-wrap", BIT(XG_INT8), .operands = {"1", "[3] 100", NULL, "44"}},
     {"bool-sums-are-or", BIT(XG_BOOL), .operands = {"1", "[256] 1", NULL, "1"}},
     {"short-sums-do-not-stall", F16 | BF16, .operands = {"[1] 1", "[8192] 1", "[8192] 0", "8192"}},
+    {"float32-holds-what-float16-cannot", F16, .operands = {"1", "[4] 60000", NULL, "float32 240000"}},
     {"long-sums-do-not-drift", F32,
      .operands = {"[1] 1", "[4194304] {0} 0.1", "[1] 0", "419430.40625"}, .rounded = true, .slow = true},
     {0},

@@ -1,4 +1,4 @@
-/* The oracles of p_norm and its gradient. */
+/* The oracles of p_norm, its gradient, and total_norm. */
 #include "tools/conformance/oracle.h"
 
 enum { X, OUT, OUT_GRAD, X_GRAD };
@@ -86,6 +86,7 @@ static const struct worked_case worked[] = {
      .rounded = true},
     {"high-powers-do-not-overflow", FLOATS, {"[2] 3 4", "4.0000000000000128288"}, {.p = 100},
      .rounded = true},
+    {"float32-holds-what-float16-cannot", F16, {"[4] 60000", "float32 120000"}, {.p = 2}, .rounded = true},
     {"infinity-is-not-nan", FLOATS, {"[2] 3 -inf", "inf"}, .attributes = {.p = 2}},
     {"nan-reaches-order-1", FLOATS, {"[2, 2] nan 0 0 nan", "[2] nan"}, .attributes = {.p = 1}},
     {"nan-reaches-order-2", FLOATS, {"[2, 2] nan 0 0 nan", "[2] nan"}, .attributes = {.p = 2}},
@@ -126,9 +127,43 @@ const struct oracle p_norm_oracle = {
     .generate = generate_norm,
     .expect = expect_norm,
     .variants = COUNT_OF(orders),
-    .out_shape = OUT_REDUCED,
+    .shapes = {[OUT] = SHAPE_REDUCED},
     .worked = worked,
     .formulas = formulas,
+};
+
+static void generate_total(struct generator *gen)
+{
+    gen->axis = XG_ALL_AXES;
+    generate_x(gen, true);
+    generate_list_count(gen);
+    generate_output(gen, OUT, &(struct shape){0});
+}
+
+static void expect_total(struct trial *trial, const struct test_case *test, struct expected *expected)
+{
+    xg_attributes attributes = {.axis = XG_ALL_AXES, .p = test->attributes.p};
+    expected[OUT] = exact_norms(trial, &test->operands[X].array, attributes);
+}
+
+/* clang-format off */
+static const struct worked_case worked_total[] = {
+    {"float32-holds-what-float16-cannot", F16, {"[4] 60000", "float32 120000"}, {.p = 2, .count = 2},
+     .rounded = true},
+    {"squares-do-not-overflow", BF16 | F32, {"[4] 0x1p100", "0x1p101"}, {.p = 2, .count = 3}, .rounded = true},
+    {"counts-add-up", FLOATS, {"[4] 1 0 nan 2", "3"}, .attributes = {.p = 0, .count = 2}},
+    {"an-empty-list", FLOATS, {"[0]", "0"}, .attributes = {.p = 2}},
+    {"an-empty-list-in-order-minus-1", FLOATS, {"[0]", "inf"}, .attributes = {.p = -1}},
+    {0},
+};
+/* clang-format on */
+
+const struct oracle total_norm_oracle = {
+    .generate = generate_total,
+    .expect = expect_total,
+    .variants = COUNT_OF(orders),
+    .shapes = {[OUT] = SHAPE_SCALAR},
+    .worked = worked_total,
 };
 
 static void generate_norm_grad(struct generator *gen)
@@ -137,12 +172,12 @@ static void generate_norm_grad(struct generator *gen)
     struct shape shape = generate_x(gen, false);
     if (random_chance(gen->random, 0.5)) {
         struct expected out = exact_norms(gen->trial, &test->operands[X].array, test->attributes);
-        struct array rounded = expected_round(gen->trial, &out, test->dtype, &shape);
+        struct array rounded = expected_round(gen->trial, &out, operand_dtype(test, OUT), &shape);
         /* Retry until the layout has no zero stride, which would give a slice the norm of another. */
         while (generate_input(gen, OUT, rounded)->bytes != rounded.bytes)
             continue;
     }
-    generate_input(gen, OUT_GRAD, generate_values(gen, test->dtype, &shape, 0));
+    generate_input(gen, OUT_GRAD, generate_values(gen, operand_dtype(test, OUT_GRAD), &shape, 0));
     generate_gradient(gen, X_GRAD, &gen->shape, random_chance(gen->random, 0.2));
 }
 
@@ -210,6 +245,6 @@ const struct oracle p_norm_grad_oracle = {
     .generate = generate_norm_grad,
     .expect = expect_norm_grad,
     .variants = COUNT_OF(orders),
-    .out_shape = OUT_REDUCED,
+    .shapes = {[OUT] = SHAPE_REDUCED, [OUT_GRAD] = SHAPE_REDUCED},
     .worked = worked_grad,
 };
