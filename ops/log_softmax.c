@@ -44,23 +44,26 @@ const xg_operation xg_log_softmax_grad_operation = {
 
 xg_status xg_log_softmax(xg_context *context, const xg_tensor *x, int axis, const xg_tensor *out)
 {
-    return xg_dispatch(context,
-                       &(xg_request){&xg_log_softmax_operation, .tensors = {x, out}, .attributes = {.axis = axis}});
+    return xg_dispatch(context, &(xg_request){&xg_log_softmax_operation, .tensors = {x, out},
+                                              .attributes = {.axis = axis}});
 }
 
 xg_status xg_log_softmax_grad(xg_context *context, const xg_tensor *out, const xg_tensor *out_grad,
                               int axis, const xg_tensor *x_grad)
 {
-    return xg_dispatch(context, &(xg_request){&xg_log_softmax_grad_operation,
-                                              .tensors = {out, out_grad, x_grad}, .attributes = {.axis = axis}});
+    return xg_dispatch(context,
+                       &(xg_request){&xg_log_softmax_grad_operation, .tensors = {out, out_grad, x_grad},
+                                     .attributes = {.axis = axis}});
 }
 
 static void derivative(xg_scope *s, const xg_node *node, xg_value *g)
 {
     xg_value *out = node->saved[0];
-    xg_request request = {&xg_log_softmax_grad_operation, .tensors = {&out->tensor, &g->tensor}, .attributes = node->attributes};
+    xg_request request = {&xg_log_softmax_grad_operation, .tensors = {&out->tensor, &g->tensor},
+                          .attributes = node->attributes};
     xg_contribute(s, node->inputs[0],
-                  s->recording ? gradient(s, out, g, request.attributes.axis) : xg_call_into_new(s, request, out));
+                  s->recording ? gradient(s, out, g, request.attributes.axis)
+                               : xg_call_into_new(s, request, out));
 }
 
 xg_value *xg_tape_log_softmax(xg_tape *tape, xg_value *x, int axis)
@@ -70,8 +73,9 @@ xg_value *xg_tape_log_softmax(xg_tape *tape, xg_value *x, int axis)
         return NULL;
     axis = xg_tape_axis(s, x, axis);
     xg_value *out = xg_call_into_new(
-        s, (xg_request){&xg_log_softmax_operation, .tensors = {&x->tensor}, .attributes = {.axis = axis}}, x);
-    return xg_step_end(
-        tape,
-        xg_record(s, out, (xg_node){derivative, .inputs = {x}, .saved = {out}, .attributes = {.axis = axis}}));
+        s, (xg_request){&xg_log_softmax_operation, .tensors = {&x->tensor}, .attributes = {.axis = axis}},
+        x);
+    return xg_step_end(tape, xg_record(s, out,
+                                       (xg_node){derivative, .inputs = {x}, .saved = {out},
+                                                 .attributes = {.axis = axis}}));
 }

@@ -27,8 +27,10 @@ static xg_value *scanned_inputs(xg_scope *s, xg_value *x, int axis, uint32_t fla
 
 static void rule(xg_scope *s, const xg_request *request)
 {
-    xg_value *x = scanned_inputs(s, xg_borrow(s, request->tensors[0]), request->attributes.axis, request->attributes.flags);
-    xg_scaled_sums running = xg_scan(s, xg_unit_exp(s, x), x, direction_of(request->attributes.axis, request->attributes.flags));
+    xg_value *x = scanned_inputs(s, xg_borrow(s, request->tensors[0]), request->attributes.axis,
+                                 request->attributes.flags);
+    xg_scaled_sums running =
+        xg_scan(s, xg_unit_exp(s, x), x, direction_of(request->attributes.axis, request->attributes.flags));
     xg_store_slices(s, xg_add(s, running.maxima, xg_log(s, running.sums)), request->tensors[1]);
 }
 
@@ -50,7 +52,8 @@ static xg_value *gradient(xg_scope *s, xg_value *input, xg_value *g, int axis, u
 static void grad_rule(xg_scope *s, const xg_request *request)
 {
     xg_value *x = xg_borrow(s, request->tensors[0]), *g = xg_borrow(s, request->tensors[1]);
-    xg_store(s, gradient(s, x, g, request->attributes.axis, request->attributes.flags), request->tensors[2]);
+    xg_store(s, gradient(s, x, g, request->attributes.axis, request->attributes.flags),
+             request->tensors[2]);
 }
 
 const xg_operation xg_logcumsumexp_operation = {
@@ -72,8 +75,8 @@ const xg_operation xg_logcumsumexp_grad_operation = {
 xg_status xg_logcumsumexp(xg_context *context, const xg_tensor *x, int axis, uint32_t flags,
                           const xg_tensor *out)
 {
-    return xg_dispatch(context, &(xg_request){&xg_logcumsumexp_operation, .tensors = {x, out}, .attributes = {.axis = axis,
-                                              .flags = flags}});
+    return xg_dispatch(context, &(xg_request){&xg_logcumsumexp_operation, .tensors = {x, out},
+                                              .attributes = {.axis = axis, .flags = flags}});
 }
 
 xg_status xg_logcumsumexp_grad(xg_context *context, const xg_tensor *x, const xg_tensor *out_grad, int axis,
@@ -87,7 +90,8 @@ xg_status xg_logcumsumexp_grad(xg_context *context, const xg_tensor *x, const xg
 static void derivative(xg_scope *s, const xg_node *node, xg_value *g)
 {
     xg_value *x = node->saved[0];
-    xg_request request = {&xg_logcumsumexp_grad_operation, .tensors = {&x->tensor, &g->tensor}, .attributes = node->attributes};
+    xg_request request = {&xg_logcumsumexp_grad_operation, .tensors = {&x->tensor, &g->tensor},
+                          .attributes = node->attributes};
     xg_contribute(s, x,
                   s->recording ? gradient(s, x, g, request.attributes.axis, request.attributes.flags)
                                : xg_call_into_new(s, request, x));
@@ -99,8 +103,8 @@ xg_value *xg_tape_logcumsumexp(xg_tape *tape, xg_value *x, int axis, uint32_t fl
     if (!s)
         return NULL;
     axis = xg_tape_axis(s, x, axis);
-    xg_request request = {&xg_logcumsumexp_operation, .tensors = {&x->tensor}, .attributes = {.axis = axis,
-                          .flags = flags}};
+    xg_request request = {&xg_logcumsumexp_operation, .tensors = {&x->tensor},
+                          .attributes = {.axis = axis, .flags = flags}};
     xg_node node = {derivative, .inputs = {x}, .saved = {x}, .attributes = {.axis = axis, .flags = flags}};
     return xg_step_end(tape, xg_record(s, xg_call_into_new(s, request, x), node));
 }

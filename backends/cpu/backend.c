@@ -5,6 +5,7 @@
 #include "backends/cpu/isa.h"
 #include "backends/cpu/masked/masked.h"
 #include "backends/cpu/primitives/primitives.h"
+#include "backends/cpu/scaling/scaling.h"
 #include "backends/cpu/slices/slices.h"
 #include "backends/cpu/threads/pool.h"
 #include "include/internal/backends.h"
@@ -24,34 +25,33 @@
     X(XG_OP_MASKED_FILL, XG_EVERY_DTYPE, xg_cpu_masked_fill)                                               \
     X(XG_OP_MASKED_FILL_GRAD, XG_EVERY_DTYPE, xg_cpu_masked_fill_grad)                                     \
     X(XG_OP_MASKED_SELECT, XG_EVERY_DTYPE, xg_cpu_masked_select)                                           \
-    X(XG_OP_MASKED_SELECT_GRAD, XG_EVERY_DTYPE, xg_cpu_masked_select_grad)
+    X(XG_OP_MASKED_SELECT_GRAD, XG_EVERY_DTYPE, xg_cpu_masked_select_grad)                                 \
+    X(XG_OP_MASKED_SCATTER, XG_EVERY_DTYPE, xg_cpu_masked_scatter)                                         \
+    X(XG_OP_MASKED_SCATTER_GRAD, XG_EVERY_DTYPE, xg_cpu_masked_select)                                     \
+    X(XG_OP_TOTAL_NORM, XG_FLOAT_DTYPES, xg_cpu_total_norm)                                                \
+    X(XG_OP_CLIP_BY_NORM, XG_FLOAT_DTYPES, xg_cpu_clip_by_norm)                                            \
+    X(XG_OP_SCALE_ADD, XG_FLOAT_DTYPES, xg_cpu_scale_add)
 
 /* The primitives have negative numbers. */
 enum { LOWEST_OP = XG_OP_SCATTER };
 
-INLINE xg_status run_in_standard_mode(xg_cpu_op *function, xg_queue *queue, const xg_call *call)
+static xg_status run_op(xg_queue *queue, const xg_call *call)
 {
+    static xg_cpu_op *const functions[] = {
+#define XG_SLICE_OP(NUMBER, name, launcher) [XG_OP_##NUMBER - LOWEST_OP] = xg_cpu_##launcher,
+#include "backends/cpu/kernels/ops/list.h"
+#define X(op, dtypes, function) [(op)-LOWEST_OP] = (function),
+        OPS(X)};
+#undef X
     float_mode previous = enter_standard_mode();
-    xg_status status = function(queue->state, call);
+    xg_status status = functions[call->op - LOWEST_OP](queue->state, call);
     restore_mode(previous);
     return status;
 }
 
-static xg_status run_op(xg_queue *queue, const xg_call *call)
-{
-#define X(op, dtypes, function) [(op)-LOWEST_OP] = (function),
-    static xg_cpu_op *const functions[] = {OPS(X)};
-#undef X
-    return run_in_standard_mode(functions[call->op - LOWEST_OP], queue, call);
-}
-
-static xg_status run_slice_op(xg_queue *queue, const xg_call *call)
-{
-    return run_in_standard_mode(xg_cpu_slices, queue, call);
-}
-
+/* Every op reads each operand's own dtype, so these entries serve calls with float32 results too. */
 static const xg_kernel_entry entries[] = {
-#define XG_SLICE_OP(NUMBER, name) {XG_OP_##NUMBER, XG_FLOAT_DTYPES, run_slice_op},
+#define XG_SLICE_OP(NUMBER, name, launcher) {XG_OP_##NUMBER, XG_FLOAT_DTYPES, run_op},
 #include "backends/cpu/kernels/ops/list.h"
 #define X(op, dtypes, function) {op, dtypes, run_op},
     OPS(X){0}};
@@ -143,6 +143,7 @@ const xg_backend xg_cpu_backend = {.struct_size = sizeof(xg_backend),
                                    .version = XG_BACKEND_VERSION,
                                    .name = "cpu",
                                    .kernels = entries,
+                                   .wide_kernels = entries,
                                    .describe_device = describe_device,
                                    .open = open_queue,
                                    .close = close_queue,

@@ -24,4 +24,12 @@ static inline xg_status allocate_scratch(const xg_call *call, int64_t bytes, cha
     return status;
 }
 
+/* Fills in the `record` of a mistake that the data showed, unless it holds an earlier one. */
+static inline void record_error(const xg_operand *record, xg_op op, int64_t found, int64_t allowed)
+{
+    int64_t *words = (int64_t *)((char *)record->data + record->offset);
+    if (words[0] == 0)
+        words[0] = op, words[1] = found, words[2] = allowed;
+}
+
 #endif

@@ -92,9 +92,9 @@ XG_API xg_status xg_masked_scatter(xg_context *context, const xg_tensor *x, cons
 
 /* x_grad is as in masked_fill_grad, and source_grad and count are masked_select of out_grad. Any of the
  * three may be NULL. */
-XG_API xg_status xg_masked_scatter_grad(xg_context *context, const xg_tensor *mask, const xg_tensor *out_grad,
-                                        const xg_tensor *x_grad, const xg_tensor *source_grad,
-                                        const xg_tensor *count);
+XG_API xg_status xg_masked_scatter_grad(xg_context *context, const xg_tensor *mask,
+                                        const xg_tensor *out_grad, const xg_tensor *x_grad,
+                                        const xg_tensor *source_grad, const xg_tensor *count);
 
 /* The ops below take the four real float dtypes. A negative axis counts from the end; XG_ALL_AXES takes
  * the tensor as one sequence in row-major order. */
@@ -122,13 +122,14 @@ typedef struct xg_softmax_options {
 /* out is the softmax of scale * x over the entries that are not hidden, and exactly 0 at the others. An
  * entry is hidden if it is -inf, or if mask, which broadcasts to x and may be NULL, is true there. scale is
  * finite and positive. */
-XG_API xg_status xg_masked_softmax(xg_context *context, const xg_tensor *x, const xg_tensor *mask, double scale,
-                                   int axis, const xg_softmax_options *options, const xg_tensor *out);
+XG_API xg_status xg_masked_softmax(xg_context *context, const xg_tensor *x, const xg_tensor *mask,
+                                   double scale, int axis, const xg_softmax_options *options,
+                                   const xg_tensor *out);
 
 /* An entry whose out is 0, or that the options hide, gets 0, and its out_grad is ignored. */
-XG_API xg_status xg_masked_softmax_grad(xg_context *context, const xg_tensor *out, const xg_tensor *out_grad,
-                                        double scale, int axis, const xg_softmax_options *options,
-                                        const xg_tensor *x_grad);
+XG_API xg_status xg_masked_softmax_grad(xg_context *context, const xg_tensor *out,
+                                        const xg_tensor *out_grad, double scale, int axis,
+                                        const xg_softmax_options *options, const xg_tensor *x_grad);
 
 enum {
     XG_LOSS_MEAN = 1,  /* Divide by the number of slices that are not ignored, or by 1 if that is 0. */
@@ -146,8 +147,8 @@ typedef struct xg_loss_options {
  * smoothed. labels is XG_INT32 or XG_INT64, with the shape of x and the axis dropped or kept as 1. loss has
  * the shape of labels, or rank 0 for their sum. A label outside the axis is reported as masked_select
  * reports a wrong length. */
-XG_API xg_status xg_cross_entropy(xg_context *context, const xg_tensor *x, const xg_tensor *labels, int axis,
-                                  const xg_loss_options *options, const xg_tensor *loss);
+XG_API xg_status xg_cross_entropy(xg_context *context, const xg_tensor *x, const xg_tensor *labels,
+                                  int axis, const xg_loss_options *options, const xg_tensor *loss);
 
 /* x_grad = loss_grad * (softmax(x) - target), and may be the view of x. loss_grad broadcasts to labels, and
  * NULL stands for 1. loss, if it is not NULL, is computed in the same pass. */
@@ -170,20 +171,20 @@ XG_API xg_status xg_p_norm(xg_context *context, const xg_tensor *x, double p, in
 XG_API xg_status xg_p_norm_grad(xg_context *context, const xg_tensor *x, const xg_tensor *out,
                                 const xg_tensor *out_grad, double p, int axis, const xg_tensor *x_grad);
 
-/* out, of rank 0, is the p_norm of the elements of `count` tensors together. If out is float32, they may mix
- * float16, bfloat16 and float32. */
+/* out, of rank 0, is the p_norm of the elements of `count` tensors together. If out is float32, they may
+ * mix float16, bfloat16 and float32. */
 XG_API xg_status xg_total_norm(xg_context *context, size_t count, const xg_tensor x[], double p,
                                const xg_tensor *out);
 
 /* out[i] = x[i] * limit / norm, or x[i] itself if norm <= limit. norm has rank 0, and limit is positive.
  * out[i] has the dtype and shape of x[i], and may be its view. Different entries must not overlap, which is
  * not checked. */
-XG_API xg_status xg_clip_by_norm(xg_context *context, size_t count, const xg_tensor x[], const xg_tensor *norm,
-                                 double limit, const xg_tensor out[]);
+XG_API xg_status xg_clip_by_norm(xg_context *context, size_t count, const xg_tensor x[],
+                                 const xg_tensor *norm, double limit, const xg_tensor out[]);
 
-/* out = a * x + b * y, with a and b rounded to the compute dtype. x and y broadcast to out, which may be the
- * view of either. */
-XG_API xg_status xg_scale_add(xg_context *context, double a, const xg_tensor *x, double b, const xg_tensor *y,
-                              const xg_tensor *out);
+/* out = a * x + b * y, with a and b rounded to the compute dtype. x and y broadcast to out, which may be
+ * the view of either. */
+XG_API xg_status xg_scale_add(xg_context *context, double a, const xg_tensor *x, double b,
+                              const xg_tensor *y, const xg_tensor *out);
 
 #endif

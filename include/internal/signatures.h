@@ -12,11 +12,11 @@ enum { XG_MAX_OPERANDS = 6 };
 /* The traits of a tensor parameter. */
 enum {
     XG_OUTPUT = 1,
-    XG_OPTIONAL = 2,   /* It may be NULL. */
-    XG_GRADIENT = 4,   /* It is an output that may have XG_TENSOR_ACCUMULATE. */
-    XG_IN_PLACE = 8,   /* An input and an output that both have this trait may be the same view. */
-    XG_CONVERTED = 16, /* It may have any dtype, and is converted to the call's. */
-    XG_BY_VALUE = 32,  /* As a host scalar it is converted too, and reaches the kernel as a constant. */
+    XG_OPTIONAL = 2,     /* It may be NULL. */
+    XG_GRADIENT = 4,     /* It is an output that may have XG_TENSOR_ACCUMULATE. */
+    XG_IN_PLACE = 8,     /* An input and an output that both have this trait may be the same view. */
+    XG_CONVERTED = 16,   /* It may have any dtype, and is converted to the call's. */
+    XG_BY_VALUE = 32,    /* As a host scalar it is converted too, and reaches the kernel as a constant. */
     XG_WIDE = 64,        /* Beside 16-bit floats it may be float32, as may all with this trait together. */
     XG_WIDE_ALONE = 128, /* It may be float32 likewise, by itself. Kernels get it in the compute dtype. */
     XG_LABELS = 256,     /* It is int32 or int64. */
@@ -112,7 +112,8 @@ static inline xg_status xg_call_op(xg_context *context, xg_op op, const xg_tenso
                                    xg_attributes attributes)
 {
     xg_softmax_options softmax_options = {sizeof softmax_options, attributes.flags, attributes.diagonal};
-    xg_loss_options loss_options = {sizeof loss_options, attributes.flags, attributes.ignore, attributes.smoothing};
+    xg_loss_options loss_options = {sizeof loss_options, attributes.flags, attributes.ignore,
+                                    attributes.smoothing};
     switch (op) {
 #define XG_OP(NUMBER, name, dtypes, ...)                                                                   \
     case XG_OP_##NUMBER:                                                                                   \

@@ -9,7 +9,7 @@ struct xg_tape {
     xg_scope scope;
     xg_value *mark;       /* the last value from before the step in progress */
     const char *function; /* the name of that step, or of the one that failed */
-    bool in_callback; /* A backward pass is waiting for a custom node's callback. */
+    bool in_callback;     /* A backward pass is waiting for a custom node's callback. */
     xg_error error;
 };
 

@@ -33,10 +33,13 @@ static xg_value *call_back(xg_scope *s, const xg_node *node, size_t index, xg_va
 static bool check_gradient(xg_scope *s, const xg_value *gradient, const xg_tensor *input, size_t index)
 {
     if (!gradient)
-        xg_scope_fail(s, XG_ERROR_INVALID_ARGUMENT, "a gradient callback returned NULL for input %zu", index);
+        xg_scope_fail(s, XG_ERROR_INVALID_ARGUMENT, "a gradient callback returned NULL for input %zu",
+                      index);
     else if (xg_check_value(s, gradient, true) &&
-             (gradient->tensor.dtype != input->dtype || !xg_has_shape(&gradient->tensor, input->rank, input->shape)))
-        xg_scope_fail(s, XG_ERROR_INVALID_ARGUMENT, "a gradient callback returned %s %s for input %zu, which is %s %s",
+             (gradient->tensor.dtype != input->dtype ||
+              !xg_has_shape(&gradient->tensor, input->rank, input->shape)))
+        xg_scope_fail(s, XG_ERROR_INVALID_ARGUMENT,
+                      "a gradient callback returned %s %s for input %zu, which is %s %s",
                       xg_dtype_name(gradient->tensor.dtype), XG_SHAPE_TEXT(&gradient->tensor), index,
                       xg_dtype_name(input->dtype), XG_SHAPE_TEXT(input));
     return gradient && !xg_scope_failed(s);
@@ -61,10 +64,12 @@ xg_value *xg_tape_custom(xg_tape *tape, xg_value *result, size_t count, xg_value
     if (!s)
         return NULL;
     if (count < 1 || count > XG_MAX_INPUTS)
-        return xg_step_end(tape, xg_scope_fail(s, XG_ERROR_INVALID_ARGUMENT,
-                                               "count is %zu, and must be from 1 to %d", count, XG_MAX_INPUTS));
+        return xg_step_end(tape,
+                           xg_scope_fail(s, XG_ERROR_INVALID_ARGUMENT,
+                                         "count is %zu, and must be from 1 to %d", count, XG_MAX_INPUTS));
     if (!inputs || !gradient)
-        return xg_step_end(tape, xg_scope_fail(s, XG_ERROR_INVALID_ARGUMENT, "%s is NULL", inputs ? "gradient" : "inputs"));
+        return xg_step_end(tape, xg_scope_fail(s, XG_ERROR_INVALID_ARGUMENT, "%s is NULL",
+                                               inputs ? "gradient" : "inputs"));
     xg_node node = {derivative, .custom = {tape, gradient, user}};
     for (size_t i = 0; i < count && xg_check_value(s, inputs[i], true); i++)
         node.inputs[i] = node.saved[i] = inputs[i];

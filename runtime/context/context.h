@@ -18,7 +18,7 @@ struct xg_context {
     /* The lock guards these. */
     xg_lock lock;
     int *_Atomic holder; /* the locking thread's count of locks held, which also identifies it */
-    int nested_calls; /* calls in progress from a tape's gradient callback */
+    int nested_calls;    /* calls in progress from a tape's gradient callback */
     xg_queue queue;
     xg_cache cache;
     xg_deferred deferred;
@@ -32,7 +32,8 @@ struct xg_context {
 xg_status xg_context_open(const xg_device *device, const xg_context_options *options, xg_context **context,
                           xg_error *error);
 
-/* Every use of a context's lock goes through these, so that a fork can find it idle. The thread that holds the lock may take it again. */
+/* Every use of a context's lock goes through these, so that a fork can find it idle. The thread that holds
+ * the lock may take it again. */
 void xg_context_lock(xg_context *context);
 void xg_context_unlock(xg_context *context);
 

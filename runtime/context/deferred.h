@@ -15,14 +15,15 @@ typedef struct xg_deferred {
     void *record;
     int64_t host_copy[XG_RECORD_WORDS];
     xg_explain *explain[XG_OP_END]; /* by the op, which is the record's first word */
-    bool armed;    /* Queued work may write the record. */
-    bool captured; /* A captured graph may write it, at any time. */
+    bool armed;                     /* Queued work may write the record. */
+    bool captured;                  /* A captured graph may write it, at any time. */
 } xg_deferred;
 
 xg_status xg_deferred_open(xg_context *context);
 void xg_deferred_close(xg_context *context);
 
-/* Returns a view of the record, for a call of `op` that is about to be queued. `explain` will word its error. */
+/* Returns a view of the record, for a call of `op` that is about to be queued. `explain` will word its
+ * error. */
 xg_tensor xg_deferred_arm(xg_context *context, xg_op op, xg_explain *explain);
 
 /* If the record is armed, this waits for the queue, and then returns and clears any error. */

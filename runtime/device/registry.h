@@ -70,7 +70,8 @@ static inline xg_kernel *xg_find_kernel(const xg_device *device, xg_op op, xg_dt
     return xg_dtype_in(dtype, device->info.dtypes) ? device->owner->kernels[op - XG_FIRST_OP][dtype] : NULL;
 }
 
-/* Returns the kernel for a call that is `wide`, with float32 beside data in `dtype`, or else the usual one. */
+/* Returns the kernel for a call that is `wide`, with float32 beside data in `dtype`, or else the usual one.
+ */
 static inline xg_kernel *xg_find_wide_kernel(const xg_device *device, xg_op op, xg_dtype dtype, bool wide)
 {
     return wide ? device->owner->wide_kernels[op - XG_FIRST_OP][dtype] : xg_find_kernel(device, op, dtype);

@@ -11,7 +11,7 @@ typedef struct operand_summary {
     const xg_parameter *typed_by; /* the operand that gave the call its dtype */
     uint64_t device_dtypes;       /* the dtypes that the device has to handle */
     int converted;                /* the index of the operand that may have any dtype, or -1 */
-    uint32_t may_be_wide; /* a bit for each operand that may be float32 beside 16-bit data */
+    uint32_t may_be_wide;         /* a bit for each operand that may be float32 beside 16-bit data */
 } operand_summary;
 
 static xg_status explain_mismatch(const xg_parameter *parameter, xg_dtype dtype, const xg_parameter *other,

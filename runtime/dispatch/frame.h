@@ -13,8 +13,8 @@ typedef struct xg_frame {
     xg_status status;
     xg_block *temporaries;
     uint64_t staged_bytes;
-    const char *kernel; /* what has run, for the trace: "none", "fused" or "composite" */
-    bool asynchronous;  /* Host memory may stay in use after the call returns. */
+    const char *kernel;     /* what has run, for the trace: "none", "fused" or "composite" */
+    bool asynchronous;      /* Host memory may stay in use after the call returns. */
     bool traces_primitives; /* It is a tape's, whose arithmetic is traced launch by launch. */
 } xg_frame;
 
@@ -43,8 +43,8 @@ void *xg_frame_scratch(xg_frame *frame, uint64_t size);
 /* Returns a row-major tensor over such memory. */
 xg_tensor xg_frame_temporary(xg_frame *frame, xg_dtype dtype, int rank, const int64_t *shape);
 
-/* Follows work that may have set the deferred record. The cpu's work is done by then, so it reports the error
- * at once, before any further output is written. */
+/* Follows work that may have set the deferred record. The cpu's work is done by then, so it reports the
+ * error at once, before any further output is written. */
 static inline void xg_collect_on_host(xg_frame *frame)
 {
     if (frame->context->deferred.armed && frame->context->device->host && !xg_failed(frame))

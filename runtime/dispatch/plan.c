@@ -186,8 +186,9 @@ void xg_plan_launch(xg_plan *plan)
         frame->kernel = "fused";
     /* A primitive has no rule to fall back on. */
     if (frame->status == XG_DECLINED && call->op <= XG_OP_COPY)
-        frame->status = xg_fail(xg_frame_error(frame), XG_ERROR_UNSUPPORTED, "%s has no %s kernel for %s",
-                                context->device->id, xg_primitive_name(call->op), xg_dtype_name(call->dtype));
+        frame->status =
+            xg_fail(xg_frame_error(frame), XG_ERROR_UNSUPPORTED, "%s has no %s kernel for %s",
+                    context->device->id, xg_primitive_name(call->op), xg_dtype_name(call->dtype));
     if (frame->traces_primitives && call->op < 0)
         xg_trace_primitive(frame, call);
 }

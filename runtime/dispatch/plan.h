@@ -15,7 +15,7 @@ typedef struct xg_plan {
     xg_call call;
     xg_operand operands[XG_MAX_OPERANDS];
     int operand_count; /* those that are initialised, present or not */
-    bool wide; /* The call needs a kernel that takes float32 beside its dtype. */
+    bool wide;         /* The call needs a kernel that takes float32 beside its dtype. */
     xg_frame *frame;
 } xg_plan;
 

@@ -40,13 +40,14 @@ void xg_trace(const xg_frame *frame, const xg_request *request)
 
 void xg_trace_primitive(const xg_frame *frame, const xg_call *call)
 {
-    static const char *const functions[] = {
-        "",     ".add",  ".subtract", ".multiply", ".divide", ".pow",     ".exp",    ".log",
-        ".abs", ".sign", ".less",     ".equal",    ".select", ".maximum", ".minimum"};
-    _Static_assert(sizeof functions / sizeof *functions == XG_FUNCTION_MINIMUM + 1, "a function has no name");
+    static const char *const functions[] = {"",      ".add",   ".subtract", ".multiply", ".divide",
+                                            ".pow",  ".exp",   ".log",      ".abs",      ".sign",
+                                            ".less", ".equal", ".select",   ".maximum",  ".minimum"};
+    _Static_assert(sizeof functions / sizeof *functions == XG_FUNCTION_MINIMUM + 1,
+                   "a function has no name");
     xg_error line = {""};
-    xg_append(&line, "crossgrad: %s %s%s %s loops%s", frame->context->device->id, xg_primitive_name(call->op),
-              functions[call->function], xg_dtype_name(call->dtype),
+    xg_append(&line, "crossgrad: %s %s%s %s loops%s", frame->context->device->id,
+              xg_primitive_name(call->op), functions[call->function], xg_dtype_name(call->dtype),
               xg_format_shape(call->rank, call->extents).text);
     finish_line(frame, &line, "primitive", 0);
 }

@@ -77,7 +77,8 @@ static xg_status cross_entropy(xg_context *context, const operands *on)
 static xg_status cross_entropy_grad(xg_context *context, const operands *on)
 {
     xg_loss_options options = {sizeof options, XG_LOSS_MEAN | XG_LOSS_IGNORE, 1, 0};
-    return xg_cross_entropy_grad(context, &on->x, &on->labels, &on->value, 1, &options, &on->total, &on->out);
+    return xg_cross_entropy_grad(context, &on->x, &on->labels, &on->value, 1, &options, &on->total,
+                                 &on->out);
 }
 
 static xg_status scatter_grad(xg_context *context, const operands *on)
@@ -87,7 +88,8 @@ static xg_status scatter_grad(xg_context *context, const operands *on)
 
 static xg_status total_norm(xg_context *context, const operands *on)
 {
-    return xg_total_norm(context, 3, (xg_tensor[]){on->x, on->value, first_row(&on->gradient)}, 2, &on->total);
+    return xg_total_norm(context, 3, (xg_tensor[]){on->x, on->value, first_row(&on->gradient)}, 2,
+                         &on->total);
 }
 
 static xg_status clip_by_norm(xg_context *context, const operands *on)
@@ -140,7 +142,10 @@ static const struct {
     [XG_OP_P_NORM].run = p_norm,
     [XG_OP_P_NORM_GRAD].run = p_norm_grad,
     [XG_OP_MASKED_SOFTMAX].attributes = {.axis = 1, .scale = 0.5},
-    [XG_OP_MASKED_SOFTMAX_GRAD].attributes = {.axis = 1, .flags = XG_SOFTMAX_CAUSAL, .scale = 2, .diagonal = 5},
+    [XG_OP_MASKED_SOFTMAX_GRAD].attributes = {.axis = 1,
+                                              .flags = XG_SOFTMAX_CAUSAL,
+                                              .scale = 2,
+                                              .diagonal = 5},
     [XG_OP_CROSS_ENTROPY].run = cross_entropy,
     [XG_OP_CROSS_ENTROPY_GRAD].run = cross_entropy_grad,
     [XG_OP_MASKED_SCATTER_GRAD].run = scatter_grad,

@@ -9,7 +9,7 @@
 /* The data is float32. All the matrices have one shape, whose number of elements is a multiple of 3. */
 typedef struct operands {
     xg_tensor x, gradient, mask, third; /* matrices; `third` is a mask that selects exactly a third */
-    xg_tensor labels; /* an index into each row */
+    xg_tensor labels;                   /* an index into each row */
     xg_tensor value;                    /* a scalar */
     xg_tensor out, total, count;        /* outputs: a matrix, a scalar and an int64 scalar */
 } operands;

@@ -345,6 +345,7 @@ void generate_gradient(struct generator *gen, int index, const struct shape *sha
 void generate_list_count(struct generator *gen)
 {
     static const size_t counts[] = {1, 2, 3, 7, 40, 300};
-    size_t count = RANDOM_PICK(gen->random, counts), rows = gen->shape.rank ? (size_t)gen->shape.extents[0] : 1;
+    size_t count = RANDOM_PICK(gen->random, counts),
+           rows = gen->shape.rank ? (size_t)gen->shape.extents[0] : 1;
     gen->test.attributes.count = gen->shape.rank == 0 ? 1 : count < 2 * rows ? count : 2 * rows;
 }

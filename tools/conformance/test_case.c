@@ -168,7 +168,8 @@ void case_describe(struct trial *trial, const struct test_case *test)
     if (signature->takes.softmax_options)
         trial_note(trial, "scale: %g, diagonal: %" PRId64 "\n", attributes->scale, attributes->diagonal);
     if (signature->takes.loss_options)
-        trial_note(trial, "ignore: %" PRId64 ", smoothing: %g\n", attributes->ignore, attributes->smoothing);
+        trial_note(trial, "ignore: %" PRId64 ", smoothing: %g\n", attributes->ignore,
+                   attributes->smoothing);
     if (signature->takes.count)
         trial_note(trial, "cut along the first axis into a list of %zu\n", attributes->count);
     if (signature->takes.limit)
@@ -212,7 +213,8 @@ void case_run(struct trial *trial, xg_context *context, const struct test_case *
     /* Nothing synchronizes after the call, on purpose: host outputs must be ready when it returns, and the
      * copies that fetch the others are queued behind it. */
     xg_status status = xg_call_op(context, signature->op, tensors, test->attributes);
-    if (status == XG_ERROR_UNSUPPORTED && needs_wide_kernel(test) && trial->options->kernels == XG_KERNELS_FUSED)
+    if (status == XG_ERROR_UNSUPPORTED && needs_wide_kernel(test) &&
+        trial->options->kernels == XG_KERNELS_FUSED)
         trial_skip(trial, NO_KERNEL);
     trial_check(trial, status);
 

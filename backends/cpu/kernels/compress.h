@@ -58,9 +58,10 @@ static int64_t compress(char *compressed, const char *expanded, const uint64_t *
     return any == 0 ? 0 : WITH_WIDTH(width, compress_as, compressed, expanded, words, count);
 }
 
-INLINE int64_t expand_as(destination expanded, const char *compressed, const uint64_t *words, int64_t count,
-                         int width)
+INLINE int64_t expand_as(destination expanded, const char *compressed, const char *others, bool has_others,
+                         const uint64_t *words, int64_t count, int width)
 {
+    const vector ones[2] = {~(vector){0}, ~(vector){0}};
     const char *from = compressed;
     for (; count > 0; count -= MASK_WORD, expanded.data += (int64_t)MASK_WORD * width) {
         const uint64_t *word = words++;
@@ -70,18 +71,27 @@ INLINE int64_t expand_as(destination expanded, const char *compressed, const uin
             uint64_t bits = bits_at(word, at, width);
             if (at % LINE_BYTES == 0)
                 prefetch(from, BYTES_AHEAD);
-            store_to(expanded, at, vector_expand(from, bits, width), VECTOR_BYTES);
+            vector result = vector_expand(from, bits, width);
+            if (has_others) {
+                if (at % LINE_BYTES == 0)
+                    prefetch(others, BYTES_AHEAD);
+                result |= vector_load(others) & ~vector_expand((const char *)ones, bits, width);
+                others += VECTOR_BYTES;
+            }
+            store_to(expanded, at, result, VECTOR_BYTES);
             from += vector_count_bits(bits) * width;
         }
     }
     return elements_in(from - compressed, width);
 }
 
-static int64_t expand(destination expanded, const char *compressed, const uint64_t *words, int64_t count,
-                      int width)
+static int64_t expand(destination expanded, const char *compressed, const char *others,
+                      const uint64_t *words, int64_t count, int width)
 {
+    if (others)
+        return WITH_WIDTH(width, expand_as, expanded, compressed, others, true, words, count);
     return expanded.nontemporal ? WITH_WIDTH(width, expand_as, ((destination){expanded.data, true}),
-                                             compressed, words, count)
+                                             compressed, NULL, false, words, count)
                                 : WITH_WIDTH(width, expand_as, ((destination){expanded.data, false}),
-                                             compressed, words, count);
+                                             compressed, NULL, false, words, count);
 }

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/kernels/compress.h"
 #include "backends/cpu/kernels/moves.h"
+#include "backends/cpu/kernels/scale_add.h"
 #include "backends/cpu/kernels/sums.h"
 
 extern const xg_cpu_slice_kernels SLICE_KERNELS(float16), SLICE_KERNELS(bfloat16), SLICE_KERNELS(float32),
@@ -17,6 +18,7 @@ const xg_cpu_kernels XG_ISA_KERNELS = {.name = XG_ISA_NAME,
                                        .narrow = narrow,
                                        .add = add,
                                        .blend = blend,
+                                       .scale_add = scale_add,
                                        .split_to_total = split_to_total,
                                        .split_to_columns = split_to_columns,
                                        .mask_to_words = mask_to_words,

@@ -40,6 +40,16 @@ typedef struct xg_cpu_split {
     bool invert; /* terms are summed where the mask is false */
 } xg_cpu_split;
 
+/* This is one block of out[i] = a * x[i] + b * y[i]. The dtypes are floats, and differ only if that of x
+ * has 16 bits and the other is float32. */
+typedef struct xg_cpu_scaling {
+    const char *x, *y; /* y may be NULL, which leaves its term out. */
+    destination out;
+    int64_t count;
+    double a, b;
+    xg_dtype x_dtype, dtype;
+} xg_cpu_scaling;
+
 typedef struct xg_cpu_kernels {
     const char *name;
     int vector_bytes;
@@ -57,6 +67,7 @@ typedef struct xg_cpu_kernels {
     void (*add)(char *sums, const char *terms, int64_t count, xg_dtype dtype);
 
     void (*blend)(const xg_cpu_blend *blend);
+    void (*scale_add)(const xg_cpu_scaling *scaling);
 
     /* split_to_total sets sums[0] to the total of the summed terms, and takes at most BLOCK_BYTES of terms.
      * split_to_columns adds each summed term to the sum of the same index. */
@@ -65,12 +76,13 @@ typedef struct xg_cpu_kernels {
 
     /* Each of these three takes `count` elements of a mask, and returns how many are true. mask_to_words
      * turns them into bits, and clears the rest of the last word. compress copies the elements whose bits
-     * are set, side by side. expand copies them back, with zeros in between. */
+     * are set, side by side. expand copies them back, and fills the places in between from `others`, or
+     * with zeros if that is NULL. */
     int64_t (*mask_to_words)(uint64_t *words, const uint8_t *mask, int64_t count);
     int64_t (*compress)(char *compressed, const char *expanded, const uint64_t *words, int64_t count,
                         int width);
-    int64_t (*expand)(destination expanded, const char *compressed, const uint64_t *words, int64_t count,
-                      int width);
+    int64_t (*expand)(destination expanded, const char *compressed, const char *others,
+                      const uint64_t *words, int64_t count, int width);
 
     const xg_cpu_slice_kernels *slices[XG_DTYPE_END]; /* by dtype; NULL unless it is a real float */
 } xg_cpu_kernels;

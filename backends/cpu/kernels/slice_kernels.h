@@ -4,7 +4,7 @@
 
 /* SLICE_OP refers to these constants, so that a kernel which the list lacks does not compile. */
 enum {
-#define XG_SLICE_OP(NUMBER, name) name##_is_in_the_list,
+#define XG_SLICE_OP(NUMBER, name, launcher) name##_is_in_the_list,
 #include "backends/cpu/kernels/ops/list.h"
 };
 
@@ -13,6 +13,6 @@ enum {
 const xg_cpu_slice_kernels KERNELS = {
     .rows_to_lanes = rows_to_lanes,
     .lanes_to_rows = lanes_to_rows,
-#define XG_SLICE_OP(NUMBER, name) .ops[XG_OP_##NUMBER] = &name##_op,
+#define XG_SLICE_OP(NUMBER, name, launcher) .ops[XG_OP_##NUMBER] = &name##_op,
 #include "backends/cpu/kernels/ops/list.h"
 };

@@ -4,7 +4,8 @@
 
 #include "backends/cpu/cpu.h"
 
-xg_cpu_op xg_cpu_masked_fill, xg_cpu_masked_fill_grad, xg_cpu_masked_select, xg_cpu_masked_select_grad;
+xg_cpu_op xg_cpu_masked_fill, xg_cpu_masked_fill_grad, xg_cpu_masked_select, xg_cpu_masked_select_grad,
+    xg_cpu_masked_scatter;
 
 /* Sums `out_grad` over call->along into `value_grad`, where `mask` is true. `x_grad`, which may be absent,
  * gets the other elements, and zeros in place of those summed. XG_CALL_INVERT_MASK inverts the mask. */

@@ -88,7 +88,7 @@ xg_status xg_cpu_masked_select(const xg_cpu *cpu, const xg_call *call)
     if (status != XG_OK)
         return status;
     xg_cpu_count_first_wave(cpu, s);
-    if (!xg_cpu_report_count(call, s) || s->length == 0)
+    if (!xg_cpu_report_count(call, s, &call->operands[3]) || s->length == 0)
         return XG_OK;
     layout_of_array(&job.out.layout, address_of(out), out->width, s->length, out->width);
     output_prepare(&job.out, cpu, out, s->length, NULL);

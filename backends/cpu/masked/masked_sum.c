@@ -26,9 +26,9 @@ enum {
 
 typedef struct sum_job {
     const xg_cpu_kernels *kernels;
-    layout mask, terms, totals; /* the mask, out_grad and value_grad */
-    output rest;                /* x_grad */
-    xg_dtype dtype, sum_dtype;
+    layout mask, terms, totals;             /* the mask, out_grad and value_grad */
+    output rest;                            /* x_grad */
+    xg_dtype dtype, sum_dtype, total_dtype; /* of out_grad, of the sums, and of value_grad */
     int sum_width;
     bool invert, accumulate;
 
@@ -166,11 +166,11 @@ static void store_totals(const sum_job *job, int64_t panel, char *sums)
     if (job->accumulate) {
         cursor present = totals;
         xg_cpu_cursor_read(&present, stored, count);
-        xg_cpu_convert(job->kernels, widened, job->sum_dtype, stored, job->dtype, count);
+        xg_cpu_convert(job->kernels, widened, job->sum_dtype, stored, job->total_dtype, count);
         job->kernels->add(sums, widened, count, job->sum_dtype);
     }
     char *to = cursor_is_dense(&totals, count) ? cursor_address(&totals) : stored;
-    xg_cpu_convert(job->kernels, to, job->dtype, sums, job->sum_dtype, count);
+    xg_cpu_convert(job->kernels, to, job->total_dtype, sums, job->sum_dtype, count);
     if (to == stored)
         xg_cpu_cursor_write(&totals, stored, count);
 }
@@ -269,11 +269,11 @@ static bool sum_at_once(const xg_cpu *cpu, const xg_call *call, const xg_operand
         &(xg_cpu_split){.mask = (const uint8_t *)address_of(mask),
                         .terms = address_of(out_grad),
                         .rest = {address_of(x_grad), false},
-                        .sums = is_half(dtype) ? (char *)&wide : address_of(value_grad),
+                        .sums = is_half(value_grad->dtype) ? (char *)&wide : address_of(value_grad),
                         .count = call->extents[0],
                         .dtype = dtype,
                         .invert = call->flags & XG_CALL_INVERT_MASK});
-    if (is_half(dtype))
+    if (is_half(value_grad->dtype))
         xg_cpu_convert(cpu->kernels, address_of(value_grad), dtype, &wide, XG_FLOAT32, 1);
     return true;
 }
@@ -289,6 +289,7 @@ xg_status xg_cpu_sum_masked(const xg_cpu *cpu, const xg_call *call, const xg_ope
     job.kernels = cpu->kernels;
     job.dtype = out_grad->dtype;
     job.sum_dtype = sum_dtype_of(job.dtype);
+    job.total_dtype = value_grad->dtype;
     job.sum_width = width_of(job.sum_dtype);
     job.invert = call->flags & XG_CALL_INVERT_MASK;
     job.accumulate = value_grad->flags & XG_OPERAND_ACCUMULATE;

@@ -134,14 +134,14 @@ void xg_cpu_run_pass(const xg_cpu *cpu, const selection *s, int64_t bytes, xg_cp
             task(job, chunk, 0);
 }
 
-bool xg_cpu_report_count(const xg_call *call, const selection *s)
+bool xg_cpu_report_count(const xg_call *call, const selection *s, const xg_operand *target)
 {
-    int64_t *count = (int64_t *)address_of(&call->operands[3]), selected = s->starts[s->chunks];
+    int64_t selected = s->starts[s->chunks];
     if (!(call->flags & XG_CALL_CHECK_LENGTH)) {
-        *count = selected;
+        *(int64_t *)address_of(target) = selected;
         return true;
     }
-    if (selected != call->length && count[0] == 0)
-        count[0] = call->op, count[1] = selected, count[2] = call->length;
+    if (selected != call->length)
+        record_error(target, call->op, selected, call->length);
     return selected == call->length;
 }

@@ -1,6 +1,6 @@
-/* What masked_select and its gradient share. A first pass counts the true elements in each chunk of the
- * mask. The prefix sums of the counts say where each chunk starts in the compressed operand, and so a
- * second pass can take the chunks in any order:
+/* What masked_select, masked_scatter and their gradients share. A first pass counts the true elements in
+ * each chunk of the mask. The prefix sums of the counts say where each chunk starts in the compressed
+ * operand, and so a second pass can take the chunks in any order:
  *
  *                  | chunk 0 | chunk 1 | chunk 2 |
  *     mask         | 1 0 0 1 | 0 0 1 0 | 1 1 0 1 |
@@ -61,8 +61,8 @@ const uint64_t *xg_cpu_next_words(const selection *s, reader *mask, int64_t coun
  * are no more than a chunk, the pass stays on the calling thread. */
 void xg_cpu_run_pass(const xg_cpu *cpu, const selection *s, int64_t bytes, xg_cpu_task *task, void *job);
 
-/* Stores the count of true elements, or under XG_CALL_CHECK_LENGTH records that it is not the call's
- * length. Returns false in that case, and the caller must then write nothing. */
-bool xg_cpu_report_count(const xg_call *call, const selection *s);
+/* Stores the count of true elements in `target`, or under XG_CALL_CHECK_LENGTH records there that it is not
+ * the call's length. Returns false in that case, and the caller must then write nothing. */
+bool xg_cpu_report_count(const xg_call *call, const selection *s, const xg_operand *target);
 
 #endif

@@ -9,6 +9,8 @@ static sliced *next_operand(slice_call *work, operand_role role)
     return role == ELEMENT_IN    ? &work->in[work->inputs++]
            : role == ELEMENT_OUT ? &work->out
            : role == SLICE_IN    ? &work->slice_in[work->slice_inputs++]
+           : role == MASK_IN     ? &work->mask
+           : role == INDEX_IN    ? &work->indices
                                  : &work->slice_out;
 }
 
@@ -17,7 +19,8 @@ static void slice_operands(slice_call *work, const xg_call *call, const axis_ord
 {
     int axis = __builtin_ctz(call->along);
     work->inputs = work->slice_inputs = 0;
-    work->out.starts.data = work->slice_out.starts.data = NULL;
+    work->out.starts.data = work->slice_out.starts.data = work->mask.starts.data = NULL;
+    work->indices.dtype = 0;
     for (int i = 0; i < XG_MAX_OPERANDS && work->op->roles[i]; i++) {
         const xg_operand *operand = &call->operands[i];
         sliced *s = next_operand(work, work->op->roles[i]);
@@ -45,31 +48,46 @@ INLINE bool holds_for_all(const slice_call *work, bool (*test)(const sliced *))
     return !has_element_output(work) || test(&work->out);
 }
 
-xg_status xg_cpu_slices(const xg_cpu *cpu, const xg_call *call)
+static bool is_not_float32(const sliced *operand)
+{
+    return operand->dtype != XG_FLOAT32;
+}
+
+xg_status xg_cpu_run_slices(const xg_cpu *cpu, const xg_call *call, double constant)
 {
     slice_call work;
     work.call = call;
+    work.constant = constant;
     work.op = cpu->kernels->slices[call->dtype]->ops[call->op];
     tile_pass last_reduce = work.op->last_reduce(call);
     axis_order others = {0};
     int64_t slices = append_axes(&others, call, all_axes(call) & ~call->along);
     slice_operands(&work, call, &others);
 
+    bool converts = is_half(call->dtype) && !holds_for_all(&work, is_not_float32);
+    xg_dtype dtype = converts ? XG_FLOAT32 : call->dtype;
     int64_t length = call->extents[__builtin_ctz(call->along)];
-    work.is_large = slices * length >= elements_in(cpu->large_bytes, width_of(call->dtype));
+    work.is_large = slices * length >= elements_in(cpu->large_bytes, width_of(dtype));
     /* In place, non-temporal stores would only evict lines that have just been read. */
-    work.nontemporal = work.is_large && has_element_output(&work) && work.inputs > 0 &&
-                       work.out.starts.data != work.in[work.inputs - 1].starts.data;
+    work.nontemporal = work.is_large && has_element_output(&work) && work.out.dtype == dtype &&
+                       work.inputs > 0 && work.out.starts.data != work.in[work.inputs - 1].starts.data;
     xg_cpu_plan_tiles(&work.tiling, cpu, call, slices,
-                      (tile_use){.inputs = work.inputs,
+                      (tile_use){.dtype = dtype,
+                                 .inputs = work.inputs,
+                                 .has_mask = work.mask.starts.data,
                                  .scratch_vectors = work.op->scratch_vectors,
                                  .reduces = last_reduce != WHOLE,
                                  .revisits = last_reduce != WHOLE && has_element_output(&work),
                                  .nontemporal = work.nontemporal,
-                                 .dense_rows = holds_for_all(&work, has_dense_rows),
-                                 .dense_columns = holds_for_all(&work, has_dense_columns)});
+                                 .dense_rows = !converts && holds_for_all(&work, has_dense_rows),
+                                 .dense_columns = !converts && holds_for_all(&work, has_dense_columns)});
     /* Short rows are widened as they are transposed, so they go to the kernel of the compute dtype. */
-    if (work.tiling.geometry == SHORT_ROWS)
+    if (converts || work.tiling.geometry == SHORT_ROWS)
         work.op = cpu->kernels->slices[work.tiling.compute_dtype]->ops[call->op];
     return xg_cpu_run_passes(cpu, &work, last_reduce);
+}
+
+xg_status xg_cpu_slices(const xg_cpu *cpu, const xg_call *call)
+{
+    return xg_cpu_run_slices(cpu, call, 0);
 }

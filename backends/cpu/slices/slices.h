@@ -17,7 +17,10 @@
  * A kernel reads and writes a tile in the operand's own memory if the strides allow. Otherwise the tile
  * goes through a buffer in the worker's scratch memory:
  *
- *     | buffer of input 0 | buffer of the last input, and of the output | the kernel's scratch vectors |
+ *     | buffer of input 0 | buffer of the last input, and of the output | the mask's | scratch vectors |
+ *
+ * If some operands are float32 and others have 16 bits, the kernel is that of float32, and the others are
+ * converted in their buffers.
  *
  * tiling.c chooses the shape of the tiles, and passes.c their order and threads. tile_worker.c runs the
  * kernel on one tile, whose elements tile_io.c moves. */
@@ -26,7 +29,11 @@
 
 #include "backends/cpu/cpu.h"
 
-/* Runs any op of kernels/ops/list.h. */
-xg_cpu_op xg_cpu_slices;
+/* Runs any op of kernels/ops/list.h. Its kernel gets `constant` in each tile. */
+xg_status xg_cpu_run_slices(const xg_cpu *cpu, const xg_call *call, double constant);
+
+/* These are the launchers of that list. The first has no constant. The second is for an op whose second
+ * operand is labels. It checks those, and its constant is the number that XG_LOSS_MEAN divides by, or 1. */
+xg_cpu_op xg_cpu_slices, xg_cpu_labelled_slices;
 
 #endif

@@ -2,13 +2,28 @@
  * memory. Short rows are then transposed. Results take the same steps in reverse. */
 #include "backends/cpu/slices/tile_io.h"
 
+#include "backends/cpu/strided/convert.h"
 #include "backends/cpu/strided/matrix.h"
 
-/* Returns `block` as a matrix with a row for each slice of `r`. */
-static matrix block_matrix(const tiling *t, char *block, const region *r, int width)
+/* Returns `block` as a matrix with a row for each slice of `r`. With `columns`, the slices lie side by
+ * side. */
+static matrix block_matrix(char *block, const region *r, int width, bool columns)
 {
-    return t->geometry == COLUMNS ? (matrix){block, width, column_step(r->lanes, width)}
-                                  : (matrix){block, r->length * width, width};
+    return columns ? (matrix){block, width, column_step(r->lanes, width)}
+                   : (matrix){block, r->length * width, width};
+}
+
+/* Returns whether `operand` has 16-bit floats, and its block float32. Short rows are instead converted as
+ * they are transposed. */
+static bool is_converted(const tiling *t, const sliced *operand)
+{
+    return operand->dtype != t->dtype && operand->dtype != XG_BOOL && t->geometry != SHORT_ROWS;
+}
+
+static matrix block_of(const tiling *t, char *block, const sliced *operand, const region *r)
+{
+    return block_matrix(block, r, is_converted(t, operand) ? t->width : operand->starts.width,
+                        t->geometry == COLUMNS);
 }
 
 /* Returns the memory of `r`. Its data is NULL if the slices are not evenly spaced, or leave lanes empty. */
@@ -32,17 +47,19 @@ static bool find_in_place(matrix *tile, const tiling *t, const sliced *operand, 
 {
     bool is_dense = t->geometry == LONG_ROWS ? operand->step == operand->starts.width
                                              : t->geometry == COLUMNS && has_dense_columns(operand);
+    is_dense &= !is_converted(t, operand);
     if (is_dense)
         set_strips(tile, t, whole_region(operand, r));
     return is_dense && tile->data;
 }
 
-static void find_in_buffer(matrix *tile, const tiling *t, char *buffer, const region *r, int width)
+static void find_in_buffer(matrix *tile, const tiling *t, char *buffer, const sliced *operand,
+                           const region *r)
 {
     if (t->geometry == SHORT_ROWS)
         *tile = (matrix){buffer, t->kernels->vector_bytes, r->lanes * t->compute_width};
     else
-        set_strips(tile, t, block_matrix(t, buffer, r, width));
+        set_strips(tile, t, block_of(t, buffer, operand, r));
 }
 
 /* Copies `block` to `memory`. Runs of a cache line or more get non-temporal stores, if the call has them.
@@ -70,16 +87,47 @@ static void store_block(tile_io *io, matrix block, matrix memory, int64_t slices
     }
 }
 
-/* Copies region `r` of `operand` into the block at `data` if `loads` is set, and otherwise out of it. */
-static void transfer(tile_io *io, const sliced *operand, const region *r, char *data, bool loads)
+/* Widens `memory`, which has the 16-bit `dtype`, into `block` if `loads` is set, and otherwise narrows the
+ * block into it. */
+static void convert_block(tile_io *io, matrix block, matrix memory, int64_t slices, int64_t length,
+                          xg_dtype dtype, bool loads)
+{
+    const tiling *t = io->tiling;
+    bool columns = t->geometry == COLUMNS;
+    if (columns)
+        block = transposed(block), memory = transposed(memory);
+    int width = width_of(dtype);
+    int64_t runs = columns ? length : slices, count = columns ? slices : length;
+    for (int64_t run = 0; run < runs; run++) {
+        for (int64_t done = 0, part; done < count; done += part) {
+            part = min(count - done, elements_in(sizeof io->rows, width));
+            matrix strided = starting_at(memory, run, done);
+            matrix dense = {memory.step == width ? strided.data : io->rows, 0, width};
+            char *wide = starting_at(block, run, done).data;
+            if (loads && dense.data == io->rows)
+                xg_cpu_move_matrix(dense, strided, 1, part, width);
+            if (loads)
+                t->kernels->widen(wide, dense.data, part, dtype);
+            else
+                t->kernels->narrow(dense.data, wide, part, dtype);
+            if (!loads && dense.data == io->rows)
+                xg_cpu_move_matrix(strided, dense, 1, part, width);
+        }
+    }
+}
+
+/* Copies region `r` of `operand` into `block` if `loads` is set, and otherwise out of it. */
+static void transfer(tile_io *io, const sliced *operand, const region *r, matrix block, bool loads)
 {
     int width = operand->starts.width;
     cursor start;
     cursor_start(&start, &operand->starts, r->first_slice);
-    matrix block = block_matrix(io->tiling, data, r, width);
     for (int64_t left = r->slices, slices; left > 0; left -= slices) {
         slices = min(left, start.left);
-        if (loads)
+        if (is_converted(io->tiling, operand))
+            convert_block(io, block, slices_at(operand, r, &start), slices, r->length, operand->dtype,
+                          loads);
+        else if (loads)
             xg_cpu_move_matrix(block, slices_at(operand, r, &start), slices, r->length, width);
         else
             store_block(io, block, slices_at(operand, r, &start), slices, r->length, width);
@@ -89,13 +137,10 @@ static void transfer(tile_io *io, const sliced *operand, const region *r, char *
 }
 
 /* Lanes without a slice get zeros, so that stale data can't send a kernel down a slow path. */
-static void load_block(tile_io *io, char *block, const sliced *operand, const region *r)
+static void load_block(tile_io *io, matrix block, const sliced *operand, const region *r)
 {
-    if (r->lanes > r->slices) {
-        int width = operand->starts.width;
-        int64_t step = io->tiling->geometry == COLUMNS ? column_step(r->lanes, width) : r->lanes * width;
-        memset(block, 0, (size_t)(r->length * step));
-    }
+    if (r->lanes > r->slices)
+        memset(block.data, 0, (size_t)max(r->length * block.step, r->lanes * block.row_step));
     transfer(io, operand, r, block, true);
 }
 
@@ -113,16 +158,27 @@ bool xg_cpu_load_tile(tile_io *io, matrix *tile, char *buffer, const sliced *ope
     const tiling *t = io->tiling;
     if (find_in_place(tile, t, operand, r))
         return true;
-    find_in_buffer(tile, t, buffer, r, operand->starts.width);
+    find_in_buffer(tile, t, buffer, operand, r);
     if (t->geometry != SHORT_ROWS) {
-        load_block(io, buffer, operand, r);
+        load_block(io, block_of(t, buffer, operand, r), operand, r);
         return false;
     }
     const char *rows = gapless_rows(operand, r);
     if (!rows)
-        load_block(io, io->rows, operand, r);
+        load_block(io, block_of(t, io->rows, operand, r), operand, r);
     t->kernels->slices[operand->dtype]->rows_to_lanes(buffer, rows ? rows : io->rows, r->length, r->strips);
     return false;
+}
+
+void xg_cpu_load_mask(tile_io *io, matrix *tile, char *buffer, const sliced *operand, const region *r)
+{
+    const tiling *t = io->tiling;
+    if (find_in_place(tile, t, operand, r))
+        return;
+    bool inner = t->geometry == LONG_ROWS;
+    matrix block = block_matrix(buffer, r, 1, !inner);
+    load_block(io, block, operand, r);
+    *tile = inner ? (matrix){buffer, block.row_step, t->lanes} : (matrix){buffer, t->lanes, block.step};
 }
 
 /* Has the kernel write each step to a buffer, and copy it from there with non-temporal stores. The cache
@@ -151,7 +207,7 @@ void xg_cpu_open_output(tile_io *io, xg_cpu_tile *tile, char *buffer, const slic
     if (io->in_place && io->nontemporal)
         write_by_steps(io, tile, width);
     if (!io->in_place)
-        find_in_buffer(&tile->out, t, buffer, r, width);
+        find_in_buffer(&tile->out, t, buffer, operand, r);
     io->memory = io->nontemporal && t->geometry == LONG_ROWS ? gapless_rows(operand, r) : NULL;
     if (io->memory && r->slices * r->length * width > LINE_BYTES) {
         int64_t head = bytes_to_line(io->memory);
@@ -181,8 +237,8 @@ void xg_cpu_close_output(tile_io *io, const xg_cpu_tile *tile, const sliced *ope
         t->kernels->slices[operand->dtype]->lanes_to_rows(rows ? rows : io->rows, tile->out.data, r->length,
                                                           r->strips);
         if (!rows)
-            transfer(io, operand, r, io->rows, false);
+            transfer(io, operand, r, block_of(t, io->rows, operand, r), false);
     } else if (!io->in_place) {
-        transfer(io, operand, r, tile->out.data, false);
+        transfer(io, operand, r, block_of(t, tile->out.data, operand, r), false);
     }
 }

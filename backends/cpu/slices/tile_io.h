@@ -40,12 +40,16 @@ typedef struct tile_io {
     char *memory;     /* where the open output tile belongs, if it has pending results */
     pending_results pending;
     nontemporal_writer nontemporal_writer;
-    _Alignas(LINE_BYTES) char rows[ROW_TILE_BYTES]; /* short rows, before or after their transpose */
+    _Alignas(
+        LINE_BYTES) char rows[ROW_TILE_BYTES]; /* elements on their way to be transposed or converted */
 } tile_io;
 
 /* Points `tile` at region `r` of an input. Returns true if that is the operand's own memory, and false if
  * the region had to be copied into `buffer`. */
 bool xg_cpu_load_tile(tile_io *io, matrix *tile, char *buffer, const sliced *operand, const region *r);
+
+/* Does likewise for a mask, which in an outer tile always has the form of columns. */
+void xg_cpu_load_mask(tile_io *io, matrix *tile, char *buffer, const sliced *operand, const region *r);
 
 /* Call these before and after a kernel that writes region `r` of an output. The first points tile->out at
  * the operand's memory or at `buffer`. The second stores whatever the kernel left in the buffer. */

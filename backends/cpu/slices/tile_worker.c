@@ -2,6 +2,8 @@
 
 #include "backends/cpu/strided/convert.h"
 
+#include <math.h>
+
 void xg_cpu_start_worker(tile_worker *w, const slice_call *work, int worker)
 {
     const tiling *t = &work->tiling;
@@ -70,9 +72,27 @@ static void load_elements(tile_worker *w, xg_cpu_tile *tile, const region *r, in
         else if (xg_cpu_load_tile(&w->io, &tile->in[i], w->scratch + i * t->buffer_bytes, operand, r))
             tile->ahead[i] =
                 tile->inner ? row_bytes_ahead(w, operand) : origin_of(operand, &next) - tile->in[i].data;
+        else if (tile->inner && operand->dtype != t->dtype && operand->step == operand->starts.width)
+            tile->ahead[i] = (int64_t)((uintptr_t)origin_of(operand, r) - (uintptr_t)tile->in[i].data) +
+                             row_bytes_ahead(w, operand);
     }
+    tile->mask.data = NULL;
+    if (work->mask.starts.data)
+        xg_cpu_load_mask(&w->io, &tile->mask, w->scratch + work->inputs * t->buffer_bytes, &work->mask, r);
     if (t->geometry == SHORT_ROWS && work->is_large)
         prefetch_later_rows(tile, work, r);
+}
+
+/* Reads the value of `operand` for each slice of `r` into `array`, as `dtype`. */
+static void read_per_slice(tile_worker *w, const sliced *operand, const region *r, void *array,
+                           xg_dtype dtype)
+{
+    cursor c;
+    cursor_start(&c, &operand->starts, r->first_slice);
+    const char *block = cursor_is_dense(&c, r->slices) ? cursor_address(&c) : w->io.rows;
+    if (block == w->io.rows)
+        xg_cpu_cursor_read(&c, w->io.rows, r->slices);
+    xg_cpu_convert(w->work->tiling.kernels, array, dtype, block, operand->dtype, r->slices);
 }
 
 /* Fills `array` with the value of `operand` for each slice of `r`, in compute_t and padded with zeros to
@@ -82,16 +102,33 @@ static const char *load_per_slice(tile_worker *w, const sliced *operand, const r
     if (!operand->starts.data)
         return NULL;
     const tiling *t = &w->work->tiling;
-    cursor c;
-    cursor_start(&c, &operand->starts, r->first_slice);
-    const char *block = cursor_is_dense(&c, r->slices) ? cursor_address(&c) : w->io.rows;
-    if (block == w->io.rows)
-        xg_cpu_cursor_read(&c, w->io.rows, r->slices);
-    xg_cpu_convert(t->kernels, array, t->compute_dtype, block, operand->dtype, r->slices);
+    read_per_slice(w, operand, r, array, t->compute_dtype);
+    /* A kernel rounds to bfloat16 in a way that could turn another NaN of float32 into a number. */
+    for (int64_t i = 0; t->dtype == XG_BFLOAT16 && operand->dtype == XG_FLOAT32 && i < r->slices; i++)
+        if (isnan(((float *)array)[i]))
+            ((float *)array)[i] = NAN;
     if (r->lanes > r->slices)
         memset(array + r->slices * t->compute_width, 0,
                (size_t)((r->lanes - r->slices) * t->compute_width));
     return array;
+}
+
+/* Returns the index of each slice of `r`, padded likewise, or NULL if the call has none. */
+static const int64_t *load_indices(tile_worker *w, const region *r)
+{
+    const sliced *operand = &w->work->indices;
+    if (!operand->dtype)
+        return NULL;
+    if (operand->starts.data) {
+        read_per_slice(w, operand, r, w->indices, XG_INT64);
+    } else {
+        cursor c;
+        cursor_start(&c, &operand->starts, r->first_slice);
+        for (int64_t i = 0; i < r->slices; i++, cursor_skip(&c, 1))
+            w->indices[i] = elements_in(c.offset, operand->starts.width);
+    }
+    memset(w->indices + r->slices, 0, (size_t)(r->lanes - r->slices) * sizeof *w->indices);
+    return w->indices;
 }
 
 static void store_per_slice(tile_worker *w, const sliced *operand, const region *r, const char *array)
@@ -126,7 +163,10 @@ void xg_cpu_run_tile(tile_worker *w, int64_t panel, int64_t segment, tile_pass p
     xg_cpu_tile tile;
     describe_tile(&tile, work, &r, w->partials);
     tile.segment = segment;
-    tile.scratch = w->scratch + work->inputs * t->buffer_bytes;
+    tile.start = r.start;
+    tile.constant = work->constant;
+    tile.scratch = w->scratch + work->inputs * t->buffer_bytes + t->mask_bytes;
+    tile.indices = load_indices(w, &r);
     load_elements(w, &tile, &r, panel, pass);
     for (int i = 0; i < work->slice_inputs; i++)
         tile.slice_in[i] = load_per_slice(w, &work->slice_in[i], &r, w->slice_in[i]);
@@ -134,15 +174,16 @@ void xg_cpu_run_tile(tile_worker *w, int64_t panel, int64_t segment, tile_pass p
     bool has_results = pass != REDUCE && pass != REDUCE_BACK;
     bool stores_elements = has_results && has_element_output(work);
     tile.out = (matrix){w->scratch, 0, 0};
-    tile.slice_out = w->slice_out;
+    tile.slice_out = work->slice_out.starts.data ? w->slice_out : NULL;
     tile.pending = NULL;
     tile.step_target.data = NULL;
     if (stores_elements)
-        xg_cpu_open_output(&w->io, &tile, tile.scratch - t->buffer_bytes, &work->out, &r);
+        xg_cpu_open_output(&w->io, &tile, w->scratch + (work->inputs - 1) * t->buffer_bytes, &work->out,
+                           &r);
     work->op->run(&tile, pass);
     if (stores_elements)
         xg_cpu_close_output(&w->io, &tile, &work->out, &r);
-    if (work->slice_out.starts.data && has_results && segment == 0)
+    if (tile.slice_out && has_results && segment == 0)
         store_per_slice(w, &work->slice_out, &r, w->slice_out);
 }
 

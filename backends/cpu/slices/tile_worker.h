@@ -8,10 +8,12 @@
 typedef struct slice_call {
     const xg_call *call;
     const xg_cpu_slice_op *op;
+    double constant;
     tiling tiling;
 
-    /* The operands are sorted by role. One that is absent has no data. */
-    sliced in[MAX_ELEMENT_INPUTS], out, slice_in[MAX_SLICE_INPUTS], slice_out;
+    /* The operands are sorted by role. One that is absent has no data, except that absent `indices` have no
+     * dtype. Indices without data are their own offsets, in elements. */
+    sliced in[MAX_ELEMENT_INPUTS], out, slice_in[MAX_SLICE_INPUTS], slice_out, mask, indices;
     int inputs, slice_inputs;
 
     bool is_large;    /* an operand is too large for the cache */
@@ -33,6 +35,7 @@ typedef struct tile_worker {
     tile_io io;
     _Alignas(LINE_BYTES) char slice_in[MAX_SLICE_INPUTS][SUBTILE_BYTES];
     _Alignas(LINE_BYTES) char slice_out[SUBTILE_BYTES];
+    int64_t indices[SUBTILE_BYTES / sizeof(float)];
     _Alignas(LINE_BYTES) char stack_scratch[STACK_SCRATCH_BYTES];
 } tile_worker;
 

@@ -62,7 +62,9 @@ static int64_t set_shape(tiling *t, tile_use use, int64_t panel_slices, int64_t 
                              : t->geometry == LONG_ROWS ? t->panel_slices * t->width
                                                         : t->panel_slices * t->compute_width;
     t->buffer_bytes = !needs_buffers ? 0 : (segment_length * position_bytes + SLACK_BYTES) & -LINE_BYTES;
-    t->scratch_bytes = use.inputs * t->buffer_bytes + kernel_scratch_bytes(t, use);
+    int64_t mask_position_bytes = t->panel_slices + (t->geometry == LONG_ROWS ? 0 : LINE_BYTES);
+    t->mask_bytes = !use.has_mask ? 0 : (segment_length * mask_position_bytes + SLACK_BYTES) & -LINE_BYTES;
+    t->scratch_bytes = use.inputs * t->buffer_bytes + t->mask_bytes + kernel_scratch_bytes(t, use);
     return t->scratch_bytes;
 }
 
@@ -134,8 +136,9 @@ static void plan_columns(tiling *t, tile_use use, int64_t budget, int64_t side_b
 void xg_cpu_plan_tiles(tiling *t, const xg_cpu *cpu, const xg_call *call, int64_t slices, tile_use use)
 {
     t->kernels = cpu->kernels;
-    t->compute_dtype = xg_dtypes[call->dtype].compute;
-    t->width = width_of(call->dtype);
+    t->dtype = use.dtype;
+    t->compute_dtype = xg_dtypes[use.dtype].compute;
+    t->width = width_of(use.dtype);
     t->compute_width = width_of(t->compute_dtype);
     t->lanes = (int)elements_in(cpu->kernels->vector_bytes, t->compute_width);
     t->slices = slices;

@@ -20,18 +20,21 @@ enum {
 typedef struct tiling {
     const xg_cpu_kernels *kernels;
     geometry geometry;
-    xg_dtype compute_dtype;
+    xg_dtype dtype, compute_dtype;
     int width, compute_width, lanes; /* bytes in an element and in a compute_t; lanes in a vector */
     int64_t slices, panel_slices, panels;
     /* For COLUMNS, a line is a run of slices that are side by side. No panel crosses its end. */
     int64_t line, panels_in_line;
     int64_t length, segment_length, segments;
-    int64_t buffer_bytes, scratch_bytes; /* of one input's buffer, and of all of a worker's scratch */
+    int64_t buffer_bytes, mask_bytes; /* of one input's buffer, and of the mask's */
+    int64_t scratch_bytes;            /* of all of a worker's scratch memory */
 } tiling;
 
 /* This tells the planner what the op and its operands need. */
 typedef struct tile_use {
+    xg_dtype dtype; /* of a tile's elements */
     int inputs, scratch_vectors;
+    bool has_mask;
     bool reduces;       /* the segments of a slice depend on each other */
     bool revisits;      /* and they are read a second time, for the results */
     bool nontemporal;   /* the output is written with non-temporal stores */

@@ -136,7 +136,8 @@ static struct bench read_options(const struct arguments *arguments)
     options->accumulate = values[ACCUMULATE];
     options->causal = values[CAUSAL];
     options->wide = values[WIDE];
-    options->attributes = (xg_attributes){.scale = 0.125, .ignore = -100, .limit = 1, .a = -0.001, .b = 0.999};
+    options->attributes =
+        (xg_attributes){.scale = 0.125, .ignore = -100, .limit = 1, .a = -0.001, .b = 0.999};
     read_order(arguments, options);
     read_mask(arguments, options);
 

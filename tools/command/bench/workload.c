@@ -181,7 +181,8 @@ static xg_tensor make_operand(struct builder *builder, xg_op op, int index)
     const struct workload_options *options = builder->options;
     const xg_parameter *parameter = &xg_signature_of(op)->parameters[index];
     const char *name = parameter->name;
-    bool wide = options->wide && xg_is_narrow_float(builder->dtype) && parameter->traits & (XG_WIDE | XG_WIDE_ALONE);
+    bool wide = options->wide && xg_is_narrow_float(builder->dtype) &&
+                parameter->traits & (XG_WIDE | XG_WIDE_ALONE);
     xg_dtype dtype = parameter->dtype ? parameter->dtype : wide ? XG_FLOAT32 : builder->dtype;
     const struct shape *shape = &builder->shapes[oracle_of(op)->shapes[index]];
     if (strcmp(name, "value") == 0 || strcmp(name, "value_grad") == 0)
@@ -258,7 +259,8 @@ void workload_prepare(struct trial *trial, const struct workload_options *option
         xg_tensor *view = &workload->views[i];
         bool is_result = !is_output(signature, i) && strcmp(parameter->name, "out") == 0;
         *view = is_result ? make_forward_out(&builder, forward) : make_operand(&builder, op, i);
-        workload->tensors[i] = cut_into_list(trial, view, parameter->traits & XG_LIST ? builder.attributes.count : 1);
+        workload->tensors[i] =
+            cut_into_list(trial, view, parameter->traits & XG_LIST ? builder.attributes.count : 1);
         workload->bytes += distinct_bytes(view) * (view->flags & XG_TENSOR_ACCUMULATE ? 2 : 1);
     }
 

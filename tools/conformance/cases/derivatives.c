@@ -65,7 +65,8 @@ static xg_value *product_gradient(void *user, xg_tape *tape, xg_value *const *in
 static xg_value *custom_product(xg_tape *tape, xg_value *a, xg_value *b)
 {
     xg_tensor product = xg_tape_tensor(tape, xg_tape_multiply(tape, a, b));
-    return xg_tape_custom(tape, xg_tape_input(tape, &product), 2, (xg_value *[]){a, b}, product_gradient, NULL);
+    return xg_tape_custom(tape, xg_tape_input(tape, &product), 2, (xg_value *[]){a, b}, product_gradient,
+                          NULL);
 }
 
 static xg_value *custom(xg_tape *tape, xg_value *x, xg_value *y)
@@ -103,8 +104,8 @@ static xg_value *dot(xg_tape *tape, xg_value *a, xg_value *b)
 static xg_value *loss(xg_tape *tape, const struct point *point, xg_value *const *inputs)
 {
     const struct formula *formula = point->formula;
-    struct formula_arguments arguments = {inputs[0], inputs[1], constant(tape, &point->mask), constant(tape, &point->labels),
-                                          formula->attributes};
+    struct formula_arguments arguments = {inputs[0], inputs[1], constant(tape, &point->mask),
+                                          constant(tape, &point->labels), formula->attributes};
     arguments.attributes.axis = point->axis;
     xg_value *y = formula->unary    ? formula->unary(tape, inputs[0])
                   : formula->binary ? formula->binary(tape, inputs[0], inputs[1])

@@ -42,7 +42,8 @@ static struct test_case gradient_case(struct generator *gen, xg_op op, const str
     return test;
 }
 
-/* Runs `forward` with its operand `input` moved by `step` along `direction`, and returns its first output. */
+/* Runs `forward` with its operand `input` moved by `step` along `direction`, and returns its first output.
+ */
 static struct array out_after_step(struct trial *trial, const struct test_case *forward, int input,
                                    const struct array *direction, extended step)
 {

@@ -170,9 +170,9 @@ static void interleaved_views_do_not_overlap(struct trial *trial)
     check_holds(trial, trial->context, &both, "[2, 4] 5 6 0 6 7 8 0 8");
 }
 
-/* Makes a call whose mistake shows only in its data, and which is to be refused with `words` in the message.
- * The cpu must refuse it at once and leave the outputs alone. A device that would have to wait may report
- * it when the context next synchronizes. */
+/* Makes a call whose mistake shows only in its data, and which is to be refused with `words` in the
+ * message. The cpu must refuse it at once and leave the outputs alone. A device that would have to wait may
+ * report it when the context next synchronizes. */
 static void check_late_refusal(struct trial *trial, xg_op op, const char *const texts[XG_MAX_OPERANDS],
                                const char *words)
 {
@@ -222,7 +222,8 @@ static void refuses_an_out_grad_of_the_wrong_length(struct trial *trial)
 static void refuses_a_source_of_the_wrong_length(struct trial *trial)
 {
     const char *full = "[6, 7] 3", *mask = "[6, 7] 1";
-    check_late_refusal(trial, XG_OP_MASKED_SCATTER, OPERANDS(full, mask, "[39] 5", "[6, 7]"), "source 42 39");
+    check_late_refusal(trial, XG_OP_MASKED_SCATTER, OPERANDS(full, mask, "[39] 5", "[6, 7]"),
+                       "source 42 39");
     check_late_refusal(trial, XG_OP_MASKED_SCATTER_GRAD, OPERANDS(mask, full, "[6, 7]", "[57]"),
                        "source_grad 42 57");
 }
@@ -233,8 +234,8 @@ static void refuses_a_label_outside_the_axis(struct trial *trial)
     const char *x = "[3, 70] 1 2";
     check_late_refusal(trial, XG_OP_CROSS_ENTROPY, OPERANDS(x, "[3] 0 70 69", "[3]"), "label 70");
     check_late_refusal(trial, XG_OP_CROSS_ENTROPY, OPERANDS(x, "int32 [3] 0 1 -100", "host"), "-100 70");
-    check_late_refusal(trial, XG_OP_CROSS_ENTROPY_GRAD, OPERANDS(x, "[3] 4294967297 0 0", NULL, "[3]", "[3, 70]"),
-                       "4294967297 70");
+    check_late_refusal(trial, XG_OP_CROSS_ENTROPY_GRAD,
+                       OPERANDS(x, "[3] 4294967297 0 0", NULL, "[3]", "[3, 70]"), "4294967297 70");
 }
 
 /* The generated cases cut a list out of one tensor, so theirs never differ in dtype or place. */

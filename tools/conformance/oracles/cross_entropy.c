@@ -36,8 +36,8 @@ static const extended *exact_log_softmax(struct trial *trial, const struct test_
 }
 
 /* Expects the loss of each slice, or their sum if `loss` has rank 0. */
-static struct expected exact_loss(struct trial *trial, const struct test_case *test, const extended *logarithms,
-                                  const struct array *loss)
+static struct expected exact_loss(struct trial *trial, const struct test_case *test,
+                                  const extended *logarithms, const struct array *loss)
 {
     struct expected result = expected_create(trial, loss->count);
     struct slices slices = shape_slices(&test->operands[X].array.shape, test->attributes.axis);
@@ -75,7 +75,8 @@ static struct shape generate_inputs(struct generator *gen)
         attributes->flags |= XG_LOSS_IGNORE;
     double ignored = attributes->flags & XG_LOSS_IGNORE ? RANDOM_PICK(gen->random, shares_ignored) : 0;
     struct shape shape = shape_reduce(&gen->shape, gen->axis, random_chance(gen->random, 0.3));
-    struct array labels = array_create(gen->trial, random_chance(gen->random, 0.6) ? XG_INT64 : XG_INT32, &shape);
+    struct array labels =
+        array_create(gen->trial, random_chance(gen->random, 0.6) ? XG_INT64 : XG_INT32, &shape);
     for (int64_t i = 0; i < labels.count; i++) {
         int64_t label = attributes->ignore;
         if (classes > 0 && !random_chance(gen->random, ignored)) {
@@ -101,7 +102,8 @@ static void generate_cross_entropy(struct generator *gen)
     generate_loss(gen, FORWARD_LOSS, &labels);
 }
 
-static void expect_cross_entropy(struct trial *trial, const struct test_case *test, struct expected *expected)
+static void expect_cross_entropy(struct trial *trial, const struct test_case *test,
+                                 struct expected *expected)
 {
     expected[FORWARD_LOSS] =
         exact_loss(trial, test, exact_log_softmax(trial, test), &test->operands[FORWARD_LOSS].array);
@@ -126,7 +128,8 @@ static const struct worked_case worked[] = {
 static xg_value *record(xg_tape *tape, const struct formula_arguments *arguments)
 {
     const xg_attributes *attributes = &arguments->attributes;
-    xg_loss_options options = {sizeof options, attributes->flags, attributes->ignore, attributes->smoothing};
+    xg_loss_options options = {sizeof options, attributes->flags, attributes->ignore,
+                               attributes->smoothing};
     return xg_tape_cross_entropy(tape, arguments->x, arguments->labels, attributes->axis, &options);
 }
 
@@ -155,7 +158,8 @@ static void generate_cross_entropy_grad(struct generator *gen)
             shape.rank = 0;
         else if (shape.rank > 0 && random_chance(gen->random, 0.2))
             shape.extents[0] = 1;
-        generate_input(gen, LOSS_GRAD, generate_values(gen, operand_dtype(&gen->test, LOSS_GRAD), &shape, NANS));
+        generate_input(gen, LOSS_GRAD,
+                       generate_values(gen, operand_dtype(&gen->test, LOSS_GRAD), &shape, NANS));
     }
     if (random_chance(gen->random, 0.6))
         generate_loss(gen, LOSS, &labels);
@@ -182,11 +186,13 @@ static void expect_cross_entropy_grad(struct trial *trial, const struct test_cas
         extended weight = (loss_grad.dtype ? array_get(&loss_grad, slice) : 1) / divisor;
         bool ignored = is_ignored(test, slice);
         for (int64_t n = 0, i = slice_start(slices, slice); n < slices.length; n++, i += slices.step) {
-            extended probability = exp_or_zero(logarithms[i]), target = target_of(test, slice, n, slices.length);
+            extended probability = exp_or_zero(logarithms[i]),
+                     target = target_of(test, slice, n, slices.length);
             result.values[i] = ignored ? 0 : weight * (probability - target);
-            result.scales[i] = ignored ? EXACT
-                                       : fabsl(weight) * (probability * exp_widening(logarithms[i]) + target) +
-                                             underflow_scale(test->dtype, fabsl(weight));
+            result.scales[i] = ignored
+                                   ? EXACT
+                                   : fabsl(weight) * (probability * exp_widening(logarithms[i]) + target) +
+                                         underflow_scale(test->dtype, fabsl(weight));
         }
     }
 }

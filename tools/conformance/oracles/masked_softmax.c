@@ -35,7 +35,8 @@ static struct expected exact_masked_softmax(struct trial *trial, const struct ar
             extended value = array_get(&x, i);
             bool hidden = value == -INFINITY;
             result.values[i] = hidden ? 0 : isfinite(max) ? result.values[i] / sum_total(total) : NAN;
-            result.scales[i] = hidden ? EXACT : result.values[i] * exp_widening(attributes->scale * (max - value));
+            result.scales[i] =
+                hidden ? EXACT : result.values[i] * exp_widening(attributes->scale * (max - value));
         }
     }
     return result;
@@ -68,10 +69,11 @@ static void generate_masked_softmax(struct generator *gen)
     generate_output(gen, OUT, &gen->shape);
 }
 
-static void expect_masked_softmax(struct trial *trial, const struct test_case *test, struct expected *expected)
+static void expect_masked_softmax(struct trial *trial, const struct test_case *test,
+                                  struct expected *expected)
 {
-    expected[OUT] =
-        exact_masked_softmax(trial, &test->operands[X].array, &test->operands[MASK].array, &test->attributes);
+    expected[OUT] = exact_masked_softmax(trial, &test->operands[X].array, &test->operands[MASK].array,
+                                         &test->attributes);
 }
 
 /* clang-format off */
@@ -90,7 +92,8 @@ static const struct worked_case worked[] = {
 
 static xg_value *record(xg_tape *tape, const struct formula_arguments *arguments)
 {
-    return xg_tape_masked_softmax(tape, arguments->x, arguments->mask, 0.7, arguments->attributes.axis, NULL);
+    return xg_tape_masked_softmax(tape, arguments->x, arguments->mask, 0.7, arguments->attributes.axis,
+                                  NULL);
 }
 
 static xg_value *record_causal(xg_tape *tape, xg_value *x)

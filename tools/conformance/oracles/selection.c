@@ -134,7 +134,8 @@ static void generate_select_grad(struct generator *gen)
 
 static void expect_select_grad(struct trial *trial, const struct test_case *test, struct expected *expected)
 {
-    const struct array *out_grad = &test->operands[OUT_GRAD].array, *mask = &test->operands[GRAD_MASK].array;
+    const struct array *out_grad = &test->operands[OUT_GRAD].array,
+                       *mask = &test->operands[GRAD_MASK].array;
     const struct shape *x = &test->operands[X_GRAD].array.shape;
     struct shape full = shape_broadcast(x, &mask->shape);
     struct array terms = array_create(trial, out_grad->dtype, &full);
@@ -219,7 +220,8 @@ static void generate_scatter_grad(struct generator *gen)
 {
     int variant = next_variant(gen, VARIANTS);
     struct shape x = generate_narrower(gen, 0.25), mask = generate_mask_shape(gen, 0.45);
-    int64_t selected = count_selected(generate_input(gen, GRAD_MASK, generate_mask(gen, &mask)), &gen->shape);
+    int64_t selected =
+        count_selected(generate_input(gen, GRAD_MASK, generate_mask(gen, &mask)), &gen->shape);
     generate_input(gen, OUT_GRAD, generate_values(gen, gen->test.dtype, &gen->shape, ANY_SPECIAL));
     struct shape source = generate_compressed_shape(gen, variant, selected);
     if (random_chance(gen->random, 0.75))
@@ -228,14 +230,16 @@ static void generate_scatter_grad(struct generator *gen)
         generate_gradient(gen, SOURCE_GRAD, &source, random_chance(gen->random, 0.2));
 }
 
-static void expect_scatter_grad(struct trial *trial, const struct test_case *test, struct expected *expected)
+static void expect_scatter_grad(struct trial *trial, const struct test_case *test,
+                                struct expected *expected)
 {
-    const struct array *out_grad = &test->operands[OUT_GRAD].array, *mask = &test->operands[GRAD_MASK].array;
+    const struct array *out_grad = &test->operands[OUT_GRAD].array,
+                       *mask = &test->operands[GRAD_MASK].array;
     struct test_case of_fill = *test;
     of_fill.operands[SOURCE_GRAD] = (struct operand){0};
     masked_fill_grad_oracle.expect(trial, &of_fill, expected);
-    expected[SOURCE_GRAD] =
-        (struct expected){.bits = compress(trial, out_grad, mask, &test->operands[SOURCE_GRAD].array.shape)};
+    expected[SOURCE_GRAD] = (struct expected){
+        .bits = compress(trial, out_grad, mask, &test->operands[SOURCE_GRAD].array.shape)};
     expected[SCATTER_COUNT] = expect_count(trial, count_selected(mask, &out_grad->shape));
 }
 

@@ -178,4 +178,11 @@ INLINE step paired_step(int64_t index, int64_t first, int slot)
             STORE_OUTER(s, expression)                                                                     \
     } while (0)
 
+/* Stores zeros as the results of the inner strip `s`, from element `first` to the tile's end. */
+INLINE void store_zeros_from(const subtile *s, int64_t first)
+{
+    if (first < s->tile->length)
+        memset(s->out.data + first * ELEMENT_BYTES, 0, (size_t)((s->tile->length - first) * ELEMENT_BYTES));
+}
+
 #endif

@@ -48,21 +48,27 @@ INLINE void start_at_strip(matrix *rest, const matrix *operand, int64_t first, b
     rest->data = operand->data + first * rest->row_step;
 }
 
+/* Makes the strips of `s` cover `length` elements of each slice. An inner strip needs at least a vector. */
+INLINE void set_length(subtile *s, int64_t length)
+{
+    uint64_t elements = (uint64_t)length;
+    s->steps = (int64_t)(s->inner ? (elements + LANES - 1) / LANES : elements);
+    s->whole_steps = (int64_t)(s->inner ? elements / LANES : elements);
+    s->last = (s->inner ? length : min(s->tile->lanes, s->strips * LANES)) - LANES;
+    s->fresh = lanes_from((int64_t)(-elements % LANES));
+}
+
 /* Sets `s` to `strips` strips of `tile`, from strip `first` on. `inner` must be a constant. A subtile is
  * always passed by address, because a compiler that copied it would no longer keep it in registers. */
 INLINE void find_subtile(subtile *s, const xg_cpu_tile *tile, bool inner, int64_t first, int64_t strips)
 {
-    uint64_t length = (uint64_t)tile->length;
     s->tile = tile;
     s->inner = inner;
     s->flushes_steps = tile->step_target.data;
     s->pending = tile->pending;
     s->first = first;
     s->strips = inner ? 1 : strips;
-    s->steps = (int64_t)(inner ? (length + LANES - 1) / LANES : length);
-    s->whole_steps = (int64_t)(inner ? length / LANES : length);
-    s->last = (inner ? tile->length : min(tile->lanes, strips * LANES)) - LANES;
-    s->fresh = lanes_from((int64_t)(-length % LANES));
+    set_length(s, tile->length);
     start_at_strip(&s->in[0], &tile->in[0], first, inner);
     start_at_strip(&s->in[1], &tile->in[1], first, inner);
     start_at_strip(&s->out, &tile->out, first, inner);
@@ -104,7 +110,7 @@ INLINE void find_tiny_subtile(subtile *s, const xg_cpu_tile *tile)
     do {                                                                                                   \
         const int64_t count = (tile)->strips;                                                              \
         subtile each;                                                                                      \
-        const subtile *s = &each;                                                                          \
+        subtile *const s = &each;                                                                          \
         if ((tile)->inner) {                                                                               \
             for (find_subtile(&each, tile, true, 0, 1); each.first < count; next_subtile(&each))           \
                 (call);                                                                                    \

@@ -28,12 +28,15 @@ typedef enum {
     PASS_COUNT
 } tile_pass;
 
-/* A role says how the engine brings an operand to the kernel. Each output role may occur only once. */
+/* A role says how the engine brings an operand to the kernel. Only the first and the third may occur twice.
+ */
 typedef enum {
     ELEMENT_IN = 1, /* It has a value for each element, and arrives in tile->in. */
     ELEMENT_OUT,    /* It has a value for each element, and leaves from tile->out. */
     SLICE_IN,       /* It has a value for each slice, and arrives in tile->slice_in. */
-    SLICE_OUT       /* It has a value for each slice, and leaves from tile->slice_out. */
+    SLICE_OUT,      /* It has a value for each slice, and leaves from tile->slice_out. */
+    MASK_IN,        /* It has a bool for each element, and arrives in tile->mask. */
+    INDEX_IN        /* It has an integer for each slice, and arrives in tile->indices. */
 } operand_role;
 
 enum {
@@ -55,21 +58,27 @@ typedef struct pending_results {
 
 typedef struct xg_cpu_tile {
     const xg_call *call; /* for the op's attributes */
+    double constant;     /* whatever the op's launcher computed for the whole call */
     bool inner;          /* the orientation */
     bool is_transposed;  /* made from short rows, so that all operands are buffers of one shape */
     int64_t strips;
     int64_t length; /* elements of each slice that the tile holds */
     int64_t lanes;  /* elements in a step of all the strips of an outer tile; at least a vector */
     int64_t segment, segments; /* this segment's number, and how many a slice has */
+    int64_t start;             /* elements of each slice before this segment */
 
     /* Operands of one role are numbered in the call's order. Each matrix has a row for each strip and a
      * column for each step. `out` may be the same memory as the last input. */
     matrix in[MAX_ELEMENT_INPUTS], out;
     int64_t ahead[MAX_ELEMENT_INPUTS]; /* bytes from an input's vector to the one to prefetch with it */
 
-    /* These have a compute_t for each slice. An input is NULL if the call lacks it. */
+    /* This is like an input, but has a byte for each lane. Its data is NULL if the call lacks it. */
+    matrix mask;
+
+    /* These have a compute_t, or an int64_t, for each slice. Each is NULL if the call lacks it. */
     const char *slice_in[MAX_SLICE_INPUTS];
     char *slice_out;
+    const int64_t *indices;
 
     /* One of these is set when the kernel should use non-temporal stores; results.h then does the work.
      * With `pending`, an inner tile's `out` is a gapless buffer that results may bypass. With data in
@@ -84,7 +93,8 @@ typedef struct xg_cpu_tile {
 
 /* This is all that the engine knows about an op. A kernel fills it in with SLICE_OP, from slice_op.h. */
 typedef struct xg_cpu_slice_op {
-    operand_role roles[XG_MAX_OPERANDS]; /* in the order of the call's operands; 0 after the last */
+    operand_role
+        roles[XG_MAX_OPERANDS]; /* in the order of the call's operands; 0 from the first that has none */
 
     void (*run)(const xg_cpu_tile *tile, tile_pass pass);
 
