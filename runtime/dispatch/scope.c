@@ -115,8 +115,12 @@ xg_attributes xg_scope_call(xg_scope *s, xg_request request)
 
 xg_value *xg_call_into_new(xg_scope *s, xg_request request, const xg_value *model)
 {
+    const xg_signature *signature = request.operation->signature;
+    int index = xg_operand_count(signature) - 1;
+    while (signature->parameters[index].dtype)
+        index--;
     xg_value *result = xg_new_like(s, model);
-    request.tensors[xg_operand_count(request.operation->signature) - 1] = &result->tensor;
+    request.tensors[index] = &result->tensor;
     xg_scope_call(s, request);
     return result;
 }

@@ -109,8 +109,8 @@ xg_value *xg_record(xg_scope *s, xg_value *value, xg_node node);
  * left them, with the options read and the axis resolved. */
 xg_attributes xg_scope_call(xg_scope *s, xg_request request);
 
-/* Runs an op whose one output is a new value with the dtype and shape of `model`, and returns that
- * value. */
+/* Runs an op into a new value with the dtype and shape of `model`, and returns that value. It stands for
+ * the op's last output, apart from a count. */
 xg_value *xg_call_into_new(xg_scope *s, xg_request request, const xg_value *model);
 
 /* These count references to a value's memory. xg_release ignores NULL. */
