@@ -64,9 +64,11 @@ static xg_value *product_gradient(void *user, xg_tape *tape, xg_value *const *in
 /* Multiplies two values of one shape in a custom node, whose gradient is made of custom nodes too. */
 static xg_value *custom_product(xg_tape *tape, xg_value *a, xg_value *b)
 {
-    xg_tensor product = xg_tape_tensor(tape, xg_tape_multiply(tape, a, b));
-    return xg_tape_custom(tape, xg_tape_input(tape, &product), 2, (xg_value *[]){a, b}, product_gradient,
-                          NULL);
+    xg_tensor shape = xg_tape_tensor(tape, a);
+    xg_value *product = xg_tape_alloc(tape, shape.dtype, shape.rank, shape.shape);
+    xg_tensor target = xg_tape_tensor(tape, product);
+    xg_tape_read(tape, xg_tape_multiply(tape, a, b), &target);
+    return xg_tape_custom(tape, product, 2, (xg_value *[]){a, b}, product_gradient, NULL);
 }
 
 static xg_value *custom(xg_tape *tape, xg_value *x, xg_value *y)
