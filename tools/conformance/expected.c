@@ -103,7 +103,7 @@ struct array expected_round(struct trial *trial, const struct expected *expected
     return array;
 }
 
-static extended error_bound(xg_dtype dtype, extended exact, extended scale)
+extended error_bound(xg_dtype dtype, extended exact, extended scale)
 {
     const struct float_format *stored = stored_format(dtype), *computed = compute_format(dtype);
     extended ulp = fabsl(exact) * stored->epsilon;

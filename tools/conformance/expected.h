@@ -48,6 +48,9 @@ static inline extended exp_widening(extended logarithm)
  * by `factor`. */
 extended underflow_scale(xg_dtype dtype, extended factor);
 
+/* Returns how far a result in `dtype` may be from `exact`. `scale` must not be negative. */
+extended error_bound(xg_dtype dtype, extended exact, extended scale);
+
 /* Fails the trial unless each element of `result` is within `bounds` times its error bound. The message
  * gives `name` and the first wrong element. */
 void expected_check(struct trial *trial, const char *name, const struct array *result,

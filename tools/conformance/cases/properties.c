@@ -60,24 +60,28 @@ static struct array out_after_step(struct trial *trial, const struct test_case *
  * random direction. For a linear op, such as the masked ones, this says that the gradient is its
  * adjoint. */
 static void check_slope(struct generator *gen, int input, const struct array *gradient,
-                        const struct array *out_grad)
+                        const struct expected *expected, const struct array *out_grad)
 {
     /* With this step, truncation and rounding each cause an error of about 1e-9 times `magnitude`. */
     const extended step = 0x1p-18L, tolerance = 1e-7L;
     struct array direction = generate_values(gen, gradient->dtype, &gradient->shape, 0);
     struct array ahead = out_after_step(gen->trial, &gen->test, input, &direction, step);
     struct array behind = out_after_step(gen->trial, &gen->test, input, &direction, -step);
-    extended claimed = 0, measured = 0, magnitude = DBL_MIN;
+    extended claimed = 0, measured = 0, magnitude = DBL_MIN, rounding = 0;
     for (int64_t i = 0; i < gradient->count; i++) {
         claimed += array_get(gradient, i) * array_get(&direction, i);
         magnitude += fabsl(array_get(gradient, i) * array_get(&direction, i));
+        /* Terms that cancel to 0, as in the loss of a single class, still leave their rounding errors. */
+        if (expected->scales && expected->scales[i] > 0)
+            rounding +=
+                error_bound(gradient->dtype, 0, expected->scales[i]) * fabsl(array_get(&direction, i));
     }
     for (int64_t i = 0; i < ahead.count; i++) {
         extended a = array_get(&ahead, i), b = array_get(&behind, i);
         measured += a == b ? 0 : array_get(out_grad, i) * (a - b) / (2 * step);
         magnitude += isfinite(a) ? fabsl(array_get(out_grad, i) * a) / 16 : 0;
     }
-    if (!trial_within(gen->trial, (double)(fabsl(claimed - measured) / (tolerance * magnitude))))
+    if (!trial_within(gen->trial, (double)(fabsl(claimed - measured) / (tolerance * magnitude + rounding))))
         trial_fail(gen->trial,
                    "along a direction in %s the gradient gives a slope of %.12Lg, and %s gives %.12Lg",
                    operand_name(&gen->test, input), claimed, xg_op_name(gen->test.signature->op), measured);
@@ -92,6 +96,8 @@ static void run_difference(struct trial *trial, const struct planned_case *plann
     case_run(trial, trial->context, &gen.test, outputs);
     struct test_case backward = gradient_case(&gen, planned->group, outputs);
     case_run(trial, trial->context, &backward, gradients);
+    struct expected expected[XG_MAX_OPERANDS];
+    case_expect(trial, &backward, expected);
     /* The gradient of the forward op's result comes before those of its inputs. */
     const struct array *out_grad = NULL;
     for (int i = 0; i < xg_operand_count(backward.signature); i++) {
@@ -99,7 +105,7 @@ static void run_difference(struct trial *trial, const struct planned_case *plann
         if (primal >= 0 && !out_grad)
             out_grad = &backward.operands[i].array;
         else if (primal >= 0)
-            check_slope(&gen, primal, &gradients[i], out_grad);
+            check_slope(&gen, primal, &gradients[i], &expected[i], out_grad);
     }
 }
 
