@@ -17,6 +17,7 @@ typedef struct expand_job {
 
 /* These are one worker's places in the operands that have an element for each of the mask's. */
 typedef struct expander {
+    bool has_x;
     reader mask, x;
     writer out;
 } expander;
@@ -56,7 +57,7 @@ static void expand_rows(const expand_job *job, expander *e, int64_t left, int64_
     reader_start(&source, &job->source, min(selected, job->selection.length));
     while (left > 0) {
         int64_t gap = xg_cpu_skip_run(&e->mask.cursor, false, left);
-        if (job->x.data)
+        if (e->has_x)
             xg_cpu_copy_through(&e->out, &e->x, gap, BYTES_AHEAD);
         else
             xg_cpu_write_zeros(&e->out, gap);
@@ -64,7 +65,7 @@ static void expand_rows(const expand_job *job, expander *e, int64_t left, int64_
                 supplied = min(run, source.cursor.left);
         xg_cpu_copy_through(&e->out, &source, supplied, BYTES_AHEAD);
         xg_cpu_write_zeros(&e->out, run - supplied);
-        if (job->x.data)
+        if (e->has_x)
             cursor_skip(&e->x.cursor, run);
         left -= gap + run;
     }
@@ -82,13 +83,13 @@ static int64_t expand_elements(const expand_job *job, expander *e, int64_t left,
     for (int64_t count; left > 0; left -= count) {
         /* A block may be longer than BLOCK_BYTES if no operand needs a buffer. */
         int64_t unbuffered = min(writer_direct_count(out), job->source.steps[0] ? s->length - selected : 0);
-        if (job->x.data)
+        if (e->has_x)
             unbuffered = min(unbuffered, cursor_dense_count(&e->x.cursor));
         unbuffered = min(min(unbuffered, left), s->words ? left : BLOCK_BYTES) & -MASK_WORD;
         count = max(unbuffered, min(s->block, left));
         destination expanded =
             count % MASK_WORD == 0 ? writer_destination(out, count) : (destination){out->buffer, false};
-        const char *x = job->x.data ? reader_next(&e->x, count) : NULL;
+        const char *x = e->has_x ? reader_next(&e->x, count) : NULL;
         /* The kernel reads whole words, so a last block that ends within one goes through the buffer. */
         if (x && count % MASK_WORD != 0)
             x = memcpy(out->buffer, x, (size_t)(count * job->x.width));
@@ -124,7 +125,8 @@ static void expand_chunk(void *argument, int64_t index, int worker)
     int64_t chunk = job->first + index;
     expander e;
     reader_start(&e.mask, &s->mask, chunk * s->chunk);
-    if (job->x.data)
+    e.has_x = job->x.data;
+    if (e.has_x)
         reader_start(&e.x, &job->x, chunk * s->chunk);
     writer_start(&e.out, &job->out, chunk * s->chunk);
     if (has_repeating_rows(&s->mask))
