@@ -83,19 +83,11 @@ static void launch(xg_frame *frame, const xg_request *request, xg_dtype dtype, c
     xg_plan_launch(&plan);
 }
 
-static xg_status check_scalar(const xg_request *request, int index, xg_error *error)
-{
-    if (request->tensors[index]->rank != 0)
-        return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "%s is %s, and must have rank 0",
-                       request->operation->signature->parameters[index].name,
-                       XG_SHAPE_TEXT(request->tensors[index]));
-    return XG_OK;
-}
-
+/* The dispatcher calls this and check_clip for each entry of the list. */
 static xg_status check_total(xg_request *request, xg_error *error)
 {
     return isnan(request->attributes.p) ? xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "p is NaN")
-                                        : check_scalar(request, TOTAL, error);
+                                        : xg_check_scalar(request, TOTAL, error);
 }
 
 /* Returns element `index` of a vector, as a view of rank 0. */
@@ -156,10 +148,8 @@ static void fused_total(xg_frame *frame, xg_request *request)
 
 static void store_norm(xg_scope *s, const xg_tensor *x, double p, const xg_tensor *out)
 {
-    xg_value *mark = s->last;
-    xg_p_norm_operation.rule(s, &(xg_request){&xg_p_norm_operation, .tensors = {x, out},
-                                              .attributes = {.axis = XG_ALL_AXES, .p = p}});
-    xg_release_handles_after(mark, NULL);
+    xg_run_rule(s->frame, &(xg_request){&xg_p_norm_operation, .tensors = {x, out},
+                                        .attributes = {.axis = XG_ALL_AXES, .p = p}});
 }
 
 static void total_rule(xg_scope *s, const xg_request *request)
@@ -196,7 +186,7 @@ static xg_status check_clip(xg_request *request, xg_error *error)
         return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "limit is %g, and must be positive", limit);
     if (isfinite(limit))
         request->attributes.limit = xg_clamp_to_normal(limit, request->dtype);
-    xg_status status = check_scalar(request, NORM, error);
+    xg_status status = xg_check_scalar(request, NORM, error);
     return status == XG_OK ? xg_check_same_shape(request, OUT, X, error) : status;
 }
 
@@ -217,6 +207,7 @@ static void launch_clip(xg_frame *frame, const xg_request *request, xg_dtype dty
             entries[length++] = clips_directly(frame, &x[i], &out[i]) ? entry_of(&x[i], &out[i])
                                                                       : entry_of_copy(frame, &x[i]);
     launch(frame, request, dtype, entries, length, norm);
+    /* The entries that were clipped in a copy still have to reach their outputs. */
     const xg_list_entry *entry = entries;
     for (size_t i = 0; i < request->attributes.count; i++) {
         if (!belongs(&x[i], dtype))

@@ -11,7 +11,7 @@ static xg_status check(xg_request *request, xg_error *error)
     xg_status status = xg_check_broadcast(request, X, OUT, error);
     if (status == XG_OK)
         status = xg_check_broadcast(request, MASK, OUT, error);
-    return status == XG_OK ? xg_check_count(request->tensors[COUNT], error) : status;
+    return status == XG_OK ? xg_check_scalar(request, COUNT, error) : status;
 }
 
 static void fused(xg_frame *frame, xg_request *request)
@@ -51,7 +51,7 @@ static xg_status check_grad(xg_request *request, xg_error *error)
     xg_status status = xg_check_broadcast(request, GRAD_MASK, OUT_GRAD, error);
     if (status == XG_OK)
         status = xg_check_broadcast(request, X_GRAD, OUT_GRAD, error);
-    return status == XG_OK ? xg_check_count(request->tensors[COUNT], error) : status;
+    return status == XG_OK ? xg_check_scalar(request, COUNT, error) : status;
 }
 
 /* Returns the part of the request that gives source_grad and count, in masked_select's order. It keeps its

@@ -9,7 +9,7 @@ static xg_status check_roles(const xg_request *request, xg_selection_roles role,
     xg_request uncompressed = *request;
     uncompressed.tensors[role.compressed] = NULL;
     xg_shape shape;
-    xg_status status = xg_check_count(request->tensors[role.count], error);
+    xg_status status = xg_check_scalar(request, role.count, error);
     return status == XG_OK ? xg_common_shape(&uncompressed, 0, role.count - 1, &shape, error) : status;
 }
 

@@ -4,14 +4,6 @@
 
 #include <inttypes.h>
 
-xg_status xg_check_count(const xg_tensor *count, xg_error *error)
-{
-    if (count && count->rank != 0)
-        return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "count is %s, and must have rank 0",
-                       XG_SHAPE_TEXT(count));
-    return XG_OK;
-}
-
 xg_status xg_explain_length(const int64_t record[XG_RECORD_WORDS], xg_error *error)
 {
     static const char *const compressed[XG_OP_END] = {[XG_OP_MASKED_SELECT] = "out",

@@ -14,9 +14,6 @@ typedef struct xg_selection_roles {
 
 static const xg_selection_roles XG_COMPRESSING = {.expanded = 0, .mask = 1, .compressed = 2, .count = 3};
 
-/* Checks that `count`, which may be NULL, has rank 0. */
-xg_status xg_check_count(const xg_tensor *count, xg_error *error);
-
 /* Words the record of a length that differs from the number selected. */
 xg_explain xg_explain_length;
 

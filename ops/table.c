@@ -32,6 +32,15 @@ xg_status xg_check_same_shape(const xg_request *request, int index, int model, x
                    XG_SHAPE_TEXT(wanted));
 }
 
+xg_status xg_check_scalar(const xg_request *request, int index, xg_error *error)
+{
+    const xg_tensor *view = request->tensors[index];
+    if (!view || view->rank == 0)
+        return XG_OK;
+    return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "%s is %s, and must have rank 0",
+                   request->operation->signature->parameters[index].name, XG_SHAPE_TEXT(view));
+}
+
 double xg_clamp_to_normal(double number, xg_dtype dtype)
 {
     return xg_dtypes[dtype].compute == XG_FLOAT32 ? fmin(fmax(number, FLT_MIN), FLT_MAX)

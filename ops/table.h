@@ -23,6 +23,9 @@ static inline xg_status xg_check_broadcast(const xg_request *request, int index,
 /* Checks that operand `index` of the request, if it is present, has the shape of operand `model`. */
 xg_status xg_check_same_shape(const xg_request *request, int index, int model, xg_error *error);
 
+/* Checks that operand `index` of the request, if it is present, has rank 0. */
+xg_status xg_check_scalar(const xg_request *request, int index, xg_error *error);
+
 /* Returns the positive `number`, or the nearest normal number of the type that `dtype` is computed in if it
  * lies outside their range. */
 double xg_clamp_to_normal(double number, xg_dtype dtype);
