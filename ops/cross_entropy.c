@@ -23,9 +23,9 @@ static int loss_index(const xg_request *request)
 
 static xg_status read_options(xg_request *request, xg_error *error)
 {
-    xg_loss_options options;
     if (!request->options)
         return XG_OK;
+    xg_loss_options options;
     if (xg_copy_options(&options, sizeof options, request->options, "xg_loss_options", error) != XG_OK)
         return XG_ERROR_INVALID_ARGUMENT;
     if (options.flags & ~(uint64_t)(XG_LOSS_MEAN | XG_LOSS_IGNORE))
@@ -67,8 +67,8 @@ static xg_status explain_label(const int64_t record[XG_RECORD_WORDS], xg_error *
                    xg_op_name((xg_op)record[0]), record[1], record[2]);
 }
 
-/* Returns a value that broadcasts to `labels` in the compute dtype, and in a shape that broadcasts along
- * the slices of x. */
+/* Returns `value`, which broadcasts to `labels`, in its compute dtype and with one element for each slice
+ * of x, the axis being kept as 1. */
 static xg_value *per_slice(xg_scope *s, xg_value *value, const xg_tensor *labels, const xg_tensor *x,
                            int axis)
 {
@@ -111,12 +111,12 @@ static void fused(xg_frame *frame, xg_request *request)
     xg_scope_end(&s);
 }
 
-/* The formulas below share these. All but the first three have one element for each slice, or just one. */
+/* The formulas below share these. */
 typedef struct loss_input {
-    xg_value *shifted; /* x less its maximum, and 0 throughout an ignored slice */
-    xg_value *exponentials;
-    xg_value *is_label;
-    xg_value *labels, *ignored, *sum, *divisor;
+    /* These have the shape of x. `shifted` is x less its maximum, and 0 throughout an ignored slice. */
+    xg_value *shifted, *exponentials, *is_label;
+    xg_value *labels, *ignored, *sum; /* one element for each slice; `sum` is that of the exponentials */
+    xg_value *divisor;                /* one element */
     int axis;
     int64_t classes;
     double smoothing;

@@ -72,7 +72,7 @@ static xg_request x_part(const xg_request *request)
                         .dtype = request->dtype};
 }
 
-static bool selects(const xg_request *request)
+static bool needs_source_part(const xg_request *request)
 {
     return request->tensors[SOURCE_GRAD] || request->tensors[COUNT];
 }
@@ -84,7 +84,7 @@ static void fused_grad(xg_frame *frame, xg_request *request)
         xg_run_rule(frame, request);
         return;
     }
-    if (selects(request))
+    if (needs_source_part(request))
         xg_launch_compress(frame, &source);
     if (xg_failed(frame) || !request->tensors[X_GRAD])
         return;
@@ -95,7 +95,7 @@ static void fused_grad(xg_frame *frame, xg_request *request)
 static void grad_rule(xg_scope *s, const xg_request *request)
 {
     xg_request source = source_part(request), x = x_part(request);
-    if (selects(request))
+    if (needs_source_part(request))
         xg_compress(s, &source);
     x.operation->rule(s, &x);
 }

@@ -8,14 +8,14 @@
 enum { X, MASK, OUT };
 enum { GRAD_OUT, OUT_GRAD, X_GRAD };
 
-/* A kernel finds a slice's row from the strides of this extra operand. */
+/* A kernel finds a slice's row from this extra operand, which has strides but no data. */
 enum { ROW = 3 };
 
 static xg_status read_options(xg_request *request, xg_error *error)
 {
-    xg_softmax_options options;
     if (!request->options)
         return XG_OK;
+    xg_softmax_options options;
     if (xg_copy_options(&options, sizeof options, request->options, "xg_softmax_options", error) != XG_OK)
         return XG_ERROR_INVALID_ARGUMENT;
     if (options.flags & ~(uint64_t)XG_SOFTMAX_CAUSAL)
@@ -35,7 +35,7 @@ static xg_status check_causal(xg_request *request, xg_error *error)
         return xg_fail(error, XG_ERROR_INVALID_ARGUMENT,
                        "XG_SOFTMAX_CAUSAL needs rank 2 or more and the last axis, but %s is %s%s",
                        request->operation->signature->parameters[0].name, XG_SHAPE_TEXT(x),
-                       x->rank < 2 ? "" : " and the axis is another");
+                       x->rank < 2 ? "" : " and the axis is not its last");
     /* Beyond these bounds, everything or nothing is hidden already. */
     int64_t rows = x->shape[x->rank - 2], columns = x->shape[x->rank - 1];
     if (attributes->diagonal < -rows)
@@ -58,6 +58,8 @@ static xg_status check(xg_request *request, xg_error *error)
     return status == XG_OK && request->attributes.flags ? check_causal(request, error) : status;
 }
 
+/* Under XG_SOFTMAX_CAUSAL the operand ROW is [rows, 1] with strides [1, 0], so that its offset in the nest
+ * is the index along the second last axis, however the planner merges and sorts the axes. */
 static void fused(xg_frame *frame, xg_request *request)
 {
     xg_request with_row = *request;

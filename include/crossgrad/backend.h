@@ -62,7 +62,8 @@ enum {
     /* data points to one element in host memory, to be read before the kernel returns. All strides are
      * 0. Only copy's source (then in the target's dtype) and masked_fill's value come this way. */
     XG_OPERAND_CONSTANT = 1,
-    /* Add to this output instead of overwriting it. Only for the two masked gradients. */
+    /* Add to this output instead of overwriting it. Only for the gradients of masked_fill and
+       masked_select. */
     XG_OPERAND_ACCUMULATE = 2
 };
 
@@ -157,7 +158,8 @@ enum {
  */
 enum { XG_CALL_INVERT_MASK = 1, XG_CALL_CHECK_LENGTH = 2 };
 
-/* One tensor of a list: `length` elements, at least one, without gaps, from byte `offset` of `data`. */
+/* One tensor of a list: `length` elements, at least one, without gaps, from byte `offset` of `data`. As an
+ * element of an array, it never grows. */
 typedef struct xg_list_entry {
     void *data;
     uint64_t offset;
@@ -262,9 +264,10 @@ typedef struct xg_backend {
      * destroyed. */
     uint64_t (*capture_id)(xg_queue *queue);
 
-    /* These kernels take calls in which operands that ops.h allows to be float32 are so, beside data in the
-     * entry's dtypes, which are float16 or bfloat16. The list ends with a zeroed entry. Such a call never
-     * reaches `kernels`, except for the ops whose kernels have those operands in the compute dtype anyway.
+    /* These kernels take the wide calls: those whose dtype is float16 or bfloat16, and whose out, out_grad,
+     * value_grad or y is float32 as ops.h allows. The list ends with a zeroed entry. A wide call never
+     * reaches `kernels`. Without an entry here, it runs as a float32 call on widened copies, or by the
+     * composite rule.
      */
     const xg_kernel_entry *wide_kernels;
 } xg_backend;

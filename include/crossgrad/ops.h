@@ -3,19 +3,23 @@
  * Inputs come first, then attributes, then outputs. Views are only read, and are not needed after the
  * call; the memory behind an output is overwritten whole, or added to under XG_TENSOR_ACCUMULATE.
  *
+ * Any thread may call; calls on one context take turns, and take effect in order. A call that fails returns
+ * a status, and xg_last_error() names the cause. One that is refused for its arguments has written nothing.
+ *
  * An operand is on the context's device or in host memory, with any strides. A call has finished with
  * host memory when it returns; device memory must live until the queue has passed the call. Data
  * operands share one dtype, a mask is XG_BOOL, and broadcasting is NumPy's.
  *
- * An output may be the very view of the input that it mirrors (x for out, out_grad for x_grad), except
- * in masked_select, p_norm and their gradients. It may overlap nothing else.
+ * An output may be the very view, dtype included, of the input that it mirrors (x for out, out_grad for
+ * x_grad), except in masked_select, p_norm, their gradients and total_norm. It may overlap nothing else,
+ * unless its function says so.
  *
  * Beside float16 or bfloat16 data, these operands may be float32, and are then rounded only to that:
  * masked_fill's value_grad; out of p_norm and of the softmaxes, and out together with out_grad in their
  * gradients; loss, loss_grad and norm; and y together with out in scale_add.
  *
  * A struct of options starts with the caller's sizeof, and grows only at its end. NULL stands for all
- * zeros, and an unknown flag is refused.
+ * zeros, and an unknown flag is refused. Like an array of views, it is not needed after the call.
  */
 #ifndef CROSSGRAD_OPS_H
 #define CROSSGRAD_OPS_H
@@ -116,7 +120,7 @@ enum { XG_SOFTMAX_CAUSAL = 1 };
 typedef struct xg_softmax_options {
     size_t struct_size;
     uint64_t flags;   /* XG_SOFTMAX_* */
-    int64_t diagonal; /* with a cache of keys, their number */
+    int64_t diagonal; /* 0 for a square; with a cache of earlier keys, their number */
 } xg_softmax_options;
 
 /* out is the softmax of scale * x over the entries that are not hidden, and exactly 0 at the others. An
@@ -126,7 +130,8 @@ XG_API xg_status xg_masked_softmax(xg_context *context, const xg_tensor *x, cons
                                    double scale, int axis, const xg_softmax_options *options,
                                    const xg_tensor *out);
 
-/* An entry whose out is 0, or that the options hide, gets 0, and its out_grad is ignored. */
+/* x_grad is scale times softmax's gradient. An entry whose out is 0, or that the options hide, gets 0, and
+ * its out_grad is ignored. */
 XG_API xg_status xg_masked_softmax_grad(xg_context *context, const xg_tensor *out,
                                         const xg_tensor *out_grad, double scale, int axis,
                                         const xg_softmax_options *options, const xg_tensor *x_grad);
@@ -145,8 +150,8 @@ typedef struct xg_loss_options {
 
 /* A slice's loss is -sum(target * log_softmax(x)), where the target is 1 at the slice's label before it is
  * smoothed. labels is XG_INT32 or XG_INT64, with the shape of x and the axis dropped or kept as 1. loss has
- * the shape of labels, or rank 0 for their sum. A label outside the axis is reported as masked_select
- * reports a wrong length. */
+ * the shape of labels, or rank 0 for their sum. A label that is outside the axis and not ignored is
+ * reported as masked_select reports a wrong length, and the outputs are then unspecified. */
 XG_API xg_status xg_cross_entropy(xg_context *context, const xg_tensor *x, const xg_tensor *labels,
                                   int axis, const xg_loss_options *options, const xg_tensor *loss);
 
@@ -171,19 +176,19 @@ XG_API xg_status xg_p_norm(xg_context *context, const xg_tensor *x, double p, in
 XG_API xg_status xg_p_norm_grad(xg_context *context, const xg_tensor *x, const xg_tensor *out,
                                 const xg_tensor *out_grad, double p, int axis, const xg_tensor *x_grad);
 
-/* out, of rank 0, is the p_norm of the elements of `count` tensors together. If out is float32, they may
- * mix float16, bfloat16 and float32. */
+/* out, of rank 0, is the p_norm of the elements of `count` tensors together; count may be 0. If out is
+ * float32, they may mix float16, bfloat16 and float32. */
 XG_API xg_status xg_total_norm(xg_context *context, size_t count, const xg_tensor x[], double p,
                                const xg_tensor *out);
 
-/* out[i] = x[i] * limit / norm, or x[i] itself if norm <= limit. norm has rank 0, and limit is positive.
- * out[i] has the dtype and shape of x[i], and may be its view. Different entries must not overlap, which is
- * not checked. */
+/* out[i] = x[i] * limit / norm, or x[i] itself if norm <= limit. norm has rank 0, and limit is positive. If
+ * norm is float32, the dtypes may mix as in total_norm. out[i] has the dtype and shape of x[i], and may be
+ * its view. Different entries must not overlap, which is not checked. */
 XG_API xg_status xg_clip_by_norm(xg_context *context, size_t count, const xg_tensor x[],
                                  const xg_tensor *norm, double limit, const xg_tensor out[]);
 
-/* out = a * x + b * y, with a and b rounded to the compute dtype. x and y broadcast to out, which may be
- * the view of either. */
+/* out = a * x + b * y, with a and b rounded to float32 unless the data is float64. x and y broadcast to
+ * out, which may be the view of either. */
 XG_API xg_status xg_scale_add(xg_context *context, double a, const xg_tensor *x, double b,
                               const xg_tensor *y, const xg_tensor *out);
 

@@ -51,7 +51,7 @@ XG_API xg_value *xg_tape_softmax(xg_tape *tape, xg_value *x, int axis);
 XG_API xg_value *xg_tape_log_softmax(xg_tape *tape, xg_value *x, int axis);
 XG_API xg_value *xg_tape_logcumsumexp(xg_tape *tape, xg_value *x, int axis, uint32_t flags);
 
-/* mask may be NULL. */
+/* mask and options may be NULL. The options of this function and the next are not needed after the call. */
 XG_API xg_value *xg_tape_masked_softmax(xg_tape *tape, xg_value *x, xg_value *mask, double scale, int axis,
                                         const xg_softmax_options *options);
 
@@ -98,12 +98,16 @@ XG_API xg_value *xg_tape_alloc(xg_tape *tape, xg_dtype dtype, int rank, const in
  * It runs within xg_tape_gradient, on the calling thread, once for each input that needs a gradient. On
  * that thread it may use the context and the tape, except to destroy them or to take another gradient of
  * this tape. The values that it gets and makes are released when it returns. Under XG_GRADIENT_RECORD its
- * steps are recorded, so a gradient that it makes of steps and custom nodes can be differentiated again. */
+ * steps are recorded, so a gradient that it makes of steps and custom nodes can be differentiated again;
+ * what it writes straight into a value of xg_tape_alloc counts as a constant.
+ *
+ * The context stays locked meanwhile, so the callback must not wait for another thread that uses it. */
 typedef xg_value *xg_gradient_callback(void *user, xg_tape *tape, xg_value *const *inputs, size_t index,
                                        xg_value *out_grad);
 
 /* Returns `result`, which the app has computed from 1 to 4 inputs, as a value whose gradient reaches them
- * through the callback. The tape keeps the inputs' memory for it. `user` must last as long as the tape. */
+ * through the callback alone. The tape keeps the inputs' memory for it. `user` stays the app's, and must
+ * last until the last gradient that passes through the node. */
 XG_API xg_value *xg_tape_custom(xg_tape *tape, xg_value *result, size_t count, xg_value *const *inputs,
                                 xg_gradient_callback *gradient, void *user);
 

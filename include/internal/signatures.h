@@ -12,15 +12,21 @@ enum { XG_MAX_OPERANDS = 6 };
 /* The traits of a tensor parameter. */
 enum {
     XG_OUTPUT = 1,
-    XG_OPTIONAL = 2,     /* It may be NULL. */
-    XG_GRADIENT = 4,     /* It is an output that may have XG_TENSOR_ACCUMULATE. */
-    XG_IN_PLACE = 8,     /* An input and an output that both have this trait may be the same view. */
-    XG_CONVERTED = 16,   /* It may have any dtype, and is converted to the call's. */
-    XG_BY_VALUE = 32,    /* As a host scalar it is converted too, and reaches the kernel as a constant. */
-    XG_WIDE = 64,        /* Beside 16-bit floats it may be float32, as may all with this trait together. */
-    XG_WIDE_ALONE = 128, /* It may be float32 likewise, by itself. Kernels get it in the compute dtype. */
-    XG_LABELS = 256,     /* It is int32 or int64. */
-    XG_LIST = 512,       /* It is an array of as many tensors as the attribute `count` says. */
+    XG_OPTIONAL = 2,   /* It may be NULL. */
+    XG_GRADIENT = 4,   /* It is an output that may have XG_TENSOR_ACCUMULATE. */
+    XG_IN_PLACE = 8,   /* An input and an output that both have this trait may be the same view. */
+    XG_CONVERTED = 16, /* It may have any dtype, and is converted to the call's. */
+    XG_BY_VALUE = 32,  /* As a host scalar it is converted too, and reaches the kernel as a constant. */
+    XG_LABELS = 64,    /* It is int32 or int64. */
+    XG_LIST = 128,     /* It is an array of as many tensors as the attribute `count` says. */
+
+    /* Beside 16-bit floats, the operands with this trait may be float32, all of them or none. Such a call
+     * is wide, and goes to a backend's `wide_kernels`. */
+    XG_WIDE = 256,
+
+    /* Beside 16-bit floats it may be float32, whatever the other operands are. Its op hands it to kernels
+     * in the compute dtype either way, so it makes no call wide. */
+    XG_WIDE_ALONE = 512,
 };
 
 typedef struct xg_parameter {

@@ -3,8 +3,8 @@
  *
  * Operands broadcast. Arithmetic takes any real dtype, and gives its result in the compute dtype:
  * float32 for 16-bit floats, int64 for integers. So nothing is rounded to 16 bits until it is stored. */
-#ifndef XG_OPS_PRIMITIVES_H
-#define XG_OPS_PRIMITIVES_H
+#ifndef XG_RUNTIME_PRIMITIVES_H
+#define XG_RUNTIME_PRIMITIVES_H
 
 #include "runtime/dispatch/scope.h"
 

@@ -55,9 +55,11 @@ xg_value *xg_extremum_along(xg_scope *s, xg_function function, xg_value *x, int 
                                       : reduce(s, function, &x->tensor, shape.rank, shape.extents);
 }
 
+enum { SCAN_OPERANDS = 4 };
+
 /* `operands` are the terms, keys, sums and maxima, of which the keys and maxima may be NULL. A reverse
  * scan is a scan of flipped views. */
-static void launch_scan(xg_scope *s, xg_value *const operands[4], xg_direction direction)
+static void launch_scan(xg_scope *s, xg_value *const operands[SCAN_OPERANDS], xg_direction direction)
 {
     if (xg_scope_failed(s))
         return;
@@ -65,7 +67,7 @@ static void launch_scan(xg_scope *s, xg_value *const operands[4], xg_direction d
     xg_plan plan;
     xg_plan_start(&plan, s->frame, XG_OP_SCAN, sums->dtype, sums->rank, sums->shape);
     plan.call.along = 1U << direction.axis;
-    for (int i = 0; i < 4; i++) {
+    for (int i = 0; i < SCAN_OPERANDS; i++) {
         if (!operands[i])
             continue;
         xg_tensor view = operands[i]->tensor;

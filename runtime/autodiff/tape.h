@@ -1,6 +1,6 @@
 /* A tape's fields, and the functions with which each public function of a tape, a step, begins and ends. */
-#ifndef XG_OPS_TAPE_H
-#define XG_OPS_TAPE_H
+#ifndef XG_RUNTIME_TAPE_H
+#define XG_RUNTIME_TAPE_H
 
 #include "runtime/autodiff/primitives.h"
 

@@ -18,7 +18,7 @@ struct xg_context {
     /* The lock guards these. */
     xg_lock lock;
     int *_Atomic holder; /* the locking thread's count of locks held, which also identifies it */
-    int nested_calls;    /* calls in progress from a tape's gradient callback */
+    int nested_calls;    /* how often the holder has taken it again, as a gradient callback does */
     xg_queue queue;
     xg_cache cache;
     xg_deferred deferred;

@@ -54,7 +54,7 @@ static xg_status check_dtype(xg_request *request, int index, operand_summary *se
 /* Checks the operands that may be float32, once the others have given the call its dtype. */
 static xg_status check_wide_dtypes(xg_request *request, operand_summary *seen, xg_error *error)
 {
-    const xg_parameter *first = NULL; /* of those with the trait XG_WIDE */
+    const xg_parameter *previous = NULL; /* The operands with the trait XG_WIDE must agree with this one. */
     for (uint32_t rest = seen->may_be_wide; rest; rest &= rest - 1) {
         int index = __builtin_ctz(rest);
         const xg_parameter *parameter = &request->operation->signature->parameters[index];
@@ -68,9 +68,9 @@ static xg_status check_wide_dtypes(xg_request *request, operand_summary *seen, x
             return explain_mismatch(parameter, dtype, seen->typed_by, request->dtype, error);
         if (!xg_has_trait(parameter, XG_WIDE))
             continue;
-        if (first && wide != request->wide)
-            return explain_mismatch(parameter, dtype, first, wide ? request->dtype : XG_FLOAT32, error);
-        first = parameter;
+        if (previous && wide != request->wide)
+            return explain_mismatch(parameter, dtype, previous, wide ? request->dtype : XG_FLOAT32, error);
+        previous = parameter;
         request->wide = wide;
     }
     return XG_OK;

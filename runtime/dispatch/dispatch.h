@@ -13,15 +13,19 @@ typedef struct xg_request {
     const xg_operation *operation;
     const xg_tensor *tensors[XG_MAX_OPERANDS];
     xg_attributes attributes;
-    const void *options; /* the app's struct or NULL; the op's check reads it into the attributes */
-    bool asynchronous;   /* Host memory may stay in use after the call returns. */
+    bool asynchronous; /* Host memory may stay in use after the call returns. */
+
+    /* The op's check reads this struct of the app's into the attributes. If it is NULL they stay as they
+     * are, so a tape can repeat those of an earlier call. */
+    const void *options;
 
     /* The dispatcher sets these. */
     xg_dtype dtype;   /* of the data; in a list, of its first entry */
     uint32_t outputs; /* Bit i is set if operand i is an output that is present. */
     bool wide;        /* The operands with the trait XG_WIDE are float32, and the call's dtype is not. */
 
-    /* In a list, the entries of these dtypes have been written by a fused kernel. */
+    /* If a kernel declines part of a list, the rule skips the entries of these dtypes, which are written.
+     */
     uint64_t finished_dtypes;
 } xg_request;
 
@@ -38,7 +42,7 @@ struct xg_operation {
     void (*fused)(xg_frame *frame, xg_request *request);
     void (*rule)(xg_scope *s, const xg_request *request);
 
-    xg_explain *explain; /* It words the error that the op's kernel may record, if there is such. */
+    xg_explain *explain; /* It words the op's deferred error, and is NULL if the op has none. */
 
     bool ordered;         /* The result depends on the order of the elements along the axis. */
     bool stages_operands; /* The op moves host operands itself, as it must if it takes a list. */
