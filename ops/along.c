@@ -89,14 +89,13 @@ static bool launch_if_one_axis(xg_frame *frame, const xg_request *request)
     return true;
 }
 
-/* Kernels take one axis and never accumulate, so here they get row-major inputs and a temporary in place of
- * `output`. To accumulate with a single rounding, those are in the compute dtype. */
-static void launch_on_copies(xg_frame *frame, const xg_request *request, int output)
+/* Launches the kernel on row-major inputs, whose axes all merge, and a temporary in place of `output`. With
+ * `widen`, those are in the compute dtype. */
+static void launch_on_copies(xg_frame *frame, const xg_request *request, int output, bool widen)
 {
     const xg_tensor *x = request->tensors[0], *target = request->tensors[output];
-    bool accumulates = target->flags & XG_TENSOR_ACCUMULATE;
     xg_request copied = *request;
-    if (accumulates) {
+    if (widen) {
         copied.dtype = xg_dtypes[request->dtype].compute;
         copied.wide = false;
     }
@@ -108,11 +107,11 @@ static void launch_on_copies(xg_frame *frame, const xg_request *request, int out
         xg_value *input = xg_borrow(&s, request->tensors[i]);
         if (input->tensor.dtype == XG_BOOL)
             input = xg_broadcast(&s, input, x->rank, x->shape);
-        else if (accumulates && xg_is_narrow_float(input->tensor.dtype))
+        else if (widen && xg_is_narrow_float(input->tensor.dtype))
             input = xg_widen(&s, input);
         copied.tensors[i] = &xg_contiguous(&s, input)->tensor;
     }
-    xg_value *result = xg_new(&s, accumulates ? copied.dtype : target->dtype, target->rank, target->shape);
+    xg_value *result = xg_new(&s, widen ? copied.dtype : target->dtype, target->rank, target->shape);
     copied.tensors[output] = &result->tensor;
     if (!xg_failed(frame))
         launch_if_one_axis(frame, &copied);
@@ -123,8 +122,11 @@ static void launch_on_copies(xg_frame *frame, const xg_request *request, int out
 void xg_launch_along(xg_frame *frame, xg_request *request)
 {
     int output = 31 - __builtin_clz(request->outputs);
-    if (request->tensors[output]->flags & XG_TENSOR_ACCUMULATE || !launch_if_one_axis(frame, request))
-        launch_on_copies(frame, request, output);
+    /* Kernels never accumulate. The sum is taken in the compute dtype, so that it is rounded only once. */
+    bool widen =
+        request->tensors[output]->flags & XG_TENSOR_ACCUMULATE || xg_lacks_wide_kernel(frame, request);
+    if (widen || !launch_if_one_axis(frame, request))
+        launch_on_copies(frame, request, output, widen);
 }
 
 xg_value *xg_slices(xg_scope *s, xg_value *x, int axis)

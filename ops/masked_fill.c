@@ -1,6 +1,7 @@
 /* masked_fill is out = mask ? value : x. */
 #include "ops/table.h"
 #include "runtime/autodiff/tape.h"
+#include "runtime/dispatch/staging.h"
 
 enum { X, MASK, VALUE, OUT };
 
@@ -95,22 +96,20 @@ static void launch_grad(xg_frame *frame, const xg_request *request, const xg_ten
     xg_plan_launch(&plan);
 }
 
-/* Launches a pass for value_grad alone. Kernels move elements only within one dtype, so a float32
- * value_grad that is not summed goes through a temporary. */
-static void launch_value_grad(xg_frame *frame, const xg_request *request, bool summed)
+/* Launches a pass for value_grad alone. With `widen`, it runs on a float32 copy of out_grad. */
+static void launch_value_grad(xg_frame *frame, xg_request request, bool summed, bool widen)
 {
-    const xg_tensor *value_grad = request->tensors[VALUE_GRAD];
-    if (summed || !request->wide) {
-        launch_grad(frame, request, summed ? NULL : value_grad, summed ? value_grad : NULL, !summed);
-        return;
+    const xg_tensor *value_grad = request.tensors[VALUE_GRAD];
+    xg_tensor widened;
+    if (widen) {
+        const xg_tensor *g = request.tensors[OUT_GRAD];
+        widened = xg_frame_temporary(frame, XG_FLOAT32, g->rank, g->shape);
+        xg_frame_copy(frame, g, &widened);
+        request.tensors[OUT_GRAD] = &widened;
+        request.dtype = XG_FLOAT32;
     }
-    xg_scope s;
-    xg_scope_begin(&s, frame);
-    xg_value *moved = xg_new(&s, request->dtype, value_grad->rank, value_grad->shape);
     if (!xg_failed(frame))
-        launch_grad(frame, request, &moved->tensor, NULL, true);
-    xg_store(&s, moved, value_grad);
-    xg_scope_end(&s);
+        launch_grad(frame, &request, summed ? NULL : value_grad, summed ? value_grad : NULL, !summed);
 }
 
 static void fused_grad(xg_frame *frame, xg_request *request)
@@ -123,13 +122,15 @@ static void fused_grad(xg_frame *frame, xg_request *request)
     }
     bool sum_x = x_grad && xg_count(x_grad) != count,
          sum_value = value_grad && xg_count(value_grad) != count;
-    if (x_grad && value_grad && sum_x != sum_value && (sum_value || !request->wide)) {
+    /* A wide kernel sums into float32, but moves elements only within one dtype. */
+    bool widen = (request->wide && !sum_value) || xg_lacks_wide_kernel(frame, request);
+    if (x_grad && value_grad && sum_x != sum_value && !widen) {
         launch_grad(frame, request, sum_x ? value_grad : x_grad, sum_x ? x_grad : value_grad, sum_x);
         return;
     }
     /* Here each output needs its own pass. x_grad comes last, because it may overwrite out_grad. */
     if (value_grad)
-        launch_value_grad(frame, request, sum_value);
+        launch_value_grad(frame, *request, sum_value, widen);
     if (xg_failed(frame))
         return;
     request->tensors[VALUE_GRAD] = NULL;

@@ -70,11 +70,10 @@ static inline xg_kernel *xg_find_kernel(const xg_device *device, xg_op op, xg_dt
     return xg_dtype_in(dtype, device->info.dtypes) ? device->owner->kernels[op - XG_FIRST_OP][dtype] : NULL;
 }
 
-/* Returns the kernel for a call that is `wide`, with float32 beside data in `dtype`, or else the usual one.
- */
-static inline xg_kernel *xg_find_wide_kernel(const xg_device *device, xg_op op, xg_dtype dtype, bool wide)
+/* Returns the kernel that takes float32 beside data in `dtype`, which the device must have, or NULL. */
+static inline xg_kernel *xg_find_wide_kernel(const xg_device *device, xg_op op, xg_dtype dtype)
 {
-    return wide ? device->owner->wide_kernels[op - XG_FIRST_OP][dtype] : xg_find_kernel(device, op, dtype);
+    return device->owner->wide_kernels[op - XG_FIRST_OP][dtype];
 }
 
 #endif

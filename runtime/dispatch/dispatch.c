@@ -16,8 +16,10 @@ static bool has_primitives(const xg_device *device, xg_dtype dtype)
 
 static bool tries_fused(const xg_context *context, const xg_operation *operation, xg_dtype dtype, bool wide)
 {
+    xg_op op = operation->signature->op;
     return (context->options.kernels != XG_KERNELS_COMPOSITE || !operation->rule) &&
-           xg_find_wide_kernel(context->device, operation->signature->op, dtype, wide);
+           (xg_find_kernel(context->device, op, wide ? XG_FLOAT32 : dtype) ||
+            (wide && xg_find_wide_kernel(context->device, op, dtype)));
 }
 
 static bool allows_rule(const xg_context *context, const xg_operation *operation)

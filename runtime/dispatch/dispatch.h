@@ -57,6 +57,14 @@ static inline xg_tensor xg_arm_record(xg_frame *frame, const xg_operation *opera
     return xg_deferred_arm(frame->context, operation->signature->op, operation->explain);
 }
 
+/* Returns whether the request is wide and the device has no kernel for that. The op's `fused` may then
+ * widen the 16-bit operands, and launch the float32 kernel. */
+static inline bool xg_lacks_wide_kernel(const xg_frame *frame, const xg_request *request)
+{
+    return request->wide &&
+           !xg_find_wide_kernel(frame->context->device, request->operation->signature->op, request->dtype);
+}
+
 /* Does all the work of an op's public function. */
 xg_status xg_dispatch(xg_context *context, xg_request *request);
 

@@ -180,7 +180,8 @@ void xg_plan_launch(xg_plan *plan)
     if (xg_failed(frame) || call->extents[call->rank - 1] == 0)
         return;
     xg_context *context = frame->context;
-    xg_kernel *kernel = xg_find_wide_kernel(context->device, call->op, call->dtype, plan->wide);
+    xg_kernel *kernel = plan->wide ? xg_find_wide_kernel(context->device, call->op, call->dtype)
+                                   : xg_find_kernel(context->device, call->op, call->dtype);
     frame->status = kernel ? kernel(&context->queue, call) : XG_DECLINED;
     if (call->op > XG_OP_COPY && frame->status != XG_DECLINED)
         frame->kernel = "fused";
