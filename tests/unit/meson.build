@@ -13,7 +13,7 @@ unit_dep = declare_dependency(
   ],
 )
 
-unit_tests = ['cache', 'dispatch', 'events', 'plugins', 'settings', 'tape', 'views']
+unit_tests = ['cache', 'dispatch', 'events', 'options', 'plugins', 'settings', 'tape', 'tape_custom', 'views']
 unit_tests += ['cpu_columns', 'cpu_large_tiles', 'cpu_long_data', 'cpu_numerics', 'cpu_pool', 'cpu_same_bits']
 unit_tests += ['cpu_slice_ops']
 if has_test_header['dlpack/dlpack.h']
@@ -21,6 +21,11 @@ if has_test_header['dlpack/dlpack.h']
 else
   test('dlpack', skip, args: 'dlpack/dlpack.h is not installed', suite: 'unit')
 endif
+
+# The suite's own library would bring in the shared one, beside the static one that has the mock's kernels.
+suite_objects = suite_library.extract_all_objects(recursive: false)
+released_backend = executable('released_backend', 'released_backend.c', objects: suite_objects, dependencies: unit_dep)
+test('released_backend', released_backend, suite: 'unit', timeout: 300)
 
 foreach name : unit_tests
   test(name, executable(name, name + '.c', dependencies: unit_dep), depends: example_plugin, suite: 'unit', timeout: 300)

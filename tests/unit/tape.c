@@ -1,50 +1,6 @@
 /* The tape's bookkeeping: errors, memory, and which kernels run. The conformance suite checks its calculus.
  */
-#include "tests/unit/support.h"
-
-#include <crossgrad/tape.h>
-
-static xg_context *context;
-static xg_tape *t;
-
-static void open_tape(void)
-{
-    context = open_mock((xg_context_options){0});
-    assert_ok(xg_tape_create(context, &t));
-}
-
-static void close_tape(void)
-{
-    xg_tape_destroy(t);
-    ck_assert_uint_eq(stats_of(context).in_use, 0);
-    xg_context_destroy(context);
-}
-
-static xg_value *input(xg_tensor tensor)
-{
-    return xg_tape_input(t, &tensor);
-}
-
-#define DOUBLES(...) input(VECTOR(((double[]){__VA_ARGS__}), XG_FLOAT64))
-
-static xg_value *gradient(xg_value *result, xg_value *x, uint32_t flags)
-{
-    xg_value *x_grad;
-    xg_tape_gradient(t, result, NULL, 1, &x, flags, &x_grad);
-    return x_grad;
-}
-
-static void assert_values(xg_value *value, int count, const double *expected)
-{
-    double got[8] = {0};
-    xg_tensor target = xg_host_tensor(got, XG_FLOAT64, SHAPE(count));
-    assert_ok(xg_tape_read(t, xg_tape_reshape(t, value, SHAPE(count)), &target));
-    for (int i = 0; i < count; i++)
-        ck_assert_double_eq_tol(got[i], expected[i], 1e-12);
-}
-
-#define ASSERT_VALUES(value, ...)                                                                          \
-    assert_values(value, COUNT_OF(((double[]){__VA_ARGS__})), (double[]){__VA_ARGS__})
+#include "tests/unit/tape_support.h"
 
 START_TEST(a_cube_has_its_three_derivatives)
 {
@@ -131,6 +87,86 @@ START_TEST(an_unrecorded_gradient_is_no_silent_constant)
 }
 END_TEST
 
+START_TEST(a_permutation_copies_nothing_and_its_gradient_undoes_it)
+{
+    xg_value *x = xg_tape_reshape(t, DOUBLES(1, 2, 3, 4, 5, 6), SHAPE(2, 1, 3));
+    long kernels = mock.kernels;
+    xg_value *permuted = xg_tape_permute(t, x, (int[]){-1, 0, 1});
+    xg_tensor view = xg_tape_tensor(t, permuted);
+    ck_assert(view.data == xg_tape_tensor(t, x).data && mock.kernels == kernels);
+    ck_assert(view.shape[0] == 3 && view.shape[1] == 2 && view.shape[2] == 1);
+    ASSERT_VALUES(permuted, 1, 4, 2, 5, 3, 6);
+    xg_value *weights = xg_tape_reshape(t, DOUBLES(10, 20, 30, 40, 50, 60), SHAPE(3, 2, 1));
+    ASSERT_VALUES(gradient(xg_tape_multiply(t, permuted, weights), x, 0), 10, 30, 50, 20, 40, 60);
+    ASSERT_VALUES(xg_tape_permute(t, xg_tape_scalar(t, XG_FLOAT64, 7), NULL), 7);
+}
+END_TEST
+
+START_TEST(the_app_fills_an_allocated_value)
+{
+    xg_value *x = xg_tape_alloc(t, XG_FLOAT64, SHAPE(2, 2));
+    xg_tensor view = xg_tape_tensor(t, x), row = VECTOR(((double[]){3, 4}), XG_FLOAT64);
+    ck_assert(view.device == xg_context_device(context) && view.strides[0] == 2 && view.strides[1] == 1);
+    assert_ok(xg_copy(context, &row, &view));
+    ASSERT_VALUES(x, 3, 4, 3, 4);
+    xg_value *unused = xg_tape_alloc(t, XG_INT8, 0, NULL);
+    ck_assert_uint_eq(stats_of(context).in_use, 512);
+    xg_tape_release(t, unused);
+    ck_assert_uint_eq(stats_of(context).in_use, 256);
+    ck_assert_ptr_nonnull(xg_tape_alloc(t, XG_BOOL, SHAPE(0, 5)));
+
+    mock.capacity = 1 << 20;
+    ck_assert_ptr_null(xg_tape_alloc(t, XG_FLOAT32, SHAPE(1 << 20)));
+    assert_fails(xg_tape_status(t), XG_ERROR_OUT_OF_MEMORY, "xg_tape_alloc");
+}
+END_TEST
+
+START_TEST(the_loss_of_16_bit_logits_is_float32)
+{
+    xg_value *x = xg_tape_cast(t, DOUBLES(-60000, 60000), XG_FLOAT16);
+    xg_value *loss = xg_tape_cross_entropy(t, x, xg_tape_scalar(t, XG_INT32, 0), 0, NULL);
+    ASSERT_VALUES(loss, 120000);
+    xg_value *x_grad = gradient(loss, x, _i ? XG_GRADIENT_RECORD : 0);
+    ck_assert_int_eq(xg_tape_tensor(t, x_grad).dtype, XG_FLOAT16);
+    ASSERT_VALUES(x_grad, -1, 1);
+}
+END_TEST
+
+enum { TRACE_SIZE = 1024 };
+
+static void append_line(void *trace, xg_log_level level, const char *message)
+{
+    size_t length = strlen(trace);
+    if (level == XG_LOG_TRACE)
+        snprintf((char *)trace + length, TRACE_SIZE - length, "%s\n", message);
+}
+
+/* The primitives within an op's composite rule belong to that op's one line. */
+START_TEST(the_trace_has_a_line_for_each_op_and_for_arithmetic)
+{
+    static char trace[TRACE_SIZE];
+    close_tape();
+    context = open_mock((xg_context_options){
+        .kernels = XG_KERNELS_COMPOSITE, .trace = 1, .log = append_line, .log_user = trace});
+    assert_ok(xg_tape_create(context, &t));
+    xg_value *x = DOUBLES(1, 2, 3);
+    xg_tape_sum(t, xg_tape_softmax(t, xg_tape_multiply(t, x, x), 0), 0);
+    char expected[TRACE_SIZE];
+    const char *variant = xg_context_variant(context);
+    snprintf(expected, sizeof expected,
+             "crossgrad: mock:0 map.multiply float64 loops[3] kernel=primitive variant=%s staged=0\n"
+             "crossgrad: mock:0 softmax float64 x[3] out[3] kernel=composite variant=%s staged=0\n"
+             "crossgrad: mock:0 reduce.add float64 loops[3] kernel=primitive variant=%s staged=0\n",
+             variant, variant, variant);
+    ck_assert_str_eq(trace, expected);
+
+    mock.fail_at = mock.calls + 1;
+    ck_assert_ptr_null(xg_tape_exp(t, x));
+    assert_contains(trace, "map.exp float64 loops[3]");
+    assert_contains(trace, "status=XG_ERROR_DEVICE");
+}
+END_TEST
+
 static const char *make_mistake(int number, xg_value *x)
 {
     xg_value *whole = xg_tape_cast(t, x, XG_INT32), *complex = xg_tape_cast(t, x, XG_COMPLEX64), *out;
@@ -169,6 +205,26 @@ static const char *make_mistake(int number, xg_value *x)
         return gradient(x, x, 2), "flags is 0x2";
     case 16:
         return xg_tape_gradient(t, x, DOUBLES(1), 1, &x, 0, &out), "seed is float64 [1]";
+    case 17:
+        return xg_tape_permute(t, x, NULL), "xg_tape_permute: axes is NULL";
+    case 18:
+        return xg_tape_permute(t, x, (int[]){1}), "axis 1";
+    case 19:
+        return xg_tape_permute(t, xg_tape_reshape(t, x, SHAPE(1, 2)), (int[]){1, -1}), "axis 1 twice";
+    case 20:
+        return xg_tape_alloc(t, 99, SHAPE(1)), "xg_tape_alloc: 99 is no dtype";
+    case 21:
+        return xg_tape_alloc(t, XG_INT8, SHAPE(2, -1)), "negative";
+    case 22:
+        return xg_tape_alloc(t, XG_INT8, 1, NULL), "NULL";
+    case 23:
+        return xg_tape_alloc(t, XG_INT8, XG_MAX_RANK + 1, (int64_t[XG_MAX_RANK + 1]){0}), "rank";
+    case 24:
+        return xg_tape_masked_scatter(t, x, xg_tape_equal(t, x, x), whole), "source has dtype int32";
+    case 25:
+        return xg_tape_masked_softmax(t, x, NULL, 0, 0, NULL), "scale is 0";
+    case 26:
+        return xg_tape_cross_entropy(t, x, whole, 0, NULL), "labels is [2]";
     default:
         return xg_tape_gradient(t, x, NULL, 1, &x, 0, NULL), "gradients is NULL";
     }
@@ -209,6 +265,10 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, the_masked_ops_keep_only_the_mask);
     tcase_add_test(tests, a_view_outlives_the_value_it_came_from);
     tcase_add_test(tests, an_unrecorded_gradient_is_no_silent_constant);
-    tcase_add_loop_test(tests, the_first_mistake_is_kept, 0, 18);
+    tcase_add_test(tests, a_permutation_copies_nothing_and_its_gradient_undoes_it);
+    tcase_add_test(tests, the_app_fills_an_allocated_value);
+    tcase_add_loop_test(tests, the_loss_of_16_bit_logits_is_float32, 0, 2);
+    tcase_add_test(tests, the_trace_has_a_line_for_each_op_and_for_arithmetic);
+    tcase_add_loop_test(tests, the_first_mistake_is_kept, 0, 28);
     tcase_add_test(tests, a_value_belongs_to_its_tape);
 }
