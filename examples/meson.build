@@ -2,6 +2,11 @@ subdir('plugin')
 
 mask_token = executable('mask_token', 'mask_token.c', dependencies: [crossgrad_dep, libm])
 gradient_penalty = executable('gradient_penalty', 'gradient_penalty.c', dependencies: crossgrad_dep)
+language_model = executable(
+  'masked_language_model',
+  ['language_model/main.c', 'language_model/product.c', 'language_model/text.c'],
+  dependencies: [crossgrad_dep, libm],
+)
 
 heterogeneous_example = executable('heterogeneous', 'heterogeneous.c', dependencies: crossgrad_dep)
 
