@@ -8,7 +8,7 @@
 #include <wchar.h>
 #include <wctype.h>
 
-enum { BYTE_ORDER_MARK = 0xFEFF };
+enum { BYTE_ORDER_MARK = 0xFEFF, NO_BREAK_SPACE = 0xA0 };
 
 /* `alphabet` holds the character of each class so far. */
 static void append(text *result, wint_t alphabet[MAX_CLASSES], wint_t character)
@@ -29,7 +29,7 @@ static const char *read_tokens(FILE *file, text *result)
     bool after_space = false;
     errno = 0;
     while (result->length < MAX_TOKENS && (character = fgetwc(file)) != WEOF && character != 0) {
-        if (iswspace(character)) {
+        if (iswspace(character) || character == NO_BREAK_SPACE) {
             after_space = result->length > 0;
         } else if (character != BYTE_ORDER_MARK) {
             if (after_space)
@@ -38,8 +38,9 @@ static const char *read_tokens(FILE *file, text *result)
             after_space = false;
         }
     }
-    /* UTF-16 can pass for UTF-8, except for its zero bytes. */
-    if (character == 0 || errno == EILSEQ)
+    if (character == 0)
+        return "this is not UTF-8 text: it holds a zero byte, as UTF-16 and binary files do";
+    if (errno == EILSEQ)
         return "this is not UTF-8 text; save it in that encoding";
     if (ferror(file))
         return strerror(errno);

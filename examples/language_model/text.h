@@ -1,4 +1,4 @@
-/* Reads a text file as a sequence of tokens, one for each character. */
+/* Reads a text file as a sequence of tokens, one for each Unicode code point. */
 #ifndef TEXT_H
 #define TEXT_H
 

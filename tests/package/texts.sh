@@ -7,8 +7,8 @@ folder=$(mktemp -d)
 trap 'rm -r "$folder"' EXIT
 export CROSSGRAD_BACKEND=cpu
 
-# This line has 4 kinds of character, in 7 kinds of byte.
-printf 'aé€ aé€ aé€ aé€ aé€\n' >"$folder/utf-8"
+# Characters are counted rather than bytes, and all white space is one kind.
+printf 'aé€ aé€\302\240aé€ \t aé€ aé€\n' >"$folder/utf-8"
 "$example" "$folder/utf-8" | grep '19 characters of 4 kinds'
 
 clean=$("$example" "$text")
