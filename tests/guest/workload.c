@@ -40,6 +40,13 @@ static void take_digest(workload *work)
     }
 }
 
+static xg_value *times_input(void *user, xg_tape *t, xg_value *const *inputs, size_t index,
+                             xg_value *out_grad)
+{
+    (void)user;
+    return xg_tape_multiply(t, out_grad, inputs[index]);
+}
+
 static xg_status run_tape(xg_context *context, const xg_tensor *host_x, const xg_tensor *host_mask,
                           const xg_tensor *y)
 {
@@ -50,6 +57,7 @@ static xg_status run_tape(xg_context *context, const xg_tensor *host_x, const xg
     xg_value *x = xg_tape_input(t, host_x), *mask = xg_tape_input(t, host_mask), *first, *second;
     xg_value *scores =
         xg_tape_softmax(t, xg_tape_masked_fill(t, x, mask, xg_tape_scalar(t, XG_FLOAT32, 1)), 0);
+    scores = xg_tape_custom(t, scores, 1, &scores, times_input, NULL);
     xg_value *picked = xg_tape_masked_select(t, xg_tape_logcumsumexp(t, scores, 1, XG_SCAN_REVERSE), mask);
     xg_tape_gradient(t, xg_tape_p_norm(t, picked, 3, 0), NULL, 1, &x, XG_GRADIENT_RECORD, &first);
     xg_tape_gradient(t, xg_tape_abs(t, first), NULL, 1, &x, 0, &second);
