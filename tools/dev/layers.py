@@ -31,6 +31,7 @@ STACKS = (
         "strided/",
         "primitives/ masked/",
         "slices/",
+        "scaling/",
         "backend.c",
     ),
     stack("backends/", "gpu/", "cuda/"),
