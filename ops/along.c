@@ -93,7 +93,8 @@ static bool launch_if_one_axis(xg_frame *frame, const xg_request *request)
  * `widen`, those are in the compute dtype. */
 static void launch_on_copies(xg_frame *frame, const xg_request *request, int output, bool widen)
 {
-    const xg_tensor *x = request->tensors[0], *target = request->tensors[output];
+    const xg_tensor *target = request->tensors[output];
+    xg_shape whole = xg_shape_of(request->tensors[0]);
     xg_request copied = *request;
     if (widen) {
         copied.dtype = xg_dtypes[request->dtype].compute;
@@ -106,7 +107,7 @@ static void launch_on_copies(xg_frame *frame, const xg_request *request, int out
             continue;
         xg_value *input = xg_borrow(&s, request->tensors[i]);
         if (input->tensor.dtype == XG_BOOL)
-            input = xg_broadcast(&s, input, x->rank, x->shape);
+            input = xg_broadcast(&s, input, whole.rank, whole.extents);
         else if (widen && xg_is_narrow_float(input->tensor.dtype))
             input = xg_widen(&s, input);
         copied.tensors[i] = &xg_contiguous(&s, input)->tensor;

@@ -10,6 +10,7 @@ static xg_tensor host_zeros(const int64_t shape[3])
         fputs("out of memory\n", stderr);
         exit(EXIT_FAILURE);
     }
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): The caller frees the view's data. */
     return xg_host_tensor(data, XG_FLOAT32, 3, shape);
 }
 

@@ -138,13 +138,14 @@ static xg_status check_pair(const xg_request *request, const xg_span spans[], in
 }
 
 /* Outputs come after inputs, so these loops meet each pair with an output in it once. */
-static xg_status check_overlap(const xg_request *request, const xg_span spans[], xg_error *error)
+static xg_status check_overlap(const xg_request *request, uint32_t outputs, const xg_span spans[],
+                               xg_error *error)
 {
 #pragma GCC unroll 5
     for (int output = 1; output < XG_MAX_OPERANDS; output++) {
-        if (!(request->outputs >> output))
+        if (!(outputs >> output))
             break;
-        if (!(request->outputs >> output & 1))
+        if (!(outputs >> output & 1))
             continue;
 #pragma GCC unroll 4
         for (int other = 0; other < output; other++)
@@ -163,6 +164,7 @@ static xg_status check_tensors(xg_context *context, xg_request *request)
     seen.device_dtypes = 0;
     seen.converted = -1;
     seen.may_be_wide = 0;
+    request->outputs = 0;
     int may_be_null = request->attributes.count ? XG_OPTIONAL : XG_OPTIONAL | XG_LIST;
 #pragma GCC unroll 6
     for (int i = 0; i < XG_MAX_OPERANDS; i++) {
@@ -174,13 +176,14 @@ static xg_status check_tensors(xg_context *context, xg_request *request)
             check_operand(context, request, i, &seen) != XG_OK)
             return XG_ERROR_INVALID_ARGUMENT;
     }
+    uint32_t outputs = request->outputs;
     xg_error *error = xg_context_error(context);
     xg_status status = check_wide_dtypes(request, &seen, error);
     if (status == XG_OK)
         status = check_support(context, request, &seen);
     if (status == XG_OK)
         status = request->operation->check(request, error);
-    return status == XG_OK ? check_overlap(request, seen.spans, error) : status;
+    return status == XG_OK ? check_overlap(request, outputs, seen.spans, error) : status;
 }
 
 xg_request xg_request_entry(const xg_request *request, size_t index)

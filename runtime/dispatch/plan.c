@@ -105,7 +105,7 @@ static void rebuild_nest(xg_plan *plan, const int *axes, int count)
     call->along = 0;
     for (int axis = 0; axis < rank; axis++) {
         call->extents[axis] = loops[axis].extent;
-        call->along |= (uint32_t)loops[axis].along << axis;
+        call->along |= loops[axis].along ? 1U << axis : 0;
         for (int operand = 0; operand < plan->operand_count; operand++)
             plan->operands[operand].strides[axis] = loops[axis].strides[operand];
     }

@@ -145,7 +145,7 @@ START_TEST(a_tape_keeps_its_own_copy)
     xg_value *losses = xg_tape_cross_entropy(t, x, xg_tape_input(t, &labels), -1, &options);
     memset(&options, 0xA5, sizeof options);
     assert_ok(xg_tape_gradient(t, losses, NULL, 1, &x, _i ? XG_GRADIENT_RECORD : 0, &x_grad));
-    float got[4];
+    float got[4] = {0};
     xg_tensor target = xg_host_tensor(got, XG_FLOAT32, SHAPE(2, 2));
     assert_ok(xg_tape_read(t, x_grad, &target));
     ck_assert(got[0] == -0.5F && got[1] == 0.5F && got[2] == 0 && got[3] == 0);

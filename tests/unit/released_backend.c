@@ -7,31 +7,30 @@
 /* What the first release's backend.h promised for the calls of each op. Never add to this table. */
 static const struct promise {
     xg_op op;
-    uint64_t dtypes;
     uint32_t flags;
-    uint16_t operand_flags[4];
+    uint64_t dtypes;
     const char *operands; /* `d` has the call's dtype, `b` is bool, `i` int64, `?` any and `-` absent */
+    uint16_t operand_flags[4];
 } promises[] = {
-    {XG_OP_COPY, XG_EVERY_DTYPE, 0, {XG_OPERAND_CONSTANT}, "?d--"},
-    {XG_OP_MAP, XG_EVERY_DTYPE, .operands = "dd-d"},
-    {XG_OP_REDUCE, XG_COMPUTE_DTYPES, .operands = "dd--"},
-    {XG_OP_SCAN, XG_COMPUTE_DTYPES, .operands = "dddd"},
-    {XG_OP_GATHER, XG_EVERY_DTYPE, .operands = "did-"},
-    {XG_OP_SCATTER, XG_EVERY_DTYPE, .operands = "did-"},
-    {XG_OP_MASKED_FILL, XG_EVERY_DTYPE, 0, {[2] = XG_OPERAND_CONSTANT}, "dbdd"},
-    {XG_OP_MASKED_FILL_GRAD,
-     XG_EVERY_DTYPE,
-     XG_CALL_INVERT_MASK,
-     {0, 0, XG_OPERAND_ACCUMULATE, XG_OPERAND_ACCUMULATE},
-     "bddd"},
-    {XG_OP_MASKED_SELECT, XG_EVERY_DTYPE, XG_CALL_CHECK_LENGTH, .operands = "dbdi"},
-    {XG_OP_MASKED_SELECT_GRAD, XG_EVERY_DTYPE, XG_CALL_CHECK_LENGTH, {[2] = XG_OPERAND_ACCUMULATE}, "bddi"},
-    {XG_OP_SOFTMAX, XG_FLOAT_DTYPES, .operands = "dd--"},
-    {XG_OP_SOFTMAX_GRAD, XG_FLOAT_DTYPES, .operands = "ddd-"},
-    {XG_OP_LOGCUMSUMEXP, XG_FLOAT_DTYPES, XG_SCAN_EXCLUSIVE | XG_SCAN_REVERSE, .operands = "dd--"},
-    {XG_OP_LOGCUMSUMEXP_GRAD, XG_FLOAT_DTYPES, XG_SCAN_EXCLUSIVE | XG_SCAN_REVERSE, .operands = "ddd-"},
-    {XG_OP_P_NORM, XG_FLOAT_DTYPES, .operands = "dd--"},
-    {XG_OP_P_NORM_GRAD, XG_FLOAT_DTYPES, .operands = "dddd"},
+    /* clang-format off */
+    {XG_OP_COPY, 0, XG_EVERY_DTYPE, "?d--", {XG_OPERAND_CONSTANT}},
+    {XG_OP_MAP, 0, XG_EVERY_DTYPE, "dd-d", {0}},
+    {XG_OP_REDUCE, 0, XG_COMPUTE_DTYPES, "dd--", {0}},
+    {XG_OP_SCAN, 0, XG_COMPUTE_DTYPES, "dddd", {0}},
+    {XG_OP_GATHER, 0, XG_EVERY_DTYPE, "did-", {0}},
+    {XG_OP_SCATTER, 0, XG_EVERY_DTYPE, "did-", {0}},
+    {XG_OP_MASKED_FILL, 0, XG_EVERY_DTYPE, "dbdd", {[2] = XG_OPERAND_CONSTANT}},
+    {XG_OP_MASKED_FILL_GRAD, XG_CALL_INVERT_MASK, XG_EVERY_DTYPE, "bddd",
+     {[2] = XG_OPERAND_ACCUMULATE, [3] = XG_OPERAND_ACCUMULATE}},
+    {XG_OP_MASKED_SELECT, XG_CALL_CHECK_LENGTH, XG_EVERY_DTYPE, "dbdi", {0}},
+    {XG_OP_MASKED_SELECT_GRAD, XG_CALL_CHECK_LENGTH, XG_EVERY_DTYPE, "bddi", {[2] = XG_OPERAND_ACCUMULATE}},
+    {XG_OP_SOFTMAX, 0, XG_FLOAT_DTYPES, "dd--", {0}},
+    {XG_OP_SOFTMAX_GRAD, 0, XG_FLOAT_DTYPES, "ddd-", {0}},
+    {XG_OP_LOGCUMSUMEXP, XG_SCAN_EXCLUSIVE | XG_SCAN_REVERSE, XG_FLOAT_DTYPES, "dd--", {0}},
+    {XG_OP_LOGCUMSUMEXP_GRAD, XG_SCAN_EXCLUSIVE | XG_SCAN_REVERSE, XG_FLOAT_DTYPES, "ddd-", {0}},
+    {XG_OP_P_NORM, 0, XG_FLOAT_DTYPES, "dd--", {0}},
+    {XG_OP_P_NORM_GRAD, 0, XG_FLOAT_DTYPES, "dddd", {0}},
+    /* clang-format on */
 };
 
 /* The suite makes many thousands of calls, and each ck_assert that passes would write to a file. */
