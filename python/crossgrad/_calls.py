@@ -1,4 +1,4 @@
-"""The steps that all ops share: `prepare` the operands, `allocate` the result, and `deliver` it.
+"""The steps that all ops share: `prepare` the operands, find the `output`, and `deliver` it.
 
 A result is the same kind of array as one of the caller's arguments, which is called `like` here.
 
@@ -12,12 +12,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy import ndarray
+from numpy.typing import DTypeLike
 
-from crossgrad._arrays import HOST, AnyArray, Array, adopt, device_of, dtype_of
+from crossgrad._arrays import HOST, AnyArray, Array, adopt, device_of, dtype_of, parse_dtype
 from crossgrad._contexts import Context, default_context, shared_context
 from crossgrad._errors import InvalidArgumentError
 
 Kind = TypeVar("Kind", bound=AnyArray)
+Shape = tuple[int, ...]
 
 _common_context = Array._common_context
 
@@ -49,31 +51,61 @@ def prepare(context: Context | None, *operands: object) -> tuple[Context, tuple[
     return context or default_context(), operands
 
 
-def allocate(
-    context: Context, like: object, operand: Any, shape: tuple[int, ...], dtype: Any = None
-) -> "ndarray[Any, Any] | Array":
-    """Return a new result of `shape`. `dtype` defaults to that of `operand`, which is `like` prepared."""
-    if type(like) is Array and like.context is context and not dtype:
+def broadcast(first: Shape, second: Shape) -> Shape:
+    """Return the shape that both broadcast to. Incompatible shapes are left for the library to refuse."""
+    if first == second or not second:
+        return first
+    excess = len(first) - len(second)
+    pairs = zip((1,) * -excess + first, (1,) * excess + second, strict=True)
+    return tuple([b if a == 1 else a for a, b in pairs])
+
+
+def output(
+    context: Context, like: object, operand: Any, out: Any, shape: Shape, dtype: DTypeLike | None = None
+) -> Any:
+    """Return `out` if the caller gave one, or else a new result of `shape`.
+
+    `dtype` defaults to that of `operand`, which is `like` prepared.
+    """
+    if out is not None:
+        if dtype is not None:
+            raise TypeError("a result takes a dtype or an array in out, not both")
+        return out
+    if dtype is None and type(like) is Array and like.context is context:
         return like._allocate_like(shape)
     if isinstance(operand, ndarray):
-        return np.empty(shape, dtype or operand.dtype)
+        return np.empty(shape, operand.dtype if dtype is None else dtype)
     on_host = operand.device == HOST and not isinstance(like, Array)
-    return Array._allocate(context, shape, dtype or dtype_of(operand), on_host)
+    parsed = dtype_of(operand) if dtype is None else parse_dtype(dtype)
+    return Array._allocate(context, shape, parsed, on_host)
 
 
 def gradient_output(
-    context: Context, like: object, operand: Any, out: Any, name: str, shape: Sequence[int] | None
+    context: Context,
+    like: object,
+    operand: Any,
+    out: Any,
+    name: str,
+    shape: Sequence[int] | None,
+    dtype: DTypeLike | None = None,
 ) -> Any:
-    """Return `out` if the caller gave one, else a new array if they gave a `shape`, and else None.
+    """Work as `output` does, but return None if the caller gave neither `out` nor a `shape`.
 
     If they gave both, the shapes must agree. The message calls the shape's parameter `name`.
     """
     if shape is None:
-        return out
-    if out is None:
-        return allocate(context, like, operand, tuple(shape))
-    if tuple(shape) != out.shape:
+        if out is None:
+            return None
+        shape = out.shape
+    elif out is not None and tuple(shape) != out.shape:
         raise InvalidArgumentError(f"{name} is {tuple(shape)}, but its place in out has shape {out.shape}")
+    return output(context, like, operand, out, tuple(shape), dtype)
+
+
+def pair(out: tuple[Kind | None, Kind | None], names: str) -> tuple[Kind | None, Kind | None]:
+    """Return the `out` of an op with two results. An array is refused, since it would unpack into rows."""
+    if not isinstance(out, tuple) or len(out) != 2:
+        raise TypeError(f"out must be a pair, ({names}), of arrays or None")
     return out
 
 

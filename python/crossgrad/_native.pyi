@@ -11,6 +11,9 @@ VERSION: str
 MAX_RANK: int
 SCAN_EXCLUSIVE: int
 SCAN_REVERSE: int
+SOFTMAX_CAUSAL: int
+LOSS_MEAN: int
+LOSS_IGNORE: int
 # This maps the name of every op in the library to the names of the dtypes that it takes.
 OP_DTYPES: dict[str, list[str]]
 
@@ -56,4 +59,5 @@ class View:
 def backend_variable() -> str: ...
 
 # Each op of include/internal/op_list.h is a function of a Context and the arguments that are listed there.
+# A list of tensors is a tuple, and so is a struct of options, without its size.
 def __getattr__(op: str) -> Callable[..., None]: ...

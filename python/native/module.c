@@ -56,7 +56,10 @@ static bool populate(PyObject *module)
            PyModule_AddStringConstant(module, "VERSION", xg_version()) == 0 &&
            PyModule_AddIntConstant(module, "MAX_RANK", XG_MAX_RANK) == 0 &&
            PyModule_AddIntConstant(module, "SCAN_EXCLUSIVE", XG_SCAN_EXCLUSIVE) == 0 &&
-           PyModule_AddIntConstant(module, "SCAN_REVERSE", XG_SCAN_REVERSE) == 0;
+           PyModule_AddIntConstant(module, "SCAN_REVERSE", XG_SCAN_REVERSE) == 0 &&
+           PyModule_AddIntConstant(module, "SOFTMAX_CAUSAL", XG_SOFTMAX_CAUSAL) == 0 &&
+           PyModule_AddIntConstant(module, "LOSS_MEAN", XG_LOSS_MEAN) == 0 &&
+           PyModule_AddIntConstant(module, "LOSS_IGNORE", XG_LOSS_IGNORE) == 0;
 }
 
 PyMODINIT_FUNC PyInit__native(void);

@@ -1,5 +1,6 @@
 /* One Python function for each op in the list. It takes a Context and then the arguments of the C function,
- * in their order. None stands for a NULL tensor and for XG_ALL_AXES. */
+ * in their order. None stands for a NULL tensor and for XG_ALL_AXES. A list of tensors is a tuple, and so
+ * is a struct of options, without its size. */
 #include "python/native/native.h"
 
 #include "include/internal/dtypes.h"
@@ -10,13 +11,13 @@
 /* The arguments that have been read so far. */
 typedef struct op_call {
     const xg_signature *signature;
-    xg_python_operand operands[XG_MAX_OPERANDS];
-    const xg_tensor *tensors[XG_MAX_OPERANDS]; /* points into `operands`, or is NULL for None */
+    xg_tensor views[XG_MAX_OPERANDS];
+    xg_tensor *tensors[XG_MAX_OPERANDS]; /* points into `views` or to an allocated list, or is NULL */
     int tensor_count;
     xg_attributes attributes;
 } op_call;
 
-/* Returns the name that the wrappers in _ops.py give tensor `index`, for use in messages. There `out`
+/* Returns the name that the wrappers in Python give tensor `index`, for use in messages. There `out`
  * always means the output, or the pair of outputs, so a gradient's input of that name becomes `result`. An
  * output with a fixed dtype, such as `count`, keeps its own name. */
 static const char *python_name(const xg_signature *signature, int index)
@@ -31,6 +32,50 @@ static const char *python_name(const xg_signature *signature, int index)
     return is_pair ? "out[0]" : "out";
 }
 
+static bool is_list(const op_call *call, int index)
+{
+    return call->signature->parameters[index].traits & XG_LIST;
+}
+
+/* Describes `object`, which is operand `index` or an entry of it, in `view`. */
+static bool read_view(PyObject *object, const op_call *call, int index, const char *name, xg_tensor *view)
+{
+    xg_python_operand operand;
+    if (!xg_python_read_operand(object, name, &operand))
+        return false;
+    if (operand.read_only && call->signature->parameters[index].traits & XG_OUTPUT) {
+        xg_python_raise(XG_ERROR_INVALID_ARGUMENT, "%s is read-only", name);
+        return false;
+    }
+    *view = operand.tensor;
+    return true;
+}
+
+/* The list must be a tuple, so that no other thread can drop an entry while the op runs. */
+static bool read_list(PyObject *tuple, op_call *call, int index, const char *name)
+{
+    Py_ssize_t length = PyTuple_Size(tuple);
+    if (length < 0)
+        return false;
+    if ((size_t)length != call->attributes.count) {
+        xg_python_raise(XG_ERROR_INVALID_ARGUMENT, "%s has %zd entries, and must have %zu", name, length,
+                        call->attributes.count);
+        return false;
+    }
+    call->tensors[index] = PyMem_New(xg_tensor, length);
+    if (!call->tensors[index]) {
+        PyErr_NoMemory();
+        return false;
+    }
+    for (Py_ssize_t i = 0; i < length; i++) {
+        char entry[64];
+        PyOS_snprintf(entry, sizeof entry, "%s[%zd]", name, i);
+        if (!read_view(PyTuple_GetItem(tuple, i), call, index, entry, &call->tensors[index][i]))
+            return false;
+    }
+    return true;
+}
+
 /* A reader stores `object` in `call` as its next argument, or sets an exception and returns false. */
 typedef bool reader(PyObject *object, op_call *call);
 
@@ -39,16 +84,11 @@ static bool read_tensor(PyObject *object, op_call *call)
     int index = call->tensor_count++;
     if (object == Py_None)
         return true;
-    xg_python_operand *operand = &call->operands[index];
     const char *name = python_name(call->signature, index);
-    if (!xg_python_read_operand(object, name, operand))
-        return false;
-    if (operand->read_only && call->signature->parameters[index].traits & XG_OUTPUT) {
-        xg_python_raise(XG_ERROR_INVALID_ARGUMENT, "%s is read-only", name);
-        return false;
-    }
-    call->tensors[index] = &operand->tensor;
-    return true;
+    if (is_list(call, index))
+        return read_list(object, call, index, name);
+    call->tensors[index] = &call->views[index];
+    return read_view(object, call, index, name, call->tensors[index]);
 }
 
 static bool read_axis(PyObject *object, op_call *call)
@@ -69,10 +109,33 @@ static bool read_flags(PyObject *object, op_call *call)
     return !PyErr_Occurred();
 }
 
-static bool read_p(PyObject *object, op_call *call)
+static bool read_count(PyObject *object, op_call *call)
 {
-    call->attributes.p = PyFloat_AsDouble(object);
+    call->attributes.count = PyLong_AsSize_t(object);
     return !PyErr_Occurred();
+}
+
+#define DEFINE_REAL_READER(name)                                                                           \
+    static bool read_##name(PyObject *object, op_call *call)                                               \
+    {                                                                                                      \
+        call->attributes.name = PyFloat_AsDouble(object);                                                  \
+        return !PyErr_Occurred();                                                                          \
+    }
+DEFINE_REAL_READER(p)
+DEFINE_REAL_READER(scale)
+DEFINE_REAL_READER(limit)
+DEFINE_REAL_READER(a)
+DEFINE_REAL_READER(b)
+
+static bool read_softmax_options(PyObject *object, op_call *call)
+{
+    return PyArg_ParseTuple(object, "IL", &call->attributes.flags, &call->attributes.diagonal);
+}
+
+static bool read_loss_options(PyObject *object, op_call *call)
+{
+    xg_attributes *attributes = &call->attributes;
+    return PyArg_ParseTuple(object, "ILd", &attributes->flags, &attributes->ignore, &attributes->smoothing);
 }
 
 /* Each op has a reader for each argument, and then NULL. A new attribute needs only its read_<name>. */
@@ -83,8 +146,21 @@ static reader *const *const readers[XG_OP_END] = {
 #define MASK(...) read_tensor
 #define COUNT(...) read_tensor
 #define ATTRIBUTE(name) read_##name
+#define OPTIONS(name) read_##name
 #include "include/internal/op_list.h"
 };
+
+static PyObject *read_and_run(xg_context *context, op_call *call, PyObject *const *arguments)
+{
+    xg_op op = call->signature->op;
+    for (int i = 0; readers[op][i]; i++)
+        if (!readers[op][i](arguments[i], call))
+            return NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    xg_status status = xg_call_op(context, op, (const xg_tensor *const *)call->tensors, call->attributes);
+    PyEval_RestoreThread(thread);
+    return xg_python_result(status);
+}
 
 /* Every op's Python function is this one, with the op's number bound as `self`. */
 static PyObject *call_op(PyObject *self, PyObject *const *arguments, Py_ssize_t count)
@@ -100,13 +176,11 @@ static PyObject *call_op(PyObject *self, PyObject *const *arguments, Py_ssize_t 
     if (!context)
         return NULL;
     op_call call = {.signature = xg_signature_of(op)};
-    for (Py_ssize_t i = 1; i < count; i++)
-        if (!readers[op][i - 1](arguments[i], &call))
-            return NULL;
-    PyThreadState *thread = PyEval_SaveThread();
-    xg_status status = xg_call_op(context, op, call.tensors, call.attributes);
-    PyEval_RestoreThread(thread);
-    return xg_python_result(status);
+    PyObject *result = read_and_run(context, &call, arguments + 1);
+    for (int i = 0; i < call.tensor_count; i++)
+        if (is_list(&call, i))
+            PyMem_Free(call.tensors[i]);
+    return result;
 }
 
 static bool add_function(PyObject *module, xg_op op)

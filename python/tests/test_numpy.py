@@ -27,6 +27,9 @@ def generate(seed, dtype="float32", shape=SHAPE):
     return np.random.default_rng(seed).uniform(0 if dtype == "uint8" else -3, 3, shape).astype(dtype)
 
 
+X, MASK, LABELS = generate(0), generate(1) > 0, np.arange(12).reshape(3, 4) % 5
+
+
 def same(actual, wanted):
     assert type(actual) is np.ndarray
     assert (actual.dtype, actual.shape) == (wanted.dtype, wanted.shape)
@@ -49,6 +52,10 @@ def test_masked_ops_move_every_dtype_in_every_layout(dtype, layout):
     same(value_grad, np.where(mask, x, zero))
     same(cg.masked_select(x, mask), x[mask])
     same(cg.masked_select_grad(mask, x[mask]), np.where(mask, x, zero))
+    same(cg.masked_scatter(x, mask, value[mask]), np.where(mask, value, x))
+    x_grad, source_grad = cg.masked_scatter_grad(mask, x, source_shape=[mask.sum()])
+    same(x_grad, np.where(mask, zero, x))
+    same(source_grad, x[mask])
 
 
 def test_masked_ops_broadcast(context):
@@ -66,6 +73,10 @@ def test_masked_ops_broadcast(context):
     same(cg.masked_select(x, mask, context=context), np.broadcast_to(x, SHAPE)[full])
     x_grad = cg.masked_select_grad(mask, g[full], x.shape, context=context)
     close(x_grad, (g * mask).sum(1, keepdims=True), "float32")
+    same(cg.masked_scatter(x, mask, g[full], context=context), np.where(mask, g, x))
+    x_grad, source_grad = cg.masked_scatter_grad(mask, g, x.shape, context=context)
+    close(x_grad, (g * ~mask).sum(1, keepdims=True), "float32")
+    assert source_grad is None
 
 
 @pytest.mark.parametrize(
@@ -97,6 +108,11 @@ def test_count_makes_out_a_capacity(context):
     count[...] = -1
     assert cg.masked_select_grad(mask, x[:2], count=count, context=context).tolist() == [1, 0, 2, 0]
     assert count == 3
+    count[...] = -1
+    assert cg.masked_scatter(-x, mask, x[:2], count=count, context=context).tolist() == [1, -2, 2, 0]
+    assert count == 3
+    _, source_grad = cg.masked_scatter_grad(mask, x, None, [4], count=count, context=context)
+    assert source_grad.tolist() == [1, 3, 4, 0]
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
@@ -121,6 +137,100 @@ def test_log_softmax(axis, dtype, context):
     x_grad = cg.log_softmax_grad(y, g, axis, context=context)
     y, g = y.astype(float), g.astype(float)
     close(x_grad, g - np.exp(y) * g.sum(axis, keepdims=True), dtype)
+
+
+@pytest.mark.parametrize(("axis", "diagonal"), [(0, None), (None, None), (-1, 0), (-1, 2), (-1, -1)])
+def test_masked_softmax(axis, diagonal, context):
+    x, g, mask = generate(0), generate(1), generate(2, shape=(4, 5)) > 1
+    options = {"scale": 0.3, "context": context}
+    visible = ~mask
+    if diagonal is not None:
+        options |= {"causal": True, "diagonal": diagonal}
+        visible = visible & np.tri(4, 5, diagonal, bool)
+    y = cg.masked_softmax(x, mask, axis, **options)
+    powers = np.exp(0.3 * x) * visible
+    close(y, powers / np.maximum(powers.sum(axis, keepdims=True), 1e-30), "float32")
+    x_grad = cg.masked_softmax_grad(y, np.where(visible, g, np.nan), axis, **options)
+    close(x_grad, 0.3 * y * (g - (y * g).sum(axis, keepdims=True)), "float32")
+
+
+@pytest.mark.parametrize("reduction", ["mean", "sum", "none"])
+@pytest.mark.parametrize(("ignore", "smoothing", "kind"), [(None, 0, "int64"), (0, 0.25, "int32")])
+def test_cross_entropy(ignore, smoothing, kind, reduction, context):
+    x, g, labels = generate(0), generate(1, shape=5), np.arange(15, dtype=kind).reshape(3, 5) % 4
+    target = (1 - smoothing) * (np.arange(4)[:, None] == labels[:, None]) + smoothing / 4
+    logs = x - np.log(np.exp(x).sum(1, keepdims=True))
+    counted = labels != ignore
+    weights = counted / (counted.sum() if reduction == "mean" else 1)
+    losses = -(target * logs).sum(1) * weights
+    wanted = losses if reduction == "none" else losses.sum()
+    options = {"reduction": reduction, "ignore": ignore, "smoothing": smoothing, "context": context}
+    close(cg.cross_entropy(x, labels, 1, **options), wanted, "float32")
+    loss, x_grad = cg.cross_entropy_grad(x, labels, g, 1, out=(None, x), **options)
+    assert x_grad is x
+    close(loss, wanted, "float32")
+    close(x_grad, (g * weights)[:, None] * (np.exp(logs) - target), "float32")
+
+
+def test_clipping_a_list_of_mixed_dtypes_and_kinds(context):
+    host = [generate(0, "float16"), generate(1, ml_dtypes.bfloat16)[::-1, ::2], generate(2, shape=7)]
+    wanted = np.linalg.norm(np.concatenate([each.astype(float).ravel() for each in host]), 3)
+    arrays = [cg.array(host[0], context=context), *host[1:]]
+    norm = cg.total_norm(iter(arrays), 3)
+    assert type(norm) is cg.Array
+    close(np.asarray(norm), wanted, "float32")
+    clipped = cg.clip_by_norm(arrays, norm, 2)
+    assert [type(each) for each in clipped] == [type(each) for each in arrays]
+    for actual, x, dtype in zip(clipped, host, FLOATS, strict=False):
+        close(np.asarray(actual), x.astype(float) * 2 / wanted, dtype)
+    for returned, x, copy in zip(
+        cg.clip_by_norm(arrays, norm, 2, out=arrays), arrays, clipped, strict=True
+    ):
+        assert returned is x
+        assert_array_equal(np.asarray(x), np.asarray(copy))
+
+
+def test_the_dtype_of_a_total_norm():
+    same(cg.total_norm([np.full(4, 60000, "float16")]), np.array(120000, "float32"))
+    same(cg.total_norm([np.array(3.0), np.array([-4.0])]), np.array(5.0))
+    same(cg.total_norm([]), np.array(0, "float32"))
+    assert cg.clip_by_norm([], cg.total_norm([]), 1) == []
+
+
+def test_scale_add(context):
+    x, y = generate(0, shape=(3, 1, 5)), generate(1, shape=(4, 1))
+    close(cg.scale_add(0.1, x, -2, y, context=context), 0.1 * x - 2 * y, "float32")
+
+
+# Each of these gives a float32 result, for an `x` of 16 bits as for one of 32.
+WIDE_CALLS = {
+    "masked_fill_grad": lambda x: cg.masked_fill_grad(MASK, x, None, (5,), value_dtype="float32")[1],
+    "softmax": lambda x: cg.softmax(x, dtype="float32"),
+    "log_softmax": lambda x: cg.log_softmax(x, dtype=np.float32),
+    "masked_softmax": lambda x: cg.masked_softmax(x, MASK, dtype="float32"),
+    "p_norm": lambda x: cg.p_norm(x, dtype="float32"),
+    "cross_entropy": lambda x: cg.cross_entropy(x, LABELS, dtype="float32"),
+    "cross_entropy_grad": lambda x: cg.cross_entropy_grad(x, LABELS, np.float32(2), loss_dtype="float32")[
+        0
+    ],
+    "scale_add": lambda x: cg.scale_add(0.1, x, 1, X),
+}
+
+
+@pytest.mark.parametrize("dtype", ["float16", ml_dtypes.bfloat16])
+@pytest.mark.parametrize("name", WIDE_CALLS)
+def test_wide_results_are_not_rounded_to_16_bits(name, dtype, context):
+    x = generate(2, dtype)
+    actual = WIDE_CALLS[name](cg.array(x, context=context))
+    close(np.asarray(actual), WIDE_CALLS[name](x.astype("float32")), "float32")
+
+
+def test_gradients_of_wide_results_are_narrow():
+    x, result = X.astype("float16"), cg.masked_softmax(X, MASK)
+    for gradient in (cg.softmax_grad, cg.log_softmax_grad, cg.masked_softmax_grad):
+        close(gradient(result, X, dtype="float16"), gradient(result, X), "float16")
+    x_grad = cg.p_norm_grad(x, np.float32(9), result=cg.p_norm(x, dtype="float32"))
+    close(x_grad, 9 * X / np.linalg.norm(X), "float16")
 
 
 @pytest.mark.parametrize("reverse", [False, True])
@@ -161,7 +271,6 @@ def test_scalars_and_empty_arrays():
     same(cg.masked_select(np.ones(3), np.False_), np.empty(0))
 
 
-X, MASK = generate(0), generate(1) > 0
 CALLS = {
     "copy": lambda **out: cg.copy(X, **out),
     "masked_fill": lambda **out: cg.masked_fill(X, MASK, 1, **out),
@@ -177,6 +286,19 @@ CALLS = {
     "logcumsumexp_grad": lambda **out: cg.logcumsumexp_grad(X, X, **out),
     "p_norm": lambda **out: cg.p_norm(X, 2, 1, **out),
     "p_norm_grad": lambda **out: cg.p_norm_grad(X, np.float32(1), **out),
+    "masked_softmax": lambda **out: cg.masked_softmax(X, causal=True, **out),
+    "masked_softmax_grad": lambda **out: cg.masked_softmax_grad(X, X, **out),
+    "cross_entropy": lambda **out: cg.cross_entropy(X, LABELS, reduction="none", **out),
+    "cross_entropy_grad": lambda out=None: cg.cross_entropy_grad(X, LABELS, out=(None, out))[1],
+    "loss": lambda out=None: cg.cross_entropy_grad(X, LABELS, out=(out, None))[0],
+    "masked_scatter": lambda **out: cg.masked_scatter(X, MASK, -X[MASK], **out),
+    "masked_scatter_grad": lambda out=None: cg.masked_scatter_grad(MASK, X, out=(out, None))[0],
+    "source_grad": lambda out=None: cg.masked_scatter_grad(MASK, X, None, [MASK.sum()], out=(None, out))[1],
+    "total_norm": lambda **out: cg.total_norm([X, X], **out),
+    "clip_by_norm": lambda out=None: cg.clip_by_norm([X], X.max(), 1, out=None if out is None else [out])[
+        0
+    ],
+    "scale_add": lambda **out: cg.scale_add(2, X, 3, X, **out),
 }
 
 
@@ -200,7 +322,10 @@ def test_out_is_written_and_returned_and_its_gaps_are_left(name):
 def test_a_read_only_out_is_refused(name):
     out = np.zeros_like(CALLS[name]())
     out.flags.writeable = False
-    item = {"masked_fill_grad": r"\[0\]", "value_grad": r"\[1\]"}.get(name, "")
+    first = dict.fromkeys(["masked_fill_grad", "masked_scatter_grad", "loss", "clip_by_norm"], r"\[0\]")
+    item = (first | dict.fromkeys(["value_grad", "source_grad", "cross_entropy_grad"], r"\[1\]")).get(
+        name, ""
+    )
     with pytest.raises(cg.InvalidArgumentError, match=f"^out{item} is read-only"):
         CALLS[name](out=out)
     assert not out.any()
@@ -252,6 +377,26 @@ REFUSALS = [
     (lambda: cg.masked_select_grad(MASK, X, (5,), out=X), cg.InvalidArgumentError, r"x_shape is \(5,\)"),
     (lambda: cg.masked_select_grad(MASK, X), cg.InvalidArgumentError, "out_grad has 60"),
     (lambda: cg.copy(X[:2], out=X[1:]), cg.InvalidArgumentError, "overlaps"),
+    (lambda: cg.softmax(X, dtype="float32", out=X), TypeError, "a dtype or an array in out, not both"),
+    (lambda: cg.softmax(X, dtype="float64"), cg.InvalidArgumentError, "float64, but x has float32"),
+    (lambda: cg.masked_softmax(X, scale=0), cg.InvalidArgumentError, "scale is 0"),
+    (lambda: cg.masked_softmax(X, diagonal=1), cg.InvalidArgumentError, "needs causal=True"),
+    (lambda: cg.masked_softmax(X, None, 0, causal=True), cg.InvalidArgumentError, "the last axis"),
+    (lambda: cg.cross_entropy(X, LABELS + 1), cg.InvalidArgumentError, "label 5 .* 5 classes"),
+    (lambda: cg.cross_entropy(X, X[..., 0]), cg.InvalidArgumentError, "must be int32 or int64"),
+    (lambda: cg.cross_entropy(X, LABELS, smoothing=2), cg.InvalidArgumentError, "smoothing is 2"),
+    (lambda: cg.cross_entropy(X, LABELS, reduction="max"), cg.InvalidArgumentError, "reduction is 'max'"),
+    (lambda: cg.cross_entropy(X, LABELS, out=X[..., 0]), cg.InvalidArgumentError, "with reduction 'mean'"),
+    (lambda: cg.cross_entropy_grad(X, LABELS, out=X), TypeError, r"pair, \(loss, x_grad\)"),
+    (lambda: cg.masked_scatter(X, MASK, X), cg.InvalidArgumentError, "source has 60"),
+    (lambda: cg.total_norm(X), TypeError, "not one array"),
+    (lambda: cg.total_norm([X, None]), TypeError, r"x\[1\] is None"),
+    (lambda: cg.total_norm([X, swapped("float32")]), cg.UnsupportedError, r"x\[1\] has dtype >f4"),
+    (lambda: cg.total_norm([X, np.ones(2)]), cg.InvalidArgumentError, "float64.*entry 1 of the list"),
+    (lambda: cg.clip_by_norm([X], X.max(), 0), cg.InvalidArgumentError, "limit is 0"),
+    (lambda: cg.clip_by_norm([X], X.max(), 1, out=[]), cg.InvalidArgumentError, "0 entries, but x has 1"),
+    (lambda: _native.total_norm(cg.Context("cpu"), 2, (X,), 2, None), ValueError, "and must have 2"),
+    (lambda: cg.scale_add("1", X, 1, X), TypeError, "real number"),
 ]
 
 
