@@ -18,6 +18,7 @@ from torch.testing import assert_close
 import crossgrad.torch as xg
 
 MASK = torch.tensor([[True, False, True, True], [False, False, True, False], [True, False, False, False]])
+LABELS = torch.tensor([[2, 0, -100, 1], [1, 1, 2, 0]])
 
 
 def generate(*shape, dtype=torch.float64, seed=0):
@@ -42,6 +43,20 @@ FUNCTIONS = {
     "select": (lambda x: xg.masked_select(x, MASK), [(2, 3, 4)]),
     "select, x broadcast": (lambda x: xg.masked_select(x, MASK), [(3, 1)]),
     "select rows": (lambda x: rows(x, MASK), [(3, 4, 2)]),
+    "scatter, x broadcast": (lambda x, source: xg.masked_scatter(x, MASK, source), [(4,), (2, 3)]),
+    "scatter, x alone": (lambda x: xg.masked_scatter(x, MASK, x.new_ones(5)), [(3, 4)]),
+    "scatter, source alone": (
+        lambda source: xg.masked_scatter(MASK.to(source.dtype), MASK, source),
+        [(5,)],
+    ),
+    "masked softmax": (lambda x: xg.masked_softmax(x, MASK, 0, scale=0.5), [(3, 4)]),
+    "causal softmax": (lambda x: xg.masked_softmax(x, causal=True, diagonal=-1), [(4, 3)]),
+    "mean loss": (lambda x: xg.cross_entropy(x, LABELS, label_smoothing=0.2), [(2, 3, 4)]),
+    "each loss": (lambda x: xg.cross_entropy(x, LABELS[0], reduction="none"), [(4, 3)]),
+    "weighted loss": (
+        lambda x: xg.cross_entropy(x, LABELS[0], 1.0 + MASK[:, 0], label_smoothing=0.2),
+        [(4, 3)],
+    ),
     "softmax": (lambda x: xg.softmax(x, 0), [(3, 4)]),
     "softmax of a scalar": (lambda x: xg.softmax(x, -1), [()]),
     "log_softmax": (lambda x: xg.log_softmax(x, 0), [(3, 4)]),
@@ -135,6 +150,7 @@ def test_out():
         (lambda lib: lib.logcumsumexp(generate(), -2), IndexError),
         (lambda lib: lib.masked_fill(generate(3), MASK, 0), RuntimeError),
         (lambda lib: lib.masked_select(generate(3), MASK), RuntimeError),
+        (lambda lib: lib.masked_scatter(generate(3, 4), MASK, generate(4)), RuntimeError),
         (lambda lib: lib.masked_fill(generate(4, dtype=torch.float16), MASK, -1e9), RuntimeError),
         (lambda lib: lib.masked_fill(generate(4), MASK, 1j), RuntimeError),
         (lambda lib: getattr(lib, "linalg", lib).vector_norm(generate(3, 4), dim=(0, -2)), RuntimeError),
@@ -229,6 +245,10 @@ def test_compile_with_dynamic_shapes():
         assert_close(ours, with_gradients(lambda *a: block(torch, *a), *inputs))
 
 
+def constants(*shapes):
+    return [generate(*shape).detach() for shape in shapes]
+
+
 OPCHECK = {
     "masked_fill": lambda: (generate(2, 1, 4), MASK, generate(3, 1)),
     "masked_fill_grad": lambda: (MASK, generate(2, 3, 4), [3, 4], None),
@@ -242,12 +262,27 @@ OPCHECK = {
     "logcumsumexp_grad": lambda: (generate(3, 4).T, generate(4, 3), 1),
     "vector_norm": lambda: (generate(2, 3, 4, dtype=torch.float32), 3.0, [0, 2], True, torch.float64),
     "vector_norm_grad": lambda: (generate(2, 3, 4), None, generate(3), 3.0, [0, 2]),
+    "masked_softmax": lambda: (generate(4, 3, dtype=torch.float16).T, MASK, 1, 0.5, True, 1, torch.float32),
+    "masked_softmax_grad": lambda: (generate(3, 4).T, generate(4, 3), 1, 0.5, True, 1, torch.float64),
+    "cross_entropy": lambda: (generate(2, 4, 3).mT, LABELS, torch.float64, False, 1, "none", -100, 0.1),
+    "cross_entropy_grad": lambda: (generate(2, 4, 3).mT, LABELS, generate(), 1, "mean", -100, 0.1),
+    "cross_entropy_grad_": lambda: (*constants((2, 3, 4)), LABELS, *constants(()), 1, "sum", -100, 0.0),
+    "masked_scatter": lambda: (generate(4), MASK, generate(3, 2).T),
+    "masked_scatter_grad": lambda: (MASK, generate(3, 4), None, [2, 3]),
+    "total_norm": lambda: (constants((3, 4), ()), 3.0),
+    "clip_by_norm": lambda: (
+        constants((3, 4), (2,)),
+        torch.tensor(3.0).double(),
+        1.0,
+        constants((3, 4), (2,)),
+    ),
+    "scale_add": lambda: (2.0, *constants((4,)), 3.0, *constants((3, 1), (3, 4))),
 }
 
 
-@pytest.mark.parametrize("op", sorted(_native.OP_DTYPES.keys() - {"copy"}))
+@pytest.mark.parametrize("op", [*sorted(_native.OP_DTYPES.keys() - {"copy"}), "cross_entropy_grad_"])
 def test_every_op_of_the_library_is_a_sound_torch_op(op):
-    name = op.replace("p_norm", "vector_norm")
+    name = re.sub("^p_norm", "vector_norm", op)
     arguments = [
         each.detach().requires_grad_(each.requires_grad) if torch.is_tensor(each) else each
         for each in OPCHECK[name]()

@@ -12,9 +12,9 @@ from torch.testing._internal.common_methods_invocations import op_db
 import crossgrad.torch as xg
 from crossgrad import _native
 
-OURS = {
-    name.replace("vector", "linalg.vector"): getattr(xg, name) for name in xg.__all__ if name != "enabled"
-}
+WITHOUT_NAMESAKE = {"clip_by_norm", "enabled", "masked_softmax", "scale_add", "total_norm"}
+PREFIXES = {"vector_norm": "linalg.", "cross_entropy": "nn.functional."}
+OURS = {PREFIXES.get(name, "") + name: getattr(xg, name) for name in set(xg.__all__) - WITHOUT_NAMESAKE}
 DTYPES = [getattr(torch, name) for name in _native.OP_DTYPES["copy"]]
 CASES = [
     pytest.param(info, dtype, id=f"{info.full_name}-{dtype}")
@@ -42,6 +42,8 @@ def test_samples(info, dtype, backend):
     samples = list(
         info.sample_inputs("cpu", dtype, requires_grad=dtype.is_floating_point or dtype.is_complex)
     )
+    if info.name.endswith("cross_entropy"):  # crossgrad takes class indices, and no probabilities.
+        samples = [sample for sample in samples if not sample.args[0].is_floating_point()]
     assert samples
     for sample in samples:
         arguments, options = (sample.input, *sample.args), sample.kwargs

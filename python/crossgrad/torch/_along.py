@@ -1,4 +1,7 @@
-"""The ops that work along one axis and keep their input's shape, and their gradients."""
+"""The ops that work along one axis and keep their input's shape, and their gradients.
+
+A softmax of a 16-bit `x` may have the `dtype` float32. The `dtype` of its gradient is that of `x`.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,101 +10,165 @@ import torch
 from torch import Tensor
 
 from crossgrad import _native
+from crossgrad._along import softmax_options
 from crossgrad.torch._launch import launch
 from crossgrad.torch._library import define, ops
+
+Dtype = torch.dtype | None
 
 _NO_FLAGS = 0
 
 
-def _row_major_like(x: Tensor, *_: object) -> Tensor:
-    return torch.empty_like(x, memory_format=torch.contiguous_format)
+def _row_major_like(x: Tensor, *arguments: object) -> Tensor:
+    """Return a tensor like `x`, in the dtype that ends `arguments` if one does."""
+    dtype = arguments[-1] if isinstance(arguments[-1], torch.dtype) else None
+    return torch.empty_like(x, dtype=dtype, memory_format=torch.contiguous_format)
 
 
-def _run(op: Callable[..., None], first: Tensor, *arguments: object) -> Tensor:
+def _run(op: Callable[..., None], first: Tensor, *arguments: object, dtype: Dtype = None) -> Tensor:
     """Call the extension's `op` on `first` and `arguments`, and return an output like `first`."""
-    output = _row_major_like(first)
+    output = _row_major_like(first, dtype)
     launch(op, first, first, *arguments, output)
     return output
 
 
-def _save_inputs(ctx: Any, inputs: tuple[Tensor, Tensor, int], output: Tensor) -> None:
-    *tensors, ctx.dim = inputs
-    ctx.save_for_backward(*tensors)
+def _save_inputs(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    ctx.save_for_backward(*inputs[:2])
+    ctx.dim = inputs[2]
 
 
-@define("softmax", "(Tensor x, int dim) -> Tensor")
+def _softmax_curvature(out: Tensor, out_grad: Tensor, grad: Tensor, dim: int) -> Tensor:
+    """Return the gradient of `out` in softmax_grad, where `grad` is that of its result."""
+
+    def mean(terms: Tensor) -> Tensor:
+        return torch.sum(out * terms, dim, keepdim=True)
+
+    return grad * (out_grad - mean(out_grad)) - out_grad * mean(grad)
+
+
+@define("softmax", "(Tensor x, int dim, ScalarType? dtype=None) -> Tensor")
 class Softmax:
     allocate = _row_major_like
 
     @staticmethod
-    def run(x: Tensor, dim: int) -> Tensor:
-        return _run(_native.softmax, x, dim)
+    def run(x: Tensor, dim: int, dtype: Dtype = None) -> Tensor:
+        return _run(_native.softmax, x, dim, dtype=dtype)
 
     @staticmethod
-    def save(ctx: Any, inputs: tuple[Tensor, int], output: Tensor) -> None:
-        ctx.dim = inputs[1]
+    def save(ctx: Any, inputs: tuple[Tensor, int, Dtype], output: Tensor) -> None:
+        x, ctx.dim, _ = inputs
+        ctx.x_dtype = x.dtype
         ctx.save_for_backward(output)
 
     @staticmethod
-    def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor, None]:
-        return ops.softmax_grad(*ctx.saved_tensors, out_grad, ctx.dim), None
+    def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor, None, None]:
+        return ops.softmax_grad(*ctx.saved_tensors, out_grad, ctx.dim, ctx.x_dtype), None, None
 
 
-@define("softmax_grad", "(Tensor out, Tensor out_grad, int dim) -> Tensor")
+@define("softmax_grad", "(Tensor out, Tensor out_grad, int dim, ScalarType? dtype=None) -> Tensor")
 class SoftmaxGrad:
     allocate = _row_major_like
     save = _save_inputs
 
     @staticmethod
-    def run(out: Tensor, out_grad: Tensor, dim: int) -> Tensor:
-        return _run(_native.softmax_grad, out, out_grad, dim)
+    def run(out: Tensor, out_grad: Tensor, dim: int, dtype: Dtype = None) -> Tensor:
+        return _run(_native.softmax_grad, out, out_grad, dim, dtype=dtype)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None, None]:
         out, out_grad = ctx.saved_tensors
-
-        def mean(terms: Tensor) -> Tensor:
-            return torch.sum(out * terms, ctx.dim, keepdim=True)
-
-        return (
-            grad * (out_grad - mean(out_grad)) - out_grad * mean(grad),
-            ops.softmax_grad(out, grad, ctx.dim),
-            None,
-        )
+        grad = grad.to(out.dtype)
+        curvature = _softmax_curvature(out, out_grad, grad, ctx.dim)
+        return curvature, ops.softmax_grad(out, grad, ctx.dim), None, None
 
 
-@define("log_softmax", "(Tensor x, int dim) -> Tensor")
+@define("log_softmax", "(Tensor x, int dim, ScalarType? dtype=None) -> Tensor")
 class LogSoftmax:
     allocate = _row_major_like
     save = Softmax.save
 
     @staticmethod
-    def run(x: Tensor, dim: int) -> Tensor:
-        return _run(_native.log_softmax, x, dim)
+    def run(x: Tensor, dim: int, dtype: Dtype = None) -> Tensor:
+        return _run(_native.log_softmax, x, dim, dtype=dtype)
 
     @staticmethod
-    def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor, None]:
-        return ops.log_softmax_grad(*ctx.saved_tensors, out_grad, ctx.dim), None
+    def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor, None, None]:
+        return ops.log_softmax_grad(*ctx.saved_tensors, out_grad, ctx.dim, ctx.x_dtype), None, None
 
 
-@define("log_softmax_grad", "(Tensor out, Tensor out_grad, int dim) -> Tensor")
+@define("log_softmax_grad", "(Tensor out, Tensor out_grad, int dim, ScalarType? dtype=None) -> Tensor")
 class LogSoftmaxGrad:
     allocate = _row_major_like
     save = _save_inputs
 
     @staticmethod
-    def run(out: Tensor, out_grad: Tensor, dim: int) -> Tensor:
-        return _run(_native.log_softmax_grad, out, out_grad, dim)
+    def run(out: Tensor, out_grad: Tensor, dim: int, dtype: Dtype = None) -> Tensor:
+        return _run(_native.log_softmax_grad, out, out_grad, dim, dtype=dtype)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None, None]:
         out, out_grad = ctx.saved_tensors
         weighted = grad * out.exp()
         return (
             -weighted * out_grad.sum(ctx.dim, keepdim=True),
             grad - weighted.sum(ctx.dim, keepdim=True),
             None,
+            None,
         )
+
+
+_MASKED_ATTRIBUTES = "int dim, float scale, bool causal, SymInt diagonal, ScalarType dtype"
+
+
+@define("masked_softmax", f"(Tensor x, Tensor? mask, {_MASKED_ATTRIBUTES}) -> Tensor")
+class MaskedSoftmax:
+    allocate = _row_major_like
+
+    @staticmethod
+    def run(
+        x: Tensor, mask: Tensor | None, dim: int, scale: float, causal: bool, diagonal: int, dtype: Dtype
+    ) -> Tensor:
+        return _run(
+            _native.masked_softmax, x, mask, scale, dim, softmax_options(causal, diagonal), dtype=dtype
+        )
+
+    @staticmethod
+    def save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        x, _, *ctx.attributes, _ = inputs
+        ctx.x_dtype = x.dtype
+        ctx.save_for_backward(output)
+
+    @staticmethod
+    def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor | None, ...]:
+        x_grad = ops.masked_softmax_grad(*ctx.saved_tensors, out_grad, *ctx.attributes, ctx.x_dtype)
+        return x_grad, *[None] * 6
+
+
+@define("masked_softmax_grad", f"(Tensor out, Tensor out_grad, {_MASKED_ATTRIBUTES}) -> Tensor")
+class MaskedSoftmaxGrad:
+    """`out` must come from masked_softmax, so that it is 0 wherever an entry is hidden."""
+
+    allocate = _row_major_like
+
+    @staticmethod
+    def run(
+        out: Tensor, out_grad: Tensor, dim: int, scale: float, causal: bool, diagonal: int, dtype: Dtype
+    ) -> Tensor:
+        options = softmax_options(causal, diagonal)
+        return _run(_native.masked_softmax_grad, out, out_grad, scale, dim, options, dtype=dtype)
+
+    @staticmethod
+    def save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        out, out_grad, *ctx.attributes, _ = inputs
+        ctx.save_for_backward(out, out_grad)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        out, out_grad = ctx.saved_tensors
+        dim, scale, *_ = ctx.attributes
+        out_grad, grad = (each.to(out.dtype).masked_fill(out == 0, 0) for each in (out_grad, grad))
+        curvature = scale * _softmax_curvature(out, out_grad, grad, dim)
+        return curvature, ops.masked_softmax_grad(out, grad, *ctx.attributes, out.dtype), *[None] * 5
 
 
 @define("logcumsumexp", "(Tensor x, int dim) -> Tensor")

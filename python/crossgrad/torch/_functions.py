@@ -1,31 +1,16 @@
-"""The public functions, with PyTorch's signatures. What crossgrad can't run raises UnsupportedError."""
+"""The public functions other than the loss. What crossgrad can't run raises UnsupportedError."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
 
-from crossgrad import _native
-from crossgrad._errors import UnsupportedError
-from crossgrad.torch import _along, _masked, _norm  # noqa: F401  (Importing them defines the ops.)
+from crossgrad._errors import InvalidArgumentError, UnsupportedError
+from crossgrad._update import entries
+from crossgrad.torch import _along, _masked, _norm, _update  # noqa: F401  (Importing them defines the ops.)
+from crossgrad.torch._checks import DTYPES, NARROW_FLOATS, require, source_for
 from crossgrad.torch._library import ops
-
-_DTYPES = {op: tuple(getattr(torch, name) for name in names) for op, names in _native.OP_DTYPES.items()}
-_MAX_RANK = _native.MAX_RANK
-
-
-def _require(name: str, tensor: Tensor, dtypes: tuple[torch.dtype, ...]) -> None:
-    """Raise UnsupportedError unless crossgrad can take `tensor`, which the message calls `name`."""
-    if tensor.dtype not in dtypes:
-        raise UnsupportedError(f"{name} has dtype {tensor.dtype}, and must have one of {dtypes}")
-    if not (tensor.is_cpu or (tensor.is_cuda and not torch.version.hip)):
-        raise UnsupportedError(f"{name} is on {tensor.device}, and must be on the CPU or on CUDA")
-    if tensor.layout != torch.strided or tensor.is_nested or tensor.dim() > _MAX_RANK:
-        raise UnsupportedError(f"{name} must be a dense tensor of at most {_MAX_RANK} axes")
-    # A torch.library op has no rules for these transforms, and would silently drop a tangent.
-    if torch.autograd.forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active():
-        raise UnsupportedError("crossgrad's ops have no rules for forward-mode autograd or torch.func")
 
 
 def _axis(x: Tensor, dim: int) -> int:
@@ -40,7 +25,7 @@ def _autocast(x: Tensor, dtype: torch.dtype | None) -> torch.dtype:
     """Return the dtype to compute in. CUDA's autocast widens softmax and norms, and the CPU's doesn't."""
     if dtype is not None:
         return dtype
-    widen = x.is_cuda and x.dtype in (torch.float16, torch.bfloat16) and torch.is_autocast_enabled("cuda")
+    widen = x.is_cuda and x.dtype in NARROW_FLOATS and torch.is_autocast_enabled("cuda")
     return torch.float32 if widen else x.dtype
 
 
@@ -57,10 +42,10 @@ def _into(out: Tensor | None, result: Tensor) -> Tensor:
 
 def masked_fill(input: Tensor, mask: Tensor, value: Tensor | complex) -> Tensor:
     """Work as `torch.masked_fill` does, but let `value` be any tensor that broadcasts with the others."""
-    _require("input", input, _DTYPES["masked_fill"])
-    _require("mask", mask, (torch.bool,))
+    require("input", input, DTYPES["masked_fill"])
+    require("mask", mask, (torch.bool,))
     if isinstance(value, Tensor):
-        _require("value", value, _DTYPES["masked_fill"])
+        require("value", value, DTYPES["masked_fill"])
         value = value.to(input.dtype)
     else:
         # torch.masked_fill refuses a number that overflows the dtype. torch.full makes the same check, but
@@ -72,40 +57,75 @@ def masked_fill(input: Tensor, mask: Tensor, value: Tensor | complex) -> Tensor:
 
 def masked_select(input: Tensor, mask: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Work as `torch.masked_select` does."""
-    _require("input", input, _DTYPES["masked_select"])
-    _require("mask", mask, (torch.bool,))
+    require("input", input, DTYPES["masked_select"])
+    require("mask", mask, (torch.bool,))
     return _into(out, ops.masked_select(input, mask, False))
 
 
 def select_rows(input: Tensor, mask: Tensor) -> Tensor:
     """Return `input[mask]`. The shape of `mask` must be that of the leading axes of `input`."""
-    _require("input", input, _DTYPES["masked_select"])
-    _require("mask", mask, (torch.bool,))
+    require("input", input, DTYPES["masked_select"])
+    require("mask", mask, (torch.bool,))
     rows: Tensor = ops.masked_select(input, mask, True)
     return rows
+
+
+def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    """Work as `torch.masked_scatter` does."""
+    require("input", input, DTYPES["masked_scatter"])
+    require("mask", mask, (torch.bool,))
+    require("source", source, (input.dtype,))
+    scattered: Tensor = ops.masked_scatter(input, mask, source)
+    return scattered
 
 
 def softmax(
     input: Tensor, dim: int, dtype: torch.dtype | None = None, *, out: Tensor | None = None
 ) -> Tensor:
     """Work as `torch.softmax` does."""
-    input = input.to(_autocast(input, dtype))
-    _require("input", input, _DTYPES["softmax"])
-    return _into(out, ops.softmax(input, _axis(input, dim)))
+    dtype = _autocast(input, dtype)
+    input = source_for(input, dtype)
+    require("input", input, DTYPES["softmax"])
+    return _into(out, ops.softmax(input, _axis(input, dim), dtype))
 
 
 def log_softmax(
     input: Tensor, dim: int, dtype: torch.dtype | None = None, *, out: Tensor | None = None
 ) -> Tensor:
     """Work as `torch.log_softmax` does."""
-    input = input.to(_autocast(input, dtype))
-    _require("input", input, _DTYPES["log_softmax"])
-    return _into(out, ops.log_softmax(input, _axis(input, dim)))
+    dtype = _autocast(input, dtype)
+    input = source_for(input, dtype)
+    require("input", input, DTYPES["log_softmax"])
+    return _into(out, ops.log_softmax(input, _axis(input, dim), dtype))
+
+
+def masked_softmax(
+    input: Tensor,
+    mask: Tensor | None = None,
+    dim: int = -1,
+    *,
+    scale: float = 1.0,
+    causal: bool = False,
+    diagonal: int = 0,
+    dtype: torch.dtype | None = None,
+) -> Tensor:
+    """Return the softmax of `scale * input` over the entries that are not hidden, and 0 at the others.
+
+    An entry is hidden if it is -inf, or if `mask`, which broadcasts to `input`, is true there. `causal`
+    also hides `[..., i, j]` where `j > i + diagonal`. `dtype` works as in `softmax`.
+    """
+    dtype = _autocast(input, dtype)
+    input = source_for(input, dtype)
+    require("input", input, DTYPES["masked_softmax"])
+    if mask is not None:
+        require("mask", mask, (torch.bool,))
+    weights: Tensor = ops.masked_softmax(input, mask, _axis(input, dim), scale, causal, diagonal, dtype)
+    return weights
 
 
 def logcumsumexp(input: Tensor, dim: int, *, out: Tensor | None = None) -> Tensor:
     """Work as `torch.logcumsumexp` does, on real floats only."""
-    _require("input", input, _DTYPES["logcumsumexp"])
+    require("input", input, DTYPES["logcumsumexp"])
     return _into(out, ops.logcumsumexp(input, _axis(input, dim)))
 
 
@@ -127,7 +147,7 @@ def vector_norm(
     if x.is_complex():
         x = x.to(dtype).abs()
         dtype = x.dtype
-    _require("x", x, _DTYPES["p_norm"])
+    require("x", x, DTYPES["p_norm"])
     named = [] if dim is None else list(dim) if isinstance(dim, Sequence) else [dim]
     dims = sorted({_axis(x, each) for each in named})
     if len(dims) < len(named):
@@ -135,3 +155,61 @@ def vector_norm(
     if not dims or x.dim() == 0:
         dims = list(range(x.dim()))
     return _into(out, ops.vector_norm(x, float(ord), dims, keepdim, dtype))
+
+
+def _require_without_gradient(op: str, name: str, tensor: Tensor) -> None:
+    """Raise UnsupportedError where `op`, which has no gradient, would silently cut autograd's graph."""
+    require(name, tensor, DTYPES[op])
+    if tensor.requires_grad and torch.is_grad_enabled():
+        raise UnsupportedError(f"{name} requires a gradient, and {op} has none; use torch.no_grad()")
+
+
+def _list_without_gradients(op: str, name: str, tensors: Iterable[Tensor]) -> list[Tensor]:
+    listed = entries(name, tensors)
+    for index, tensor in enumerate(listed):
+        _require_without_gradient(op, f"{name}[{index}]", tensor)
+    return listed
+
+
+def total_norm(tensors: Iterable[Tensor], ord: float = 2) -> Tensor:
+    """Return the `vector_norm` of the elements of all `tensors` together. It has no gradient.
+
+    The tensors may mix float16, bfloat16 and float32, and the result is then float32. For float64 tensors
+    it is float64.
+    """
+    listed = _list_without_gradients("total_norm", "tensors", tensors)
+    norm: Tensor = ops.total_norm(listed or [torch.empty(0)], float(ord))
+    return norm
+
+
+def clip_by_norm(
+    tensors: Iterable[Tensor], norm: Tensor, limit: float, *, out: Iterable[Tensor] | None = None
+) -> list[Tensor]:
+    """Return each of `tensors` times `limit / norm`, or unchanged if `norm <= limit`. It has no gradient.
+
+    `norm` is the result of `total_norm`. With `out=tensors` they are clipped in place. Different entries
+    must not overlap, which is not checked.
+    """
+    listed = _list_without_gradients("clip_by_norm", "tensors", tensors)
+    _require_without_gradient("clip_by_norm", "norm", norm)
+    if out is None:
+        clipped = [torch.empty_like(each) for each in listed]
+    else:
+        clipped = _list_without_gradients("clip_by_norm", "out", out)
+    if len(clipped) != len(listed):
+        raise InvalidArgumentError(f"out has {len(clipped)} entries, but tensors has {len(listed)}")
+    ops.clip_by_norm(listed, norm, limit, clipped)
+    return clipped
+
+
+def scale_add(a: float, x: Tensor, b: float, y: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Return `a * x + b * y` in the dtype of `y`, which may be float32 beside a 16-bit `x`.
+
+    `x` and `y` broadcast together, and `out` may be either of them. It has no gradient.
+    """
+    if out is None:
+        out = y.new_empty(torch.broadcast_shapes(x.shape, y.shape))
+    for name, tensor in (("x", x), ("y", y), ("out", out)):
+        _require_without_gradient("scale_add", name, tensor)
+    ops.scale_add(a, x, b, y, out)
+    return out

@@ -37,9 +37,15 @@ def _cuda_context(index: int) -> tuple[_native.Context, threading.Lock]:
     return _native.Context(f"cuda:{index}"), threading.Lock()
 
 
+def _operand(argument: object) -> object:
+    if isinstance(argument, torch.Tensor):
+        return torch.to_dlpack(argument)
+    return tuple(map(_operand, argument)) if isinstance(argument, list) else argument
+
+
 def launch(function: Callable[..., None], on: torch.Tensor, *arguments: object) -> None:
     """Call the extension's op `function` with `arguments`, on the device of the tensor `on`."""
-    operands = [torch.to_dlpack(each) if isinstance(each, torch.Tensor) else each for each in arguments]
+    operands = map(_operand, arguments)
     if on.is_cuda:
         context, lock = _cuda_context(on.device.index)
         with lock:

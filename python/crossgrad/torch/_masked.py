@@ -1,6 +1,6 @@
-"""masked_fill, masked_select and their gradients.
+"""masked_fill, masked_select, masked_scatter and their gradients.
 
-Both ops are linear, so the gradient of an op's gradient is the op again.
+The ops are linear, so the gradient of an op's gradient is the op again.
 """
 
 from collections.abc import Sequence
@@ -14,6 +14,11 @@ from crossgrad.torch._launch import launch
 from crossgrad.torch._library import define, ops
 
 Shape = Sequence[int]
+
+
+def _wanted(grads: Sequence[Tensor], shapes: Sequence[Shape | None]) -> list[Tensor | None]:
+    """Return `grads` with None in place of each that is skipped, because its shape is None."""
+    return [None if shape is None else grad for grad, shape in zip(grads, shapes, strict=True)]
 
 
 @define("masked_fill", "(Tensor x, Tensor mask, Tensor value) -> Tensor")
@@ -62,8 +67,7 @@ class MaskedFillGrad:
     @staticmethod
     def run(mask: Tensor, out_grad: Tensor, *shapes: Shape | None) -> tuple[Tensor, ...]:
         grads = MaskedFillGrad.allocate(mask, out_grad, *shapes)
-        wanted = [None if shape is None else grad for grad, shape in zip(grads, shapes, strict=True)]
-        launch(_native.masked_fill_grad, out_grad, mask, out_grad, *wanted)
+        launch(_native.masked_fill_grad, out_grad, mask, out_grad, *_wanted(grads, shapes))
         return grads
 
     @staticmethod
@@ -74,10 +78,7 @@ class MaskedFillGrad:
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[None, Tensor, None, None]:
-        x, value = (
-            grad.new_zeros(()) if shape is None else grad
-            for grad, shape in zip(grads, ctx.shapes, strict=True)
-        )
+        x, value = (grads[0].new_zeros(()) if grad is None else grad for grad in _wanted(grads, ctx.shapes))
         return None, ops.masked_fill(x.expand(ctx.shape), *ctx.saved_tensors, value), None, None
 
 
@@ -138,3 +139,60 @@ class MaskedSelectGrad:
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, None, None]:
         return None, ops.masked_select(grad, *ctx.saved_tensors, ctx.rows), None, None
+
+
+@define("masked_scatter", "(Tensor x, Tensor mask, Tensor source) -> Tensor")
+class MaskedScatter:
+    """As in PyTorch, `source` may have more elements than the mask has places, but not fewer."""
+
+    @staticmethod
+    def allocate(x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+        return x.new_empty(torch.broadcast_tensors(x, mask)[0].shape)
+
+    @staticmethod
+    def run(x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+        out = MaskedScatter.allocate(x, mask, source)
+        count = torch.empty((), dtype=torch.int64, device="cpu")
+        launch(_native.masked_scatter, x, x, mask, source, out, count)
+        if int(count) > source.numel():
+            raise RuntimeError(
+                f"mask has {int(count)} places, but source has only {source.numel()} elements"
+            )
+        return out
+
+    @staticmethod
+    def save(ctx: Any, inputs: tuple[Tensor, Tensor, Tensor], output: Tensor) -> None:
+        x, mask, source = inputs
+        ctx.save_for_backward(mask)
+        ctx.shapes = [each.shape if each.requires_grad else None for each in (x, source)]
+
+    @staticmethod
+    def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor | None, None, Tensor | None]:
+        grads = ops.masked_scatter_grad(*ctx.saved_tensors, out_grad, *ctx.shapes)
+        x_grad, source_grad = _wanted(grads, ctx.shapes)
+        return x_grad, None, source_grad
+
+
+@define(
+    "masked_scatter_grad",
+    "(Tensor mask, Tensor out_grad, SymInt[]? x_shape, SymInt[]? source_shape) -> (Tensor, Tensor)",
+)
+class MaskedScatterGrad:
+    """The shapes work as in masked_fill_grad."""
+
+    allocate = MaskedFillGrad.allocate
+    save = MaskedFillGrad.save
+
+    @staticmethod
+    def run(mask: Tensor, out_grad: Tensor, *shapes: Shape | None) -> tuple[Tensor, ...]:
+        grads = MaskedFillGrad.allocate(mask, out_grad, *shapes)
+        # With a count, the library lets the source be longer, and gives its unused tail a gradient of 0.
+        count = None if shapes[1] is None else out_grad.new_empty((), dtype=torch.int64)
+        launch(_native.masked_scatter_grad, out_grad, mask, out_grad, *_wanted(grads, shapes), count)
+        return grads
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[None, Tensor, None, None]:
+        zeros = grads[0].new_zeros(()).expand(ctx.shape)
+        x, source = (zeros if grad is None else grad for grad in _wanted(grads, ctx.shapes))
+        return None, ops.masked_scatter(x.expand(ctx.shape), *ctx.saved_tensors, source), None, None

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from crossgrad import _native
+from crossgrad.torch._checks import source_for
 from crossgrad.torch._launch import launch
 from crossgrad.torch._library import define, ops
 
@@ -41,7 +42,7 @@ class VectorNorm:
     @staticmethod
     def run(x: Tensor, p: float, dims: list[int], keepdim: bool, dtype: torch.dtype) -> Tensor:
         out = VectorNorm.allocate(x, p, dims, keepdim, dtype)
-        merged, axis = _merged(x.to(dtype), dims)
+        merged, axis = _merged(source_for(x, dtype), dims)
         launch(_native.p_norm, x, merged, p, axis, out.squeeze(dims) if keepdim else out)
         return out
 
@@ -57,7 +58,7 @@ class VectorNorm:
             out, out_grad = out.squeeze(ctx.dims), out_grad.squeeze(ctx.dims)
         # A 16-bit norm is too coarse to reuse and may have overflowed, so the library computes it again.
         known = out.detach() if out.element_size() > 2 else None
-        x_grad = ops.vector_norm_grad(x.to(out.dtype), known, out_grad, ctx.p, ctx.dims)
+        x_grad = ops.vector_norm_grad(source_for(x, out.dtype), known, out_grad, ctx.p, ctx.dims)
         return x_grad.to(x.dtype), None, None, None, None
 
 
@@ -90,7 +91,7 @@ class VectorNormGrad:
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, Tensor, None, None]:
         x, out_grad = ctx.saved_tensors
-        p, dims = ctx.p, ctx.dims
+        x, grad, p, dims = x.to(out_grad.dtype), grad.to(out_grad.dtype), ctx.p, ctx.dims
         # The first gradient is out_grad * direction, so `slope` is its derivative with respect to out_grad.
         direction = ops.vector_norm_grad(x, None, torch.ones_like(out_grad), p, dims)
         slope = (grad * direction).sum(dims, keepdim=True)
