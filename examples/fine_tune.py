@@ -1,16 +1,24 @@
-"""Fine-tunes MiniLM to put the capitals back into lower-cased text, in plain PyTorch or through crossgrad.
+"""Fine-tunes MiniLM to repair text with masked tokens, in plain PyTorch or through crossgrad.
 
     python examples/fine_tune.py --plain
+    python examples/fine_tune.py --compare --copies 16 --steps 6
     CROSSGRAD_BACKEND=opencl python examples/fine_tune.py
     torchrun --nproc-per-node 2 --master-addr 127.0.0.1 examples/fine_tune.py --backends cpu,opencl
 
-The model is ordinary PyTorch. Only `with crossgrad.torch.enabled():` differs between the runs.
+The model is ordinary PyTorch. Only `with crossgrad.torch.enabled():` and the loss differ between the runs.
 """
 
 import argparse
 import contextlib
+import functools
+import math
+import multiprocessing
 import os
+import resource
+import statistics
+import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 
 import torch
 import transformers
@@ -29,6 +37,7 @@ SENTENCES = [
     "She reads French and a little Greek.",
     "It rained all through June, so the harvest in Kent was late.",
 ]
+MASKED_SHARE = 0.15
 
 
 def masked_attention(
@@ -49,28 +58,41 @@ def masked_attention(
     return (weights @ value).transpose(1, 2), weights
 
 
-def load_model(name: str) -> torch.nn.Module:
-    """Return the model in evaluation mode, which turns dropout off so that runs can be compared."""
-    transformers.AttentionInterface.register("masked", masked_attention)
-    transformers.AttentionMaskInterface.register("masked", sdpa_mask)
-    torch.manual_seed(0)
-    return transformers.AutoModelForTokenClassification.from_pretrained(
-        name, num_labels=2, attn_implementation="masked"
-    ).eval()
+class LanguageModel(torch.nn.Module):
+    """An encoder whose embeddings also serve to score the whole vocabulary."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        transformers.AttentionInterface.register("masked", masked_attention)
+        transformers.AttentionMaskInterface.register("masked", sdpa_mask)
+        self.encoder = transformers.AutoModel.from_pretrained(
+            name, add_pooling_layer=False, attn_implementation="masked"
+        )
+
+    def forward(self, ids: Tensor, attended: Tensor, words: Tensor) -> Tensor:
+        """Return a row of logits for each token that `words` selects."""
+        states = self.encoder(input_ids=ids, attention_mask=attended).last_hidden_state
+        return torch.nn.functional.linear(states[words], self.encoder.get_input_embeddings().weight)
 
 
-def load_batch(name: str) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+def load_batch(name: str, copies: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """Return four tensors of shape [sentences, tokens].
 
-    They are the token ids, a mask of the tokens that are not padding, a mask of those that belong to the
-    text (and so are not [CLS] or [SEP] either), and the labels: 1 where a token began with a capital.
+    They are the token ids with some masked, a mask of the tokens that are not padding, a mask of those that
+    belong to the text (and so are not [CLS] or [SEP] either), and the labels, which are the original ids.
     """
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    lowered = [sentence.lower() for sentence in SENTENCES]
-    tokens = tokenizer(lowered, padding=True, return_offsets_mapping=True, return_tensors="pt")
-    starts, ends = tokens["offset_mapping"].unbind(-1)
-    capitals = [[text[at].isupper() for at in row] for text, row in zip(SENTENCES, starts, strict=True)]
-    return tokens["input_ids"], tokens["attention_mask"], ends > starts, torch.tensor(capitals).long()
+    tokens = tokenizer(
+        SENTENCES * copies, padding=True, return_special_tokens_mask=True, return_tensors="pt"
+    )
+    labels, words = tokens["input_ids"], tokens["special_tokens_mask"] == 0
+    chosen = torch.rand(words.shape, generator=torch.Generator().manual_seed(0)) < MASKED_SHARE
+    return (
+        labels.masked_fill(chosen & words, tokenizer.mask_token_id),
+        tokens["attention_mask"],
+        words,
+        labels,
+    )
 
 
 def count_gradients(step: Callable[[], float]) -> tuple[float, dict[str, int]]:
@@ -78,42 +100,55 @@ def count_gradients(step: Callable[[], float]) -> tuple[float, dict[str, int]]:
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
         loss = step()
     names = [event.name for event in profile.events() if event.name.startswith("crossgrad::")]
-    return loss, {name: names.count(name) for name in sorted(names) if name.endswith("_grad")}
+    return loss, {name: names.count(name) for name in sorted(names) if "_grad" in name}
 
 
-def train(options: argparse.Namespace, rank: int, ranks: int) -> None:
-    model = load_model(options.model)
+def train(options: argparse.Namespace, plain: bool, rank: int = 0, ranks: int = 1) -> tuple[float, float]:
+    """Return the median seconds of a step, and this process's peak resident memory in MiB."""
+    model = LanguageModel(options.model).eval()  # Without dropout, runs can be compared.
     shared = torch.nn.parallel.DistributedDataParallel(model) if ranks > 1 else model
-    optimizer = torch.optim.SGD(model.parameters(), lr=0.05)
-    batch = load_batch(options.model)
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    batch = load_batch(options.model, options.copies)
     all_words = batch[2].sum()
-    ids, attended, words, capitals = (part[rank::ranks] for part in batch)
+    ids, attended, words, labels = (part[rank::ranks] for part in batch)
+    fused_loss = functools.partial(crossgrad.torch.cross_entropy, overwrite_input=True)
+    cross_entropy = torch.nn.functional.cross_entropy if plain else fused_loss
 
-    def differentiate() -> float:
+    def step() -> float:
         optimizer.zero_grad()
-        with contextlib.nullcontext() if options.plain else crossgrad.torch.enabled():
-            logits = shared(input_ids=ids, attention_mask=attended).logits
-            loss = torch.nn.functional.cross_entropy(logits[words], capitals[words], reduction="sum")
+        with contextlib.nullcontext() if plain else crossgrad.torch.enabled():
+            loss = cross_entropy(shared(ids, attended, words), labels[words], reduction="sum")
         # The ranks hold different numbers of words, and DistributedDataParallel averages their gradients.
         # This scaling turns that average into the mean over all words.
         (loss * ranks / all_words).backward()
+        optimizer.step()
         total = loss.detach() / all_words
         if ranks > 1:
             distributed.all_reduce(total)
         return total.item()
 
-    loss, counts = count_gradients(differentiate)
+    # The first step also warms up, and is not timed.
+    loss, counts = count_gradients(step)
     print(f"rank {rank}, calls in one step: {counts}")
-    record = {"losses": [], "gradients": {name: each.grad for name, each in model.named_parameters()}}
-    for step in range(options.steps):
-        if step:
-            optimizer.step()
-            loss = differentiate()
-        record["losses"].append(loss)
+    gradients = {name: each.grad for name, each in model.named_parameters() if options.save}
+    losses, seconds = [loss], []
+    for index in range(options.steps):
+        if index:
+            start = time.perf_counter()
+            losses.append(step())
+            seconds.append(time.perf_counter() - start)
         if rank == 0:
-            print(f"step {step}: loss {loss:.6f}")
+            print(f"step {index}: loss {losses[-1]:.6f}")
     if options.save and rank == 0:
-        torch.save(record, options.save)
+        torch.save({"losses": losses, "gradients": gradients}, options.save)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return statistics.median(seconds or [math.nan]), peak
+
+
+def train_apart(options: argparse.Namespace, plain: bool) -> tuple[float, float]:
+    """Train in a new process, so that the peak memory is this run's alone."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as executor:
+        return executor.submit(train, options, plain).result()
 
 
 def main() -> None:
@@ -122,12 +157,19 @@ def main() -> None:
         "--model", default="sentence-transformers/all-MiniLM-L6-v2", help="a name or a folder"
     )
     parser.add_argument("--steps", type=int, default=20)
-    parser.add_argument("--plain", action="store_true", help="leave crossgrad out")
+    parser.add_argument("--copies", type=int, default=1, help="of the sentences in the batch")
+    runs = parser.add_mutually_exclusive_group()
+    runs.add_argument("--plain", action="store_true", help="leave crossgrad out")
+    runs.add_argument("--compare", action="store_true", help="run without crossgrad, and then with it")
     parser.add_argument("--backends", help="a backend for each rank in turn, such as cpu,opencl")
     parser.add_argument("--save", metavar="FILE", help="save the losses and the first step's gradients")
     options = parser.parse_args()
 
     rank, ranks = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+    if options.steps < 1 or options.copies < 1:
+        parser.error("--steps and --copies must be positive")
+    if options.compare and ranks > 1:
+        parser.error("--compare takes only one rank")
     if options.backends:
         backends = options.backends.split(",")
         os.environ["CROSSGRAD_BACKEND"] = backends[rank % len(backends)]
@@ -135,7 +177,14 @@ def main() -> None:
     transformers.logging.disable_progress_bar()
     if ranks > 1:
         distributed.init_process_group("gloo")
-    train(options, rank, ranks)
+    if options.compare:
+        figures = {plain: train_apart(options, plain) for plain in (True, False)}
+    else:
+        figures = {options.plain: train(options, options.plain, rank, ranks)}
+    for plain, (seconds, peak) in figures.items() if rank == 0 else ():
+        print(
+            f"{'PyTorch' if plain else 'crossgrad':9} {seconds:7.3f} s a step, {peak:5.0f} MiB at the peak"
+        )
     if ranks > 1:
         distributed.destroy_process_group()
 

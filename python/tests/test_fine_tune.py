@@ -46,7 +46,8 @@ def model(tmp_path_factory):
 def fine_tune(root, model, tmp_path_factory):
     """Return a function that runs the example.
 
-    It returns what the run saved, and how often the trace shows each masked gradient on each backend.
+    It returns what the run saved, how often the trace shows the masked gradients and the loss's on each
+    backend, and what the run printed.
     """
 
     def run(*options, launcher=(), **variables):
@@ -56,22 +57,22 @@ def fine_tune(root, model, tmp_path_factory):
         command = [sys.executable, *launcher, *script, *options]
         result = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=600)
         assert result.returncode == 0, result.stderr[-4000:]
-        calls = re.findall(r"crossgrad: ([a-z]+)\S* (masked_\w+_grad) ", result.stderr)
-        return torch.load(record), collections.Counter(calls)
+        calls = re.findall(r"crossgrad: ([a-z]+)\S* ((?:masked|cross)_\w+_grad) ", result.stderr)
+        return torch.load(record), collections.Counter(calls), result.stdout
 
     return run
 
 
 @pytest.fixture(scope="module")
 def plain(fine_tune):
-    record, calls = fine_tune("--plain")
+    record, calls, _ = fine_tune("--plain")
     assert not calls
     assert record["losses"][-1] < 0.9 * record["losses"][0]
     return record
 
 
 def expected_calls(*backends):
-    each = {"masked_fill_grad": LAYERS * STEPS, "masked_select_grad": STEPS}
+    each = {"masked_fill_grad": LAYERS * STEPS, "masked_select_grad": STEPS, "cross_entropy_grad": STEPS}
     return {(backend, op): count for backend in backends for op, count in each.items()}
 
 
@@ -87,9 +88,17 @@ def assert_matches(record, plain):
         assert (record["gradients"][name] - wanted).abs().max() < 1e-4 * scale, name
 
 
-def test_one_process(backend, fine_tune, plain):
-    record, calls = fine_tune()
-    assert calls == expected_calls(backend)
+def test_the_cpu_beside_pytorch(fine_tune, plain):
+    record, calls, printed = fine_tune("--compare", CROSSGRAD_BACKEND="cpu")
+    assert calls == expected_calls("cpu")
+    assert_matches(record, plain)
+    reported = re.findall(r"^(\w+) +[\d.]+ s a step, +\d+ MiB", printed, re.MULTILINE)
+    assert reported == ["PyTorch", "crossgrad"]
+
+
+def test_opencl(opencl, fine_tune, plain):
+    record, calls, _ = fine_tune(CROSSGRAD_BACKEND="opencl")
+    assert calls == expected_calls("opencl")
     assert_matches(record, plain)
 
 
@@ -97,7 +106,7 @@ def test_two_ranks_on_two_backends(opencl, fine_tune, plain):
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = server.getsockname()[1]
     torchrun = f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
-    record, calls = fine_tune(
+    record, calls, _ = fine_tune(
         "--backends", "cpu,opencl", launcher=torchrun.split(), GLOO_SOCKET_IFNAME="lo"
     )
     assert calls == expected_calls("cpu", "opencl")
