@@ -106,6 +106,7 @@ def make_plan(options: argparse.Namespace) -> dict[Case, list[bool]]:
             and case.size in options.sizes
         ):
             directions = [DIRECTIONS[name] for name in options.directions]
+            directions = [gradient for gradient in directions if gradient in case.workload.directions]
             if chosen := [gradient for gradient in directions if options.all or is_usual(case, gradient)]:
                 plan[case] = chosen
     return plan

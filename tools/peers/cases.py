@@ -10,14 +10,30 @@ Shape = tuple[int, ...]
 TINY, IN_CACHE, OUT_OF_CACHE = SIZES = ("tiny", "cache", "memory")
 SIZE_BYTES = {IN_CACHE: 4 << 20, OUT_OF_CACHE: 256 << 20}
 WIDTHS = {"float32": 4, "bfloat16": 2, "float16": 2, "float64": 8, "int64": 8, "complex64": 8}
+# These attributes are the same in every case. FACTORS are a and b of scale_add.
+SCALE, LIST_LENGTH, LIMIT, FACTORS = 0.125, 300, 1.0, (-0.01, 0.9)
+LIST_OPS = ("total_norm", "clip_by_norm")
 
 
 @dataclass(frozen=True)
 class Workload:
     name: str
-    op: Literal["masked_fill", "masked_select", "softmax", "logcumsumexp", "p_norm"]
+    op: Literal[
+        "masked_fill",
+        "masked_select",
+        "softmax",
+        "logcumsumexp",
+        "p_norm",
+        "log_softmax",
+        "cross_entropy",
+        "masked_softmax",
+        "masked_scatter",
+        "total_norm",
+        "clip_by_norm",
+        "scale_add",
+    ]
     inner: Shape  # the extents of x after the first, which follows from the case's size
-    tiny: Shape | None  # the shape of x at about 100 elements, or None if the workload can't be that small
+    tiny: Shape | None  # the shape of x at about 100 elements, or None if there is no such case
     mask: Literal["causal", "padding", "rows", "elements"] | None = None
     density: float = 0.5  # the fraction of a random mask that is true
     learned: Literal["scalar", "vector"] | None = (
@@ -30,7 +46,28 @@ class Workload:
     @property
     def needs_exponential(self) -> bool:
         """Whether the gradient takes an exp or a power of each element."""
-        return self.op == "logcumsumexp" or (self.op == "p_norm" and self.p not in (1, 2, math.inf))
+        takes_power = self.op == "p_norm" and self.p not in (1, 2, math.inf)
+        return takes_power or self.op in ("logcumsumexp", "log_softmax", "cross_entropy")
+
+    @property
+    def has_two_gradients(self) -> bool:
+        return bool(self.learned) or self.op == "masked_scatter"
+
+    @property
+    def directions(self) -> tuple[bool, ...]:
+        """False stands for the op, and True for its gradient, if it has one."""
+        return (False,) if self.op in (*LIST_OPS, "scale_add") else (False, True)
+
+    def baseline(self, gradient: bool) -> Literal["softmax", "softmax_grad", "copy"] | None:
+        """Return what the page's table of training ops compares this row with, if the table has the row."""
+        match self.op:
+            case "cross_entropy" if gradient:
+                return "softmax"
+            case "log_softmax" | "masked_softmax":
+                return "softmax_grad" if gradient else "softmax"
+            case "masked_scatter" | "total_norm" | "clip_by_norm" | "scale_add":
+                return "copy"
+        return None
 
 
 def _workloads() -> Iterator[Workload]:
@@ -64,6 +101,17 @@ def _workloads() -> Iterator[Workload]:
         more = ("float64",) if p == 2 else ()
         yield Workload(f"norm-{p}-rows", "p_norm", (1001,), (4, 25), p=p, more_dtypes=more)
         yield Workload(f"norm-{p}-whole", "p_norm", (1001,), (4, 25), p=p, axis=None)
+    yield Workload("log-softmax-1024", "log_softmax", (1024,), None)
+    for classes in (32000, 152000):
+        yield Workload(f"loss-{classes}", "cross_entropy", (classes,), None)
+    for heads, keys in ((12, 197), (1, 4096)):
+        yield Workload(f"attention-{keys}-padding", "masked_softmax", (heads, keys, keys), None, "padding")
+        yield Workload(f"attention-{keys}-causal", "masked_softmax", (heads, keys, keys), None, "causal")
+    yield Workload("scatter-rows-15", "masked_scatter", (768,), None, "rows", 0.15)
+    yield Workload("scatter-elements-50", "masked_scatter", (1001,), None, "elements")
+    yield Workload("total-norm", "total_norm", (768,), None)
+    yield Workload("clip", "clip_by_norm", (768,), None)
+    yield Workload("scale-add", "scale_add", (768,), None)
 
 
 WORKLOADS = {workload.name: workload for workload in _workloads()}
@@ -91,8 +139,16 @@ class Case:
         if self.size == TINY:
             assert self.workload.tiny
             return self.workload.tiny
-        slab = WIDTHS[self.dtype] * math.prod(self.workload.inner)
-        return (math.ceil(SIZE_BYTES[self.size] / slab), *self.workload.inner)
+        return (math.ceil(SIZE_BYTES[self.size] / self._slab_bytes), *self.workload.inner)
+
+    @property
+    def _slab_bytes(self) -> int:
+        return WIDTHS[self.dtype] * math.prod(self.workload.inner)
+
+    @property
+    def exists(self) -> bool:
+        """Whether the workload can be as small as this size."""
+        return bool(self.workload.tiny) if self.size == TINY else self._slab_bytes <= SIZE_BYTES[self.size]
 
     @property
     def mask_shape(self) -> Shape:
@@ -115,11 +171,14 @@ class Case:
         workload = self.workload
         options: dict[str, object] = {"op": workload.op + "_grad" * gradient, "dtype": self.dtype}
         options["shape"] = self.shape
-        if workload.mask:
+        flags = []
+        if workload.op == "masked_softmax" and workload.mask == "causal":
+            flags, options["without"] = ["--causal"], "mask"
+        elif workload.mask:
             options["mask"] = self.mask_shape
             options["pattern"] = workload.mask if workload.mask in ("causal", "padding") else "random"
             options["density"] = workload.density
-        else:
+        elif True in workload.directions:
             options["axis"] = "all" if workload.axis is None else workload.axis
         if workload.op == "p_norm":
             options["p"] = workload.p
@@ -131,21 +190,28 @@ class Case:
             f"--{name} {','.join(map(str, v)) if isinstance(v, tuple) else v}"
             for name, v in options.items()
         )
-        return " ".join(["crossgrad bench", *words])
+        return " ".join(["crossgrad bench", *words, *flags])
 
 
 def all_cases() -> Iterator[Case]:
     """Yield every case. The size varies fastest, so that a peer can reuse its compiled code."""
     for workload in WORKLOADS.values():
         for dtype in ("float32", "bfloat16", *workload.more_dtypes):
-            yield from (Case(workload, dtype, size) for size in SIZES if size != TINY or workload.tiny)
+            yield from (case for size in SIZES if (case := Case(workload, dtype, size)).exists)
 
 
 def is_usual(case: Case, gradient: bool) -> bool:
     """Return whether the usual run, which is the one without --all, has this case and direction."""
-    if case.size == IN_CACHE or (case.size == OUT_OF_CACHE and gradient):
+    if case.size == IN_CACHE or (
+        case.size == OUT_OF_CACHE and (gradient or case.workload.baseline(gradient))
+    ):
         return True
     return case.dtype == "float32" and case.workload.name in REPRESENTATIVES
+
+
+def usual_rows() -> Iterator[tuple[Case, bool]]:
+    for case in all_cases():
+        yield from ((case, each) for each in case.workload.directions if is_usual(case, each))
 
 
 def usually_has_peers(case: Case) -> bool:

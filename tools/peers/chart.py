@@ -50,7 +50,7 @@ def _panel(panel: Panel, results: Results, heights: dict[str, int], bottom: int)
 
 
 def chart(results: Results) -> str:
-    workloads = dict.fromkeys(row.workload for row in results.rows)
+    workloads = dict.fromkeys(row.workload for row in results.rows if row.gradient)
     heights = {name: TOP + LINE * index for index, name in enumerate(workloads)}
     bottom, width = TOP + LINE * len(heights) - 7, LEFT + len(PANELS) * (PANEL + GAP)
     parts = [

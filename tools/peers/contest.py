@@ -13,7 +13,7 @@ from torch import Tensor
 from peers.cases import OUT_OF_CACHE, Case
 from peers.contestants import Call, Contestant
 from peers.inputs import Inputs, necessary_bytes
-from peers.results import COPY, Row
+from peers.results import COPY, SOFTMAX, Row
 from peers.timing import FEW_FAULTS, Copier, Timer, batch_of, take_turns
 
 # These leave room for the peers' rounding. The conformance suite holds crossgrad to far tighter bounds.
@@ -55,10 +55,11 @@ def _prepare(contestant: Contestant, case: Case, inputs: Inputs, gradient: bool)
 
 
 def _in_double(inputs: Inputs) -> Inputs:
-    wide = torch.promote_types(inputs.x.dtype, torch.float64)
-    return dataclasses.replace(
-        inputs, x=inputs.x.to(wide), value=inputs.value.to(wide), out_grad=inputs.out_grad.to(wide)
-    )
+    def widen(tensor: Tensor) -> Tensor:
+        is_data = tensor.dtype == inputs.x.dtype
+        return tensor.to(torch.promote_types(tensor.dtype, torch.float64)) if is_data else tensor
+
+    return Inputs(widen(inputs.x), inputs.mask, widen(inputs.other), widen(inputs.out_grad))
 
 
 def _reason(error: Exception) -> str:
@@ -75,10 +76,21 @@ class Contest:
     copier: Copier
     seconds: float  # the time for each contestant in a row
 
+    def _softmax_timers(self, case: Case, inputs: Inputs, gradient: bool) -> list[Timer]:
+        """Return a timer for the row's baseline, if that is a softmax. It shares the row's input."""
+        baseline, ours = case.workload.baseline(gradient), self.ours[0]
+        if baseline not in ("softmax", "softmax_grad"):
+            return []
+        plain = dataclasses.replace(case, workload=dataclasses.replace(case.workload, op="softmax"))
+        call = _prepare(ours, plain, inputs, baseline == "softmax_grad")
+        call()
+        return [Timer(batch_of(call, ours.wait))]
+
     def run(self, case: Case, inputs: Inputs, gradient: bool, left_out: list[str]) -> Row:
         row = Row(
             case.workload.name, case.dtype, case.size, gradient, necessary_bytes(case, inputs, gradient)
         )
+        softmaxes = self._softmax_timers(case, inputs, gradient)
         calls = {each: _prepare(each, case, inputs, gradient) for each in self.ours}
         for call in calls.values():
             call()
@@ -105,11 +117,12 @@ class Contest:
         timers = {each: Timer(batch_of(call, each.wait)) for each, call in calls.items()}
         copies = [Timer(way) for way in self.copier.batches(row.bytes)] if case.size == OUT_OF_CACHE else []
         rivals = [timers[peer] for peer in peers if peer in timers]
-        take_turns([timers[each] for each in self.ours] + copies, rivals, self.seconds)
+        take_turns([timers[each] for each in self.ours] + softmaxes + copies, rivals, self.seconds)
         row.seconds = {each.name: timer.best for each, timer in timers.items()}
         row.faults = {
             each.name: timer.faults for each, timer in timers.items() if timer.faults > FEW_FAULTS
         }
-        if copies:
-            row.seconds[COPY] = min(timer.best for timer in copies)
+        for name, baselines in ((COPY, copies), (SOFTMAX, softmaxes)):
+            if baselines:
+                row.seconds[name] = min(timer.best for timer in baselines)
         return row

@@ -1,13 +1,15 @@
 """The operands of a case. They are PyTorch tensors, which the other contestants share through DLPack."""
 
 import math
+import random
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from peers.cases import Case, Shape
+from peers.cases import LIMIT, LIST_LENGTH, LIST_OPS, Case, Shape
 
 # Random values repeat with this period. It is prime, and far longer than a branch predictor remembers.
 PERIOD = 1_048_573
@@ -19,8 +21,16 @@ FILL = -10_000
 class Inputs:
     x: Tensor
     mask: Tensor
-    value: Tensor
+    other: Tensor  # the op's value, source, labels, norm or y
     out_grad: Tensor
+
+    def operands(self, case: Case, share: Callable[[Tensor], Any]) -> list[Any]:
+        """Return the four as `share` converts them. For an op on a list, x is cut into unequal parts."""
+        rest = [share(each) for each in (self.mask, self.other, self.out_grad)]
+        if case.workload.op not in LIST_OPS:
+            return [share(self.x), *rest]
+        cuts = sorted(random.Random(1).sample(range(1, len(self.x)), LIST_LENGTH - 1))
+        return [[share(part) for part in self.x.tensor_split(cuts)], *rest]
 
 
 def _random(generate: Callable[[int], Tensor], shape: Shape, device: str) -> Tensor:
@@ -46,17 +56,36 @@ def _mask(case: Case, device: str) -> Tensor:
     return _random(lambda count: torch.randperm(count) < math.ceil(density * count), shape, device)
 
 
+def _other(case: Case, x: Tensor, mask: Tensor, device: str) -> Tensor:
+    match case.workload.op:
+        case "masked_scatter":
+            return _values(case, _selected_shape(case, mask), device)
+        case "cross_entropy":
+            return torch.randint(x.shape[-1], x.shape[:-1], device=device)
+        case "clip_by_norm":
+            return x.new_full((), 3 * LIMIT)
+        case "scale_add":
+            return _values(case, case.shape, device)
+    return _values(case, case.value_shape, device) if case.workload.learned else x.new_full((), FILL)
+
+
+def _selected_shape(case: Case, mask: Tensor) -> Shape:
+    return (int(mask.count_nonzero()), *(case.shape[-1:] if case.workload.mask == "rows" else ()))
+
+
 def make_inputs(case: Case, device: str) -> Inputs:
     torch.manual_seed(1)
     workload, shape = case.workload, case.shape
     x = _values(case, shape, device)
     mask = _mask(case, device) if workload.mask else x.new_zeros((), dtype=torch.bool)
-    value = _values(case, case.value_shape, device) if workload.learned else x.new_full((), FILL)
+    other = _other(case, x, mask, device)
     if workload.op == "masked_select":
-        shape = (int(mask.count_nonzero()), *(shape[-1:] if workload.mask == "rows" else ()))
+        shape = _selected_shape(case, mask)
     elif workload.op == "p_norm":
         shape = () if workload.axis is None else shape[:-1]
-    return Inputs(x, mask, value, _values(case, shape, device))
+    elif workload.op == "cross_entropy" or True not in workload.directions:
+        shape = ()
+    return Inputs(x, mask, other, _values(case, shape, device))
 
 
 def necessary_bytes(case: Case, inputs: Inputs, gradient: bool) -> int:
@@ -64,10 +93,18 @@ def necessary_bytes(case: Case, inputs: Inputs, gradient: bool) -> int:
     workload = case.workload
     x, out = inputs.x.nbytes, inputs.out_grad.nbytes
     match workload.op:
-        case "masked_fill":
-            return x + out + inputs.mask.nbytes + inputs.value.nbytes
+        case "masked_fill" | "masked_scatter":
+            return x + out + inputs.mask.nbytes + inputs.other.nbytes
         case "masked_select":
             return (out if workload.mask == "rows" and not gradient else x) + out + inputs.mask.nbytes
         case "p_norm":
             return (x + out) * (2 if gradient else 1)
+        case "cross_entropy":
+            return x * (2 if gradient else 1) + inputs.other.nbytes
+        case "masked_softmax" if workload.mask != "causal" and not gradient:
+            return x + out + inputs.mask.nbytes
+        case "total_norm":
+            return x
+        case "scale_add":
+            return x * 3
     return x * (3 if gradient else 2)

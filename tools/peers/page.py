@@ -4,7 +4,7 @@ import textwrap
 from pathlib import Path
 
 from peers import report
-from peers.cases import WORKLOADS, all_cases, is_usual
+from peers.cases import WORKLOADS, usual_rows
 from peers.chart import COLOURS, chart
 from peers.results import COPY, PEERS, Results
 from peers.scorecard import gradients, mean
@@ -15,8 +15,7 @@ MARKER = "<!-- `./dev bench --publish` writes everything above this line. -->"
 
 def why_unfit(results: Results) -> str | None:
     """Return what keeps `results` from standing for the whole benchmark, or None if nothing does."""
-    usual = {(case, each) for case in all_cases() for each in (False, True) if is_usual(case, each)}
-    if missing := usual - {(row.case, row.gradient) for row in results.rows}:
+    if missing := set(usual_rows()) - {(row.case, row.gradient) for row in results.rows}:
         return f"{len(missing)} rows are missing"
     if absent := [name for name in PEERS.values() if name not in results.setting]:
         return f"it lacks {' and '.join(absent)}"
@@ -41,14 +40,13 @@ def _summary(results: Results) -> str:
 
 
 def _by_op(results: Results) -> str:
-    ops = dict.fromkeys(workload.op for workload in WORKLOADS.values())
-    groups = [[row for row in gradients(results) if row.case.workload.op == op] for op in ops]
-    lines = [
-        [f"Share of a copy, {dtype}", *(mean(r.share for r in rows if r.dtype == dtype) for rows in groups)]
-        for dtype in COLOURS
-    ]
-    lines.append(["Times the fastest peer", *(mean((r.lead for r in rows), 1) for rows in groups)])
-    return report.table(["Gradient of", *(f"`{op}`" for op in ops)], lines)
+    lines = []
+    for op in dict.fromkeys(workload.op for workload in WORKLOADS.values()):
+        if rows := [row for row in gradients(results) if row.case.workload.op == op]:
+            shares = [mean(row.share for row in rows if row.dtype == dtype) for dtype in COLOURS]
+            lines.append([f"`{op}`", *shares, mean((row.lead for row in rows), 1)])
+    heads = [f"Share of a copy, {dtype}" for dtype in COLOURS]
+    return report.table(["Gradient of", *heads, "Times the fastest peer"], lines)
 
 
 def _conditions(results: Results) -> str:
@@ -71,6 +69,13 @@ def publish(results: Results) -> None:
         "![Each gradient's share of copy speed, and its speed over the fastest peer's](performance.svg)\n",
         report.setting(results),
         _conditions(results),
+        "## Training ops\n",
+        _paragraph(
+            "These are out of cache. The softmax is crossgrad's, of the same shape and direction. The "
+            "exception is `cross_entropy_grad`, which gives the loss and its gradient in one call, and is "
+            "compared with the forward softmax. The last two columns are speeds over the peers' in float32."
+        ),
+        report.training(results),
         "## Scorecard\n",
         "The figures are for gradients, unless a line says otherwise.\n",
         report.scorecard(results),

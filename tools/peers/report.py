@@ -1,15 +1,16 @@
 """Writes the full report of a run, as Markdown."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from peers.cases import IN_CACHE, OUT_OF_CACHE, TINY
-from peers.chart import chart
-from peers.results import COPY, OURS, PEERS, Results, Row
+from peers.cases import IN_CACHE, OUT_OF_CACHE, TINY, WORKLOADS
+from peers.chart import COLOURS, chart
+from peers.results import COPY, OURS, PEERS, SOFTMAX, Results, Row
 from peers.scorecard import scores
 
 INITIALS = dict(zip(PEERS, "ECJP", strict=True))
+TIMED = (OURS, SOFTMAX, COPY, *PEERS)
 
 
 def table(heads: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
@@ -40,7 +41,7 @@ def _lead(row: Row | None) -> str:
 
 
 def progress_line(row: Row) -> str:
-    times = (f"{name} {time}" for name in (OURS, COPY, *PEERS) if (time := _time_of(row, name)))
+    times = (f"{name} {time}" for name in TIMED if (time := _time_of(row, name)))
     return f"{row.label}: {', '.join(times)}"
 
 
@@ -50,6 +51,32 @@ def setting(results: Results) -> str:
 
 def scorecard(results: Results) -> str:
     return table(("Measure", "Figure"), scores(results))
+
+
+def training(results: Results) -> str:
+    """Return the tables of the training ops out of cache, each against a baseline timed with it."""
+    groups: dict[tuple[str, bool], dict[str, Row]] = {}
+    for row in results.rows:
+        if row.size == OUT_OF_CACHE and row.case.workload.baseline(row.gradient):
+            groups.setdefault((row.workload, row.gradient), {})[row.dtype] = row
+
+    def against(title: str, figure: Callable[[Row], float | None]) -> str:
+        lines = []
+        for (name, gradient), rows in groups.items():
+            single = rows.get("float32")
+            leads = (single.against("pytorch"), single.lead) if single else (None, None)
+            figures = [figure(rows[dtype]) if dtype in rows else None for dtype in COLOURS]
+            if any(figures):
+                call = f"`{WORKLOADS[name].op}{'_grad' * gradient}`"
+                lines.append([call, name, *map(_number, [*figures, *leads])])
+        return table((title, "Case", *COLOURS, "Times PyTorch", "Times the fastest peer"), lines)
+
+    return "\n".join(
+        [
+            against("Time over softmax's", lambda row: row.over_softmax),
+            against("Share of copy speed", lambda row: None if row.over_softmax else row.share),
+        ]
+    )
 
 
 def _every_case(results: Results) -> str:
@@ -114,12 +141,11 @@ def _exceptions(results: Results) -> str:
 
 
 def _times(results: Results) -> str:
-    names = (OURS, COPY, *PEERS)
     lines = (
-        (row.label, *(_time_of(row, name) for name in names), f"`{row.case.command(row.gradient)}`")
+        (row.label, *(_time_of(row, name) for name in TIMED), f"`{row.case.command(row.gradient)}`")
         for row in results.rows
     )
-    return table(("Row", OURS, COPY, *PEERS.values(), "The same call from C"), lines)
+    return table(("Row", OURS, SOFTMAX, COPY, *PEERS.values(), "The same call from C"), lines)
 
 
 def write(results: Results, folder: Path) -> str:
@@ -129,6 +155,7 @@ def write(results: Results, folder: Path) -> str:
     sections = {
         "Setting": setting(results),
         "Scorecard": verdict,
+        "Training ops": training(results),
         "Every case": "![Chart](chart.svg)\n\n" + _every_case(results),
         "Growth": _growth(results),
         "Exceptions": _exceptions(results),

@@ -8,7 +8,8 @@ from typing import Self
 
 from peers.cases import WORKLOADS, Case
 
-OURS, OTHER_ISA, COPY = "crossgrad", "other-isa", "copy"
+# SOFTMAX is crossgrad's softmax of the same shape, or its gradient, where that is a row's baseline.
+OURS, OTHER_ISA, COPY, SOFTMAX = "crossgrad", "other-isa", "copy", "softmax"
 PEERS = {"pytorch": "PyTorch", "compile": "torch.compile", "jax": "JAX", "paddle": "PaddlePaddle"}
 
 
@@ -50,6 +51,11 @@ class Row:
     def share(self) -> float | None:
         """crossgrad's speed as a fraction of the copy's."""
         return self.against(COPY)
+
+    @property
+    def over_softmax(self) -> float | None:
+        """crossgrad's time over that of its softmax of the same shape."""
+        return self.seconds[OURS] / self.seconds[SOFTMAX] if SOFTMAX in self.seconds else None
 
     @property
     def lead(self) -> float | None:

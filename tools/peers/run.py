@@ -14,7 +14,7 @@ from pathlib import Path
 import torch
 
 import crossgrad
-from peers.cases import IN_CACHE, OUT_OF_CACHE, Case, usually_has_peers
+from peers.cases import IN_CACHE, LIST_OPS, OUT_OF_CACHE, Case, usually_has_peers
 from peers.contest import Contest
 from peers.contestants import Contestant
 from peers.contestants.ours import Crossgrad
@@ -92,12 +92,14 @@ def _too_slow(case: Case, gradient: bool, results: Results) -> list[str]:
     """Return the peers that the usual run skips in this row, to save time."""
     if not usually_has_peers(case):
         return list(PEERS)
+    # torch.compile takes up to a minute to compile an op on a long list.
+    skipped = [Compiled.name] if case.workload.op in LIST_OPS else []
     wanted = (Case(case.workload, case.dtype, IN_CACHE), gradient)
     row = next((row for row in results.rows if (row.case, row.gradient) == wanted), None)
     if case.size != OUT_OF_CACHE or not row or not row.fastest_peer:
-        return []
+        return skipped
     limit = max(OUTRUN_SECONDS, OUTRUN_FACTOR * row.seconds[row.fastest_peer])
-    return [peer for peer in PEERS if row.seconds.get(peer, 0) > limit]
+    return skipped + [peer for peer in PEERS if row.seconds.get(peer, 0) > limit]
 
 
 def measure(

@@ -1,4 +1,4 @@
-"""PyTorch, eager and compiled. A gradient is the backward node called directly, without the engine."""
+"""PyTorch, eager and compiled. A gradient of one node is that node called directly, without the engine."""
 
 import functools
 from collections.abc import Callable
@@ -8,12 +8,14 @@ import torch
 import torch._dynamo
 import torch._functorch.config
 from torch import Tensor
+from torch.autograd import grad
 
-from peers.cases import TINY, Case, Workload
+from peers.cases import FACTORS, LIMIT, SCALE, TINY, Case, Workload
 from peers.contestants import Call
 from peers.inputs import FILL, Inputs
 
-Formula = Callable[[Tensor, Tensor, Tensor], Tensor]
+# A formula takes x, which may be a list, the mask and the other operand.
+Formula = Callable[[Any, Tensor, Tensor], Any]
 
 
 def _formula(workload: Workload) -> Formula:
@@ -31,6 +33,18 @@ def _formula(workload: Workload) -> Formula:
             return lambda x, mask, _: x.masked_select(mask)
         case "p_norm":
             return lambda x, *_: torch.linalg.vector_norm(x, p, axis)
+        case "cross_entropy":
+            return lambda x, _, labels: torch.nn.functional.cross_entropy(x, labels)
+        case "masked_softmax":
+            return lambda x, mask, _: (x * SCALE).masked_fill(mask, -torch.inf).softmax(-1)
+        case "masked_scatter":
+            return lambda x, mask, source: x.masked_scatter(mask, source)
+        case "total_norm":
+            return lambda x, *_: torch.nn.utils.get_total_norm(x, foreach=True)
+        case "clip_by_norm":
+            return lambda x, _, norm: torch._foreach_mul(x, (LIMIT / norm).clamp(max=1))
+        case "scale_add":
+            return lambda x, _, y: (FACTORS[1] * y).add_(x, alpha=FACTORS[0])
     function = getattr(torch, workload.op)
     return lambda x, *_: function(x, axis)
 
@@ -43,22 +57,30 @@ class Eager:
         self.device = device
         torch.set_num_threads(threads)
 
-    def _function(self, case: Case, *operands: Tensor) -> Formula:
+    def _function(self, case: Case, *operands: Any) -> Formula:
         return _formula(case.workload)
 
     def forward(self, case: Case, inputs: Inputs) -> Call:
-        operands = inputs.x.detach(), inputs.mask.detach(), inputs.value
+        *operands, _ = inputs.operands(case, Tensor.detach)
         function = self._function(case, *operands)
+        if case.workload.op == "clip_by_norm":
+            return lambda: function(*operands)
         return lambda: (function(*operands),)
 
     def gradient(self, case: Case, inputs: Inputs) -> Call:
-        x, mask, value = inputs.x.detach(), inputs.mask.detach(), inputs.value.detach()
-        leaves = [leaf.requires_grad_() for leaf in ((x, value) if case.workload.learned else (x,))]
-        with torch.enable_grad():
-            out = self._function(case, x, mask, value)(x, mask, value)
+        x, mask, other, out_grad = inputs.operands(case, Tensor.detach)
+        leaves = [
+            leaf.requires_grad_() for leaf in ((x, other) if case.workload.has_two_gradients else (x,))
+        ]
+        function = torch.enable_grad()(self._function(case, x, mask, other))
+        if case.workload.op == "cross_entropy":
+            return lambda: ((loss := function(x, mask, other)).detach(), *grad(loss, x, out_grad))
+        out = function(x, mask, other)
         node: Any = out.grad_fn
-        backward, out_grad = getattr(node, "apply", node), inputs.out_grad
-        targets = [id(edge.variable) for edge, _ in node.next_functions if edge]
+        edges = [edge for edge, _ in node.next_functions if edge]
+        if not all(hasattr(edge, "variable") for edge in edges):
+            return lambda: grad(out, leaves, out_grad, retain_graph=True)
+        backward, targets = getattr(node, "apply", node), [id(edge.variable) for edge in edges]
         places = [(targets.index(id(leaf)), leaf.shape) for leaf in leaves]
 
         # The default argument keeps `out` alive, and with it the tensors that its node saved.
@@ -91,11 +113,15 @@ class Compiled(Eager):
         torch._dynamo.config.capture_dynamic_output_shape_ops = True
         torch._functorch.config.donated_buffer = False  # Otherwise a backward can run only once.
 
-    def _function(self, case: Case, *operands: Tensor) -> Formula:
+    def _function(self, case: Case, *operands: Any) -> Formula:
         """The leading extent is dynamic, as a batch's is, so one compilation serves both larger sizes."""
-        x, mask, _ = operands
+        x, mask, other = operands
         if case.size != TINY:
-            torch._dynamo.maybe_mark_dynamic(x, 0)
-            if mask.dim() == x.dim():
-                torch._dynamo.maybe_mark_dynamic(mask, 0)
+            batched = list(x) if isinstance(x, list) else [x]
+            if mask.dim() == batched[0].dim():
+                batched.append(mask)
+            if case.workload.op in ("masked_scatter", "cross_entropy", "scale_add"):
+                batched.append(other)
+            for tensor in batched:
+                torch._dynamo.maybe_mark_dynamic(tensor, 0)
         return _compiled(case.workload, case.dtype, case.size == TINY)

@@ -6,9 +6,11 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from peers.cases import Case
+from peers.cases import FACTORS, LIMIT, SCALE, Case
 from peers.contestants import Call
 from peers.inputs import Inputs
+
+INDEXING = {"mode": "promise_in_bounds", "unique_indices": True, "indices_are_sorted": True}
 
 
 def _formula(case: Case, inputs: Inputs) -> Callable[..., Any]:
@@ -23,9 +25,7 @@ def _formula(case: Case, inputs: Inputs) -> Callable[..., Any]:
             def select(mask: Any, x: Any, _: Any) -> Any:
                 indices = jnp.flatnonzero(mask, size=selected[0])
                 source = x if workload.mask == "rows" else x.ravel()
-                return source.at[indices].get(
-                    mode="promise_in_bounds", unique_indices=True, indices_are_sorted=True
-                )
+                return source.at[indices].get(**INDEXING)
 
             return select
         case "softmax":
@@ -34,6 +34,26 @@ def _formula(case: Case, inputs: Inputs) -> Callable[..., Any]:
             return lambda _, x, __: jax.lax.cumlogsumexp(x, (workload.axis or 0) % x.ndim)
         case "p_norm":
             return lambda _, x, __: jnp.linalg.vector_norm(x, ord=workload.p, axis=workload.axis)
+        case "log_softmax":
+            return lambda _, x, __: jax.nn.log_softmax(x, workload.axis)
+        case "cross_entropy":
+            return lambda _, x, labels: jnp.mean(jax.nn.logsumexp(x, -1) - x[jnp.arange(len(x)), labels])
+        case "masked_softmax":
+            return lambda mask, x, _: jax.nn.softmax(jax.checkpoint(jnp.where)(mask, -jnp.inf, x * SCALE))
+        case "masked_scatter":
+
+            def scatter(mask: Any, x: Any, source: Any) -> Any:
+                target = x if workload.mask == "rows" else x.ravel()
+                places = target.at[jnp.flatnonzero(mask, size=len(source))]
+                return places.set(source, **INDEXING).reshape(x.shape)
+
+            return scatter
+        case "total_norm":
+            return lambda _, x, __: jnp.sqrt(sum(jnp.square(each.astype("float32")).sum() for each in x))
+        case "clip_by_norm":
+            return lambda _, x, norm: [each * jnp.minimum(LIMIT / norm, 1) for each in x]
+        case "scale_add":
+            return lambda _, x, y: FACTORS[0] * x + FACTORS[1] * y
 
 
 class Jax:
@@ -46,27 +66,32 @@ class Jax:
         jax.config.update("jax_enable_x64", True)
         jax.config.update("jax_cpu_enable_async_dispatch", False)
 
-    @staticmethod
-    def _share(inputs: Inputs) -> list[Any]:
-        return [jnp.from_dlpack(each) for each in (inputs.mask, inputs.x, inputs.value, inputs.out_grad)]
-
     def forward(self, case: Case, inputs: Inputs) -> Call:
-        *operands, _ = self._share(inputs)
+        x, mask, other, _ = inputs.operands(case, jnp.from_dlpack)
         function = jax.jit(_formula(case, inputs))
-        return lambda: (function(*operands).block_until_ready(),)
+        if case.workload.op == "clip_by_norm":
+            return lambda: jax.block_until_ready(function(mask, x, other))
+        return lambda: (function(mask, x, other).block_until_ready(),)
 
     def gradient(self, case: Case, inputs: Inputs) -> Call:
         if case.dtype == "int64":
             raise TypeError("integers have no gradient")
-        *operands, out_grad = self._share(inputs)
+        x, mask, other, out_grad = inputs.operands(case, jnp.from_dlpack)
         formula = _formula(case, inputs)
 
-        def record(mask: Any, x: Any, value: Any) -> Any:
-            if case.workload.learned:
-                return jax.vjp(lambda x, value: formula(mask, x, value), x, value)[1]
-            return jax.vjp(lambda x: formula(mask, x, value), x)[1]
+        def record(mask: Any, x: Any, other: Any) -> Any:
+            if case.workload.has_two_gradients:
+                return jax.vjp(lambda x, other: formula(mask, x, other), x, other)
+            return jax.vjp(lambda x: formula(mask, x, other), x)
 
-        residuals, structure = jax.tree.flatten(jax.jit(record)(*operands))
+        def both_passes(out_grad: Any, *operands: Any) -> Any:
+            out, pullback = record(*operands)
+            return out, *pullback(out_grad)
+
+        if case.workload.op == "cross_entropy":
+            function = jax.jit(both_passes)
+            return lambda: jax.block_until_ready(function(out_grad, mask, x, other))
+        residuals, structure = jax.tree.flatten(jax.jit(record)(mask, x, other)[1])
         backward = jax.jit(lambda out_grad, *saved: jax.tree.unflatten(structure, saved)(out_grad))
         return lambda: tuple([each.block_until_ready() for each in backward(out_grad, *residuals)])
 
