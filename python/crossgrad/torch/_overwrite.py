@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
+from crossgrad._errors import UnsupportedError
+
 
 def _may_overlap_itself(x: Tensor) -> bool:
     reach = 0
@@ -28,6 +30,8 @@ def _is_saved_by_its_producer(base: Tensor) -> bool:
 
 def check_overwrite(x: Tensor) -> None:
     """Raise RuntimeError if writing over `x` could spoil a result without an error from autograd."""
+    if not hasattr(torch._C._autograd.SavedTensor, "data"):
+        raise UnsupportedError("overwrite_input needs PyTorch 2.10 or later, to see what a node has saved")
     base = x if x._base is None else x._base
     if x.is_leaf or base.is_leaf:
         reason = "it is a leaf, such as a parameter, or a view of one"
