@@ -99,7 +99,9 @@ def _too_slow(case: Case, gradient: bool, results: Results) -> list[str]:
     if case.size != OUT_OF_CACHE or not row or not row.fastest_peer:
         return skipped
     limit = max(OUTRUN_SECONDS, OUTRUN_FACTOR * row.seconds[row.fastest_peer])
-    return skipped + [peer for peer in PEERS if row.seconds.get(peer, 0) > limit]
+    # The page compares each training op with PyTorch eager, however slow that is.
+    optional = [peer for peer in PEERS if peer != Eager.name or not case.workload.baseline(gradient)]
+    return skipped + [peer for peer in optional if row.seconds.get(peer, 0) > limit]
 
 
 def measure(
