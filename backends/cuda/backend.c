@@ -232,6 +232,7 @@ const xg_backend xg_cuda_backend = {
     .version = XG_BACKEND_VERSION,
     .name = "cuda",
     .kernels = xg_gpu_kernels,
+    .wide_kernels = xg_gpu_kernels,
     .describe_device = describe_device,
     .open = open_queue,
     .close = close_queue,

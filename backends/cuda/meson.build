@@ -61,7 +61,8 @@ nvcc_command = [
 variant_text = '''#define XG_VARIANT @1@
 #define XG_VARIANT_KIND XG_GPU_KIND_@2@
 #define XG_VARIANT_WIDTH @3@
-#define XG_LAYOUT @4@
+#define XG_NARROW_DTYPE @4@
+#define XG_LAYOUT @5@
 namespace XG_GPU_SYMBOL(variant) {
 #include "backends/gpu/kernels/@0@.h"
 #if XG_LAYOUT
@@ -71,6 +72,7 @@ using slice_kernel = decltype(XG_GPU_SYMBOL(@0@));
 #undef XG_VARIANT
 #undef XG_VARIANT_KIND
 #undef XG_VARIANT_WIDTH
+#undef XG_NARROW_DTYPE
 #undef XG_LAYOUT
 '''
 embedded_fatbins = []
@@ -79,7 +81,7 @@ foreach family, variants : gpu_families
   foreach variant : variants
     dtype = gpu_dtypes[variant]
     foreach layout : family in gpu_slice_families ? gpu_layouts : [0]
-      text += variant_text.format(family, dtype['number'], dtype['kind'], dtype['width'], layout)
+      text += variant_text.format(family, dtype['number'], dtype['kind'], dtype['width'], dtype['narrow'], layout)
     endforeach
   endforeach
   unit = configure_file(input: 'family.cu.in', output: family + '.cu', configuration: {'VARIANTS': text})

@@ -48,9 +48,10 @@ enum {
 };
 
 /* The symbol of a kernel in the variant and layout being compiled. xg_gpu_symbol_of gives the same name. */
-#define XG_GPU_SYMBOL(name) XG_GPU_EXPAND_SYMBOL(name, XG_VARIANT, XG_LAYOUT)
-#define XG_GPU_EXPAND_SYMBOL(name, variant, layout) XG_GPU_PASTE_SYMBOL(name, variant, layout)
-#define XG_GPU_PASTE_SYMBOL(name, variant, layout) name##_##variant##_##layout
+#define XG_GPU_SYMBOL(name) XG_GPU_EXPAND_SYMBOL(name, XG_VARIANT, XG_NARROW_DTYPE, XG_LAYOUT)
+#define XG_GPU_EXPAND_SYMBOL(name, variant, narrow, layout)                                                \
+    XG_GPU_PASTE_SYMBOL(name, variant, narrow, layout)
+#define XG_GPU_PASTE_SYMBOL(name, variant, narrow, layout) name##_##variant##_##narrow##_##layout
 
 /* A division by a constant: the quotient of n is the high half of 2 * n * multiplier, shifted right. */
 typedef struct xg_gpu_divisor {
@@ -150,7 +151,7 @@ typedef struct xg_gpu_select_arguments {
 #define XG_GPU_COLUMNS 3
 
 /* A thread's share of a tile is up to RUNS runs of RUN_LENGTH elements, in each of BREADTH neighbouring
- * slices. `width` is the bytes in an element, and `scans` is whether the op is a scan. `serial` is whether
+ * slices. `width` is the variant's, and `scans` is whether the op is a scan. `serial` is whether
  * groups have one thread, as on a CPU, which holds a large share in its cache. A GPU holds a small one in
  * registers. */
 #define XG_GPU_RUN_LENGTH(layout, width, serial)                                                           \
@@ -186,7 +187,7 @@ enum {
     XG_GPU_MAX_SEGMENT = 1 << 30
 };
 
-/* How many bytes of its first operand a group of short rows stages in local memory. `tiled` is the number
+/* How many bytes of its widest operand a group of short rows stages in local memory. `tiled` is the number
  * of inputs and outputs, which share that memory. */
 #define XG_GPU_SHORT_BYTES(tiled) (XG_GPU_VEC_BYTES * (1024 / (tiled)))
 

@@ -21,6 +21,7 @@ enum { XG_GPU_MODEST_LOCAL_BYTES = 16384, XG_GPU_STATIC_LOCAL_BYTES = 5120 };
 typedef struct xg_gpu_build {
     const char *family;  /* a key of gpu_families in meson.build; a string literal */
     int variant;         /* the dtype of one of that family's variants */
+    int narrow_dtype;    /* in a wide variant, the 16-bit float beside its float32, and otherwise 0 */
     int layout;          /* XG_GPU_ROWS or another layout in a slice family, and otherwise 0 */
     uint32_t group_size; /* a power of two, which a driver may compile in */
 } xg_gpu_build;
@@ -53,7 +54,7 @@ typedef struct xg_gpu_queue {
     xg_status (*launch)(xg_queue *queue, const xg_gpu_launch *launch);
 } xg_gpu_queue;
 
-/* Both drivers use this table as their xg_backend.kernels. */
+/* Both drivers use this table as their xg_backend.kernels, and as their wide_kernels. */
 extern const xg_kernel_entry xg_gpu_kernels[];
 
 #endif

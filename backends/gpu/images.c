@@ -21,8 +21,8 @@ const xg_gpu_image *xg_gpu_image_find(const xg_gpu_image *images, const char *fa
 
 static bool matches(const cache_entry *entry, const char *name, xg_gpu_build build)
 {
-    return entry->build.layout == build.layout && entry->build.group_size == build.group_size &&
-           strcmp(entry->name, name) == 0;
+    return entry->build.narrow_dtype == build.narrow_dtype && entry->build.layout == build.layout &&
+           entry->build.group_size == build.group_size && strcmp(entry->name, name) == 0;
 }
 
 xg_status xg_gpu_cache_slot(xg_gpu_cache *cache, const char *name, xg_gpu_build build, void ***slot,
@@ -58,7 +58,7 @@ void xg_gpu_cache_clear(xg_gpu_cache *cache, void (*release)(void *handle))
 xg_gpu_symbol xg_gpu_symbol_of(const xg_gpu_launch *launch)
 {
     xg_gpu_symbol symbol;
-    (void)snprintf(symbol.text, sizeof symbol.text, "%s_%d_%d", launch->kernel, launch->build.variant,
-                   launch->build.layout);
+    (void)snprintf(symbol.text, sizeof symbol.text, "%s_%d_%d_%d", launch->kernel, launch->build.variant,
+                   launch->build.narrow_dtype, launch->build.layout);
     return symbol;
 }

@@ -150,3 +150,11 @@ int xg_gpu_variant_for(int width)
            : width == 8 ? XG_INT64
                         : XG_COMPLEX128;
 }
+
+int xg_gpu_choose_variant(xg_gpu_job *job, xg_dtype a, xg_dtype b)
+{
+    xg_gpu_build *build = &job->launch.build;
+    build->variant = a == b ? a : XG_FLOAT32;
+    build->narrow_dtype = a == b ? 0 : a == XG_FLOAT32 ? b : a;
+    return build->variant;
+}

@@ -53,6 +53,10 @@ xg_gpu_divisor xg_gpu_divisor_of(uint64_t value);
 /* Returns the variant of a family that only moves elements of `width` bytes, whatever their dtype. */
 int xg_gpu_variant_for(int width);
 
+/* Chooses the job's variant for operands of the dtypes `a` and `b`, and returns its dtype. If they differ,
+ * one is float32 and the other a 16-bit float, and the variant is a wide one. */
+int xg_gpu_choose_variant(xg_gpu_job *job, xg_dtype a, xg_dtype b);
+
 static inline uint64_t xg_gpu_min(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;

@@ -20,10 +20,18 @@ foreach line : fs.read('../../include/internal/dtype_list.h').split('\n')
   if line.startswith('XG_DTYPE(')
     columns = line.split('(')[1].split(', ')
     name = columns[1]
-    gpu_dtypes += {name: {'number': gpu_dtypes.keys().length() + 1, 'kind': columns[2], 'width': columns[3]}}
+    number = gpu_dtypes.keys().length() + 1
+    gpu_dtypes += {name: {'number': number, 'kind': columns[2], 'width': columns[3], 'narrow': 0}}
     gpu_floats += columns[2] == 'FLOAT' ? name : []
     gpu_compute_dtypes += columns[4] == columns[0] ? name : []
   endif
+endforeach
+
+# A wide variant is the float32 one, except that some of its operands are a 16-bit float.
+gpu_wide_floats = []
+foreach name : ['float16', 'bfloat16']
+  gpu_wide_floats += 'wide_' + name
+  gpu_dtypes += {'wide_' + name: gpu_dtypes['float32'] + {'narrow': gpu_dtypes[name]['number']}}
 endforeach
 
 # Kernels that only move bits need one dtype of each width, which xg_gpu_variant_for chooses.
@@ -35,7 +43,8 @@ gpu_layouts = ['XG_GPU_ROWS', 'XG_GPU_SHORT_ROWS', 'XG_GPU_COLUMNS']
 gpu_slice_families = {'scan': gpu_compute_dtypes}
 foreach line : fs.read('slice_op_list.h').split('\n')
   if line.startswith('XG_GPU_SLICE_OP(')
-    gpu_slice_families += {line.split(',')[1].strip(): gpu_floats}
+    columns = line.split(',')
+    gpu_slice_families += {columns[1].strip(): gpu_floats + (columns[3].strip() == 'true' ? gpu_wide_floats : [])}
   endif
 endforeach
 gpu_families = {

@@ -4,9 +4,10 @@
  *
  *   NUMBER, name   The op is XG_OP_<NUMBER>, and its family and its kernel are called `name`.
  *   launcher       xg_gpu_launch_<launcher>, of slices.h, chooses the launches.
+ *   wide           Whether the family has wide variants too, because the op's tiles may mix dtypes.
  *   scans          Whether the kernel needs a slice's elements in order.
- *   inputs         How many operands the kernel reads in tiles. They take its first slots.
- *   outputs        How many operands it writes in tiles. They take the next slots.
+ *   in             How many operands the kernel reads in tiles. They take its first slots.
+ *   out            How many operands it writes in tiles. They take the next slots.
  *   kept           How many of the first inputs it reads in both of two passes.
  *   slots          The index of the call's operand in each slot. Any slot after the inputs and the outputs
  *                  has one element for each slice.
@@ -15,15 +16,15 @@
  */
 
 /* clang-format off */
-/*              NUMBER             name               launcher   scans inputs outputs kept slots */
-XG_GPU_SLICE_OP(SOFTMAX,           softmax,           reduction, false,  1,     1,     1,  (0, 1))
-XG_GPU_SLICE_OP(SOFTMAX_GRAD,      softmax_grad,      reduction, false,  2,     1,     2,  (0, 1, 2))
-XG_GPU_SLICE_OP(LOGCUMSUMEXP,      logcumsumexp,      scan,      true,   1,     1,     0,  (0, 1))
-XG_GPU_SLICE_OP(LOGCUMSUMEXP_GRAD, logcumsumexp_grad, scan_grad, true,   2,     1,     1,  (0, 1, 2))
-XG_GPU_SLICE_OP(P_NORM,            p_norm,            norm,      false,  1,     0,     0,  (0, 1))
-XG_GPU_SLICE_OP(P_NORM_GRAD,       p_norm_grad,       norm_grad, false,  1,     1,     1,  (0, 3, 1, 2))
-XG_GPU_SLICE_OP(LOG_SOFTMAX,       log_softmax,       reduction, false,  1,     1,     1,  (0, 1))
-XG_GPU_SLICE_OP(LOG_SOFTMAX_GRAD,  log_softmax_grad,  reduction, false,  2,     1,     2,  (0, 1, 2))
+/*              NUMBER             name               launcher   wide   scans  in out kept slots */
+XG_GPU_SLICE_OP(SOFTMAX,           softmax,           reduction, true,  false, 1, 1,  1,  (0, 1))
+XG_GPU_SLICE_OP(SOFTMAX_GRAD,      softmax_grad,      reduction, true,  false, 2, 1,  2,  (0, 1, 2))
+XG_GPU_SLICE_OP(LOGCUMSUMEXP,      logcumsumexp,      scan,      false, true,  1, 1,  0,  (0, 1))
+XG_GPU_SLICE_OP(LOGCUMSUMEXP_GRAD, logcumsumexp_grad, scan_grad, false, true,  2, 1,  1,  (0, 1, 2))
+XG_GPU_SLICE_OP(P_NORM,            p_norm,            norm,      false, false, 1, 0,  0,  (0, 1))
+XG_GPU_SLICE_OP(P_NORM_GRAD,       p_norm_grad,       norm_grad, false, false, 1, 1,  1,  (0, 3, 1, 2))
+XG_GPU_SLICE_OP(LOG_SOFTMAX,       log_softmax,       reduction, true,  false, 1, 1,  1,  (0, 1))
+XG_GPU_SLICE_OP(LOG_SOFTMAX_GRAD,  log_softmax_grad,  reduction, true,  false, 2, 1,  2,  (0, 1, 2))
 /* clang-format on */
 
 #undef XG_GPU_SLICE_OP

@@ -45,10 +45,16 @@ static const xg_operand *operand_in(const xg_gpu_slice_job *job, int slot)
     return &job->base.call->operands[job->op->order[slot]];
 }
 
+/* Returns the bytes in an element of the widest tiled operand. */
+static int variant_width(const xg_gpu_slice_job *job)
+{
+    return xg_dtypes[job->base.launch.build.variant].width;
+}
+
 static thread_share share_of(const xg_gpu_slice_job *job, int layout)
 {
     const xg_gpu_queue *device = job->base.device;
-    int width = operand_in(job, 0)->width;
+    int width = variant_width(job);
     bool serial = is_serial(job), scans = job->op->scans;
     return (thread_share){XG_GPU_RUN_LENGTH(layout, width, serial),
                           XG_GPU_RUNS(layout, width, serial, scans),
@@ -126,7 +132,7 @@ static void lay_out_short_rows(xg_gpu_slice_job *job)
     uint64_t runs = xg_gpu_divide_up(job->arguments.length, each.run_length), lanes = lanes_for(runs, each);
     set_geometry(job, XG_GPU_SHORT_ROWS, runs, lanes, each.threads);
     uint32_t bytes = XG_GPU_SHORT_BYTES(job->op->inputs + job->op->outputs);
-    uint64_t round_bytes = job->arguments.length * operand_in(job, 0)->width << job->arguments.team_shift;
+    uint64_t round_bytes = job->arguments.length * variant_width(job) << job->arguments.team_shift;
     job->arguments.rounds = (uint32_t)(bytes / round_bytes);
 }
 
@@ -179,6 +185,8 @@ void xg_gpu_begin_slices(xg_gpu_slice_job *job, xg_queue *queue, const xg_call *
     int axis = (int)xg_gpu_log2_up(call->along);
     xg_gpu_begin(&job->base, queue, call, arguments, sizeof *arguments);
     job->op = op;
+    xg_gpu_choose_variant(&job->base, operand_in(job, 0)->dtype,
+                          operand_in(job, op->inputs + op->outputs - 1)->dtype);
     arguments->slices = xg_gpu_add_axes(&job->base, ~call->along);
     arguments->length = (uint64_t)call->extents[axis];
     for (int slot = 0; slot < op->operands; slot++) {
@@ -246,7 +254,8 @@ static void allot_local_memory(xg_gpu_slice_job *job, bool has_two_passes)
     uint64_t threads = launch->build.group_size, runs = share_of(job, launch->build.layout).runs;
     uint64_t sums_bytes =
         job->op->scans ? threads * (runs + (in_rows ? 2 : 0)) * xg_gpu_compute_width(job) : 0;
-    uint64_t tile_bytes = in_rows ? threads * runs * XG_GPU_VEC_BYTES * job->op->kept_inputs : 0;
+    uint64_t run_bytes = share_of(job, XG_GPU_ROWS).run_length * operand_in(job, 0)->width;
+    uint64_t tile_bytes = in_rows ? threads * runs * run_bytes * job->op->kept_inputs : 0;
     uint64_t available = job->base.device->local_bytes / (arguments->length <= MAX_HELD_ROW ? 1 : 2);
     uint64_t fitting =
         has_two_passes && tile_bytes && available > sums_bytes ? (available - sums_bytes) / tile_bytes : 0;
@@ -258,5 +267,5 @@ xg_status xg_gpu_run_stages(xg_gpu_slice_job *job, uint32_t stages)
 {
     job->arguments.flags = (job->arguments.flags & ~STAGES) | stages;
     allot_local_memory(job, stages == (XG_GPU_REDUCE | XG_GPU_APPLY));
-    return xg_gpu_run(&job->base, job->op->name, operand_in(job, 0)->dtype, job->op->name);
+    return xg_gpu_run(&job->base, job->op->name, job->base.launch.build.variant, job->op->name);
 }

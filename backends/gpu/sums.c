@@ -137,9 +137,10 @@ static xg_status combine_segments(const sum_job *first, xg_operand partials, con
 static xg_status run_sum(sum_job *job, const xg_operand *out)
 {
     /* Sums wrap, so int8 and uint8 share a kernel. */
-    int variant = out->dtype == XG_INT8 ? XG_UINT8 : out->dtype;
+    xg_dtype terms = job->arguments.nest.operands[TERMS].dtype;
+    int variant = terms == XG_INT8 ? XG_UINT8 : terms;
     xg_gpu_bind(&job->base, OUT, out);
-    choose_blocks(job, out->width, true);
+    choose_blocks(job, xg_dtypes[terms].width, true);
     if (job->arguments.segments == 1)
         return run(job, variant);
 

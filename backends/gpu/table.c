@@ -2,7 +2,7 @@
 #include "backends/gpu/slices.h"
 
 #define SLOTS(...) .order = {__VA_ARGS__}, .operands = sizeof((int[]){__VA_ARGS__}) / sizeof(int)
-#define XG_GPU_SLICE_OP(NUMBER, name, launcher, scans, inputs, outputs, kept, slots)                       \
+#define XG_GPU_SLICE_OP(NUMBER, name, launcher, wide, scans, inputs, outputs, kept, slots)                 \
     static xg_status run_##name(xg_queue *queue, const xg_call *call)                                      \
     {                                                                                                      \
         static const xg_gpu_slice_op op = {#name, scans, inputs, outputs, kept, SLOTS slots};              \

@@ -220,6 +220,7 @@ const xg_backend xg_opencl_backend = {
     .version = XG_BACKEND_VERSION,
     .name = "opencl",
     .kernels = xg_gpu_kernels,
+    .wide_kernels = xg_gpu_kernels,
     .describe_device = xg_opencl_describe_device,
     .open = open_queue,
     .close = close_queue,

@@ -1,5 +1,6 @@
 /* The kernels' dialect in OpenCL C 1.2. cuda/dialect.h defines the same names, and explains them.
- * programs.c defines the macros XG_VARIANT*, XG_LAYOUT, XG_GROUP_SIZE, XG_THREADS and XG_FP64. */
+ * programs.c defines the macros XG_VARIANT*, XG_NARROW_DTYPE, XG_LAYOUT, XG_GROUP_SIZE, XG_THREADS and
+ * XG_FP64. */
 #pragma OPENCL FP_CONTRACT OFF
 #pragma clang diagnostic ignored "-Wconstant-logical-operand"
 #if XG_FP64

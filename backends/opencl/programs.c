@@ -57,9 +57,9 @@ static xg_status compile(const xg_queue *queue, xg_gpu_build build, void **built
     char options[192];
     (void)snprintf(options, sizeof options,
                    "-cl-std=CL1.2 -w -DXG_VARIANT=%d -DXG_VARIANT_KIND=%d -DXG_VARIANT_WIDTH=%d "
-                   "-DXG_LAYOUT=%d -DXG_GROUP_SIZE=%u -DXG_THREADS=%u -DXG_FP64=%d",
-                   build.variant, (int)traits->kind, traits->width, build.layout, device->group_size,
-                   build.group_size, device->has_fp64);
+                   "-DXG_NARROW_DTYPE=%d -DXG_LAYOUT=%d -DXG_GROUP_SIZE=%u -DXG_THREADS=%u -DXG_FP64=%d",
+                   build.variant, (int)traits->kind, traits->width, build.narrow_dtype, build.layout,
+                   device->group_size, build.group_size, device->has_fp64);
     cl_device_id id = queue->native_device;
     result = xg_opencl.clBuildProgram(program, 1, &id, options, NULL, NULL);
     if (result == CL_SUCCESS) {

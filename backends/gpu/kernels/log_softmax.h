@@ -2,7 +2,7 @@
  */
 #include "backends/gpu/kernels/slices/listed.h"
 
-#define DTYPE_OF(slot) XG_VARIANT
+#define DTYPE_OF(slot) ((slot) < INPUTS ? DATA_DTYPE : XG_VARIANT)
 enum { LISTED_CONSTANTS(log_softmax), SAVES_TERMS = false };
 
 #include "backends/gpu/kernels/slices/exp_sum.h"

@@ -2,7 +2,7 @@
  * x_grad). */
 #include "backends/gpu/kernels/slices/listed.h"
 
-#define DTYPE_OF(slot) XG_VARIANT
+#define DTYPE_OF(slot) ((slot) < INPUTS ? XG_VARIANT : DATA_DTYPE)
 enum { LISTED_CONSTANTS(log_softmax_grad), SAVES_TERMS = false };
 enum { OUT, OUT_GRAD };
 

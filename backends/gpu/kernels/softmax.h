@@ -1,7 +1,7 @@
 /* softmax. The slots are (x, out). Where exp_sum.h gives a slice the sum 0 or NaN, every result is NaN. */
 #include "backends/gpu/kernels/slices/listed.h"
 
-#define DTYPE_OF(slot) XG_VARIANT
+#define DTYPE_OF(slot) ((slot) < INPUTS ? DATA_DTYPE : XG_VARIANT)
 enum { LISTED_CONSTANTS(softmax), SAVES_TERMS = true };
 
 #include "backends/gpu/kernels/slices/exp_sum.h"

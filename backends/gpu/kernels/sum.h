@@ -199,12 +199,13 @@ INLINE totals total_of_block(const xg_gpu_sum_arguments *arguments, uint32_t fun
     return t.total;
 }
 
-/* Stores one `component` of element `index` of `out`, or adds to it. The float32 variant also combines the
- * partials of the 16-bit floats, so its output may be one of those. */
+/* Stores one `component` of element `index` of `out`, or adds to it. A sum of 16-bit floats may be
+ * float32. The float32 variant also combines their partials, so its output may be 16-bit. */
 INLINE void store_total(view out, uint64_t index, uint32_t component, compute_t total)
 {
-    int dtype = XG_VARIANT == XG_GPU_FLOAT32 ? out.operand->dtype : XG_VARIANT;
-    int width = dtype == XG_VARIANT ? COMPONENT_WIDTH : 2;
+    const bool mixes = XG_VARIANT_KIND == XG_GPU_KIND_FLOAT && WIDTH <= 4;
+    int dtype = mixes ? out.operand->dtype : XG_VARIANT;
+    int width = !mixes ? COMPONENT_WIDTH : dtype == XG_GPU_FLOAT32 ? 4 : 2;
     GLOBAL char *address = locate(out, index, width * COMPONENTS) + component * width;
     if (is(out, XG_GPU_ACCUMULATE))
         total = combine(XG_GPU_ADD, total, widen(load_bytes(address, width), dtype));

@@ -57,6 +57,23 @@ INLINE vec16 narrow(compute_t value, int dtype)
 #endif
 }
 
+/* load_value and store_value move the element at `offset` of a real operand, which may have the variant's
+ * dtype or its compute dtype. */
+INLINE compute_t load_value(view v, int64_t offset)
+{
+    if (XG_VARIANT != COMPUTE_DTYPE && v.operand->dtype == XG_VARIANT)
+        return widen(load_bytes(v.data + offset * WIDTH, WIDTH), XG_VARIANT);
+    return ((GLOBAL const compute_t *)v.data)[offset];
+}
+
+INLINE void store_value(view v, int64_t offset, compute_t value)
+{
+    if (XG_VARIANT != COMPUTE_DTYPE && v.operand->dtype == XG_VARIANT)
+        store_bytes(v.data + offset * WIDTH, narrow(value, XG_VARIANT), WIDTH);
+    else
+        ((GLOBAL compute_t *)v.data)[offset] = value;
+}
+
 /* int64 is the only integer dtype that is ever compared. */
 INLINE bool is_less(compute_t a, compute_t b)
 {

@@ -1,7 +1,8 @@
 /* The list of dtypes, for a kernel. OpenCL C has no variadic macros, so each expansion names every column.
  *
  * The build describes the variant's own dtype with three macros: XG_VARIANT is its number, XG_VARIANT_KIND
- * its kind and XG_VARIANT_WIDTH its width. */
+ * its kind and XG_VARIANT_WIDTH its width. A wide variant is that of float32, with XG_NARROW_DTYPE set to a
+ * 16-bit float instead of 0. */
 
 enum {
     XG_GPU_NO_DTYPE,
@@ -10,6 +11,9 @@ enum {
 };
 
 #define WIDTH XG_VARIANT_WIDTH
+
+/* The dtype of the op's data. In a wide variant, only the operands that may be wide are XG_VARIANT. */
+#define DATA_DTYPE (XG_NARROW_DTYPE ? XG_NARROW_DTYPE : XG_VARIANT)
 
 /* A complex element has two components, and any other element has one. */
 #define COMPONENTS (XG_VARIANT_KIND == XG_GPU_KIND_COMPLEX ? 2 : 1)

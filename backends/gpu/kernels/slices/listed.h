@@ -2,7 +2,7 @@
  * line, so the two cannot disagree. */
 
 enum {
-#define XG_GPU_SLICE_OP(NUMBER, name, launcher, scans, inputs, outputs, kept, slots)                       \
+#define XG_GPU_SLICE_OP(NUMBER, name, launcher, wide, scans, inputs, outputs, kept, slots)                 \
     name##_SCANS = scans, name##_INPUTS = inputs, name##_OUTPUTS = outputs, name##_KEPT = kept,
 #include "backends/gpu/slice_op_list.h"
 };

@@ -101,16 +101,17 @@ INLINE GLOBAL char *start_of(const place *at, int slot, uint32_t column)
     return at->operands[slot].data + slice_offset(at, slot, column) * width_of(slot);
 }
 
-/* load_for_slice and store_for_slice are for an operand with one element for each slice. */
+/* load_for_slice and store_for_slice are for an operand with one element for each slice, which has the
+ * variant's dtype or its compute dtype. */
 INLINE compute_t load_for_slice(const place *at, int slot, uint32_t column)
 {
-    return widen(load_bytes(start_of(at, slot, column), width_of(slot)), DTYPE_OF(slot));
+    return load_value(at->operands[slot], slice_offset(at, slot, column));
 }
 
 INLINE void store_for_slice(const place *at, int slot, uint32_t column, compute_t value)
 {
     if (at->team.lane == 0 && column < at->breadth)
-        store_bytes(start_of(at, slot, column), narrow(value, DTYPE_OF(slot)), width_of(slot));
+        store_value(at->operands[slot], slice_offset(at, slot, column), value);
 }
 
 INLINE void begin_group(place *at, LOCAL compute_t *cells)

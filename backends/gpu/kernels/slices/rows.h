@@ -86,17 +86,20 @@ INLINE void reverse_run(uint32_t *words, int width)
  * `into_area`. A row of several tiles always has a group of LAYOUT_THREADS threads. */
 INLINE void copy_kept(const place *at, tile *t, int slot, bool into_area)
 {
-    const int vectors = RUN * width_of(0) / XG_GPU_VEC_BYTES;
+    const int run_words = RUN * width_of(0) / 4, vectors = run_words * XG_GPU_BATCH / 4;
     const uint32_t sums_vectors = SCANS * RUNS * LAYOUT_THREADS * sizeof(compute_t) / XG_GPU_VEC_BYTES;
-    uint32_t before = (t->index * KEPT_INPUTS + slot) * vectors * XG_GPU_BATCH;
+    uint32_t before = (t->index * KEPT_INPUTS + slot) * vectors;
     LOCAL quad *first = at->local_scratch + (sums_vectors + before * LAYOUT_THREADS + THREAD);
     UNROLLED
-    for (int i = 0; i < vectors * XG_GPU_BATCH; i++) {
-        uint32_t *words = t->in[slot].words[ENDS + i / vectors];
+    for (int i = 0; i < vectors; i++) {
+        vec16 p = into_area ? vec16_of(0, 0) : vec16_from(first[i * LAYOUT_THREADS]);
+        UNROLLED
+        for (int j = 0; j < 4; j++) {
+            uint32_t *word = &t->in[slot].words[ENDS + (4 * i + j) / run_words][(4 * i + j) % run_words];
+            *word = p.words[j] = into_area ? *word : p.words[j];
+        }
         if (into_area)
-            first[i * LAYOUT_THREADS] = quad_from(vec16_in(words, i % vectors));
-        else
-            set_vec16(words, i % vectors, vec16_from(first[i * LAYOUT_THREADS]));
+            first[i * LAYOUT_THREADS] = quad_from(p);
     }
 }
 

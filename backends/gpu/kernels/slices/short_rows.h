@@ -8,9 +8,7 @@
 #include "backends/gpu/kernels/common/staging.h"
 
 enum {
-    /* An operand has either the variant's dtype or its compute dtype. */
-    WIDEST = DTYPE_OF(0) == DTYPE_OF(INPUTS) ? WIDTH : sizeof(compute_t),
-    AREA_VECTORS = XG_GPU_SHORT_BYTES(TILED) / WIDTH * WIDEST / XG_GPU_VEC_BYTES + 1,
+    AREA_VECTORS = XG_GPU_SHORT_BYTES(TILED) / XG_GPU_VEC_BYTES + 1,
     STAGED_VECTORS = TILED * AREA_VECTORS
 };
 

@@ -9,8 +9,8 @@
  *
  * Which elements a run holds depends on shapes and strides alone, so no result depends on an address.
  *
- * Before it includes this file, a family defines DTYPE_OF(slot), the dtype of each operand. It also defines
- * SCANS, INPUTS, OUTPUTS and KEPT_INPUTS, which slice_op_list.h explains and listed.h supplies. */
+ * Before it includes this file, a family defines DTYPE_OF(slot), the dtype of each tiled operand. It also
+ * defines SCANS, INPUTS, OUTPUTS and KEPT_INPUTS, which slice_op_list.h explains and listed.h supplies. */
 #include "backends/gpu/kernels/slices/place.h"
 
 /* A CPU holds a large tile in its cache, whereas a GPU holds a small one in registers. */
