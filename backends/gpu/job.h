@@ -96,7 +96,7 @@ xg_status xg_gpu_clear_masked(xg_queue *queue, const xg_call *call);
 xg_kernel xg_gpu_reduce, xg_gpu_masked_fill_grad;
 
 /* selection.c */
-xg_kernel xg_gpu_masked_select, xg_gpu_masked_select_grad;
+xg_kernel xg_gpu_masked_select, xg_gpu_masked_select_grad, xg_gpu_masked_scatter;
 
 /* scans.c */
 xg_kernel xg_gpu_scan;

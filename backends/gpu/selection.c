@@ -1,10 +1,10 @@
-/* Launches masked_select and its gradient. One launch turns the mask into bits and counts them in each
- * chunk, and another moves the elements. If there are many chunks, the scan primitive sums their counts in
- * between. */
+/* Launches masked_select, its gradient and masked_scatter. One launch turns the mask into bits and counts
+ * them in each chunk, and another moves the elements. If there are many chunks, the scan primitive sums
+ * their counts in between. */
 #include "backends/gpu/job.h"
 
-/* The slots of the kernels. */
-enum { EXPANDED, MASK, COMPRESSED, COUNT, BITS = XG_GPU_SCRATCH, COUNTS };
+/* The slots of the kernels. Only mask_bits reads the mask, so the others have x in its place. */
+enum { EXPANDED, MASK, X = MASK, COMPRESSED, COUNT, BITS = XG_GPU_SCRATCH, COUNTS };
 
 enum {
     /* Up to this many chunks, each group adds up the counts for itself, with one load in each thread. */
@@ -19,6 +19,11 @@ enum {
     /* A thread loads this many bytes at once. */
     BATCH_BYTES = XG_GPU_BATCH * XG_GPU_VEC_BYTES
 };
+
+/* A call's operands by their roles. `x` is NULL unless the op is masked_scatter. */
+typedef struct roles {
+    const xg_operand *expanded, *mask, *compressed, *count, *x;
+} roles;
 
 typedef struct select_job {
     xg_gpu_job base;
@@ -82,17 +87,18 @@ static void lay_out_rows(select_job *job, int width)
         xg_gpu_divide_up(arguments->bits, UINT64_C(1) << arguments->row_shift) * arguments->segments;
 }
 
-static xg_status run(xg_queue *queue, const xg_call *call, const xg_operand *expanded,
-                     const xg_operand *mask, const xg_operand *compressed)
+static xg_status run(xg_queue *queue, const xg_call *call, roles operands, bool expands)
 {
-    int inner = call->rank - 1, width = expanded->width;
-    bool by_rows = mask->strides[inner] == 0 && call->extents[inner] >= MIN_ROW_BYTES / width;
+    int inner = call->rank - 1, width = operands.expanded->width;
+    bool by_rows = operands.mask->strides[inner] == 0 && call->extents[inner] >= MIN_ROW_BYTES / width;
     select_job job;
     begin(&job, queue, call, XG_GPU_EVERY_AXIS, width);
-    xg_gpu_bind(&job.base, EXPANDED, expanded);
-    xg_gpu_bind_sequence(&job.base, COMPRESSED, compressed, call->length);
-    xg_gpu_bind(&job.base, COUNT, &call->operands[COUNT]);
-    xg_status status = read_mask(&job, mask, by_rows ? ~(1u << inner) : XG_GPU_EVERY_AXIS, width);
+    xg_gpu_bind(&job.base, EXPANDED, operands.expanded);
+    if (operands.x)
+        xg_gpu_bind(&job.base, X, operands.x);
+    xg_gpu_bind_sequence(&job.base, COMPRESSED, operands.compressed, call->length);
+    xg_gpu_bind(&job.base, COUNT, operands.count);
+    xg_status status = read_mask(&job, operands.mask, by_rows ? ~(1u << inner) : XG_GPU_EVERY_AXIS, width);
     if (status != XG_OK)
         return status;
 
@@ -105,17 +111,26 @@ static xg_status run(xg_queue *queue, const xg_call *call, const xg_operand *exp
     arguments->tail_share = xg_gpu_power_of_two_up(xg_gpu_divide_up(arguments->length, job.base.groups));
 
     const char *kernel = by_rows ? "compress_rows" : "compress_elements";
-    if (call->op == XG_OP_MASKED_SELECT_GRAD)
+    if (expands)
         kernel = by_rows ? "expand_rows" : "expand_elements";
     return xg_gpu_run(&job.base, "select", xg_gpu_variant_for(width), kernel);
 }
 
 xg_status xg_gpu_masked_select(xg_queue *queue, const xg_call *call)
 {
-    return run(queue, call, &call->operands[0], &call->operands[1], &call->operands[2]);
+    const xg_operand *operands = call->operands;
+    return run(queue, call, (roles){&operands[0], &operands[1], &operands[2], &operands[3], NULL}, false);
 }
 
 xg_status xg_gpu_masked_select_grad(xg_queue *queue, const xg_call *call)
 {
-    return run(queue, call, &call->operands[2], &call->operands[0], &call->operands[1]);
+    const xg_operand *operands = call->operands;
+    return run(queue, call, (roles){&operands[2], &operands[0], &operands[1], &operands[3], NULL}, true);
+}
+
+xg_status xg_gpu_masked_scatter(xg_queue *queue, const xg_call *call)
+{
+    const xg_operand *operands = call->operands;
+    return run(queue, call, (roles){&operands[3], &operands[1], &operands[2], &operands[4], &operands[0]},
+               true);
 }

@@ -21,6 +21,8 @@ const xg_kernel_entry xg_gpu_kernels[] = {
     {XG_OP_MASKED_FILL_GRAD, XG_EVERY_DTYPE, xg_gpu_masked_fill_grad},
     {XG_OP_MASKED_SELECT, XG_EVERY_DTYPE, xg_gpu_masked_select},
     {XG_OP_MASKED_SELECT_GRAD, XG_EVERY_DTYPE, xg_gpu_masked_select_grad},
+    {XG_OP_MASKED_SCATTER, XG_EVERY_DTYPE, xg_gpu_masked_scatter},
+    {XG_OP_MASKED_SCATTER_GRAD, XG_EVERY_DTYPE, xg_gpu_masked_select},
 #define XG_GPU_SLICE_OP(NUMBER, name, ...) {XG_OP_##NUMBER, XG_FLOAT_DTYPES, run_##name},
 #include "backends/gpu/slice_op_list.h"
     {0},

@@ -1,18 +1,24 @@
-/* The last launch of masked_select, which compresses elements by a mask, and of its gradient, which expands
- * them again. There is one variant for each width. A group takes a chunk, and stages its selected elements
- * in local memory so that both sides move in whole vectors:
+/* The last launch of masked_select, which compresses elements by a mask, and of its gradient and
+ * masked_scatter, which expand them again. There is one variant for each width. A group takes a chunk, and
+ * stages its selected elements in local memory so that both sides move in whole vectors:
  *
  *     expanded     | a b c d | e f g h | i j k l |      in device memory
  *     bits           0 1 1 0   0 0 0 1   1 0 1 0
  *     area           b c h i   k                        in local memory
  *     compressed   | ... the earlier chunks' elements | b c h i k | ...
  *
- * The slots are (expanded, unused, compressed, count, bits, counts). */
+ * The slots are (expanded, x?, compressed, count, bits, counts). An expanded element that is not selected
+ * comes from masked_scatter's x, or is zero if x is absent. */
 #include "backends/gpu/kernels/common/mask.h"
 #include "backends/gpu/kernels/common/ranks.h"
 #include "backends/gpu/kernels/common/staging.h"
 
-enum { STAGED_VECTORS = CHUNK / VEC_LENGTH + 2 };
+enum {
+    STAGED_VECTORS = CHUNK / VEC_LENGTH + 2,
+
+    /* A thread loads this many vectors of a chunk at once. */
+    LOADS = CHUNK / STEP < BATCH ? CHUNK / STEP : BATCH
+};
 
 /* Zeroes the group's share of the compressed side beyond the selected elements. A call that checks the
  * length needs none of this, since any such element is then an error. */
@@ -80,7 +86,6 @@ INLINE void compress_chunk(const selection *s, uint64_t first, uint32_t count, L
                          load_data(s->expanded, range_at(first + i, first + count, VEC_LENGTH)));
         return;
     }
-    enum { LOADS = CHUNK / STEP < BATCH ? CHUNK / STEP : BATCH };
     ROLLED
     for (uint32_t i = THREAD * VEC_LENGTH; i < CHUNK; i += LOADS * STEP) {
         ranked_bits chosen[LOADS];
@@ -117,20 +122,66 @@ INLINE void expand_chunk(const selection *s, uint64_t first, uint32_t count, LOC
                      expand(staged, step, ranked_bits_at(s, i)), s->expanded.operand->dtype);
 }
 
+/* Returns the expanded vector `i` elements into the chunk, whose mask is `bits`, with the elements of `x`
+ * where that is false. Unlike the ranked bits, `bits` still has the true places past the capacity. */
+INLINE vec16 expand_over(const selection *s, LOCAL const char *staged, uint32_t step, uint32_t i,
+                         GLOBAL const uint32_t *bits, vec16 x)
+{
+    uint32_t own = bits[i / 32] >> i % 32;
+    vec16 ones = vec16_of(0, 0);
+    UNROLLED
+    for (uint32_t j = 0; j < VEC_LENGTH; j++)
+        ones =
+            insert(ones, j,
+                   own & 1u << j ? extract(vec16_of(~(uint64_t)0, ~(uint64_t)0), 0, WIDTH) : vec16_of(0, 0),
+                   WIDTH);
+    return blend(ones, expand(staged, step, ranked_bits_at(s, i)), x);
+}
+
+/* Does what expand_chunk does, where x is present. */
+INLINE void scatter_chunk(const selection *s, uint64_t first, uint32_t count, LOCAL const char *staged,
+                          uint32_t step)
+{
+    GLOBAL const uint32_t *bits = s->bits + first / 32;
+    if (!is_dense(s->expanded, WIDTH, VEC_LENGTH) || !is_dense(s->x, WIDTH, VEC_LENGTH) || count < CHUNK) {
+        ROLLED
+        for (uint32_t i = THREAD * VEC_LENGTH; i < count; i += STEP) {
+            range elements = range_at(first + i, first + count, VEC_LENGTH);
+            store_data(s->expanded, elements,
+                       expand_over(s, staged, step, i, bits, load_data(s->x, elements)));
+        }
+        return;
+    }
+    ROLLED
+    for (uint32_t i = THREAD * VEC_LENGTH; i < CHUNK; i += LOADS * STEP) {
+        vec16 x[LOADS];
+        UNROLLED
+        for (uint32_t k = 0; k < LOADS; k++)
+            x[k] = load_bytes(s->x.data + (first + i) * WIDTH + k * STEP * WIDTH, XG_GPU_VEC_BYTES);
+        UNROLLED
+        for (uint32_t k = 0; k < LOADS; k++)
+            store_bytes(s->expanded.data + (first + i) * WIDTH + k * STEP * WIDTH,
+                        expand_over(s, staged, step, i + k * STEP, bits, x[k]), XG_GPU_VEC_BYTES);
+    }
+}
+
 /* Moves the group's chunk through `area`. Returns whether that chunk is the last. */
-INLINE bool move_elements(selection *s, bool is_gradient, LOCAL quad *area)
+INLINE bool move_elements(selection *s, bool expands, LOCAL quad *area)
 {
     const xg_gpu_select_arguments *arguments = s->arguments;
     uint64_t chunk = group_of(&arguments->nest), first = chunk * CHUNK;
     rank_chunk(s, chunk, arguments->length);
     uint32_t count = clipped(first, arguments->bits, CHUNK),
              moved = clipped(s->before, arguments->length, s->count);
-    uint32_t step = is_gradient && is_repeated(s->compressed) ? 0 : WIDTH;
+    uint32_t step = expands && is_repeated(s->compressed) ? 0 : WIDTH;
     GLOBAL char *compressed = s->compressed.data + (moved ? s->before * step : 0);
-    if (is_gradient) {
+    if (expands) {
         copy_staged(area, compressed, step || !moved ? moved : 1, WIDTH, GROUP_SIZE, true);
         BARRIER();
-        expand_chunk(s, first, count, staged_at(area, compressed), step);
+        if (s->x.data)
+            scatter_chunk(s, first, count, staged_at(area, compressed), step);
+        else
+            expand_chunk(s, first, count, staged_at(area, compressed), step);
     } else {
         BARRIER();
         compress_chunk(s, first, count, staged_at(area, compressed));
@@ -183,7 +234,7 @@ INLINE void add_row(transfer x, uint32_t lanes)
 
 /* Moves the group's rows, where the mask has one bit for each row. A team copies a row or a segment of one.
  * Returns whether this group is the one to report the count. */
-INLINE bool move_rows(selection *s, bool is_gradient)
+INLINE bool move_rows(selection *s, bool expands)
 {
     const xg_gpu_select_arguments *arguments = s->arguments;
     uint64_t group = group_of(&arguments->nest), block = divide(group, &arguments->by_segments);
@@ -196,7 +247,8 @@ INLINE bool move_rows(selection *s, bool is_gradient)
     uint32_t span = clipped(start, arguments->row_length, CHUNK), lanes = 1u << arguments->lane_shift;
     bool vectorized = arguments->row_length % VEC_LENGTH == 0 &&
                       is_regular(s->expanded, WIDTH, VEC_LENGTH) &&
-                      is_regular(s->compressed, WIDTH, VEC_LENGTH);
+                      is_regular(s->compressed, WIDTH, VEC_LENGTH) &&
+                      (!expands || !s->x.data || is_regular(s->x, WIDTH, VEC_LENGTH));
     ROLLED
     for (uint32_t i = THREAD >> arguments->lane_shift; i < rows; i += GROUP_SIZE >> arguments->lane_shift) {
         ranked_bits chosen = ranked_bits_at(s, (uint32_t)(first_row + i) % CHUNK);
@@ -205,18 +257,26 @@ INLINE bool move_rows(selection *s, bool is_gradient)
         uint32_t moved = chosen.bits & 1 ? clipped(compressed, arguments->length, span) : 0;
         transfer forward = {s->expanded, s->compressed, expanded, compressed, moved, moved};
         transfer backward = {s->compressed, s->expanded, compressed, expanded, moved, span};
-        transfer x = is_gradient ? backward : forward;
-        if (is_gradient && is(s->expanded, XG_GPU_ACCUMULATE))
-            add_row(x, lanes);
-        else if (vectorized && moved % VEC_LENGTH == 0)
-            copy_row(x, lanes, VEC_LENGTH);
+        transfer row = expands ? backward : forward;
+        if (expands && s->x.data && !(chosen.bits & 1)) {
+            /* In place, a row that is not selected is right already. */
+            if (s->x.data == s->expanded.data)
+                continue;
+            row.source = s->x;
+            row.from = expanded;
+            row.moved = span;
+        }
+        if (expands && is(s->expanded, XG_GPU_ACCUMULATE))
+            add_row(row, lanes);
+        else if (vectorized && row.moved % VEC_LENGTH == 0)
+            copy_row(row, lanes, VEC_LENGTH);
         else
-            copy_row(x, lanes, 1);
+            copy_row(row, lanes, 1);
     }
     return first_row + rows == arguments->bits && start == 0;
 }
 
-#define SELECT_KERNEL(name, by_rows, is_gradient)                                                          \
+#define SELECT_KERNEL(name, by_rows, expands)                                                              \
     KERNEL(name, xg_gpu_select_arguments)                                                                  \
     {                                                                                                      \
         SHARED uint32_t cells[GROUP_SIZE];                                                                 \
@@ -224,16 +284,17 @@ INLINE bool move_rows(selection *s, bool is_gradient)
         SHARED quad area[by_rows ? 1 : STAGED_VECTORS];                                                    \
         selection s = {&arguments,                                                                         \
                        OPERAND(0),                                                                         \
+                       OPERAND(1),                                                                         \
                        OPERAND(2),                                                                         \
                        OPERAND(3),                                                                         \
                        (GLOBAL const uint32_t *)buffer4,                                                   \
                        (GLOBAL const uint64_t *)buffer5,                                                   \
                        ranked,                                                                             \
                        adjacent_team(GROUP_SIZE, cells)};                                                  \
-        bool reports = by_rows ? move_rows(&s, is_gradient) : move_elements(&s, is_gradient, area);        \
+        bool reports = by_rows ? move_rows(&s, expands) : move_elements(&s, expands, area);                \
         if (reports && THREAD == 0)                                                                        \
             report_count(&s);                                                                              \
-        if (!is_gradient && !arguments.checked_op)                                                         \
+        if (!expands && !arguments.checked_op)                                                             \
             clear_tail(&s);                                                                                \
     }
 

@@ -17,7 +17,7 @@ enum {
 
 typedef struct selection {
     const xg_gpu_select_arguments *arguments;
-    view expanded, compressed, record;
+    view expanded, x, compressed, record;
     GLOBAL const uint32_t *bits;
     GLOBAL const uint64_t *counts;
     LOCAL uint64_t *ranked; /* each word of the chunk, with its rank in the high half */
