@@ -58,6 +58,7 @@ static xg_status inspect_device(xg_cuda_queue *state, xg_error *error)
                                 .max_group_size = XG_GPU_MAX_GROUP_SIZE,
                                 .multiprocessors = (uint32_t)multiprocessors,
                                 .local_bytes = (uint32_t)local_bytes - XG_GPU_STATIC_LOCAL_BYTES,
+                                .has_addresses = true,
                                 .launch = xg_cuda_launch};
     return status;
 }

@@ -38,6 +38,10 @@
                             char *buffer5, const __grid_constant__ arguments_type arguments)
 #define KERNEL(name, arguments_type) BOUNDED_KERNEL(name, arguments_type, GROUP_SIZE, 2)
 
+/* Starts a kernel of the family lists. LISTED(i) is the first element of entry `i` of its list. */
+#define LIST_KERNEL(name) KERNEL(name, xg_gpu_list_arguments)
+#define LISTED(i) address_in_register((char *)arguments.entries[i].start)
+
 /* The compiler's own type for one aligned 16-byte access. */
 struct __align__(16) quad
 {

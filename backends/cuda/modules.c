@@ -103,7 +103,8 @@ static xg_status get_function(xg_queue *queue, const xg_gpu_launch *launch, CUfu
 
 xg_status xg_cuda_launch(xg_queue *queue, const xg_gpu_launch *launch)
 {
-    _Alignas(8) char parameters[sizeof launch->buffers + XG_GPU_ARGUMENT_BYTES];
+    /* A list's arguments are the largest. */
+    _Alignas(8) char parameters[sizeof launch->buffers + sizeof(xg_gpu_list_arguments)];
     size_t size = sizeof launch->buffers + launch->arguments_size;
     memcpy(parameters, launch->buffers, sizeof launch->buffers);
     memcpy(parameters + sizeof launch->buffers, launch->arguments, launch->arguments_size);

@@ -90,8 +90,8 @@ typedef struct xg_gpu_operand {
     uint16_t traits, dtype;
 } xg_gpu_operand;
 
-/* The loop nest of a call, which is the first member of every family's arguments. Its axes are innermost
- * first, and its elements are numbered in that order. */
+/* The loop nest of a call, which is the first member of the arguments of every family but lists. Its axes
+ * are innermost first, and its elements are numbered in that order. */
 typedef struct xg_gpu_nest {
     xg_gpu_divisor periods[XG_GPU_MAX_RANK];
     xg_gpu_operand operands[XG_GPU_OPERANDS];
@@ -99,12 +99,12 @@ typedef struct xg_gpu_nest {
     uint64_t first_group; /* where this launch starts in a grid that takes several launches */
 } xg_gpu_nest;
 
-/* The arguments of the families move, convert and map. */
+/* The arguments of the families move, convert, map and scale_add. */
 typedef struct xg_gpu_elementwise_arguments {
     xg_gpu_nest nest;
     uint64_t count;            /* elements in the nest */
     uint64_t length;           /* elements in the table of a gather or a scatter */
-    uint64_t constant_bits[2]; /* a constant operand, repeated to fill a vector */
+    uint64_t constant_bits[2]; /* a constant operand, repeated to fill a vector, or scale_add's factors */
     uint32_t block;            /* elements for each group */
     uint32_t function;
 } xg_gpu_elementwise_arguments;
@@ -144,6 +144,31 @@ typedef struct xg_gpu_select_arguments {
     uint16_t lane_shift;  /* log2 of the threads that copy a row */
     uint16_t row_shift;   /* log2 of the rows for each group */
 } xg_gpu_select_arguments;
+
+/* One launch takes this many entries of a list. OpenCL has no addresses, so each entry there needs a
+ * parameter for its buffer too. */
+enum { XG_GPU_LISTED_ADDRESSES = 240, XG_GPU_LISTED_BUFFERS = 32 };
+
+/* An array of `length` elements, of which each group takes one block. */
+typedef struct xg_gpu_list_entry {
+    uint64_t start; /* its address, or its offset in bytes within the entry's buffer */
+    uint32_t length, first_group;
+} xg_gpu_list_entry;
+
+/* The arguments of the family lists. The first `count` entries are inputs, in the order of their groups. */
+typedef struct xg_gpu_list_arguments {
+    uint64_t norm_offset;  /* bytes into buffer 0, to clip's norm or to the norm of the first block */
+    uint64_t constants[2]; /* the bits of the op's parameters, each a compute_t */
+    uint32_t count;
+    uint32_t first_output; /* the entry of the first input's output, which is 0 in place */
+    uint32_t block;        /* elements for each group */
+    uint32_t function;
+#ifdef __OPENCL_VERSION__
+    xg_gpu_list_entry entries[XG_GPU_LISTED_BUFFERS];
+#else
+    xg_gpu_list_entry entries[XG_GPU_LISTED_ADDRESSES];
+#endif
+} xg_gpu_list_arguments;
 
 /* The ways in which the slice kernels lay their threads over memory. docs/gpu.md draws each. */
 #define XG_GPU_ROWS 1
@@ -201,7 +226,7 @@ enum {
     XG_GPU_REVERSE = 1 << 5
 };
 
-/* The kinds of norm, which p_norm and its gradient get in xg_gpu_slice_arguments.function. */
+/* The kinds of norm, which the kernels for norms get as their `function`. */
 enum { XG_GPU_NORM_0, XG_GPU_NORM_1, XG_GPU_NORM_2, XG_GPU_NORM_INFINITY, XG_GPU_NORM_P };
 
 /* The arguments of the families that work along one axis. The nest has only the other axes, so its elements

@@ -99,3 +99,15 @@ xg_status xg_gpu_scatter(xg_queue *queue, const xg_call *call)
 {
     return run_by_element(queue, call, 3, "move", xg_gpu_variant_for(call->operands[0].width), "scatter");
 }
+
+xg_status xg_gpu_scale_add(xg_queue *queue, const xg_call *call)
+{
+    const xg_operand *x = &call->operands[0], *out = &call->operands[2];
+    elementwise_job job;
+    begin(&job, queue, call, BLOCK_BYTES / out->width);
+    xg_gpu_bind_first(&job.base, 3);
+    job.arguments.constant_bits[0] = xg_gpu_compute_bits(call->a, call->dtype);
+    job.arguments.constant_bits[1] = xg_gpu_compute_bits(call->b, call->dtype);
+    int variant = xg_gpu_choose_variant(&job.base, x->dtype, out->dtype);
+    return xg_gpu_run(&job.base, "scale_add", variant, "scale_add");
+}

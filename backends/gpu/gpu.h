@@ -12,6 +12,10 @@
  * for 1024 bytes of parameters, and spends one more pointer of those on local memory. */
 enum { XG_GPU_BUFFERS = 6, XG_GPU_ARGUMENT_BYTES = 1024 - 8 * (XG_GPU_BUFFERS + 1) };
 
+/* The size of xg_gpu_list_arguments with room for `count` entries. */
+#define XG_GPU_LIST_BYTES(count)                                                                           \
+    (offsetof(xg_gpu_list_arguments, entries) + (count) * sizeof(xg_gpu_list_entry))
+
 /* If a launch asks for more than XG_GPU_MODEST_LOCAL_BYTES of local memory, its kernel declares at most
  * XG_GPU_STATIC_LOCAL_BYTES of its own. Any other launch needs at most 32 KiB in all, which every device
  * has. */
@@ -33,6 +37,7 @@ typedef struct xg_gpu_launch {
     uint32_t groups;               /* from 1 to 2^22 */
     uint32_t local_bytes;          /* the size of the dialect's dynamic_local */
     void *buffers[XG_GPU_BUFFERS]; /* CUdeviceptr or cl_mem; any may be NULL, and two may be the same */
+    void *const *listed;           /* NULL, or XG_GPU_LISTED_BUFFERS more, for a list without addresses */
     const void *arguments;
     size_t arguments_size;
 } xg_gpu_launch;
@@ -49,6 +54,7 @@ typedef struct xg_gpu_queue {
 
     uint32_t multiprocessors;
     uint32_t local_bytes; /* the maximum that a launch may ask for */
+    bool has_addresses;   /* whether a buffer is an address, which a kernel may get as a number */
 
     /* Queues a kernel, which it builds or loads on first use. It never waits for the device. */
     xg_status (*launch)(xg_queue *queue, const xg_gpu_launch *launch);

@@ -21,6 +21,10 @@ FITS(xg_gpu_elementwise_arguments);
 FITS(xg_gpu_sum_arguments);
 FITS(xg_gpu_select_arguments);
 FITS(xg_gpu_slice_arguments);
+_Static_assert(XG_GPU_LIST_BYTES(XG_GPU_LISTED_BUFFERS) + 8 * XG_GPU_LISTED_BUFFERS <=
+                   XG_GPU_ARGUMENT_BYTES,
+               "a list and its buffers are too large");
+_Static_assert(sizeof(xg_gpu_list_arguments) + 8 * XG_GPU_BUFFERS <= 4096, "a list is too large for CUDA");
 
 /* Returns the divisor `value` for words of `bits` bits. By Granlund and Montgomery's theorem, the
  * multiplier 2^(bits - 1 + shift) / value, rounded up, is exact for every dividend below 2^(bits - 1). */
@@ -157,4 +161,13 @@ int xg_gpu_choose_variant(xg_gpu_job *job, xg_dtype a, xg_dtype b)
     build->variant = a == b ? a : XG_FLOAT32;
     build->narrow_dtype = a == b ? 0 : a == XG_FLOAT32 ? b : a;
     return build->variant;
+}
+
+uint64_t xg_gpu_compute_bits(double value, xg_dtype dtype)
+{
+    uint64_t double_bits;
+    uint32_t single_bits;
+    memcpy(&double_bits, &value, sizeof double_bits);
+    memcpy(&single_bits, &(float){(float)value}, sizeof single_bits);
+    return dtype == XG_FLOAT64 ? double_bits : single_bits;
 }

@@ -57,6 +57,9 @@ int xg_gpu_variant_for(int width);
  * one is float32 and the other a 16-bit float, and the variant is a wide one. */
 int xg_gpu_choose_variant(xg_gpu_job *job, xg_dtype a, xg_dtype b);
 
+/* Returns the bits of `value` in the compute dtype of the float `dtype`. */
+uint64_t xg_gpu_compute_bits(double value, xg_dtype dtype);
+
 static inline uint64_t xg_gpu_min(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
@@ -87,7 +90,7 @@ static inline uint64_t xg_gpu_power_of_two_up(uint64_t n)
 }
 
 /* elementwise.c */
-xg_kernel xg_gpu_copy, xg_gpu_map, xg_gpu_gather, xg_gpu_scatter, xg_gpu_masked_fill;
+xg_kernel xg_gpu_copy, xg_gpu_map, xg_gpu_gather, xg_gpu_scatter, xg_gpu_masked_fill, xg_gpu_scale_add;
 
 /* Runs a call of masked_fill_grad that has no value_grad. */
 xg_status xg_gpu_clear_masked(xg_queue *queue, const xg_call *call);
@@ -97,6 +100,19 @@ xg_kernel xg_gpu_reduce, xg_gpu_masked_fill_grad;
 
 /* selection.c */
 xg_kernel xg_gpu_masked_select, xg_gpu_masked_select_grad, xg_gpu_masked_scatter;
+
+/* lists.c */
+xg_kernel xg_gpu_total_norm, xg_gpu_clip_by_norm;
+
+/* reductions.c */
+
+/* Returns the kind of norm for `p`, and sets the constants that a kernel for `dtype` needs with it. */
+uint32_t xg_gpu_describe_norm(double p, xg_dtype dtype, uint64_t constants[2]);
+
+/* Sets `out` to the p-norm of the `length` values of its dtype at `elements`. `owner` supplies the scratch
+ * memory. */
+xg_status xg_gpu_norm_of_array(xg_queue *queue, const xg_call *owner, void *elements, uint64_t length,
+                               double p, const xg_operand *out);
 
 /* scans.c */
 xg_kernel xg_gpu_scan;

@@ -2,6 +2,7 @@
 gpu_sources = files(
   'elementwise.c',
   'job.c',
+  'lists.c',
   'reductions.c',
   'scans.c',
   'selection.c',
@@ -54,4 +55,6 @@ gpu_families = {
   'sum': ['bool', 'uint8', 'int16', 'int32', 'int64'] + gpu_floats + ['complex64', 'complex128'],
   'mask_bits': ['uint8'],
   'select': gpu_widths,
+  'scale_add': gpu_floats + gpu_wide_floats,
+  'lists': gpu_floats,
 } + gpu_slice_families

@@ -14,6 +14,9 @@ typedef struct xg_gpu_slice_op {
     int order[XG_GPU_OPERANDS]; /* the index of the call's operand in each slot */
 } xg_gpu_slice_op;
 
+#define XG_GPU_SLICE_OP(NUMBER, name, ...) extern const xg_gpu_slice_op xg_gpu_##name##_op;
+#include "backends/gpu/slice_op_list.h"
+
 /* A launcher queues all the launches of one call. reductions.c and scans.c define these. */
 typedef xg_status xg_gpu_slice_launcher(xg_queue *queue, const xg_call *call, const xg_gpu_slice_op *op);
 xg_gpu_slice_launcher xg_gpu_launch_reduction, xg_gpu_launch_norm, xg_gpu_launch_norm_grad;

@@ -3,10 +3,10 @@
 
 #define SLOTS(...) .order = {__VA_ARGS__}, .operands = sizeof((int[]){__VA_ARGS__}) / sizeof(int)
 #define XG_GPU_SLICE_OP(NUMBER, name, launcher, wide, scans, inputs, outputs, kept, slots)                 \
+    const xg_gpu_slice_op xg_gpu_##name##_op = {#name, scans, inputs, outputs, kept, SLOTS slots};         \
     static xg_status run_##name(xg_queue *queue, const xg_call *call)                                      \
     {                                                                                                      \
-        static const xg_gpu_slice_op op = {#name, scans, inputs, outputs, kept, SLOTS slots};              \
-        return xg_gpu_launch_##launcher(queue, call, &op);                                                 \
+        return xg_gpu_launch_##launcher(queue, call, &xg_gpu_##name##_op);                                 \
     }
 #include "backends/gpu/slice_op_list.h"
 
@@ -23,6 +23,9 @@ const xg_kernel_entry xg_gpu_kernels[] = {
     {XG_OP_MASKED_SELECT_GRAD, XG_EVERY_DTYPE, xg_gpu_masked_select_grad},
     {XG_OP_MASKED_SCATTER, XG_EVERY_DTYPE, xg_gpu_masked_scatter},
     {XG_OP_MASKED_SCATTER_GRAD, XG_EVERY_DTYPE, xg_gpu_masked_select},
+    {XG_OP_TOTAL_NORM, XG_FLOAT_DTYPES, xg_gpu_total_norm},
+    {XG_OP_CLIP_BY_NORM, XG_FLOAT_DTYPES, xg_gpu_clip_by_norm},
+    {XG_OP_SCALE_ADD, XG_FLOAT_DTYPES, xg_gpu_scale_add},
 #define XG_GPU_SLICE_OP(NUMBER, name, ...) {XG_OP_##NUMBER, XG_FLOAT_DTYPES, run_##name},
 #include "backends/gpu/slice_op_list.h"
     {0},

@@ -40,12 +40,26 @@
 #define UNROLLED _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
 
-#define KERNEL(name, arguments_type)                                                                       \
-    __kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void XG_GPU_SYMBOL(name)(                \
-        __global char *buffer0, __global char *buffer1, __global char *buffer2, __global char *buffer3,    \
+#define KERNEL_NAME(name)                                                                                  \
+    __kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void XG_GPU_SYMBOL(name)
+#define PARAMETERS(arguments_type)                                                                         \
+    __global char *buffer0, __global char *buffer1, __global char *buffer2, __global char *buffer3,        \
         __global char *buffer4, __global char *buffer5, const arguments_type arguments,                    \
-        __local quad *dynamic_local)
+        __local quad *dynamic_local
+#define KERNEL(name, arguments_type) KERNEL_NAME(name)(PARAMETERS(arguments_type))
 #define BOUNDED_KERNEL(name, arguments_type, threads, groups) KERNEL(name, arguments_type)
+
+/* A list's kernel has one more parameter for each of the XG_GPU_LISTED_BUFFERS entries. Their names end in
+ * the entry's number, as two octal digits. */
+/* clang-format off */
+#define EIGHT_LISTED(f, i, high) \
+    f(i, high##0) f(i, high##1) f(i, high##2) f(i, high##3) f(i, high##4) f(i, high##5) f(i, high##6) f(i, high##7)
+#define EACH_LISTED(f, i) EIGHT_LISTED(f, i, 0) EIGHT_LISTED(f, i, 1) EIGHT_LISTED(f, i, 2) EIGHT_LISTED(f, i, 3)
+#define DECLARE_LISTED(i, digits) , __global char *listed##digits
+#define CHOOSE_LISTED(i, digits) (i) == 0##digits ? listed##digits :
+#define LIST_KERNEL(name) KERNEL_NAME(name)(PARAMETERS(xg_gpu_list_arguments) EACH_LISTED(DECLARE_LISTED, 0))
+#define LISTED(i) ((EACH_LISTED(CHOOSE_LISTED, i) listed00) + arguments.entries[i].start)
+/* clang-format on */
 
 /* The compiler's own type for one aligned 16-byte access. */
 #define quad uint4

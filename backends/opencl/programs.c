@@ -219,6 +219,9 @@ xg_status xg_opencl_launch(xg_queue *queue, const xg_gpu_launch *launch)
     size_t local_bytes = launch->local_bytes ? launch->local_bytes : XG_GPU_VEC_BYTES;
     if (!status)
         status = XG_OPENCL(queue->error, clSetKernelArg, kernel, XG_GPU_BUFFERS + 1, local_bytes, NULL);
+    for (cl_uint i = 0; !status && launch->listed && i < XG_GPU_LISTED_BUFFERS; i++)
+        status = XG_OPENCL(queue->error, clSetKernelArg, kernel, XG_GPU_BUFFERS + 2 + i, sizeof(cl_mem),
+                           &launch->listed[i]);
     if (status)
         return status;
     size_t group_size = launch->build.group_size, items = group_size * launch->groups;

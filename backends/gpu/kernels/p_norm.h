@@ -5,30 +5,13 @@
 enum { LISTED_CONSTANTS(p_norm), HAS_MAX = true, SAVES_TERMS = true };
 enum { OUT = INPUTS };
 
-#include "backends/gpu/kernels/slices/norm.h"
+#include "backends/gpu/kernels/slices/tile.h"
+#include "backends/gpu/kernels/common/norm.h"
+#include "backends/gpu/kernels/slices/reduce.h"
 
 INLINE slice begin_slice(const place *at, uint32_t column, compute_t *max)
 {
-    slice s = slice_of(at);
-    s.has_fixed_scale = s.kind <= XG_GPU_NORM_1;
-    *max = s.p < 0 ? -INFINITY : 0;
-    return s;
-}
-
-/* Returns the norm of a slice whose terms, relative to `scale`, add up to `sum`. */
-INLINE compute_t norm_of(const slice *s, compute_t scale, compute_t sum)
-{
-    if (s->kind == XG_GPU_NORM_2)
-        return sqrt(sum) * binade_of(scale);
-    if (s->kind <= XG_GPU_NORM_1 || is_nan(sum))
-        return sum;
-    if (s->kind == XG_GPU_NORM_INFINITY || scale == 0 || isinf(scale))
-        return scale;
-
-    /* For a small p, sum^(1 / p) may be out of range even though the norm is not. Its cube root never
-     * is. */
-    compute_t third = quick_exp2(quick_divide(quick_log2(sum), 3 * s->p));
-    return scale * third * third * third;
+    return begin_norm(at, max);
 }
 
 INLINE void finish_slice(const place *at, uint32_t column, slice *s, partial total, compute_t own_weight)

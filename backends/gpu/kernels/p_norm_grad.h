@@ -8,7 +8,9 @@
 enum { LISTED_CONSTANTS(p_norm_grad), HAS_MAX = true, SAVES_TERMS = false };
 enum { OUT = INPUTS + OUTPUTS, OUT_GRAD };
 
-#include "backends/gpu/kernels/slices/norm.h"
+#include "backends/gpu/kernels/slices/tile.h"
+#include "backends/gpu/kernels/common/norm.h"
+#include "backends/gpu/kernels/slices/reduce.h"
 
 INLINE slice begin_slice(const place *at, uint32_t column, compute_t *max)
 {

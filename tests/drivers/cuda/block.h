@@ -9,7 +9,7 @@
 extern "C" {
 #endif
 
-enum { MAX_BLOCK_THREADS = 512, LANES = 32, ARGUMENT_BYTES = 1024 };
+enum { MAX_BLOCK_THREADS = 512, LANES = 32, ARGUMENT_BYTES = 4096 };
 
 typedef struct grid_index {
     unsigned x;

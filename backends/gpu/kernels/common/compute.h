@@ -57,6 +57,12 @@ INLINE vec16 narrow(compute_t value, int dtype)
 #endif
 }
 
+/* Returns the number whose bits the host made with xg_gpu_compute_bits. */
+INLINE compute_t constant_value(uint64_t bits)
+{
+    return widen(vec16_of(bits, 0), COMPUTE_DTYPE);
+}
+
 /* load_value and store_value move the element at `offset` of a real operand, which may have the variant's
  * dtype or its compute dtype. */
 INLINE compute_t load_value(view v, int64_t offset)

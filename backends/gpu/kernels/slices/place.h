@@ -12,19 +12,7 @@
  * A parameter `slot` is an operand's position among the kernel's buffers. A parameter `column` picks one of
  * the thread's BREADTH slices. */
 #include "backends/gpu/kernels/common/compute.h"
-
-typedef compute_t team_value;
-
-INLINE compute_t combine(int function, compute_t a, compute_t b)
-{
-#if IS_FLOAT
-    if (function == XG_GPU_MAXIMUM)
-        return max_num(a, b);
-#endif
-    return a + b;
-}
-
-#include "backends/gpu/kernels/common/team.h"
+#include "backends/gpu/kernels/common/compute_team.h"
 
 enum {
     SERIAL = GROUP_SIZE == 1,
@@ -151,4 +139,21 @@ INLINE void begin_round(place *at, uint32_t round)
     at->in_block = ((round << arguments->team_shift) + team) * BREADTH;
     at->slice = min_u64(first + at->in_block, arguments->slices - 1);
     at->breadth = clipped(first + at->in_block, arguments->slices, BREADTH);
+}
+
+#include "backends/gpu/kernels/common/partial.h"
+
+/* Returns the partials of the thread's slice `column` in the scratch memory `buffer`, which has `count` of
+ * them for each slice. */
+INLINE GLOBAL partial *partials_of(const place *at, int buffer, uint32_t column, uint64_t count)
+{
+    return (GLOBAL partial *)at->scratch[buffer] +
+           (at->slice + (column < at->breadth ? column : 0)) * count;
+}
+
+/* Stores the team's partial `p` from one lane, unless the slice `column` does not exist. */
+INLINE void store_partial(const place *at, GLOBAL partial *target, uint32_t column, partial p)
+{
+    if (at->team.lane == 0 && column < at->breadth)
+        *target = p;
 }

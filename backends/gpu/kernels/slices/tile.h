@@ -12,6 +12,7 @@
  * Before it includes this file, a family defines DTYPE_OF(slot), the dtype of each tiled operand. It also
  * defines SCANS, INPUTS, OUTPUTS and KEPT_INPUTS, which slice_op_list.h explains and listed.h supplies. */
 #include "backends/gpu/kernels/slices/place.h"
+#include "backends/gpu/kernels/common/words.h"
 
 /* A CPU holds a large tile in its cache, whereas a GPU holds a small one in registers. */
 #define IN_CACHE (GROUP_SIZE == 1 && XG_LAYOUT != XG_GPU_SHORT_ROWS)
@@ -29,10 +30,7 @@ enum {
     INTERLEAVED = !IS_SHORT || SCANS
 };
 
-/* One run of each input, widened to compute_t. */
-typedef struct run {
-    compute_t of[INPUTS][RUN];
-} run;
+#include "backends/gpu/kernels/common/run.h"
 
 /* One input's part of a tile as it was loaded, with its elements side by side as in memory. */
 typedef struct raw_input {
@@ -79,7 +77,6 @@ INLINE vec16 padding_in(const place *at, int slot, int dtype)
  *     FOR_EACH_RUN_ROLLED   visits the runs that any thread of the group may have, so its body may
  *                           have barriers. It keeps rare paths small, but `k` is not a constant.
  *     FOR_EACH_COLUMN       visits the thread's slices.
- *     FOR_EACH_ITEM         visits the first `length` items of a run.
  */
 #if IN_CACHE
 #define RUN_LOOP ROLLED
@@ -103,14 +100,6 @@ INLINE vec16 padding_in(const place *at, int slot, int dtype)
 #define FOR_EACH_RUN_ROLLED(k, at, t, backward) ROLLED OVER_RUNS(k, t, backward) if (is_used(at, k))
 #define FOR_EACH_COLUMN(c, at) RUN_LOOP for (uint32_t c = 0; c < COLUMN_BOUND(at); c++)
 /* clang-format on */
-#define FOR_EACH_ITEM(j, length)                                                                           \
-    UNROLLED                                                                                               \
-    for (uint32_t j = 0; j < RUN; j++)                                                                     \
-        if (j < (length))
-#define FOR_EACH_ITEM_BACKWARD(j, length)                                                                  \
-    UNROLLED                                                                                               \
-    for (int j = RUN - 1; j >= 0; j--)                                                                     \
-        if (j < (int)(length))
 
 INLINE bool is_end(uint32_t k)
 {
@@ -163,8 +152,26 @@ INLINE bool is_vectorized(const tile *t, int slot)
     return (t->vectorized & 1u << slot) != 0;
 }
 
-#include "backends/gpu/kernels/slices/partial.h"
-#include "backends/gpu/kernels/slices/words.h"
+/* Moves a run's elements one place down, puts `last` at its end, and returns the element that was first.
+ * This lets a rolled loop fill or empty registers. */
+INLINE vec16 shift_elements(uint32_t *words, int width, vec16 last)
+{
+    const int count = RUN * width / 4, step = (width + 3) / 4;
+    vec16 first = element_in(words, 0, width);
+    UNROLLED
+    for (int i = 0; i < count; i++) {
+        uint32_t next = i + step < count ? words[i + step] : last.words[i + step - count];
+        words[i] = width < 4 ? words[i] >> 8 * width % 32 | next << (32 - 8 * width) % 32 : next;
+    }
+    return first;
+}
+
+INLINE void fill_words(uint32_t *words, int width, vec16 element)
+{
+    UNROLLED
+    for (int i = 0; i < RUN * BREADTH * width / 4; i++)
+        words[i] = repeated(element, width).words[i % 4];
+}
 
 /* A layout defines four functions:
  *

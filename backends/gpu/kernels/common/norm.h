@@ -1,4 +1,4 @@
-/* The reduction that p_norm and its gradient share.
+/* The reduction that p_norm, its gradient and total_norm share, as the functions of slices/reduce.h.
  *
  * The keys are |x| with the sign of p. So the maximum key gives the slice's scale, which is its greatest
  * magnitude, or its least if p is negative. Relative to that scale, the terms neither overflow nor all
@@ -7,8 +7,9 @@
  *     p = 0      whether x is not 0          p = 2        (x * inverse_binade)^2
  *     p = 1      |x|                         p infinite   whether |x| is the scale
  *                                            general p    (|x| / scale)^p
- */
-#include "backends/gpu/kernels/slices/tile.h"
+ *
+ * It follows run.h and partial.h. The arguments of a `place` have the kind of norm in `function`, and p and
+ * p - 1 in `constants`. */
 
 typedef struct slice {
     uint32_t kind; /* XG_GPU_NORM_* */
@@ -20,14 +21,6 @@ typedef struct slice {
     /* Only the gradient uses these. */
     compute_t out_grad, factor;
 } slice;
-
-#include "backends/gpu/kernels/slices/reduce.h"
-
-/* Returns p if `i` is 0, and p - 1 if it is 1. */
-INLINE compute_t constant_of(const place *at, int i)
-{
-    return widen(vec16_of(at->arguments->constants[i], 0), COMPUTE_DTYPE);
-}
 
 /* Returns the power of two at or below `magnitude`, clamped so that it and its reciprocal are both
  * normal. */
@@ -103,13 +96,14 @@ INLINE compute_t power_of_ratio(const slice *s, compute_t magnitude)
 
 INLINE slice slice_of(const place *at)
 {
-    slice s = {at->arguments->function, constant_of(at, 0), constant_of(at, 1)};
+    slice s = {at->arguments->function, constant_value(at->arguments->constants[0]),
+               constant_value(at->arguments->constants[1])};
     return s;
 }
 
 INLINE compute_t padding_of(const place *at, int slot)
 {
-    return constant_of(at, 0) < 0 ? INFINITY : 0;
+    return slice_of(at).p < 0 ? INFINITY : 0;
 }
 
 INLINE compute_t weight(const place *at, compute_t from, compute_t to)
@@ -157,4 +151,29 @@ INLINE compute_t run_sum(const slice *s, run *r, uint32_t length)
         }
     }
     return sum;
+}
+
+/* Returns the first state for finding a norm, and sets *max to the key from which its maximum starts. */
+INLINE slice begin_norm(const place *at, compute_t *max)
+{
+    slice s = slice_of(at);
+    s.has_fixed_scale = s.kind <= XG_GPU_NORM_1;
+    *max = s.p < 0 ? -INFINITY : 0;
+    return s;
+}
+
+/* Returns the norm of a slice whose terms, relative to `scale`, add up to `sum`. */
+INLINE compute_t norm_of(const slice *s, compute_t scale, compute_t sum)
+{
+    if (s->kind == XG_GPU_NORM_2)
+        return sqrt(sum) * binade_of(scale);
+    if (s->kind <= XG_GPU_NORM_1 || is_nan(sum))
+        return sum;
+    if (s->kind == XG_GPU_NORM_INFINITY || scale == 0 || isinf(scale))
+        return scale;
+
+    /* For a small p, sum^(1 / p) may be out of range even though the norm is not. Its cube root never
+     * is. */
+    compute_t third = quick_exp2(quick_divide(quick_log2(sum), 3 * s->p));
+    return scale * third * third * third;
 }

@@ -1,5 +1,7 @@
 /* Partials, which are the reduced state of part of a slice. Each element has a key and a term. A partial's
- * sum is relative to the maximum key, which keeps it within the range of a float. */
+ * sum is relative to the maximum key, which keeps it within the range of a float.
+ *
+ * The including file defines the type `place`, which is only handed on to weight(). */
 
 INLINE compute_t lowest_value(void)
 {
@@ -68,19 +70,4 @@ INLINE void add_partial(const place *at, running_total *r, partial p)
 {
     raise_max(at, r, p.max);
     add_sum(r, p.sum * weight(at, p.max, r->max));
-}
-
-/* Returns the partials of the thread's slice `column` in the scratch memory `buffer`, which has `count` of
- * them for each slice. */
-INLINE GLOBAL partial *partials_of(const place *at, int buffer, uint32_t column, uint64_t count)
-{
-    return (GLOBAL partial *)at->scratch[buffer] +
-           (at->slice + (column < at->breadth ? column : 0)) * count;
-}
-
-/* Stores the team's partial `p` from one lane, unless the slice `column` does not exist. */
-INLINE void store_partial(const place *at, GLOBAL partial *target, uint32_t column, partial p)
-{
-    if (at->team.lane == 0 && column < at->breadth)
-        *target = p;
 }

@@ -25,25 +25,11 @@ INLINE void set_element(uint32_t *words, uint32_t i, int width, vec16 element)
         word[1] = element.words[1];
 }
 
-/* Moves a run's elements one place down, puts `last` at its end, and returns the element that was first.
- * This lets a rolled loop fill or empty registers. */
-INLINE vec16 shift_elements(uint32_t *words, int width, vec16 last)
-{
-    const int count = RUN * width / 4, step = (width + 3) / 4;
-    vec16 first = element_in(words, 0, width);
-    UNROLLED
-    for (int i = 0; i < count; i++) {
-        uint32_t next = i + step < count ? words[i + step] : last.words[i + step - count];
-        words[i] = width < 4 ? words[i] >> 8 * width % 32 | next << (32 - 8 * width) % 32 : next;
-    }
-    return first;
-}
-
 /* Returns the bytes in each access to `count` elements, which is also the alignment that they need. A CPU's
  * compiler merges neighbouring accesses by itself, at any address. */
 INLINE int access_size(int count, int width)
 {
-    return SERIAL ? width : count * width < XG_GPU_VEC_BYTES ? count * width : XG_GPU_VEC_BYTES;
+    return GROUP_SIZE == 1 ? width : count * width < XG_GPU_VEC_BYTES ? count * width : XG_GPU_VEC_BYTES;
 }
 
 INLINE vec16 vec16_in(const uint32_t *words, int i)
@@ -57,13 +43,6 @@ INLINE void set_vec16(uint32_t *words, int i, vec16 p)
     UNROLLED
     for (int j = 0; j < 4; j++)
         words[4 * i + j] = p.words[j];
-}
-
-INLINE void fill_words(uint32_t *words, int width, vec16 element)
-{
-    UNROLLED
-    for (int i = 0; i < RUN * BREADTH * width / 4; i++)
-        words[i] = repeated(element, width).words[i % 4];
 }
 
 INLINE void load_words(uint32_t *words, GLOBAL const char *address, int count, int width)
