@@ -80,6 +80,9 @@ INLINE int in_register(int value)
     return value;
 }
 
+/* Keeps the branch that it is in. nvcc would otherwise run a short body always, and select its results. */
+#define KEEP_BRANCH() asm volatile("")
+
 INLINE char *address_in_register(char *address)
 {
     size_t number = __cvta_generic_to_global(address);

@@ -223,11 +223,17 @@ enum {
     XG_GPU_APPLY = 1 << 2,   /* write results; a launch without this stage writes partials */
     XG_GPU_HAS_ENDS = 1 << 3,
     XG_GPU_EXCLUSIVE = 1 << 4,
-    XG_GPU_REVERSE = 1 << 5
+    XG_GPU_REVERSE = 1 << 5,
+    XG_GPU_MASKED = 1 << 6, /* the op is masked_softmax's gradient, and not softmax's */
+    XG_GPU_CAUSAL = 1 << 7,
+    XG_GPU_NO_OUTPUTS = 1 << 8 /* the tiled outputs are not to be written */
 };
 
 /* The kinds of norm, which the kernels for norms get as their `function`. */
 enum { XG_GPU_NORM_0, XG_GPU_NORM_1, XG_GPU_NORM_2, XG_GPU_NORM_INFINITY, XG_GPU_NORM_P };
+
+/* How many numbers cross_entropy's loss_grad has, which its kernel gets as its `function`. */
+enum { XG_GPU_NO_WEIGHT, XG_GPU_ONE_WEIGHT, XG_GPU_SLICE_WEIGHTS };
 
 /* The arguments of the families that work along one axis. The nest has only the other axes, so its elements
  * are the slices. */
@@ -239,7 +245,8 @@ typedef struct xg_gpu_slice_arguments {
     uint64_t blocks; /* blocks of slices; a block has one group for each segment */
     xg_gpu_divisor by_blocks;
     uint64_t segments;     /* segments in a slice */
-    uint64_t constants[2]; /* the bits of the op's parameters, each a compute_t */
+    uint64_t constants[3]; /* the bits of the op's parameters, each a compute_t */
+    int64_t index;         /* the causal diagonal, or the label to ignore */
     uint32_t segment_tiles;
     uint32_t kept_tiles;             /* tiles that wait in local memory for the second pass */
     uint32_t lane_shift, team_shift; /* log2 of the threads in a team, and of the teams in a group */
@@ -250,5 +257,16 @@ typedef struct xg_gpu_slice_arguments {
     uint32_t flags, function;
     uint32_t padding;
 } xg_gpu_slice_arguments;
+
+/* The arguments of the family labels. The nest's elements are the slices. */
+typedef struct xg_gpu_label_arguments {
+    xg_gpu_nest nest;
+    uint64_t slices, classes;
+    uint64_t block;   /* slices for each group */
+    uint64_t weights; /* elements of loss_grad to copy */
+    int64_t ignore;
+    uint32_t blocks, op;
+    uint32_t ignores, takes_mean; /* whether the call has XG_LOSS_IGNORE, and XG_LOSS_MEAN */
+} xg_gpu_label_arguments;
 
 #endif

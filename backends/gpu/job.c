@@ -21,6 +21,7 @@ FITS(xg_gpu_elementwise_arguments);
 FITS(xg_gpu_sum_arguments);
 FITS(xg_gpu_select_arguments);
 FITS(xg_gpu_slice_arguments);
+FITS(xg_gpu_label_arguments);
 _Static_assert(XG_GPU_LIST_BYTES(XG_GPU_LISTED_BUFFERS) + 8 * XG_GPU_LISTED_BUFFERS <=
                    XG_GPU_ARGUMENT_BYTES,
                "a list and its buffers are too large");
@@ -115,7 +116,7 @@ static xg_gpu_operand *bind_buffer(xg_gpu_job *job, int slot, const xg_operand *
 
 void xg_gpu_bind(xg_gpu_job *job, int slot, const xg_operand *operand)
 {
-    if (operand->data)
+    if (operand->dtype)
         describe_layout(bind_buffer(job, slot, operand), job->nest->rank, job->axes, job->call->extents,
                         operand->strides);
 }

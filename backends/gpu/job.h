@@ -35,7 +35,8 @@ void xg_gpu_begin(xg_gpu_job *job, xg_queue *queue, const xg_call *call, void *a
  * has. Returns the product of their extents. */
 uint64_t xg_gpu_add_axes(xg_gpu_job *job, uint32_t axes);
 
-/* Puts `operand` in the kernel's `slot`, unless it is absent. The nest must have all its axes by now. */
+/* Puts `operand` in the kernel's `slot`, unless it is absent. One with a dtype but no data gives the kernel
+ * only offsets. The nest must have all its axes by now. */
 void xg_gpu_bind(xg_gpu_job *job, int slot, const xg_operand *operand);
 
 /* Binds an operand that is outside the nest, and has `length` elements that are strides[0] apart. */

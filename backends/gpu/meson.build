@@ -3,6 +3,7 @@ gpu_sources = files(
   'elementwise.c',
   'job.c',
   'lists.c',
+  'losses.c',
   'reductions.c',
   'scans.c',
   'selection.c',
@@ -57,4 +58,5 @@ gpu_families = {
   'select': gpu_widths,
   'scale_add': gpu_floats + gpu_wide_floats,
   'lists': gpu_floats,
+  'labels': ['uint8'],
 } + gpu_slice_families

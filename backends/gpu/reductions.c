@@ -2,6 +2,7 @@
  * slices are split into segments. */
 #include "backends/gpu/slices.h"
 
+#include <float.h>
 #include <math.h>
 
 /* Returns the segments for each slice, which are enough to fill the device once. Every group then combines
@@ -13,13 +14,13 @@ static uint64_t choose_segments(const xg_gpu_slice_job *job)
     return xg_gpu_min(wanted, (uint64_t)ceil(sqrt((double)job->arguments.length) / 4));
 }
 
-/* `owner` is the runtime's call, which supplies the scratch memory. */
-static xg_status run(xg_gpu_slice_job *job, const xg_call *owner)
+xg_status xg_gpu_run_reduction(xg_gpu_slice_job *job, const xg_call *owner, int partials)
 {
     if (!xg_gpu_should_split(job))
         return xg_gpu_run_stages(job, XG_GPU_REDUCE | XG_GPU_APPLY);
     xg_gpu_split(job, choose_segments(job));
-    xg_status status = xg_gpu_allocate_partials(job, owner, XG_GPU_SCRATCH, job->arguments.segments);
+    xg_status status =
+        xg_gpu_allocate_partials(job, owner, XG_GPU_SCRATCH, partials * job->arguments.segments);
     if (status == XG_OK)
         status = xg_gpu_run_stages(job, XG_GPU_REDUCE);
     /* An op with only one result for each slice needs only one group to combine that slice's partials. */
@@ -32,7 +33,19 @@ xg_status xg_gpu_launch_reduction(xg_queue *queue, const xg_call *call, const xg
 {
     xg_gpu_slice_job job;
     xg_gpu_begin_slices(&job, queue, call, op);
-    return run(&job, call);
+    return xg_gpu_run_reduction(&job, call, 1);
+}
+
+xg_status xg_gpu_launch_masked(xg_queue *queue, const xg_call *call, const xg_gpu_slice_op *op)
+{
+    const double log2_e = 1.4426950408889634, max = call->dtype == XG_FLOAT64 ? DBL_MAX : FLT_MAX;
+    xg_gpu_slice_job job;
+    xg_gpu_begin_slices(&job, queue, call, op);
+    job.arguments.flags |= call->op == XG_OP_MASKED_SOFTMAX_GRAD ? XG_GPU_MASKED : 0;
+    job.arguments.index = call->diagonal;
+    job.arguments.constants[0] = xg_gpu_compute_bits(call->scale, call->dtype);
+    job.arguments.constants[1] = xg_gpu_compute_bits(fmin(call->scale * log2_e, max), call->dtype);
+    return xg_gpu_run_reduction(&job, call, 1);
 }
 
 uint32_t xg_gpu_describe_norm(double p, xg_dtype dtype, uint64_t constants[2])
@@ -67,14 +80,14 @@ xg_status xg_gpu_norm_of_array(xg_queue *queue, const xg_call *owner, void *elem
                     .p = p};
     xg_gpu_slice_job job;
     begin_norm(&job, queue, &call, &xg_gpu_p_norm_op);
-    return run(&job, owner);
+    return xg_gpu_run_reduction(&job, owner, 1);
 }
 
 xg_status xg_gpu_launch_norm(xg_queue *queue, const xg_call *call, const xg_gpu_slice_op *op)
 {
     xg_gpu_slice_job job;
     begin_norm(&job, queue, call, op);
-    return run(&job, call);
+    return xg_gpu_run_reduction(&job, call, 1);
 }
 
 xg_status xg_gpu_launch_norm_grad(xg_queue *queue, const xg_call *call, const xg_gpu_slice_op *op)
@@ -83,7 +96,7 @@ xg_status xg_gpu_launch_norm_grad(xg_queue *queue, const xg_call *call, const xg
     begin_norm(&job, queue, call, op);
     bool has_out = call->operands[1].data != NULL;
     if (isinf(call->p) || (!has_out && call->p != 0 && call->p != 1))
-        return run(&job, call);
+        return xg_gpu_run_reduction(&job, call, 1);
 
     /* There is neither a norm to find nor ties to count, so the tiles are independent and one pass will
      * do. */

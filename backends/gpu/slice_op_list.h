@@ -10,7 +10,10 @@
  *   out            How many operands it writes in tiles. They take the next slots.
  *   kept           How many of the first inputs it reads in both of two passes.
  *   slots          The index of the call's operand in each slot. Any slot after the inputs and the outputs
- *                  has one element for each slice.
+ *                  is a mask, or has one element for each slice.
+ *
+ * A family may serve a second op, which then has a line in table.c. The slots here are those of the op with
+ * more operands.
  *
  * The build reads this file too, and expects one op on each line.
  */
@@ -18,13 +21,15 @@
 /* clang-format off */
 /*              NUMBER             name               launcher   wide   scans  in out kept slots */
 XG_GPU_SLICE_OP(SOFTMAX,           softmax,           reduction, true,  false, 1, 1,  1,  (0, 1))
-XG_GPU_SLICE_OP(SOFTMAX_GRAD,      softmax_grad,      reduction, true,  false, 2, 1,  2,  (0, 1, 2))
+XG_GPU_SLICE_OP(SOFTMAX_GRAD,      softmax_grad,      masked,    true,  false, 2, 1,  2,  (0, 1, 2, 3))
 XG_GPU_SLICE_OP(LOGCUMSUMEXP,      logcumsumexp,      scan,      false, true,  1, 1,  0,  (0, 1))
 XG_GPU_SLICE_OP(LOGCUMSUMEXP_GRAD, logcumsumexp_grad, scan_grad, false, true,  2, 1,  1,  (0, 1, 2))
 XG_GPU_SLICE_OP(P_NORM,            p_norm,            norm,      false, false, 1, 0,  0,  (0, 1))
 XG_GPU_SLICE_OP(P_NORM_GRAD,       p_norm_grad,       norm_grad, false, false, 1, 1,  1,  (0, 3, 1, 2))
 XG_GPU_SLICE_OP(LOG_SOFTMAX,       log_softmax,       reduction, true,  false, 1, 1,  1,  (0, 1))
 XG_GPU_SLICE_OP(LOG_SOFTMAX_GRAD,  log_softmax_grad,  reduction, true,  false, 2, 1,  2,  (0, 1, 2))
+XG_GPU_SLICE_OP(MASKED_SOFTMAX,    masked_softmax,    masked,    true,  false, 1, 1,  1,  (0, 2, 1, 3))
+XG_GPU_SLICE_OP(CROSS_ENTROPY,     cross_entropy,     loss,      false, false, 1, 1,  1,  (0, 4, 1, 3))
 /* clang-format on */
 
 #undef XG_GPU_SLICE_OP

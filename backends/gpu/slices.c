@@ -92,11 +92,12 @@ static void set_geometry(xg_gpu_slice_job *job, int layout, uint64_t runs, uint6
 static bool has_dense_rows(const xg_gpu_slice_job *job)
 {
     const xg_call *call = job->base.call;
-    bool dense = call->rank <= 2;
+    bool dense = true;
     for (int slot = 0; slot < job->op->inputs + job->op->outputs; slot++) {
-        const xg_operand *operand = operand_in(job, slot);
-        dense &= operand->data && operand->strides[call->rank - 1] == 1 &&
-                 (call->rank == 1 || operand->strides[0] == call->extents[1]);
+        const xg_gpu_operand *layout = &job->arguments.nest.operands[slot];
+        dense &= operand_in(job, slot)->strides[call->rank - 1] == 1;
+        for (int axis = 0; axis < call->rank - 1; axis++)
+            dense &= layout->jumps[axis] == (axis == 0 ? call->extents[call->rank - 1] : 0);
     }
     return dense;
 }
@@ -141,7 +142,8 @@ static void lay_out_rows(xg_gpu_slice_job *job)
     const xg_gpu_queue *device = job->base.device;
     xg_gpu_slice_arguments *arguments = &job->arguments;
     thread_share each = share_of(job, XG_GPU_ROWS);
-    bool ends = device->group_size >= XG_GPU_END_LANES && has_ends(job, each.run_length);
+    bool ends = device->group_size >= XG_GPU_END_LANES &&
+                (arguments->flags & XG_GPU_CAUSAL || has_ends(job, each.run_length));
     uint64_t runs = ends ? xg_gpu_max(arguments->length / each.run_length, 1)
                          : xg_gpu_divide_up(arguments->length, each.run_length);
     uint64_t lanes = lanes_for(runs, each);
@@ -149,8 +151,8 @@ static void lay_out_rows(xg_gpu_slice_job *job)
     /* An op that writes no elements need not hold the row, so it does better with fewer threads that each
      * do more. */
     uint64_t resident = (uint64_t)RESIDENT_THREADS * device->multiprocessors;
-    while (job->op->outputs == 0 && lanes > 1 && runs / lanes < WORTHWHILE_RUNS &&
-           lanes / 2 * arguments->slices >= resident)
+    while ((job->op->outputs == 0 || job->op->omits_outputs) && lanes > 1 &&
+           runs / lanes < WORTHWHILE_RUNS && lanes / 2 * arguments->slices >= resident)
         lanes /= 2;
     uint64_t min_lanes = ends ? XG_GPU_END_LANES : xg_gpu_min(MIN_ROW_LANES, xg_gpu_power_of_two_up(runs));
     lanes = xg_gpu_min(xg_gpu_max(lanes, min_lanes), each.threads);
@@ -178,6 +180,12 @@ static void lay_out_columns(xg_gpu_slice_job *job)
                  xg_gpu_min(xg_gpu_max(lanes * teams, job->base.device->min_group_size), each.threads));
 }
 
+static bool is_causal(const xg_call *call)
+{
+    return (call->op == XG_OP_MASKED_SOFTMAX || call->op == XG_OP_MASKED_SOFTMAX_GRAD) &&
+           call->flags & XG_SOFTMAX_CAUSAL;
+}
+
 void xg_gpu_begin_slices(xg_gpu_slice_job *job, xg_queue *queue, const xg_call *call,
                          const xg_gpu_slice_op *op)
 {
@@ -195,9 +203,11 @@ void xg_gpu_begin_slices(xg_gpu_slice_job *job, xg_queue *queue, const xg_call *
         arguments->strides[slot] = operand->strides[axis] * operand->width;
     }
 
-    if (axis != call->rank - 1)
+    /* Only the layout of rows can stop short of a slice's end, and it takes any strides. */
+    arguments->flags = (is_causal(call) ? XG_GPU_CAUSAL : 0) | (op->omits_outputs ? XG_GPU_NO_OUTPUTS : 0);
+    if (!is_causal(call) && axis != call->rank - 1)
         lay_out_columns(job);
-    else if (are_short(job))
+    else if (!is_causal(call) && are_short(job))
         lay_out_short_rows(job);
     else
         lay_out_rows(job);

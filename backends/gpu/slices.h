@@ -12,15 +12,17 @@ typedef struct xg_gpu_slice_op {
     int inputs, outputs, kept_inputs;
     int operands;               /* slots in use */
     int order[XG_GPU_OPERANDS]; /* the index of the call's operand in each slot */
+    bool omits_outputs; /* whether the call has no tiled outputs, and other operands fill their slots */
 } xg_gpu_slice_op;
 
 #define XG_GPU_SLICE_OP(NUMBER, name, ...) extern const xg_gpu_slice_op xg_gpu_##name##_op;
 #include "backends/gpu/slice_op_list.h"
 
-/* A launcher queues all the launches of one call. reductions.c and scans.c define these. */
+/* A launcher queues all the launches of one call. reductions.c, losses.c and scans.c define these. */
 typedef xg_status xg_gpu_slice_launcher(xg_queue *queue, const xg_call *call, const xg_gpu_slice_op *op);
-xg_gpu_slice_launcher xg_gpu_launch_reduction, xg_gpu_launch_norm, xg_gpu_launch_norm_grad;
-xg_gpu_slice_launcher xg_gpu_launch_scan, xg_gpu_launch_scan_grad;
+xg_gpu_slice_launcher xg_gpu_launch_reduction, xg_gpu_launch_masked, xg_gpu_launch_norm,
+    xg_gpu_launch_norm_grad;
+xg_gpu_slice_launcher xg_gpu_launch_loss, xg_gpu_launch_scan, xg_gpu_launch_scan_grad;
 
 typedef struct xg_gpu_slice_job {
     xg_gpu_job base;
@@ -49,6 +51,10 @@ xg_status xg_gpu_allocate_partials(xg_gpu_slice_job *job, const xg_call *owner, 
 
 /* Launches the kernel. `stages` is any union of XG_GPU_REDUCE, XG_GPU_COMBINE and XG_GPU_APPLY. */
 xg_status xg_gpu_run_stages(xg_gpu_slice_job *job, uint32_t stages);
+
+/* Queues the launches of a reduction, whose kernel writes `partials` partials for each segment of a slice.
+ * `owner` is the runtime's call, which supplies the scratch memory. */
+xg_status xg_gpu_run_reduction(xg_gpu_slice_job *job, const xg_call *owner, int partials);
 
 /* Returns the dtype of the kernel's compute_t, which is also that of its partials. */
 static inline xg_dtype xg_gpu_compute_dtype(const xg_gpu_slice_job *job)

@@ -26,6 +26,8 @@ const xg_kernel_entry xg_gpu_kernels[] = {
     {XG_OP_TOTAL_NORM, XG_FLOAT_DTYPES, xg_gpu_total_norm},
     {XG_OP_CLIP_BY_NORM, XG_FLOAT_DTYPES, xg_gpu_clip_by_norm},
     {XG_OP_SCALE_ADD, XG_FLOAT_DTYPES, xg_gpu_scale_add},
+    {XG_OP_MASKED_SOFTMAX_GRAD, XG_FLOAT_DTYPES, run_softmax_grad},
+    {XG_OP_CROSS_ENTROPY_GRAD, XG_FLOAT_DTYPES, run_cross_entropy},
 #define XG_GPU_SLICE_OP(NUMBER, name, ...) {XG_OP_##NUMBER, XG_FLOAT_DTYPES, run_##name},
 #include "backends/gpu/slice_op_list.h"
     {0},

@@ -67,6 +67,7 @@
 /* Only nvcc needs these hints. */
 #define in_register(value) (value)
 #define address_in_register(address) (address)
+#define KEEP_BRANCH() ((void)0)
 
 /* The native_ functions promise no accuracy, and fma may be emulated at great cost. */
 #define quick_exp2 exp2

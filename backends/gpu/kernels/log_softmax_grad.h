@@ -19,7 +19,7 @@ INLINE compute_t run_sum(const slice *s, run *r, uint32_t length)
 INLINE void apply(const slice *s, const run *r, uint32_t length, compute_t *results)
 {
     FOR_EACH_ITEM(j, length)
-        results[j] = multiply_add(-quick_exp(r->of[OUT][j]), *s, r->of[OUT_GRAD][j]);
+        results[j] = multiply_add(-quick_exp(r->of[OUT][j]), s->sum, r->of[OUT_GRAD][j]);
 }
 
 SLICE_KERNEL(log_softmax_grad, reduce_slices, XG_LAYOUT == XG_GPU_COLUMNS && WIDTH == 2 ? 256 : 512)

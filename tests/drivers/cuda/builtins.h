@@ -91,6 +91,7 @@ template <typename To, typename From> static inline To same_bits(From from)
 #define MIN_NUM(a, b) ((b) < (a) || (a) != (a) ? (b) : (a))
 #define in_register(value) (value)
 #define address_in_register(address) (address)
+#define KEEP_BRANCH() ((void)0)
 
 static inline float bfloat16_in(uint32_t word, bool is_high)
 {

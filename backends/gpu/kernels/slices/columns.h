@@ -40,16 +40,20 @@ INLINE int count_in(const place *at, const tile *t, uint32_t k)
     return ((t->left + (int)at->team.lanes - 1) >> at->arguments->lane_shift) - (int)k * RUN;
 }
 
-INLINE GLOBAL char *column_start(const place *at, const tile *t, int slot, uint32_t column)
+INLINE bool has_item(const place *at, const tile *t, uint32_t k, uint32_t j)
 {
-    return column == 0 ? t->starts[slot]
-                       : start_of(at, slot, column) + (int64_t)t->position * stride_of(at, slot);
+    return (int)j < count_in(at, t, k);
+}
+
+INLINE int item_distance(const place *at, const tile *t, uint32_t k, uint32_t j)
+{
+    return t->first + distance_to(at, k) + (int)(j * (SCANS ? 1 : at->team.lanes));
 }
 
 /* Loops over the items `j` of run `k` that are within the slice, in the column at `start`, with `address`
  * pointing to each. */
 #define FOR_EACH_ADDRESS(j, address, at, t, start, slot, k)                                                \
-    GLOBAL char *address = (start) + ((t)->first + distance_to(at, k)) * stride_of(at, slot);              \
+    GLOBAL char *address = (start) + item_distance(at, t, k, 0) * stride_of(at, slot);                     \
     int64_t step_ = (SCANS ? 1 : (at)->team.lanes) * stride_of(at, slot);                                  \
     int count_ = count_in(at, t, k);                                                                       \
     UNROLLED                                                                                               \

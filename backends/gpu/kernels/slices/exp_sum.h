@@ -1,5 +1,5 @@
 /* The reduction of a slice to its maximum and its sum of exp(x - max). The family adds finish_slice and
- * apply.
+ * apply. With MASKS the terms are exp(scale * (x - max)), and constant 1 is scale * log2(e).
  *
  * A slice that is all -inf sums to 0, and one that holds +inf or NaN sums to NaN. */
 enum { HAS_MAX = true };
@@ -9,6 +9,14 @@ enum { HAS_MAX = true };
 typedef struct slice {
     compute_t max;
     compute_t normalizer; /* set by finish_slice, for apply */
+
+    /* Only masked_softmax uses these. A spoiled slice has a visible NaN or +inf. */
+    compute_t log2_scale;
+    bool is_spoiled;
+
+    /* Only cross_entropy uses these. */
+    compute_t offset;
+    bool is_ignored;
 } slice;
 
 #include "backends/gpu/kernels/slices/reduce.h"
@@ -20,13 +28,13 @@ INLINE compute_t padding_of(const place *at, int slot)
 
 INLINE compute_t weight(const place *at, compute_t from, compute_t to)
 {
-    return quick_exp(from - to);
+    return MASKS ? quick_exp2((from - to) * constant_of(at, 1)) : quick_exp(from - to);
 }
 
 /* Starting from a finite maximum gives -inf the term 0, even in a lane that holds nothing else. */
 INLINE slice begin_slice(const place *at, uint32_t column, compute_t *max)
 {
-    slice s = {lowest_value(), 0};
+    slice s = {lowest_value(), 0, constant_of(at, 1)};
     *max = s.max;
     return s;
 }
@@ -46,7 +54,13 @@ INLINE void set_max(slice *s, compute_t max)
 INLINE compute_t run_sum(const slice *s, run *r, uint32_t length)
 {
     compute_t sum = EMPTY_SUM;
+    compute_t *x = r->of[0];
+    if (MASKS && s->is_spoiled) {
+        FOR_EACH_ITEM(j, length)
+            x[j] = x[j] == -INFINITY ? 0 : NAN;
+        return sum;
+    }
     FOR_EACH_ITEM(j, length)
-        sum += r->of[0][j] = quick_exp(r->of[0][j] - s->max);
+        sum += x[j] = MASKS ? quick_exp2((x[j] - s->max) * s->log2_scale) : quick_exp(x[j] - s->max);
     return sum;
 }

@@ -19,7 +19,8 @@ enum {
     IS_SHORT = XG_LAYOUT == XG_GPU_SHORT_ROWS,
     LAYOUT_THREADS = XG_GPU_MAX_THREADS(XG_LAYOUT, WIDTH, GROUP_SIZE, MAX_THREADS),
     BREADTH = XG_GPU_BREADTH(XG_LAYOUT, WIDTH, SERIAL, SCANS),
-    TILED = INPUTS + OUTPUTS
+    TILED = INPUTS + OUTPUTS,
+    MASK = MASKS ? TILED : 0 /* the slot of the mask; without MASKS it only keeps dead code in bounds */
 };
 
 typedef struct place {
@@ -37,6 +38,7 @@ typedef struct place {
     uint32_t tiles;      /* tiles in the segment */
     uint32_t in_block;   /* how many of the block's slices come before the thread's */
     uint64_t slice;      /* the thread's first slice, or the call's last if the thread has none */
+    uint64_t length;     /* elements to work on in each slice, which only trim_row makes fewer than all */
     uint32_t breadth;    /* how many slices the thread has, up to BREADTH */
 
     /* Only short rows use these two, which are the same in every round. */
@@ -61,6 +63,16 @@ INLINE bool applies(const place *at)
     return IS_SHORT || has(at, XG_GPU_APPLY);
 }
 
+INLINE bool writes_outputs(const place *at)
+{
+    return OUTPUTS > 0 && !(MAY_OMIT_OUTPUTS && has(at, XG_GPU_NO_OUTPUTS));
+}
+
+INLINE compute_t constant_of(const place *at, int i)
+{
+    return constant_value(at->arguments->constants[i]);
+}
+
 INLINE bool is_reversed(const place *at)
 {
     return SCANS && has(at, XG_GPU_REVERSE);
@@ -76,11 +88,17 @@ INLINE int64_t stride_of(const place *at, int slot)
     return at->arguments->strides[slot];
 }
 
+/* Returns the index in the nest of the thread's slice `column`, or of its first if that does not exist. */
+INLINE uint64_t slice_index(const place *at, uint32_t column)
+{
+    return at->slice + (column < at->breadth ? column : 0);
+}
+
 /* Returns the offset, in elements, at which the thread's slice `column` starts in the operand `slot`. */
 INLINE int64_t slice_offset(const place *at, int slot, uint32_t column)
 {
     view v = at->operands[slot];
-    uint64_t slice = at->slice + (column < at->breadth ? column : 0);
+    uint64_t slice = slice_index(at, column);
     return v.nest->rank <= 1 ? (int64_t)slice * v.operand->jumps[0] : offset_of(v, slice);
 }
 
@@ -138,6 +156,7 @@ INLINE void begin_round(place *at, uint32_t round)
     uint64_t first = at->block * (rounds_of(at) * BREADTH << arguments->team_shift);
     at->in_block = ((round << arguments->team_shift) + team) * BREADTH;
     at->slice = min_u64(first + at->in_block, arguments->slices - 1);
+    at->length = arguments->length;
     at->breadth = clipped(first + at->in_block, arguments->slices, BREADTH);
 }
 
@@ -147,8 +166,7 @@ INLINE void begin_round(place *at, uint32_t round)
  * them for each slice. */
 INLINE GLOBAL partial *partials_of(const place *at, int buffer, uint32_t column, uint64_t count)
 {
-    return (GLOBAL partial *)at->scratch[buffer] +
-           (at->slice + (column < at->breadth ? column : 0)) * count;
+    return (GLOBAL partial *)at->scratch[buffer] + slice_index(at, column) * count;
 }
 
 /* Stores the team's partial `p` from one lane, unless the slice `column` does not exist. */

@@ -4,8 +4,13 @@ enum { HAS_MAX = false };
 
 #include "backends/gpu/kernels/slices/tile.h"
 
-/* All that apply needs to know of a slice is its sum. */
-typedef compute_t slice;
+typedef struct slice {
+    compute_t sum;
+
+    /* Only masked_softmax's gradient uses these. */
+    bool is_masked;
+    compute_t scale;
+} slice;
 
 #include "backends/gpu/kernels/slices/reduce.h"
 
@@ -21,7 +26,9 @@ INLINE compute_t weight(const place *at, compute_t from, compute_t to)
 
 INLINE slice begin_slice(const place *at, uint32_t column, compute_t *max)
 {
-    return *max = 0;
+    slice s = {0, has(at, XG_GPU_MASKED), constant_of(at, 0)};
+    *max = 0;
+    return s;
 }
 
 INLINE compute_t run_max(const slice *s, const run *r, uint32_t length, compute_t max)
@@ -35,5 +42,5 @@ INLINE void set_max(slice *s, compute_t max)
 
 INLINE void finish_slice(const place *at, uint32_t column, slice *s, partial total, compute_t own_weight)
 {
-    *s = total.sum;
+    s->sum = total.sum;
 }

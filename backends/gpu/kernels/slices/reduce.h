@@ -11,8 +11,11 @@
  * one slice. It defines padding_of, weight, the functions that are declared here, and two constants:
  *
  *     HAS_MAX       Whether its terms are relative to a maximum.
- *     SAVES_TERMS   Whether a tile is widened once and then held, which takes more registers.
- */
+ *     SAVES_TERMS   Whether a tile is widened once and then held, which takes more registers. MASKS needs
+ * it.
+ *
+ * Its kernel runs reduce_slices, or a function of its own that is made of the same steps. */
+#include "backends/gpu/kernels/slices/hiding.h"
 
 /* Returns the first state of the thread's slice `column`, and sets *max to the key from which its maximum
  * starts. */
@@ -45,14 +48,27 @@ typedef struct column {
     run saved[SAVES_TERMS ? RUNS : 1];
 } column;
 
+/* Returns whether this launch makes the first pass. Families with SAVES_TERMS always reduce short rows, and
+ * saying so saves code. */
+INLINE bool reduces(const place *at)
+{
+    return (IS_SHORT && SAVES_TERMS) || has(at, XG_GPU_REDUCE);
+}
+
 /* Loads tile `index` of the segment, as load_tile does, and with SAVES_TERMS widens it into `columns`. */
 INLINE void load_columns(const place *at, tile *t, uint32_t index, column *columns, bool again)
 {
+    mask_vectors mask;
     load_tile(at, t, index, INPUTS, again);
+    if (has_mask(at))
+        load_mask_vectors(at, t, &mask);
     if (SAVES_TERMS)
         FOR_EACH_COLUMN(c, at)
             FOR_EACH_PADDED_RUN(k, t)
                 columns[c].saved[k] = widen_run(t, c, k, INPUTS);
+    if (has_mask(at))
+        FOR_EACH_COLUMN(c, at)
+            hide_masked(at, t, c, &mask, columns[c].saved);
 }
 
 INLINE run run_of(const tile *t, uint32_t c, const column *own, uint32_t k)
@@ -118,9 +134,10 @@ INLINE void combine_segments(const place *at, uint32_t c, running_total *total)
 }
 
 /* Combines the lanes' totals for slice `c`, and hands the result to the family or stores it for the next
- * launch. `has_reduced` is whether this launch made the first pass. */
-INLINE void reduce_team(const place *at, uint32_t c, column *own, bool has_reduced)
+ * launch. It also returns that result. */
+INLINE partial reduce_team(const place *at, uint32_t c, column *own)
 {
+    bool has_reduced = reduces(at);
     partial total = partial_of(own->total.max, own->total.sum);
     compute_t own_weight = 1;
     if (needs_exchange(at->team) && (has_reduced || combines(at))) {
@@ -138,6 +155,7 @@ INLINE void reduce_team(const place *at, uint32_t c, column *own, bool has_reduc
         finish_slice(at, c, &own->state, total, own_weight);
     else
         store_partial(at, partials_of(at, 0, c, at->arguments->segments) + at->segment, c, total);
+    return total;
 }
 
 INLINE void apply_tile(const place *at, const tile *t, const column *columns)
@@ -155,11 +173,9 @@ INLINE void apply_tile(const place *at, const tile *t, const column *columns)
     }
 }
 
-INLINE void reduce_slices(const place *at)
+INLINE void begin_columns(const place *at, tile *t, column *columns)
 {
-    tile t;
-    column columns[BREADTH];
-    init_tile(at, &t);
+    init_tile(at, t);
     FOR_EACH_COLUMN(c, at) {
         compute_t min_key;
         columns[c].state = begin_slice(at, c, &min_key);
@@ -167,26 +183,49 @@ INLINE void reduce_slices(const place *at)
         if (combines(at))
             combine_segments(at, c, &columns[c].total);
     }
+}
 
-    /* A launch that does not reduce goes straight to the last tile. Families with SAVES_TERMS always reduce
-     * short rows, and saying so saves code. */
-    bool reduces = (IS_SHORT && SAVES_TERMS) || has(at, XG_GPU_REDUCE);
-    uint32_t n = reduces ? 0 : at->tiles - 1;
-    if (reduces || OUTPUTS > 0) {
-        do {
-            load_columns(at, &t, n, columns, false);
-            if (reduces)
-                reduce_tile(at, &t, columns);
-        } while (++n < at->tiles);
+/* Makes the first pass, which runs `step` after loading each tile, and leaves the last one in `t`. A
+ * launch that does not reduce only loads that tile. */
+#define FIRST_PASS(at, t, columns, step)                                                                   \
+    if (reduces(at) || writes_outputs(at)) {                                                               \
+        uint32_t n_ = reduces(at) ? 0 : (at)->tiles - 1;                                                   \
+        do {                                                                                               \
+            load_columns(at, t, n_, columns, false);                                                       \
+            if (reduces(at))                                                                               \
+                step;                                                                                      \
+        } while (++n_ < (at)->tiles);                                                                      \
     }
+
+/* Does all that comes before the second pass. */
+INLINE void reduce_columns(const place *at, tile *t, column *columns)
+{
+    begin_columns(at, t, columns);
+    FIRST_PASS(at, t, columns, reduce_tile(at, t, columns))
     FOR_EACH_COLUMN(c, at)
-        reduce_team(at, c, &columns[c], reduces);
-    for (bool has_terms = reduces; OUTPUTS > 0 && applies(at); has_terms = false) {
-        if (SAVES_TERMS && !has_terms)
-            find_terms(at, &t, columns);
-        apply_tile(at, &t, columns);
-        if (IS_SHORT || t.index == 0)
-            return;
-        load_columns(at, &t, t.index - 1, columns, true);
+        (void)reduce_team(at, c, &columns[c]);
+}
+
+/* Makes the second pass, if the launch has one. With `reloads`, it loads even the last tile again. */
+INLINE void apply_columns(const place *at, tile *t, column *columns, bool reloads)
+{
+    t->index += reloads;
+    for (bool has_terms = reduces(at); writes_outputs(at) && applies(at); has_terms = reloads = false) {
+        if (!reloads) {
+            if (SAVES_TERMS && !has_terms)
+                find_terms(at, t, columns);
+            apply_tile(at, t, columns);
+            if (IS_SHORT || t->index == 0)
+                return;
+        }
+        load_columns(at, t, t->index - 1, columns, true);
     }
+}
+
+INLINE void reduce_slices(const place *at)
+{
+    tile t;
+    column columns[BREADTH];
+    reduce_columns(at, &t, columns);
+    apply_columns(at, &t, columns, false);
 }

@@ -17,8 +17,8 @@ INLINE int held_dtype(int slot)
 INLINE uint32_t head_of(const place *at)
 {
     uint32_t index = (uint32_t)slice_offset(at, TILED - 1, 0);
-    uint64_t length = at->arguments->length;
-    return (uint32_t)min_u64((is_reversed(at) ? index + (uint32_t)length : 0 - index) % RUN, length);
+    return (uint32_t)min_u64((is_reversed(at) ? index + (uint32_t)at->length : 0 - index) % RUN,
+                             at->length);
 }
 
 /* Returns the lowest address of the whole run at `distance`. The elements of the operand `slot` must be
@@ -28,6 +28,16 @@ INLINE GLOBAL char *vector_address(const place *at, const tile *t, int slot, int
     return t->starts[slot] + (int64_t)(distance * t->direction + t->vector_start) * width_of(slot);
 }
 
+/* Returns whether the group's segment takes the row's tail, which follows `middle` elements in whole runs.
+ * A trimmed row may end before the last segment. */
+INLINE bool has_tail(const place *at, uint64_t middle)
+{
+    bool is_last = at->segment + 1 == at->arguments->segments;
+    if (!TRIMS)
+        return is_last;
+    return middle >= at->origin && (is_last || middle - at->origin < at->tiles * at->arguments->span);
+}
+
 INLINE void init_tile(const place *at, tile *t)
 {
     const xg_gpu_slice_arguments *arguments = at->arguments;
@@ -35,26 +45,25 @@ INLINE void init_tile(const place *at, tile *t)
     t->end_tiles[0] = t->end_tiles[1] = ~0u;
     if (ENDS && has(at, XG_GPU_HAS_ENDS) && at->breadth) {
         head = head_of(at);
-        tail = ((uint32_t)arguments->length - head) % RUN;
+        tail = ((uint32_t)at->length - head) % RUN;
         if (lane < head && at->segment == 0)
             t->end_tiles[0] = 0;
-        if (lane < tail && at->segment + 1 == arguments->segments)
+        if (lane < tail && has_tail(at, at->length - head - tail))
             t->end_tiles[1] = at->tiles - 1;
     }
-    set_starts(at, t, head + lane * RUN, arguments->length - tail);
+    set_starts(at, t, head + lane * RUN, at->length - tail);
     t->head = (int)(lane - (uint32_t)t->position);
     t->direction = SCANS ? in_register(is_reversed(at) ? -1 : 1) : 1;
     t->vector_start = SCANS ? in_register(is_reversed(at) ? 1 - RUN : 0) : 0;
     uint32_t vectorized = 0;
     UNROLLED
-    for (int slot = 0; slot < TILED; slot++)
+    for (int slot = 0; slot < TILED + MASKS; slot++)
         if (arguments->strides[slot] == t->direction * width_of(slot) &&
             is_aligned(vector_address(at, t, slot, 0), access_size(RUN, width_of(slot))))
             vectorized |= 1u << slot;
     t->vectorized = (uint32_t)in_register((int)vectorized);
 }
 
-/* Returns whether item `j` of run `k` is within the row. The run must not be an end. */
 INLINE bool has_item(const place *at, const tile *t, uint32_t k, uint32_t j)
 {
     return ENDS ? has_run(t, k) : distance_to(at, k) + (int)j < t->left;
@@ -65,12 +74,17 @@ INLINE bool is_one_vector(const place *at, const tile *t, int slot, uint32_t k)
     return !is_end(k) && is_vectorized(t, slot) && has_item(at, t, k, RUN - 1);
 }
 
-INLINE GLOBAL char *item_address(const place *at, const tile *t, int slot, uint32_t k, uint32_t j)
+INLINE int item_distance(const place *at, const tile *t, uint32_t k, uint32_t j)
 {
     int distance = !is_end(k) ? t->first + distance_to(at, k)
                    : k == 0   ? t->head
                               : t->end_distance + (int)at->team.lane;
-    return t->starts[slot] + (distance + (int)j) * stride_of(at, slot);
+    return distance + (int)j;
+}
+
+INLINE GLOBAL char *item_address(const place *at, const tile *t, int slot, uint32_t k, uint32_t j)
+{
+    return t->starts[slot] + item_distance(at, t, k, j) * stride_of(at, slot);
 }
 
 INLINE void reverse_run(uint32_t *words, int width)

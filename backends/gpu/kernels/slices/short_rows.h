@@ -39,10 +39,16 @@ INLINE void copy_block(const place *at, int slot)
                 rows * (uint32_t)at->arguments->length, width_of(slot), LAYOUT_THREADS, slot < INPUTS);
 }
 
+/* Returns the elements from one lane's first to the next lane's. */
+INLINE uint32_t lane_share(const place *at)
+{
+    return INTERLEAVED ? RUN : at->arguments->runs * RUN;
+}
+
 /* Stages the inputs, and finds the thread's place in a row, which is the same in every round. */
 INLINE void stage_inputs(place *at)
 {
-    int length = (int)at->arguments->length, share = INTERLEAVED ? RUN : (int)at->arguments->runs * RUN;
+    int length = (int)at->arguments->length, share = (int)lane_share(at);
     int position = (int)at->team.lane * share, index = is_reversed(at) ? length - 1 - position : position;
     at->end_distance = in_register(INTERLEAVED || length - position < share ? length - position : share);
     UNROLLED
@@ -60,12 +66,14 @@ INLINE void unstage_outputs(const place *at)
     BARRIER();
     UNROLLED
     for (int slot = INPUTS; slot < TILED; slot++)
-        copy_block(at, slot);
+        if (writes_outputs(at))
+            copy_block(at, slot);
 }
 
 /* A team beyond the last row works on stale local memory, and its results are never copied out. */
 INLINE void init_tile(const place *at, tile *t)
 {
+    t->position = at->team.lane * lane_share(at);
     t->end_distance = at->end_distance;
     UNROLLED
     for (int slot = 0; slot < TILED; slot++)
@@ -78,6 +86,11 @@ INLINE void init_tile(const place *at, tile *t)
 INLINE bool has_item(const place *at, const tile *t, uint32_t k, uint32_t j)
 {
     return j == 0 || distance_to(at, k) + (int)j < t->left;
+}
+
+INLINE int item_distance(const place *at, const tile *t, uint32_t k, uint32_t j)
+{
+    return distance_to(at, k) + (int)j;
 }
 
 INLINE LOCAL char *item_address(const place *at, const tile *t, int slot, uint32_t k, uint32_t j)

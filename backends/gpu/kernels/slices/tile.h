@@ -10,7 +10,23 @@
  * Which elements a run holds depends on shapes and strides alone, so no result depends on an address.
  *
  * Before it includes this file, a family defines DTYPE_OF(slot), the dtype of each tiled operand. It also
- * defines SCANS, INPUTS, OUTPUTS and KEPT_INPUTS, which slice_op_list.h explains and listed.h supplies. */
+ * defines SCANS, INPUTS, OUTPUTS and KEPT_INPUTS, which slice_op_list.h explains and listed.h supplies. It
+ * may define these macros as true:
+ *
+ *     MASKS              A mask may hide elements of the first input, as hiding.h describes.
+ *     TRIMS              It calls trim_row, of the same file.
+ *     MAY_OMIT_OUTPUTS   A launch may have XG_GPU_NO_OUTPUTS.
+ */
+#ifndef MASKS
+#define MASKS false
+#endif
+#ifndef TRIMS
+#define TRIMS false
+#endif
+#ifndef MAY_OMIT_OUTPUTS
+#define MAY_OMIT_OUTPUTS false
+#endif
+
 #include "backends/gpu/kernels/slices/place.h"
 #include "backends/gpu/kernels/common/words.h"
 
@@ -49,7 +65,7 @@ typedef struct tile {
     /* The other fields are the same for all the tiles of the segment. */
     uint64_t position; /* the index in the slice of the element at distance 0 */
     int end_distance;  /* the distance to the slice's end, or to a row's tail */
-    GLOBAL char *starts[TILED];
+    GLOBAL char *starts[TILED + MASKS];
     LOCAL char *staged[TILED];   /* takes the place of `starts` in the layout of short rows */
     uint32_t vectorized;         /* a bit for each slot whose elements move as vectors */
     uint32_t end_tiles[2];       /* the tiles with the thread's elements of a row's head and tail */
@@ -138,13 +154,23 @@ INLINE void set_starts(const place *at, tile *t, uint32_t distance, uint64_t end
 {
     t->position = at->origin + distance;
     int64_t end_distance = (int64_t)(end - t->position);
+    if (TRIMS && end_distance < -XG_GPU_MAX_SEGMENT)
+        end_distance = -XG_GPU_MAX_SEGMENT;
     t->end_distance = in_register(!at->breadth                        ? 0
                                   : end_distance < XG_GPU_MAX_SEGMENT ? (int)end_distance
                                                                       : XG_GPU_MAX_SEGMENT);
     UNROLLED
-    for (int slot = 0; slot < TILED; slot++)
+    for (int slot = 0; slot < TILED + MASKS; slot++)
         t->starts[slot] =
             address_in_register(start_of(at, slot, 0) + (int64_t)t->position * stride_of(at, slot));
+}
+
+/* Returns the address at distance 0 of the thread's slice `column`, in device memory. */
+INLINE GLOBAL char *column_start(const place *at, const tile *t, int slot, uint32_t column)
+{
+    return column == 0 && !IS_SHORT
+               ? t->starts[slot]
+               : start_of(at, slot, column) + (int64_t)t->position * stride_of(at, slot);
 }
 
 INLINE bool is_vectorized(const tile *t, int slot)
@@ -173,12 +199,14 @@ INLINE void fill_words(uint32_t *words, int width, vec16 element)
         words[i] = repeated(element, width).words[i % 4];
 }
 
-/* A layout defines four functions:
+/* A layout defines these functions:
  *
  *     held_dtype(slot)                    returns the dtype of the elements in a tile's words.
  *     init_tile(at, t)                    prepares `t` for the thread's slices.
- *     load_inputs(at, t, inputs, again)   fills the tile's words with elements and padding.
- *     store_run(at, t, slot, k, values)   stores run `k`, which the thread must have.
+ *     has_item(at, t, k, j)               returns whether item `j` of run `k`, which the thread has,
+ * exists. item_distance(at, t, k, j)          returns the distance to that item. load_inputs(at, t, inputs,
+ * again)   fills the tile's words with elements and padding. store_run(at, t, slot, k, values)   stores run
+ * `k`, which the thread must have.
  *
  * In a run's words and values, item j of the thread's slice c is element j * BREADTH + c. */
 #if XG_LAYOUT == XG_GPU_ROWS
