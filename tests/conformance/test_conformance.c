@@ -24,6 +24,23 @@ static void check_kernels_exist(xg_context *context)
                               xg_op_name(op), xg_dtype_name(dtype));
 }
 
+/* The suite skips a call that has no kernel, such as one with float32 results. A built-in backend must have
+ * them all. */
+static int count_missing_kernels(const struct suite_report *report)
+{
+    int missing = 0;
+    for (int group = 0; group < GROUP_END; group++) {
+        for (int dtype = 0; dtype < XG_DTYPE_END; dtype++) {
+            if (strcmp(report->cells[group][dtype].skip_reason, NO_KERNEL) != 0)
+                continue;
+            printf("FAILED %s in %s: %s\n", group_name(group), dtype ? xg_dtype_name(dtype) : "any dtype",
+                   NO_KERNEL);
+            missing++;
+        }
+    }
+    return missing;
+}
+
 static void print_report(const struct suite_report *report, xg_kernel_choice kernels)
 {
     for (int group = 0; group < GROUP_END; group++)
@@ -65,7 +82,9 @@ static void check_conformance(const char *device, const char *cpu_isa, xg_kernel
     ck_assert_msg(status == XG_OK, "%s", reason);
     print_report(report, kernels);
     struct cell total = report->total;
+    int missing_kernels = count_missing_kernels(report);
     suite_report_free(report);
+    ck_assert_int_eq(missing_kernels, 0);
     ck_assert_int_eq(total.counts[FAILED], 0);
     ck_assert_int_gt(total.counts[PASSED], 0);
     if (on_cpu)
