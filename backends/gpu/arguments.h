@@ -226,7 +226,10 @@ enum {
     XG_GPU_REVERSE = 1 << 5,
     XG_GPU_MASKED = 1 << 6, /* the op is masked_softmax's gradient, and not softmax's */
     XG_GPU_CAUSAL = 1 << 7,
-    XG_GPU_NO_OUTPUTS = 1 << 8 /* the tiled outputs are not to be written */
+    XG_GPU_NO_OUTPUTS = 1 << 8, /* the tiled outputs are not to be written */
+
+    /* Shifted left by a slot, this says that the operand's slices are all jumps[0] apart. */
+    XG_GPU_EVENLY_SPACED = 1 << 9
 };
 
 /* The kinds of norm, which the kernels for norms get as their `function`. */

@@ -112,7 +112,7 @@ static xg_status run(xg_queue *queue, const xg_call *call, roles operands, bool 
 
     const char *kernel = by_rows ? "compress_rows" : "compress_elements";
     if (expands)
-        kernel = by_rows ? "expand_rows" : "expand_elements";
+        kernel = by_rows ? "expand_rows" : operands.x ? "scatter_elements" : "expand_elements";
     return xg_gpu_run(&job.base, "select", xg_gpu_variant_for(width), kernel);
 }
 

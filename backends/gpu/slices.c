@@ -88,16 +88,25 @@ static void set_geometry(xg_gpu_slice_job *job, int layout, uint64_t runs, uint6
     arguments->rounds = 1;
 }
 
+static bool is_evenly_spaced(const xg_gpu_slice_job *job, int slot)
+{
+    const xg_gpu_nest *nest = &job->arguments.nest;
+    for (uint64_t axis = 1; axis < nest->rank; axis++)
+        if (nest->operands[slot].jumps[axis] != 0)
+            return false;
+    return true;
+}
+
 /* Returns whether the inputs and outputs are all gapless, with one row after another. */
 static bool has_dense_rows(const xg_gpu_slice_job *job)
 {
     const xg_call *call = job->base.call;
     bool dense = true;
     for (int slot = 0; slot < job->op->inputs + job->op->outputs; slot++) {
-        const xg_gpu_operand *layout = &job->arguments.nest.operands[slot];
-        dense &= operand_in(job, slot)->strides[call->rank - 1] == 1;
-        for (int axis = 0; axis < call->rank - 1; axis++)
-            dense &= layout->jumps[axis] == (axis == 0 ? call->extents[call->rank - 1] : 0);
+        const int64_t *strides = operand_in(job, slot)->strides;
+        int last = call->rank - 1;
+        dense &= is_evenly_spaced(job, slot) && strides[last] == 1 &&
+                 (last == 0 || strides[last - 1] == call->extents[last]);
     }
     return dense;
 }
@@ -197,14 +206,15 @@ void xg_gpu_begin_slices(xg_gpu_slice_job *job, xg_queue *queue, const xg_call *
                           operand_in(job, op->inputs + op->outputs - 1)->dtype);
     arguments->slices = xg_gpu_add_axes(&job->base, ~call->along);
     arguments->length = (uint64_t)call->extents[axis];
+    arguments->flags = (is_causal(call) ? XG_GPU_CAUSAL : 0) | (op->omits_outputs ? XG_GPU_NO_OUTPUTS : 0);
     for (int slot = 0; slot < op->operands; slot++) {
         const xg_operand *operand = operand_in(job, slot);
         xg_gpu_bind(&job->base, slot, operand);
         arguments->strides[slot] = operand->strides[axis] * operand->width;
+        arguments->flags |= is_evenly_spaced(job, slot) ? XG_GPU_EVENLY_SPACED << slot : 0;
     }
 
     /* Only the layout of rows can stop short of a slice's end, and it takes any strides. */
-    arguments->flags = (is_causal(call) ? XG_GPU_CAUSAL : 0) | (op->omits_outputs ? XG_GPU_NO_OUTPUTS : 0);
     if (!is_causal(call) && axis != call->rank - 1)
         lay_out_columns(job);
     else if (!is_causal(call) && are_short(job))

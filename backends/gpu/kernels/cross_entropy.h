@@ -90,8 +90,9 @@ INLINE void reduce_logits(const place *at, const tile *t, column *columns, gaps 
     FOR_EACH_COLUMN(c, at) {
         find_max(at, t, c, &columns[c]);
         if (needs_gap)
-            add_gaps(at, t, &columns[c], &own_gaps[c]);
-        add_terms(at, t, c, &columns[c]);
+            add_terms_and_gaps(at, t, &columns[c], &own_gaps[c]);
+        else
+            add_terms(at, t, c, &columns[c]);
     }
 }
 

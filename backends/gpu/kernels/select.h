@@ -166,7 +166,7 @@ INLINE void scatter_chunk(const selection *s, uint64_t first, uint32_t count, LO
 }
 
 /* Moves the group's chunk through `area`. Returns whether that chunk is the last. */
-INLINE bool move_elements(selection *s, bool expands, LOCAL quad *area)
+INLINE bool move_elements(selection *s, bool expands, bool has_x, LOCAL quad *area)
 {
     const xg_gpu_select_arguments *arguments = s->arguments;
     uint64_t chunk = group_of(&arguments->nest), first = chunk * CHUNK;
@@ -178,7 +178,7 @@ INLINE bool move_elements(selection *s, bool expands, LOCAL quad *area)
     if (expands) {
         copy_staged(area, compressed, step || !moved ? moved : 1, WIDTH, GROUP_SIZE, true);
         BARRIER();
-        if (s->x.data)
+        if (has_x)
             scatter_chunk(s, first, count, staged_at(area, compressed), step);
         else
             expand_chunk(s, first, count, staged_at(area, compressed), step);
@@ -234,7 +234,7 @@ INLINE void add_row(transfer x, uint32_t lanes)
 
 /* Moves the group's rows, where the mask has one bit for each row. A team copies a row or a segment of one.
  * Returns whether this group is the one to report the count. */
-INLINE bool move_rows(selection *s, bool expands)
+INLINE bool move_rows(selection *s, bool expands, bool has_x)
 {
     const xg_gpu_select_arguments *arguments = s->arguments;
     uint64_t group = group_of(&arguments->nest), block = divide(group, &arguments->by_segments);
@@ -245,10 +245,9 @@ INLINE bool move_rows(selection *s, bool expands)
 
     uint32_t rows = clipped(first_row, arguments->bits, 1u << arguments->row_shift);
     uint32_t span = clipped(start, arguments->row_length, CHUNK), lanes = 1u << arguments->lane_shift;
-    bool vectorized = arguments->row_length % VEC_LENGTH == 0 &&
-                      is_regular(s->expanded, WIDTH, VEC_LENGTH) &&
-                      is_regular(s->compressed, WIDTH, VEC_LENGTH) &&
-                      (!expands || !s->x.data || is_regular(s->x, WIDTH, VEC_LENGTH));
+    bool vectorized =
+        arguments->row_length % VEC_LENGTH == 0 && is_regular(s->expanded, WIDTH, VEC_LENGTH) &&
+        is_regular(s->compressed, WIDTH, VEC_LENGTH) && (!has_x || is_regular(s->x, WIDTH, VEC_LENGTH));
     ROLLED
     for (uint32_t i = THREAD >> arguments->lane_shift; i < rows; i += GROUP_SIZE >> arguments->lane_shift) {
         ranked_bits chosen = ranked_bits_at(s, (uint32_t)(first_row + i) % CHUNK);
@@ -258,7 +257,7 @@ INLINE bool move_rows(selection *s, bool expands)
         transfer forward = {s->expanded, s->compressed, expanded, compressed, moved, moved};
         transfer backward = {s->compressed, s->expanded, compressed, expanded, moved, span};
         transfer row = expands ? backward : forward;
-        if (expands && s->x.data && !(chosen.bits & 1)) {
+        if (has_x && !(chosen.bits & 1)) {
             /* In place, a row that is not selected is right already. */
             if (s->x.data == s->expanded.data)
                 continue;
@@ -276,7 +275,7 @@ INLINE bool move_rows(selection *s, bool expands)
     return first_row + rows == arguments->bits && start == 0;
 }
 
-#define SELECT_KERNEL(name, by_rows, expands)                                                              \
+#define SELECT_KERNEL(name, by_rows, expands, has_x)                                                       \
     KERNEL(name, xg_gpu_select_arguments)                                                                  \
     {                                                                                                      \
         SHARED uint32_t cells[GROUP_SIZE];                                                                 \
@@ -291,14 +290,16 @@ INLINE bool move_rows(selection *s, bool expands)
                        (GLOBAL const uint64_t *)buffer5,                                                   \
                        ranked,                                                                             \
                        adjacent_team(GROUP_SIZE, cells)};                                                  \
-        bool reports = by_rows ? move_rows(&s, expands) : move_elements(&s, expands, area);                \
+        bool reports = by_rows ? move_rows(&s, expands, has_x) : move_elements(&s, expands, has_x, area);  \
         if (reports && THREAD == 0)                                                                        \
             report_count(&s);                                                                              \
         if (!expands && !arguments.checked_op)                                                             \
             clear_tail(&s);                                                                                \
     }
 
-SELECT_KERNEL(compress_elements, false, false)
-SELECT_KERNEL(expand_elements, false, true)
-SELECT_KERNEL(compress_rows, true, false)
-SELECT_KERNEL(expand_rows, true, true)
+/* Moving elements is short of instructions to spare, so only the kernel for rows looks for x as it runs. */
+SELECT_KERNEL(compress_elements, false, false, false)
+SELECT_KERNEL(expand_elements, false, true, false)
+SELECT_KERNEL(scatter_elements, false, true, true)
+SELECT_KERNEL(compress_rows, true, false, false)
+SELECT_KERNEL(expand_rows, true, true, buffer1 != 0)

@@ -16,25 +16,31 @@ INLINE compute_t gap_growth(compute_t share, compute_t from, compute_t to)
     return share > 0 ? share * (to - from) : 0;
 }
 
-/* Adds the elements of the tile's slice `own` to `g`. It must come between find_max and add_terms. */
-INLINE void add_gaps(const place *at, const tile *t, const column *own, gaps *g)
+/* Does what add_terms does, and also adds the elements to `g`. One loop does both, since they share each
+ * x - max. */
+INLINE void add_terms_and_gaps(const place *at, const tile *t, column *own, gaps *g)
 {
     compute_t share = constant_of(at, 2), max = own->total.max;
-    compute_t sum = gap_growth((compute_t)g->count * share, g->max, max);
+    compute_t sum = EMPTY_SUM, gap = gap_growth((compute_t)g->count * share, g->max, max);
     g->max = max;
     FOR_EACH_RUN(k, t) {
-        if (SERIAL) {
-            g->sum = add_compensated(g->sum, sum, &g->compensation);
-            sum = 0;
+        if (k > 0 && k % PLAIN_RUNS == 0) {
+            add_sum(&own->total, sum);
+            g->sum = add_compensated(g->sum, gap, &g->compensation);
+            sum = gap = EMPTY_SUM;
         }
+        compute_t shifted = EMPTY_SUM;
         FOR_EACH_ITEM(j, length_of(k)) {
-            if (has_item(at, t, k, j)) {
-                sum = multiply_add(max - own->saved[k].of[0][j], share, sum);
+            if (ENDS || has_item(at, t, k, j)) {
+                shifted = multiply_add(own->saved[k].of[0][j] - max, share, shifted);
                 g->count++;
             }
         }
+        gap -= shifted;
+        sum += run_sum(&own->state, &own->saved[k], length_of(k));
     }
-    g->sum = add_compensated(g->sum, sum, &g->compensation);
+    add_sum(&own->total, sum);
+    g->sum = add_compensated(g->sum, gap, &g->compensation);
 }
 
 /* Returns the gap of slice `c` below `max`, which is the maximum that reduce_team found. A launch that does

@@ -63,6 +63,11 @@ INLINE bool applies(const place *at)
     return IS_SHORT || has(at, XG_GPU_APPLY);
 }
 
+INLINE bool has_mask(const place *at)
+{
+    return MASKS && at->operands[MASK].data != 0;
+}
+
 INLINE bool writes_outputs(const place *at)
 {
     return OUTPUTS > 0 && !(MAY_OMIT_OUTPUTS && has(at, XG_GPU_NO_OUTPUTS));
@@ -99,7 +104,8 @@ INLINE int64_t slice_offset(const place *at, int slot, uint32_t column)
 {
     view v = at->operands[slot];
     uint64_t slice = slice_index(at, column);
-    return v.nest->rank <= 1 ? (int64_t)slice * v.operand->jumps[0] : offset_of(v, slice);
+    return has(at, XG_GPU_EVENLY_SPACED << slot) ? (int64_t)slice * v.operand->jumps[0]
+                                                 : offset_of(v, slice);
 }
 
 INLINE GLOBAL char *start_of(const place *at, int slot, uint32_t column)

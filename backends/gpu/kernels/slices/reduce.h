@@ -58,10 +58,10 @@ INLINE bool reduces(const place *at)
 /* Loads tile `index` of the segment, as load_tile does, and with SAVES_TERMS widens it into `columns`. */
 INLINE void load_columns(const place *at, tile *t, uint32_t index, column *columns, bool again)
 {
-    mask_vectors mask;
+    mask_words mask;
     load_tile(at, t, index, INPUTS, again);
     if (has_mask(at))
-        load_mask_vectors(at, t, &mask);
+        load_mask_words(at, t, &mask);
     if (SAVES_TERMS)
         FOR_EACH_COLUMN(c, at)
             FOR_EACH_PADDED_RUN(k, t)
@@ -176,6 +176,7 @@ INLINE void apply_tile(const place *at, const tile *t, const column *columns)
 INLINE void begin_columns(const place *at, tile *t, column *columns)
 {
     init_tile(at, t);
+    clear_trimmed(at, t);
     FOR_EACH_COLUMN(c, at) {
         compute_t min_key;
         columns[c].state = begin_slice(at, c, &min_key);

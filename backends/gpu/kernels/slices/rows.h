@@ -33,7 +33,7 @@ INLINE GLOBAL char *vector_address(const place *at, const tile *t, int slot, int
 INLINE bool has_tail(const place *at, uint64_t middle)
 {
     bool is_last = at->segment + 1 == at->arguments->segments;
-    if (!TRIMS)
+    if (!TRIMS || at->arguments->segments == 1)
         return is_last;
     return middle >= at->origin && (is_last || middle - at->origin < at->tiles * at->arguments->span);
 }
@@ -58,7 +58,7 @@ INLINE void init_tile(const place *at, tile *t)
     uint32_t vectorized = 0;
     UNROLLED
     for (int slot = 0; slot < TILED + MASKS; slot++)
-        if (arguments->strides[slot] == t->direction * width_of(slot) &&
+        if ((slot < TILED || has_mask(at)) && arguments->strides[slot] == t->direction * width_of(slot) &&
             is_aligned(vector_address(at, t, slot, 0), access_size(RUN, width_of(slot))))
             vectorized |= 1u << slot;
     t->vectorized = (uint32_t)in_register((int)vectorized);

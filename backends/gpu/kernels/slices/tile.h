@@ -161,8 +161,9 @@ INLINE void set_starts(const place *at, tile *t, uint32_t distance, uint64_t end
                                                                       : XG_GPU_MAX_SEGMENT);
     UNROLLED
     for (int slot = 0; slot < TILED + MASKS; slot++)
-        t->starts[slot] =
-            address_in_register(start_of(at, slot, 0) + (int64_t)t->position * stride_of(at, slot));
+        if (slot < TILED || has_mask(at))
+            t->starts[slot] =
+                address_in_register(start_of(at, slot, 0) + (int64_t)t->position * stride_of(at, slot));
 }
 
 /* Returns the address at distance 0 of the thread's slice `column`, in device memory. */
