@@ -197,16 +197,19 @@ typedef struct xg_gpu_list_arguments {
     ((layout) != XG_GPU_COLUMNS || (scans) ? 1 : (serial) ? 16 : (width) == 2 ? 2 : 1)
 
 /* The maximum threads in a slice kernel's group, given the device's usual and maximum group sizes. 64-bit
- * elements need more registers than the largest groups allow. */
-#define XG_GPU_MAX_THREADS(layout, width, group_size, max_group_size)                                      \
-    ((layout) == XG_GPU_SHORT_ROWS && (group_size) > 64 ? 64                                               \
-     : (layout) == XG_GPU_ROWS && (width) < 8           ? (max_group_size)                                 \
-                                                        : (group_size))
+ * elements and heavy families need more registers than the largest groups allow. */
+#define XG_GPU_MAX_THREADS(layout, width, heavy, group_size, max_group_size)                               \
+    ((layout) == XG_GPU_SHORT_ROWS && (group_size) > 64   ? 64                                             \
+     : (layout) == XG_GPU_ROWS && (width) < 8 && !(heavy) ? (max_group_size)                               \
+                                                          : (group_size))
 
 enum {
     /* A row's head and tail are each shorter than a vector, so a team of this many lanes can take one
      * element of each in every lane. */
     XG_GPU_END_LANES = 8,
+
+    /* A multiprocessor holds this many of a heavy family's groups, which leaves a thread 80 registers. */
+    XG_GPU_HEAVY_GROUPS = 3,
 
     /* A segment has fewer elements than this, so that a group can count them in 32 bits. */
     XG_GPU_MAX_SEGMENT = 1 << 30
@@ -247,18 +250,16 @@ typedef struct xg_gpu_slice_arguments {
     uint64_t tiles;  /* tiles in a slice */
     uint64_t blocks; /* blocks of slices; a block has one group for each segment */
     xg_gpu_divisor by_blocks;
-    uint64_t segments;     /* segments in a slice */
-    uint64_t constants[3]; /* the bits of the op's parameters, each a compute_t */
-    int64_t index;         /* the causal diagonal, or the label to ignore */
-    uint32_t segment_tiles;
-    uint32_t kept_tiles;             /* tiles that wait in local memory for the second pass */
-    uint32_t lane_shift, team_shift; /* log2 of the threads in a team, and of the teams in a group */
-    uint32_t run_shift;              /* log2 of the distance from one of a thread's runs to the next */
-    uint32_t lanes, span;            /* threads in a team, and elements of a slice in a tile */
-    uint32_t runs;                   /* runs for each thread in a tile */
-    uint32_t rounds;                 /* sets of slices that each team takes, one after another */
+    uint64_t constants[3];            /* the bits of the op's parameters, each a compute_t */
+    int64_t index;                    /* the causal diagonal, or the label to ignore */
+    uint32_t segments, segment_tiles; /* segments in a slice, and tiles in a segment */
+    uint32_t kept_tiles;              /* tiles that wait in local memory for the second pass */
+    uint32_t lane_shift, team_shift;  /* log2 of the threads in a team, and of the teams in a group */
+    uint32_t run_shift;               /* log2 of the distance from one of a thread's runs to the next */
+    uint32_t lanes, span;             /* threads in a team, and elements of a slice in a tile */
+    uint32_t runs;                    /* runs for each thread in a tile */
+    uint32_t rounds;                  /* sets of slices that each team takes, one after another */
     uint32_t flags, function;
-    uint32_t padding;
 } xg_gpu_slice_arguments;
 
 /* The arguments of the family labels. The nest's elements are the slices. */

@@ -67,6 +67,7 @@ xg_status xg_gpu_launch_loss(xg_queue *queue, const xg_call *call, const xg_gpu_
 {
     /* Without x_grad, x takes its slot too, since that slot decides where the runs start. */
     const xg_gpu_slice_op forward = {op->name,
+                                     .heavy = op->heavy,
                                      .inputs = op->inputs,
                                      .outputs = op->outputs,
                                      .operands = op->operands,

@@ -46,7 +46,7 @@ gpu_slice_families = {'scan': gpu_compute_dtypes}
 foreach line : fs.read('slice_op_list.h').split('\n')
   if line.startswith('XG_GPU_SLICE_OP(')
     columns = line.split(',')
-    gpu_slice_families += {columns[1].strip(): gpu_floats + (columns[3].strip() == 'true' ? gpu_wide_floats : [])}
+    gpu_slice_families += {columns[1].strip(): gpu_floats + (columns[3].strip() == '1' ? gpu_wide_floats : [])}
   endif
 endforeach
 gpu_families = {

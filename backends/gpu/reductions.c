@@ -20,7 +20,7 @@ xg_status xg_gpu_run_reduction(xg_gpu_slice_job *job, const xg_call *owner, int 
         return xg_gpu_run_stages(job, XG_GPU_REDUCE | XG_GPU_APPLY);
     xg_gpu_split(job, choose_segments(job));
     xg_status status =
-        xg_gpu_allocate_partials(job, owner, XG_GPU_SCRATCH, partials * job->arguments.segments);
+        xg_gpu_allocate_partials(job, owner, XG_GPU_SCRATCH, (uint64_t)partials * job->arguments.segments);
     if (status == XG_OK)
         status = xg_gpu_run_stages(job, XG_GPU_REDUCE);
     /* An op with only one result for each slice needs only one group to combine that slice's partials. */

@@ -14,8 +14,9 @@ enum {
     TEAMS_IN_LINE = 32,
     TEAMS_IN_SECTOR = 8,
 
-    /* A thread needs this many runs to repay its start. */
+    /* A thread needs this many runs to repay its start, or in a heavy family the second number. */
     WORTHWHILE_RUNS = 12,
+    WORTHWHILE_HEAVY_RUNS = 48,
 
     /* This many threads fill a multiprocessor. */
     RESIDENT_THREADS = 1024,
@@ -40,6 +41,11 @@ static bool is_serial(const xg_gpu_slice_job *job)
     return job->base.device->group_size == 1;
 }
 
+static uint64_t resident_threads(const xg_gpu_slice_job *job)
+{
+    return job->op->heavy ? XG_GPU_HEAVY_GROUPS * XG_GPU_GROUP_SIZE : RESIDENT_THREADS;
+}
+
 static const xg_operand *operand_in(const xg_gpu_slice_job *job, int slot)
 {
     return &job->base.call->operands[job->op->order[slot]];
@@ -56,10 +62,10 @@ static thread_share share_of(const xg_gpu_slice_job *job, int layout)
     const xg_gpu_queue *device = job->base.device;
     int width = variant_width(job);
     bool serial = is_serial(job), scans = job->op->scans;
-    return (thread_share){XG_GPU_RUN_LENGTH(layout, width, serial),
-                          XG_GPU_RUNS(layout, width, serial, scans),
-                          XG_GPU_BREADTH(layout, width, serial, scans),
-                          XG_GPU_MAX_THREADS(layout, width, device->group_size, device->max_group_size)};
+    return (thread_share){
+        XG_GPU_RUN_LENGTH(layout, width, serial), XG_GPU_RUNS(layout, width, serial, scans),
+        XG_GPU_BREADTH(layout, width, serial, scans),
+        XG_GPU_MAX_THREADS(layout, width, job->op->heavy, device->group_size, device->max_group_size)};
 }
 
 /* Returns the lanes that a team needs in order to hold `runs` runs in one tile. */
@@ -159,9 +165,10 @@ static void lay_out_rows(xg_gpu_slice_job *job)
 
     /* An op that writes no elements need not hold the row, so it does better with fewer threads that each
      * do more. */
-    uint64_t resident = (uint64_t)RESIDENT_THREADS * device->multiprocessors;
-    while ((job->op->outputs == 0 || job->op->omits_outputs) && lanes > 1 &&
-           runs / lanes < WORTHWHILE_RUNS && lanes / 2 * arguments->slices >= resident)
+    uint64_t resident = resident_threads(job) * device->multiprocessors;
+    uint64_t worthwhile = job->op->heavy ? WORTHWHILE_HEAVY_RUNS : WORTHWHILE_RUNS;
+    bool writes = job->op->outputs > 0 && !job->op->omits_outputs;
+    while (!writes && lanes > 1 && runs / lanes < worthwhile && lanes / 2 * arguments->slices >= resident)
         lanes /= 2;
     uint64_t min_lanes = ends ? XG_GPU_END_LANES : xg_gpu_min(MIN_ROW_LANES, xg_gpu_power_of_two_up(runs));
     lanes = xg_gpu_min(xg_gpu_max(lanes, min_lanes), each.threads);
@@ -241,7 +248,8 @@ bool xg_gpu_should_split(const xg_gpu_slice_job *job)
 
 uint64_t xg_gpu_resident_groups(const xg_gpu_slice_job *job)
 {
-    uint64_t each = is_serial(job) ? SERIAL_GROUPS : RESIDENT_THREADS / job->base.launch.build.group_size;
+    uint64_t each =
+        is_serial(job) ? SERIAL_GROUPS : resident_threads(job) / job->base.launch.build.group_size;
     return each * job->base.device->multiprocessors;
 }
 
@@ -251,7 +259,7 @@ void xg_gpu_split(xg_gpu_slice_job *job, uint64_t segments)
     uint64_t max_tiles = XG_GPU_FORCE_WIDE ? 2 : XG_GPU_MAX_SEGMENT / arguments->span - 1;
     arguments->segment_tiles =
         (uint32_t)xg_gpu_min(xg_gpu_divide_up(arguments->tiles, segments), max_tiles);
-    arguments->segments = xg_gpu_divide_up(arguments->tiles, arguments->segment_tiles);
+    arguments->segments = (uint32_t)xg_gpu_divide_up(arguments->tiles, arguments->segment_tiles);
     job->base.groups = arguments->blocks * arguments->segments;
 }
 
@@ -263,7 +271,7 @@ xg_status xg_gpu_allocate_partials(xg_gpu_slice_job *job, const xg_call *owner, 
 
 /* Sizes the launch's local memory. A scan needs one sum there for each run of each thread. If
  * `has_two_passes`, rows also keep as many of their first tiles there as fit. A row above MAX_HELD_ROW
- * leaves half of the memory to a second group. A CPU needs none, since it has its cache. */
+ * shares the memory with the multiprocessor's other groups. A CPU needs none, since it has its cache. */
 static void allot_local_memory(xg_gpu_slice_job *job, bool has_two_passes)
 {
     xg_gpu_slice_arguments *arguments = &job->arguments;
@@ -276,7 +284,8 @@ static void allot_local_memory(xg_gpu_slice_job *job, bool has_two_passes)
         job->op->scans ? threads * (runs + (in_rows ? 2 : 0)) * xg_gpu_compute_width(job) : 0;
     uint64_t run_bytes = share_of(job, XG_GPU_ROWS).run_length * operand_in(job, 0)->width;
     uint64_t tile_bytes = in_rows ? threads * runs * run_bytes * job->op->kept_inputs : 0;
-    uint64_t available = job->base.device->local_bytes / (arguments->length <= MAX_HELD_ROW ? 1 : 2);
+    uint64_t sharers = arguments->length <= MAX_HELD_ROW ? 1 : job->op->heavy ? XG_GPU_HEAVY_GROUPS : 2;
+    uint64_t available = job->base.device->local_bytes / sharers;
     uint64_t fitting =
         has_two_passes && tile_bytes && available > sums_bytes ? (available - sums_bytes) / tile_bytes : 0;
     arguments->kept_tiles = (uint32_t)xg_gpu_min(arguments->tiles - 1, fitting);

@@ -8,7 +8,7 @@
 /* A family that works along one axis. slice_op_list.h explains the fields. */
 typedef struct xg_gpu_slice_op {
     const char *name;
-    bool scans;
+    bool heavy, scans;
     int inputs, outputs, kept_inputs;
     int operands;               /* slots in use */
     int order[XG_GPU_OPERANDS]; /* the index of the call's operand in each slot */

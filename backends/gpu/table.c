@@ -2,8 +2,8 @@
 #include "backends/gpu/slices.h"
 
 #define SLOTS(...) .order = {__VA_ARGS__}, .operands = sizeof((int[]){__VA_ARGS__}) / sizeof(int)
-#define XG_GPU_SLICE_OP(NUMBER, name, launcher, wide, scans, inputs, outputs, kept, slots)                 \
-    const xg_gpu_slice_op xg_gpu_##name##_op = {#name, scans, inputs, outputs, kept, SLOTS slots};         \
+#define XG_GPU_SLICE_OP(NUMBER, name, launcher, wide, heavy, scans, inputs, outputs, kept, slots)          \
+    const xg_gpu_slice_op xg_gpu_##name##_op = {#name, heavy, scans, inputs, outputs, kept, SLOTS slots};  \
     static xg_status run_##name(xg_queue *queue, const xg_call *call)                                      \
     {                                                                                                      \
         return xg_gpu_launch_##launcher(queue, call, &xg_gpu_##name##_op);                                 \

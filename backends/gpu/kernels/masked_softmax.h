@@ -6,35 +6,65 @@
 #define MASKS true
 #define TRIMS true
 enum { LISTED_CONSTANTS(masked_softmax), SAVES_TERMS = true };
-enum { ROW = 3 };
+enum { X, OUT, ROW = 3 };
 
 #include "backends/gpu/kernels/slices/exp_sum.h"
+#include "backends/gpu/kernels/slices/element.h"
 
-/* The terms of a spoiled slice are its results, and a slice that is wholly hidden has the sum 0. */
+/* A slice with a visible NaN or +inf has the sum NaN. One that is wholly hidden has the sum 0, and the tiny
+ * number keeps its normalizer finite. Any other sum is about 1 or more, which that number does not change.
+ */
 INLINE void finish_slice(const place *at, uint32_t column, slice *s, partial total, compute_t own_weight)
 {
-    s->is_spoiled = is_nan(total.sum);
-    s->normalizer = total.sum > 0 ? quick_divide(own_weight, total.sum) : 1;
+    s->normalizer = quick_divide(own_weight, total.sum + 0x1p-100f);
 }
 
 INLINE void apply(const slice *s, const run *r, uint32_t length, compute_t *results)
 {
     FOR_EACH_ITEM(j, length)
-        results[j] = r->of[0][j] * s->normalizer;
+        results[j] = r->of[X][j] * s->normalizer;
 }
 
-/* A saved term of 0 may be a hidden entry's or may have underflowed. Only a spoiled slice must tell those
- * apart, so it loads its last tile again. */
+/* Stores the result at `distance` of the thread's slice `c`, from x and the mask alone. */
+INLINE void apply_to_element(const place *at, const tile *t, uint32_t c, const slice *s, int distance)
+{
+    compute_t x = load_held(at, t, X, c, distance);
+    bool is_hidden =
+        x == -INFINITY || (has_mask(at) && column_start(at, t, MASK, c)[distance * stride_of(at, MASK)]);
+    store_held(at, t, OUT, c, distance, is_hidden ? 0 : term_of(s, x) * s->normalizer);
+}
+
+/* Makes the second pass slowly, for a thread with a NaN slice. Its hidden entries must still be 0, and the
+ * saved terms cannot tell those from entries that have underflowed. */
+INLINE void apply_by_element(const place *at, tile *t, const column *columns)
+{
+    ROLLED
+    for (uint32_t index = 0; index < at->tiles; index++) {
+        load_tile(at, t, index, 0, true);
+        ROLLED
+        for (uint32_t i = 0; i < RUN_BOUND(t) * RUN; i++) {
+            uint32_t k = i / RUN, j = i % RUN;
+            FOR_EACH_COLUMN(c, at)
+                if (c < at->breadth && j < length_of(k) && has_run(t, k) && has_item(at, t, k, j))
+                    apply_to_element(at, t, c, &columns[c].state, item_distance(at, t, k, j));
+        }
+    }
+}
+
 INLINE void normalize_visible(place *at)
 {
     tile t;
     column columns[BREADTH];
     trim_future(at, ROW);
     reduce_columns(at, &t, columns);
-    bool reloads = false;
+    bool has_nan = false;
     FOR_EACH_COLUMN(c, at)
-        reloads |= columns[c].state.is_spoiled;
-    apply_columns(at, &t, columns, reloads);
+        has_nan |= is_nan(columns[c].state.normalizer);
+    if (has_nan)
+        apply_by_element(at, &t, columns);
+    else
+        apply_columns(at, &t, columns);
 }
 
-SLICE_KERNEL(masked_softmax, normalize_visible, XG_LAYOUT == XG_GPU_COLUMNS || IS_DOUBLE ? 512 : 1024)
+SLICE_KERNEL(masked_softmax, normalize_visible,
+             XG_LAYOUT == XG_GPU_COLUMNS || IS_DOUBLE ? 512 : XG_GPU_HEAVY_GROUPS * GROUP_SIZE)

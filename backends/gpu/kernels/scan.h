@@ -4,6 +4,7 @@
 enum {
     INPUTS = XG_VARIANT_KIND == XG_GPU_KIND_FLOAT ? 2 : 1,
     OUTPUTS = INPUTS,
+    HEAVY = false,
     SCANS = true,
     KEPT_INPUTS = 0
 };

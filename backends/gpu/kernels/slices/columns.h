@@ -19,7 +19,7 @@ INLINE int held_dtype(int slot)
  * aligned. */
 INLINE void init_tile(const place *at, tile *t)
 {
-    set_starts(at, t, at->team.lane * (SCANS ? RUN : 1), at->arguments->length);
+    set_starts(at, t, at->team.lane * (SCANS ? RUN : 1), at->length, slice_offset(at, TILED - 1, 0));
     uint32_t vectorized = 0;
     UNROLLED
     for (int slot = 0; slot < (BREADTH > 1 ? TILED : 0); slot++) {

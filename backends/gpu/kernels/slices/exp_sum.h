@@ -10,9 +10,8 @@ typedef struct slice {
     compute_t max;
     compute_t normalizer; /* set by finish_slice, for apply */
 
-    /* Only masked_softmax uses these. A spoiled slice has a visible NaN or +inf. */
+    /* Only masked_softmax uses this. */
     compute_t log2_scale;
-    bool is_spoiled;
 
     /* Only cross_entropy uses these. */
     compute_t offset;
@@ -51,16 +50,15 @@ INLINE void set_max(slice *s, compute_t max)
     s->max = max;
 }
 
+INLINE compute_t term_of(const slice *s, compute_t x)
+{
+    return MASKS ? quick_exp2((x - s->max) * s->log2_scale) : quick_exp(x - s->max);
+}
+
 INLINE compute_t run_sum(const slice *s, run *r, uint32_t length)
 {
     compute_t sum = EMPTY_SUM;
-    compute_t *x = r->of[0];
-    if (MASKS && s->is_spoiled) {
-        FOR_EACH_ITEM(j, length)
-            x[j] = x[j] == -INFINITY ? 0 : NAN;
-        return sum;
-    }
     FOR_EACH_ITEM(j, length)
-        sum += x[j] = MASKS ? quick_exp2((x[j] - s->max) * s->log2_scale) : quick_exp(x[j] - s->max);
+        sum += r->of[0][j] = term_of(s, r->of[0][j]);
     return sum;
 }

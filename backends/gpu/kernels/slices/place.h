@@ -17,7 +17,7 @@
 enum {
     SERIAL = GROUP_SIZE == 1,
     IS_SHORT = XG_LAYOUT == XG_GPU_SHORT_ROWS,
-    LAYOUT_THREADS = XG_GPU_MAX_THREADS(XG_LAYOUT, WIDTH, GROUP_SIZE, MAX_THREADS),
+    LAYOUT_THREADS = XG_GPU_MAX_THREADS(XG_LAYOUT, WIDTH, HEAVY, GROUP_SIZE, MAX_THREADS),
     BREADTH = XG_GPU_BREADTH(XG_LAYOUT, WIDTH, SERIAL, SCANS),
     TILED = INPUTS + OUTPUTS,
     MASK = MASKS ? TILED : 0 /* the slot of the mask; without MASKS it only keeps dead code in bounds */
@@ -32,7 +32,8 @@ typedef struct place {
     uint32_t flags;
     struct team team;
     uint32_t ordinal; /* the thread's number, counting team by team */
-    uint64_t block, segment;
+    uint64_t block;
+    uint32_t segment;
     uint64_t first_tile; /* the index in the slice of the segment's first tile */
     uint64_t origin;     /* how far along the slice that tile starts */
     uint32_t tiles;      /* tiles in the segment */
@@ -139,12 +140,12 @@ INLINE void begin_group(place *at, LOCAL compute_t *cells)
         at->ordinal = (THREAD & (at->team.spacing - 1)) * at->team.lanes + at->team.lane;
     }
     at->block = group_of(&arguments->nest);
-    at->segment = at->first_tile = at->origin = 0;
+    at->first_tile = at->origin = at->segment = 0;
     at->tiles = IS_SHORT ? 1 : arguments->segment_tiles;
     if (!IS_SHORT && arguments->segments > 1) {
-        at->segment = divide(at->block, &arguments->by_blocks);
+        at->segment = (uint32_t)divide(at->block, &arguments->by_blocks);
         at->block -= at->segment * arguments->blocks;
-        at->first_tile = at->segment * arguments->segment_tiles;
+        at->first_tile = (uint64_t)at->segment * arguments->segment_tiles;
         at->origin = at->first_tile * arguments->span;
         at->tiles = clipped(at->first_tile, arguments->tiles, arguments->segment_tiles);
     }

@@ -15,7 +15,8 @@
  * it.
  *
  * Its kernel runs reduce_slices, or a function of its own that is made of the same steps. */
-#include "backends/gpu/kernels/slices/hiding.h"
+#include "backends/gpu/kernels/slices/masking.h"
+#include "backends/gpu/kernels/slices/trimming.h"
 
 /* Returns the first state of the thread's slice `column`, and sets *max to the key from which its maximum
  * starts. */
@@ -58,17 +59,14 @@ INLINE bool reduces(const place *at)
 /* Loads tile `index` of the segment, as load_tile does, and with SAVES_TERMS widens it into `columns`. */
 INLINE void load_columns(const place *at, tile *t, uint32_t index, column *columns, bool again)
 {
-    mask_words mask;
     load_tile(at, t, index, INPUTS, again);
-    if (has_mask(at))
-        load_mask_words(at, t, &mask);
-    if (SAVES_TERMS)
-        FOR_EACH_COLUMN(c, at)
+    FOR_EACH_COLUMN(c, at) {
+        if (has_mask(at))
+            widen_masked(at, t, c, columns[c].saved);
+        else if (SAVES_TERMS)
             FOR_EACH_PADDED_RUN(k, t)
                 columns[c].saved[k] = widen_run(t, c, k, INPUTS);
-    if (has_mask(at))
-        FOR_EACH_COLUMN(c, at)
-            hide_masked(at, t, c, &mask, columns[c].saved);
+    }
 }
 
 INLINE run run_of(const tile *t, uint32_t c, const column *own, uint32_t k)
@@ -127,7 +125,7 @@ INLINE void find_terms(const place *at, const tile *t, column *columns)
  * slice `c`. */
 INLINE void combine_segments(const place *at, uint32_t c, running_total *total)
 {
-    uint32_t segments = (uint32_t)at->arguments->segments;
+    uint32_t segments = at->arguments->segments;
     ROLLED
     for (uint32_t i = at->team.lane; i < segments; i += at->team.lanes)
         add_partial(at, total, partials_of(at, 0, c, segments)[i]);
@@ -207,18 +205,15 @@ INLINE void reduce_columns(const place *at, tile *t, column *columns)
         (void)reduce_team(at, c, &columns[c]);
 }
 
-/* Makes the second pass, if the launch has one. With `reloads`, it loads even the last tile again. */
-INLINE void apply_columns(const place *at, tile *t, column *columns, bool reloads)
+/* Makes the second pass, if the launch has one. */
+INLINE void apply_columns(const place *at, tile *t, column *columns)
 {
-    t->index += reloads;
-    for (bool has_terms = reduces(at); writes_outputs(at) && applies(at); has_terms = reloads = false) {
-        if (!reloads) {
-            if (SAVES_TERMS && !has_terms)
-                find_terms(at, t, columns);
-            apply_tile(at, t, columns);
-            if (IS_SHORT || t->index == 0)
-                return;
-        }
+    for (bool has_terms = reduces(at); writes_outputs(at) && applies(at); has_terms = false) {
+        if (SAVES_TERMS && !has_terms)
+            find_terms(at, t, columns);
+        apply_tile(at, t, columns);
+        if (IS_SHORT || t->index == 0)
+            return;
         load_columns(at, t, t->index - 1, columns, true);
     }
 }
@@ -228,5 +223,5 @@ INLINE void reduce_slices(const place *at)
     tile t;
     column columns[BREADTH];
     reduce_columns(at, &t, columns);
-    apply_columns(at, &t, columns, false);
+    apply_columns(at, &t, columns);
 }

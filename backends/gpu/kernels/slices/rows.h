@@ -13,10 +13,10 @@ INLINE int held_dtype(int slot)
     return DTYPE_OF(slot);
 }
 
-/* Returns how many elements of the thread's row come before its first whole run. */
-INLINE uint32_t head_of(const place *at)
+/* Returns how many elements of the thread's row come before its first whole run. `index` is the row's
+ * offset in the last tiled operand. */
+INLINE uint32_t head_of(const place *at, uint32_t index)
 {
-    uint32_t index = (uint32_t)slice_offset(at, TILED - 1, 0);
     return (uint32_t)min_u64((is_reversed(at) ? index + (uint32_t)at->length : 0 - index) % RUN,
                              at->length);
 }
@@ -42,23 +42,24 @@ INLINE void init_tile(const place *at, tile *t)
 {
     const xg_gpu_slice_arguments *arguments = at->arguments;
     uint32_t lane = at->team.lane, head = 0, tail = 0;
+    int64_t last_offset = slice_offset(at, TILED - 1, 0);
     t->end_tiles[0] = t->end_tiles[1] = ~0u;
     if (ENDS && has(at, XG_GPU_HAS_ENDS) && at->breadth) {
-        head = head_of(at);
+        head = head_of(at, (uint32_t)last_offset);
         tail = ((uint32_t)at->length - head) % RUN;
         if (lane < head && at->segment == 0)
             t->end_tiles[0] = 0;
         if (lane < tail && has_tail(at, at->length - head - tail))
             t->end_tiles[1] = at->tiles - 1;
     }
-    set_starts(at, t, head + lane * RUN, at->length - tail);
+    set_starts(at, t, head + lane * RUN, at->length - tail, last_offset);
     t->head = (int)(lane - (uint32_t)t->position);
     t->direction = SCANS ? in_register(is_reversed(at) ? -1 : 1) : 1;
     t->vector_start = SCANS ? in_register(is_reversed(at) ? 1 - RUN : 0) : 0;
     uint32_t vectorized = 0;
     UNROLLED
     for (int slot = 0; slot < TILED + MASKS; slot++)
-        if ((slot < TILED || has_mask(at)) && arguments->strides[slot] == t->direction * width_of(slot) &&
+        if (arguments->strides[slot] == t->direction * width_of(slot) &&
             is_aligned(vector_address(at, t, slot, 0), access_size(RUN, width_of(slot))))
             vectorized |= 1u << slot;
     t->vectorized = (uint32_t)in_register((int)vectorized);

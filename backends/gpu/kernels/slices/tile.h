@@ -10,11 +10,11 @@
  * Which elements a run holds depends on shapes and strides alone, so no result depends on an address.
  *
  * Before it includes this file, a family defines DTYPE_OF(slot), the dtype of each tiled operand. It also
- * defines SCANS, INPUTS, OUTPUTS and KEPT_INPUTS, which slice_op_list.h explains and listed.h supplies. It
- * may define these macros as true:
+ * defines HEAVY, SCANS, INPUTS, OUTPUTS and KEPT_INPUTS, which slice_op_list.h explains and listed.h
+ * supplies. It may define these macros as true:
  *
- *     MASKS              A mask may hide elements of the first input, as hiding.h describes.
- *     TRIMS              It calls trim_row, of the same file.
+ *     MASKS              A mask may hide elements of the first input, as masking.h describes.
+ *     TRIMS              It calls trim_row, of trimming.h.
  *     MAY_OMIT_OUTPUTS   A launch may have XG_GPU_NO_OUTPUTS.
  */
 #ifndef MASKS
@@ -149,8 +149,8 @@ INLINE int distance_to(const place *at, uint32_t k)
 }
 
 /* Makes the element `distance` into the segment the thread's first. The thread's runs stop before the
- * slice's element `end`. */
-INLINE void set_starts(const place *at, tile *t, uint32_t distance, uint64_t end)
+ * slice's element `end`. `last_offset` is the slice_offset of the last tiled operand. */
+INLINE void set_starts(const place *at, tile *t, uint32_t distance, uint64_t end, int64_t last_offset)
 {
     t->position = at->origin + distance;
     int64_t end_distance = (int64_t)(end - t->position);
@@ -160,10 +160,11 @@ INLINE void set_starts(const place *at, tile *t, uint32_t distance, uint64_t end
                                   : end_distance < XG_GPU_MAX_SEGMENT ? (int)end_distance
                                                                       : XG_GPU_MAX_SEGMENT);
     UNROLLED
-    for (int slot = 0; slot < TILED + MASKS; slot++)
-        if (slot < TILED || has_mask(at))
-            t->starts[slot] =
-                address_in_register(start_of(at, slot, 0) + (int64_t)t->position * stride_of(at, slot));
+    for (int slot = 0; slot < TILED + MASKS; slot++) {
+        int64_t offset = slot == TILED - 1 ? last_offset : slice_offset(at, slot, 0);
+        t->starts[slot] = address_in_register(at->operands[slot].data + offset * width_of(slot) +
+                                              (int64_t)t->position * stride_of(at, slot));
+    }
 }
 
 /* Returns the address at distance 0 of the thread's slice `column`, in device memory. */
