@@ -5,13 +5,14 @@
  *   NUMBER, name   The op is XG_OP_<NUMBER>, and its family and its kernel are called `name`.
  *   launcher       xg_gpu_launch_<launcher>, of slices.h, chooses the launches.
  *   wide           Whether the family has wide variants too, because the op's tiles may mix dtypes.
- *   heavy          Whether a thread needs more than 64 registers on rows. The groups then have the usual
- * size, so that a multiprocessor holds XG_GPU_HEAVY_GROUPS of them and not just one of the largest. scans
- * Whether the kernel needs a slice's elements in order. in             How many operands the kernel reads
- * in tiles. They take its first slots. out            How many operands it writes in tiles. They take the
- * next slots. kept           How many of the first inputs it reads in both of two passes. slots The index
- * of the call's operand in each slot. Any slot after the inputs and the outputs is a mask, or has one
- * element for each slice.
+ *   heavy          Whether a thread needs more than 64 registers on rows. Groups then have the usual size,
+ *                  so that a multiprocessor holds XG_GPU_HEAVY_GROUPS of them and not one large one.
+ *   scans          Whether the kernel needs a slice's elements in order.
+ *   in             How many operands the kernel reads in tiles. They take its first slots.
+ *   out            How many operands it writes in tiles. They take the next slots.
+ *   kept           How many of the first inputs it reads in both of two passes.
+ *   slots          The index of the call's operand in each slot. Any slot after the inputs and the outputs
+ *                  is a mask, or has one element for each slice.
  *
  * A family may serve a second op, which then has a line in table.c. The slots here are those of the op with
  * more operands.
