@@ -224,7 +224,10 @@ class Conformance(CommandTest):
             line = f"conformance --device faulty --quick --op masked_fill_grad --junit {folder}/report.xml"
             self.crossgrad(line, FAILED, CROSSGRAD_PLUGINS=FAULTY, FAULT="device-error")
             (suite,) = ElementTree.parse(f"{folder}/report.xml").getroot()
-        self.assertEqual([suite.get(key) for key in ("name", "tests", "failures")], ["faulty:0", "12", "1"])
+        self.assertEqual([suite.get(key) for key in ("name", "tests", "failures")], ["faulty:0", "12", "3"])
+        # The float32 kernel also serves 16-bit calls that have a float32 value_grad.
+        failed = {case.get("name") for case in suite.findall("testcase[failure]")}
+        self.assertEqual(failed, {"float16", "bfloat16", "float32"})
         (failure,) = suite.findall("testcase[@name='float32']/failure")
         self.assertIn('"<device>" is on fire & smoking', failure.text)
 
