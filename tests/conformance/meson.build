@@ -6,12 +6,14 @@ foreach sanitizer : ['ASAN_OPTIONS', 'TSAN_OPTIONS']
   variables.prepend(sanitizer, 'allocator_may_return_null=1', separator: ':')
 endforeach
 
-# An OpenCL device that is really the CPU needs minutes for the standard run.
+# The standard run takes minutes on a CPU, and so on an OpenCL device that is really one.
 settings = {'env': variables, 'timeout': 1800, 'priority': 10}
-foreach backend, arguments : {'cpu': [], 'opencl': ['quick'], 'cuda': []}
+foreach backend, arguments : {'cpu': ['quick'], 'opencl': ['quick'], 'cuda': []}
   test('conformance on ' + backend, test_conformance, args: [backend, arguments], suite: 'conformance', kwargs: settings)
 endforeach
-test('longer conformance on opencl', test_conformance, args: 'opencl', suite: 'slow', kwargs: settings)
+foreach backend : ['cpu', 'opencl']
+  test('longer conformance on ' + backend, test_conformance, args: backend, suite: 'slow', kwargs: settings)
+endforeach
 
 # No machine has a backend called abacus.
 if not meson.is_cross_build()

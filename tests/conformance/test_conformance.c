@@ -1,5 +1,6 @@
 /* test_conformance BACKEND [quick]: runs the conformance suite on every device of a built-in backend, with
- * its fused kernels and with the composite rules. `quick` shortens the run of a GPU's fused kernels.
+ * its fused kernels and with the composite rules. `quick` shortens every run but that of the cpu's default
+ * kernels.
  *
  * A backend without a device is skipped, unless it is in the comma-separated list
  * CROSSGRAD_TEST_DEVICES. */
@@ -12,7 +13,7 @@
 enum { EXIT_SKIP = 77 };
 
 static const char *backend;
-static enum effort gpu_effort;
+static enum effort chosen_effort;
 
 /* A device may lack a whole dtype, such as float64. In the dtypes that it has, it must have every op. */
 static void check_kernels_exist(xg_context *context)
@@ -95,15 +96,17 @@ static const char *const instruction_sets[] = {"portable", "avx2", "avx512", "ne
 
 START_TEST(each_instruction_set)
 {
-    check_conformance("cpu", instruction_sets[_i], XG_KERNELS_FUSED, STANDARD);
+    check_conformance("cpu", instruction_sets[_i], XG_KERNELS_FUSED, chosen_effort);
     check_conformance("cpu", instruction_sets[_i], XG_KERNELS_COMPOSITE, QUICK);
 }
 END_TEST
 
-/* The composite rules are the same on every backend, so only the cpu gives them a standard run. */
-START_TEST(composite_rules)
+/* The composite rules are the same on every backend, so only the cpu gives them a standard run. A quick run
+ * spends that time on the kernels that users get. */
+START_TEST(default_instruction_set)
 {
-    check_conformance("cpu", NULL, XG_KERNELS_COMPOSITE, STANDARD);
+    check_conformance("cpu", NULL, chosen_effort == QUICK ? XG_KERNELS_FUSED : XG_KERNELS_COMPOSITE,
+                      STANDARD);
 }
 END_TEST
 
@@ -111,7 +114,7 @@ START_TEST(each_device)
 {
     const xg_device *device;
     ck_assert_int_eq(xg_device_get(backend, _i, &device), XG_OK);
-    check_conformance(xg_device_id(device), NULL, XG_KERNELS_FUSED, gpu_effort);
+    check_conformance(xg_device_id(device), NULL, XG_KERNELS_FUSED, chosen_effort);
     check_conformance(xg_device_id(device), NULL, XG_KERNELS_COMPOSITE, QUICK);
 }
 END_TEST
@@ -129,8 +132,8 @@ static bool is_required(void)
 
 int main(int count, char **arguments)
 {
-    gpu_effort = count == 3 && strcmp(arguments[2], "quick") == 0 ? QUICK : STANDARD;
-    if (count != (gpu_effort == QUICK ? 3 : 2)) {
+    chosen_effort = count == 3 && strcmp(arguments[2], "quick") == 0 ? QUICK : STANDARD;
+    if (count != (chosen_effort == QUICK ? 3 : 2)) {
         (void)fputs("Usage: test_conformance BACKEND [quick]\n", stderr);
         return EXIT_FAILURE;
     }
@@ -145,7 +148,7 @@ int main(int count, char **arguments)
     TCase *tests = tcase_create(backend);
     if (strcmp(backend, "cpu") == 0) {
         tcase_add_loop_test(tests, each_instruction_set, 0, COUNT_OF(instruction_sets));
-        tcase_add_test(tests, composite_rules);
+        tcase_add_test(tests, default_instruction_set);
     } else {
         tcase_add_loop_test(tests, each_device, 0, devices);
     }
