@@ -29,10 +29,10 @@ typedef struct subtile {
     condition fresh;
     const xg_cpu_tile *tile;
     bool inner;
-    bool flushes_steps;         /* the tile has a step_target */
-    int64_t first, strips;      /* the first strip's number in the tile, and the number of strips */
-    int64_t steps, whole_steps; /* with and without an inner tile's overlapping last step */
-    int64_t last;               /* the element at which the last vector begins */
+    bool flushes_steps;                 /* the tile has a step_target */
+    int64_t first, strips;              /* the first strip's number in the tile, and the number of strips */
+    int64_t steps, whole_steps;         /* with and without an inner tile's overlapping last step */
+    int64_t last;                       /* the element at which the last vector begins */
     matrix in[MAX_ELEMENT_INPUTS], out; /* from strip `first` on */
     int64_t ahead[MAX_ELEMENT_INPUTS];
     compute_vec *scratch;
