@@ -22,10 +22,11 @@ FITS(xg_gpu_sum_arguments);
 FITS(xg_gpu_select_arguments);
 FITS(xg_gpu_slice_arguments);
 FITS(xg_gpu_label_arguments);
-_Static_assert(XG_GPU_LIST_BYTES(XG_GPU_LISTED_BUFFERS) + 8 * XG_GPU_LISTED_BUFFERS <=
+_Static_assert(XG_GPU_LIST_BYTES(XG_GPU_LISTED_BUFFERS) + sizeof(uint64_t) * XG_GPU_LISTED_BUFFERS <=
                    XG_GPU_ARGUMENT_BYTES,
                "a list and its buffers are too large");
-_Static_assert(sizeof(xg_gpu_list_arguments) + 8 * XG_GPU_BUFFERS <= 4096, "a list is too large for CUDA");
+_Static_assert(sizeof(xg_gpu_list_arguments) + sizeof(uint64_t) * XG_GPU_BUFFERS <= 4096,
+               "a list is too large for CUDA");
 
 /* Returns the divisor `value` for words of `bits` bits. By Granlund and Montgomery's theorem, the
  * multiplier 2^(bits - 1 + shift) / value, rounded up, is exact for every dividend below 2^(bits - 1). */
