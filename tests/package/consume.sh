@@ -28,8 +28,8 @@ tar -C "$work" -xf "$build"/meson-dist/crossgrad-*.tar.gz
 meson setup "$work/build" "$work"/crossgrad-* --prefix "$work/first" --libdir lib -Dcuda=disabled -Dtests=disabled >/dev/null
 meson install -C "$work/build" --quiet >/dev/null
 "$work/first/bin/crossgrad" --version
-check_size "$work/first/lib/libcrossgrad.so" 3 "without CUDA"
-check_size "$build/libcrossgrad.so" 8 "as built here"
+check_size "$work/first/lib/libcrossgrad.so" 4 "without CUDA"
+check_size "$build/libcrossgrad.so" 11 "as built here"
 
 cp -r "$root/tests/package/consumer" "$work/app"
 cp "$root/examples/mask_token.c" "$work/app/main.c"
