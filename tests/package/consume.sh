@@ -16,11 +16,13 @@ run_on() {
     done
 }
 
+# A library over its limit fails this script at the end, so that the other checks still run.
+too_large=0
 check_size() {
     strip -o "$work/stripped.so" "$1"
     local kibibytes=$(($(stat -c %s "$work/stripped.so") / 1024))
-    echo "stripped, $3: $kibibytes KiB"
-    [ "$kibibytes" -lt $(($2 * 1024)) ]
+    echo "stripped, $3: $kibibytes KiB, against a limit of $2 MiB"
+    [ "$kibibytes" -lt $(($2 * 1024)) ] || too_large=1
 }
 
 meson dist -C "$build" --no-tests --allow-dirty --formats gztar >/dev/null
@@ -28,8 +30,8 @@ tar -C "$work" -xf "$build"/meson-dist/crossgrad-*.tar.gz
 meson setup "$work/build" "$work"/crossgrad-* --prefix "$work/first" --libdir lib -Dcuda=disabled -Dtests=disabled >/dev/null
 meson install -C "$work/build" --quiet >/dev/null
 "$work/first/bin/crossgrad" --version
-check_size "$work/first/lib/libcrossgrad.so" 4 "without CUDA"
-check_size "$build/libcrossgrad.so" 11 "as built here"
+check_size "$work/first/lib/libcrossgrad.so" 3 "without CUDA"
+check_size "$build/libcrossgrad.so" 8 "as built here"
 
 cp -r "$root/tests/package/consumer" "$work/app"
 cp "$root/examples/mask_token.c" "$work/app/main.c"
@@ -61,3 +63,6 @@ meson compile -C meson with_subproject >/dev/null
 run_on meson/with_subproject cpu
 refusal=$(CROSSGRAD_BACKEND=opencl meson/with_subproject "$root/LICENSE" 2>&1) && exit 1
 grep "built without OpenCL" <<<"$refusal"
+
+[ "$too_large" -eq 0 ] || echo "The library is over a size limit." >&2
+exit "$too_large"
