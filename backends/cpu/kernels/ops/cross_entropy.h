@@ -100,13 +100,10 @@ INLINE compute_vec combine_targets(const subtile *s, int64_t strip, compute_vec 
     return total.settled + total.recent;
 }
 
-/* Reduces the strips and, unless the pass is REDUCE, stores their losses and sets all[i] to the partial of
- * the whole slices. With `keep`, the terms are left in TERMS. */
-INLINE void find_losses(const subtile *s, tile_pass pass, const label_places *labels, bool keep,
-                        partial *all)
+/* Sets all[i] to the partial of strip i: the segment's own in REDUCE, and otherwise that of the whole
+ * slices. With `keep`, a pass that sums the terms leaves them in TERMS. */
+INLINE void find_partials(const subtile *s, tile_pass pass, bool keep, partial *all)
 {
-    const xg_cpu_tile *tile = s->tile;
-    compute_vec targets[MAX_STRIPS];
     if (pass == APPLY)
         load_combined_partials(s, all);
     else
@@ -114,6 +111,13 @@ INLINE void find_losses(const subtile *s, tile_pass pass, const label_places *la
     if (pass == REDUCE)
         FOR_EACH_STRIP(s, i)
             store_own_partial(s, i, all[i]);
+}
+
+/* Stores the strips' losses, if the call asks for them. REDUCE stores the second partials instead. */
+INLINE void store_losses(const subtile *s, tile_pass pass, const label_places *labels, const partial *all)
+{
+    const xg_cpu_tile *tile = s->tile;
+    compute_vec targets[MAX_STRIPS];
     if (!tile->slice_out || (pass == APPLY && tile->segment > 0))
         return;
     if (pass != APPLY)
@@ -151,7 +155,8 @@ INLINE void cross_entropy_subtile(const subtile *s, tile_pass pass)
     if (skip_ignored(s, pass))
         return;
     find_labels(s, &labels);
-    find_losses(s, pass, &labels, false, all);
+    find_partials(s, pass, false, all);
+    store_losses(s, pass, &labels, all);
 }
 
 static void cross_entropy(const xg_cpu_tile *tile, tile_pass pass)
@@ -174,7 +179,8 @@ INLINE void cross_entropy_grad_subtile(const subtile *s, tile_pass pass)
         return;
     }
     find_labels(s, &labels);
-    find_losses(s, pass, &labels, true, all);
+    find_partials(s, pass, true, all);
+    store_losses(s, pass, &labels, all);
     if (pass == APPLY)
         FOR_EACH_STEP(s, (void)term_at(s, at, all[at.strip].max, true));
     const compute_t own_share = (compute_t)(1 - tile->call->smoothing);
