@@ -48,8 +48,7 @@ INLINE void find_labels(const subtile *s, label_places *labels)
 
 INLINE condition is_label(const subtile *s, step at, const label_places *labels)
 {
-    condition here = position_at(s, at) == labels->positions[at.strip];
-    return at.whole ? here : here & s->fresh;
+    return position_at(s, at) == labels->positions[at.strip];
 }
 
 /* Returns (x - max) * factor, or 0 in a lane that an earlier step has covered. */
