@@ -1,4 +1,4 @@
-"""Tests of how `./dev bench --publish` rewrites docs/performance.md, on invented results."""
+"""Tests of how `--publish` rewrites docs/performance.md, on invented results."""
 
 import shutil
 
@@ -6,6 +6,8 @@ import pytest
 from peers import page
 from peers.cases import OUT_OF_CACHE, usual_rows
 from peers.results import COPY, OURS, PEERS, SOFTMAX, Results, Row
+from peers.sweep import command as sweep
+from peers.sweep import results as sweep_results
 
 
 @pytest.fixture
@@ -50,3 +52,39 @@ def test_only_a_whole_and_correct_run_is_fit_to_publish(results):
     assert "JAX" in page.why_unfit(results)
     del results.rows[:2]
     assert page.why_unfit(results) == "2 rows are missing"
+
+
+@pytest.fixture
+def swept():
+    """Return a whole sweep at twice PyTorch's speed, in which only the first row is a cliff."""
+    run = sweep_results.Results({"Threads": "2"}, [row for rows in sweep.make_plan() for row in rows])
+    for row in run.rows:
+        row.seconds, row.data = {OURS: 1, "pytorch": 2, "dense": 1}, 8 << 20
+    run.rows[0].seconds |= {OURS: 7, "alike": 3}
+    run.rows[0].scratch = 2 << 20
+    return run
+
+
+def test_the_sweep_rewrites_only_its_own_tables(swept, tmp_path, monkeypatch):
+    old = page.PAGE.read_text()
+    monkeypatch.setattr(page, "PAGE", shutil.copy(page.PAGE, tmp_path / "performance.md"))
+    sweep.publish(swept)
+    sweep.publish(swept)
+    new = page.PAGE.read_text()
+    assert new.partition(sweep.START)[0] == old.partition(sweep.START)[0]
+    assert new.partition(sweep.END)[2] == old.partition(sweep.END)[2] != ""
+    count, label = len(swept.rows), "copy forward, dense float32 (cache)"
+    for line in (
+        f"| Time over PyTorch's | 1.25 | 1 of {count} | 0.50 | 1.50, {label} |",
+        f"| Time over the dense case's | 3 | 1 of {count} | 1.00 | 7.0, {label} |",
+        f"| Scratch memory over data | 0.0625 | 1 of {count} | 0.00 | 0.25, {label} |",
+    ):
+        assert new.count(line) == 1
+
+
+def test_only_a_whole_and_correct_sweep_is_fit_to_publish(swept):
+    assert sweep.why_unfit(swept) is None
+    swept.rows[0].wrong = True
+    assert "is wrong" in sweep.why_unfit(swept)
+    del swept.rows[:3]
+    assert sweep.why_unfit(swept) == "3 rows are missing"

@@ -1,99 +1,52 @@
 """The command line of ./dev bench."""
 
 import argparse
-import fnmatch
-import os
 import sys
 import time
-from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from peers import page, probes, report
 from peers.cases import SIZES, WIDTHS, WORKLOADS, Case, all_cases, is_usual
+from peers.options import DIRECTIONS, LISTS, add_filter, add_threads, positive, restart_in_fair_environment
 from peers.results import PEERS, Results
+from peers.sweep import command as sweep
 
-DIRECTIONS = {"gradient": True, "forward": False}
 PROBES = ("small-call", "growth")
-
-
-def _add_filter(parser: argparse.ArgumentParser, option: str, choices: Iterable[str]) -> None:
-    """Add an option whose value is the list of `choices` that match its comma-separated patterns."""
-    names = list(choices)
-
-    def parse(text: str) -> list[str]:
-        patterns = text.split(",") if text != "none" else []
-        for pattern in patterns:
-            if not fnmatch.filter(names, pattern):
-                raise argparse.ArgumentTypeError(f"{pattern!r} matches none of: {', '.join(names)}")
-        return [name for name in names if any(fnmatch.fnmatch(name, pattern) for pattern in patterns)]
-
-    parser.add_argument(option, type=parse, default=names, metavar="LIST", help=", ".join(names))
-
-
-def _positive(kind: type) -> Callable[[str], object]:
-    def number(text: str) -> object:
-        if not kind(text) > 0:
-            raise argparse.ArgumentTypeError(f"{text} is not positive")
-        return kind(text)
-
-    return number
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "./dev bench",
         description="Measures crossgrad against a copy and against its peers.",
-        epilog="A LIST is 'none', or names separated by commas, which may have wildcards; the default "
-        "is all. The exit status is 1 if a result of crossgrad's is wrong.",
+        epilog=f"{LISTS} The exit status is 1 if a result of crossgrad's is wrong.",
     )
-    _add_filter(parser, "--cases", WORKLOADS)
-    _add_filter(parser, "--dtypes", WIDTHS)
-    _add_filter(parser, "--sizes", SIZES)
-    _add_filter(parser, "--directions", DIRECTIONS)
-    _add_filter(parser, "--peers", PEERS)
-    _add_filter(parser, "--probes", PROBES)
-    add, processors = parser.add_argument, len(os.sched_getaffinity(0))
+    add_filter(parser, "--cases", WORKLOADS)
+    add_filter(parser, "--dtypes", WIDTHS)
+    add_filter(parser, "--sizes", SIZES)
+    add_filter(parser, "--directions", DIRECTIONS)
+    add_filter(parser, "--peers", PEERS)
+    add_filter(parser, "--probes", PROBES)
+    add_threads(parser)
+    add = parser.add_argument
     add("--all", action="store_true", help="leave out no row and no slow peer, which takes much longer")
     add("--device", choices=("cpu", "cuda:0"), help="default: cpu, and then the GPU if there is one")
-    add("--threads", type=_positive(int), default=processors, help="default: %(default)s")
     add("--isa", help="also time crossgrad with this instruction set; default: avx2, beside avx512")
     add(
         "--seconds",
-        type=_positive(float),
+        type=positive(float),
         default=0.2,
         help="the time for each contestant in each row; default: %(default)s",
     )
     add("--output", type=Path, metavar="FOLDER", help="default: build/bench/results")
     add("--report", action="store_true", help="measure nothing: write the report again from results.json")
     add("--publish", action="store_true", help="rewrite the figures and the chart of docs/performance.md")
-    add("--work", type=Path, required=True, help=argparse.SUPPRESS)
+    add("--work", type=Path, default=page.ROOT / "build/bench", help=argparse.SUPPRESS)
+    sweep.add_parser(parser.add_subparsers(dest="command", metavar="[sweep]").add_parser)
     options = parser.parse_args()
-    if options.threads > processors:
-        parser.error(f"--threads: this process has only {processors} processors")
     if options.publish and options.device not in (None, "cpu"):
         parser.error("--publish: the page has only the cpu's figures")
     options.output = options.output or options.work / "results"
     return options
-
-
-def restart_in_fair_environment(options: argparse.Namespace) -> None:
-    """Restart this program with the variables below, which malloc and the thread pools read on loading."""
-    variables = {
-        # With these, a new output reuses memory that is already mapped, and all get huge pages alike.
-        "MALLOC_MMAP_MAX_": "0",
-        "MALLOC_TRIM_THRESHOLD_": str(1 << 40),
-        "MALLOC_ARENA_MAX": "1",
-        "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
-        # OpenMP's threads spin from one call to the next, but not for the usual 200 ms afterwards.
-        "KMP_BLOCKTIME": "1",
-        "OMP_NUM_THREADS": str(options.threads),
-        "TORCHINDUCTOR_CACHE_DIR": str(options.work / "inductor"),
-        "JAX_COMPILATION_CACHE_DIR": str(options.work / "xla"),
-        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
-    }
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
-    if any(os.environ.get(name) != value for name, value in variables.items()):
-        os.execve(sys.executable, sys.orig_argv, os.environ | variables)
 
 
 def make_plan(options: argparse.Namespace) -> dict[Case, list[bool]]:
@@ -135,6 +88,8 @@ def measure(options: argparse.Namespace) -> list[Path]:
 
 def main() -> int:
     options = parse_options()
+    if options.command:
+        return sweep.main(options)
     if options.report:
         folders = [path.parent for path in options.output.glob("*/results.json")]
         if not folders:

@@ -31,6 +31,7 @@ class Workload:
         "total_norm",
         "clip_by_norm",
         "scale_add",
+        "copy",
     ]
     inner: Shape  # the extents of x after the first, which follows from the case's size
     tiny: Shape | None  # the shape of x at about 100 elements, or None if there is no such case
@@ -56,7 +57,7 @@ class Workload:
     @property
     def directions(self) -> tuple[bool, ...]:
         """False stands for the op, and True for its gradient, if it has one."""
-        return (False,) if self.op in (*LIST_OPS, "scale_add") else (False, True)
+        return (False,) if self.op in (*LIST_OPS, "scale_add", "copy") else (False, True)
 
     def baseline(self, gradient: bool) -> Literal["softmax", "softmax_grad", "copy"] | None:
         """Return what the page's table of training ops compares this row with, if the table has the row."""
@@ -157,10 +158,19 @@ class Case:
             case "causal":
                 return shape[-2:]
             case "padding":
-                return (shape[0], 1, 1, shape[-1])
+                return (shape[0], *(1 for _ in shape[2:]), shape[-1])
             case "rows":
                 return (*shape[:-1], 1)
         return shape
+
+    @property
+    def reduced_shape(self) -> Shape:
+        """The shape of a tensor with one element for each slice along the workload's axis."""
+        if self.workload.axis is None:
+            return ()
+        extents = list(self.shape)
+        del extents[self.workload.axis]
+        return tuple(extents)
 
     @property
     def value_shape(self) -> Shape:

@@ -44,13 +44,14 @@ def _distance(ours: Tensor, theirs: Tensor) -> float:
     return math.sqrt(error / total) if total and math.isfinite(error / total) else math.inf
 
 
-def _difference(ours: Sequence[Any], theirs: Sequence[Any]) -> float:
+def distance(ours: Sequence[Any], theirs: Sequence[Any]) -> float:
+    """Return the largest relative distance between two calls' results."""
     return max(
         _distance(torch.from_dlpack(a), torch.from_dlpack(b)) for a, b in zip(ours, theirs, strict=True)
     )
 
 
-def _prepare(contestant: Contestant, case: Case, inputs: Inputs, gradient: bool) -> Call:
+def prepare(contestant: Contestant, case: Case, inputs: Inputs, gradient: bool) -> Call:
     return (contestant.gradient if gradient else contestant.forward)(case, inputs)
 
 
@@ -60,6 +61,14 @@ def _in_double(inputs: Inputs) -> Inputs:
         return tensor.to(torch.promote_types(tensor.dtype, torch.float64)) if is_data else tensor
 
     return Inputs(widen(inputs.x), inputs.mask, widen(inputs.other), widen(inputs.out_grad))
+
+
+def is_wrong(
+    results: Sequence[Any], referee: Contestant, case: Case, inputs: Inputs, gradient: bool
+) -> bool:
+    """Return whether `results` differ from those of `referee` in double precision."""
+    exact = prepare(referee, case, _in_double(inputs), gradient)()
+    return distance(results, exact) > TOLERANCES[case.dtype]
 
 
 def _reason(error: Exception) -> str:
@@ -82,7 +91,7 @@ class Contest:
         if baseline not in ("softmax", "softmax_grad"):
             return []
         plain = dataclasses.replace(case, workload=dataclasses.replace(case.workload, op="softmax"))
-        call = _prepare(ours, plain, inputs, baseline == "softmax_grad")
+        call = prepare(ours, plain, inputs, baseline == "softmax_grad")
         call()
         return [Timer(batch_of(call, ours.wait))]
 
@@ -91,7 +100,7 @@ class Contest:
             case.workload.name, case.dtype, case.size, gradient, necessary_bytes(case, inputs, gradient)
         )
         softmaxes = self._softmax_timers(case, inputs, gradient)
-        calls = {each: _prepare(each, case, inputs, gradient) for each in self.ours}
+        calls = {each: prepare(each, case, inputs, gradient) for each in self.ours}
         for call in calls.values():
             call()
         expected = calls[self.ours[0]]()
@@ -99,19 +108,17 @@ class Contest:
         peers = [peer for peer in self.peers if peer.name not in left_out]
         for peer in peers:
             try:
-                call = _prepare(peer, case, inputs, gradient)
+                call = prepare(peer, case, inputs, gradient)
                 results = call()
             except Exception as error:
                 row.unable[peer.name] = _reason(error)
                 continue
             calls[peer] = call
-            if (difference := _difference(expected, results)) > TOLERANCES[case.dtype]:
+            if (difference := distance(expected, results)) > TOLERANCES[case.dtype]:
                 row.disagrees[peer.name] = difference
             del results
         if len(row.unable) + len(row.disagrees) == len(peers) > 0:
-            exact = _prepare(self.referee, case, _in_double(inputs), gradient)()
-            row.wrong = _difference(expected, exact) > TOLERANCES[case.dtype]
-            del exact
+            row.wrong = is_wrong(expected, self.referee, case, inputs, gradient)
         del expected
 
         timers = {each: Timer(batch_of(call, each.wait)) for each, call in calls.items()}

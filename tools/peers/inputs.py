@@ -16,6 +16,9 @@ PERIOD = 1_048_573
 # Attention fills its masked scores with a value like this one, which is finite in float16 too.
 FILL = -10_000
 
+# A function of this type returns data in the case's dtype, with the given shape and on the given device.
+Values = Callable[[Case, Shape, str], Tensor]
+
 
 @dataclass
 class Inputs:
@@ -29,7 +32,7 @@ class Inputs:
         rest = [share(each) for each in (self.mask, self.other, self.out_grad)]
         if case.workload.op not in LIST_OPS:
             return [share(self.x), *rest]
-        cuts = sorted(random.Random(1).sample(range(1, len(self.x)), LIST_LENGTH - 1))
+        cuts = sorted(random.Random(1).sample(range(1, len(self.x)), min(len(self.x), LIST_LENGTH) - 1))
         return [[share(part) for part in self.x.tensor_split(cuts)], *rest]
 
 
@@ -39,7 +42,7 @@ def _random(generate: Callable[[int], Tensor], shape: Shape, device: str) -> Ten
     return tile.repeat(math.ceil(count / PERIOD))[:count].view(shape)
 
 
-def _values(case: Case, shape: Shape, device: str) -> Tensor:
+def random_values(case: Case, shape: Shape, device: str) -> Tensor:
     dtype = getattr(torch, case.dtype)
     if dtype == torch.int64:
         return _random(lambda count: torch.randint(-1000, 1000, (count,)), shape, device)
@@ -56,36 +59,36 @@ def _mask(case: Case, device: str) -> Tensor:
     return _random(lambda count: torch.randperm(count) < math.ceil(density * count), shape, device)
 
 
-def _other(case: Case, x: Tensor, mask: Tensor, device: str) -> Tensor:
+def _other(case: Case, x: Tensor, mask: Tensor, device: str, values: Values) -> Tensor:
     match case.workload.op:
         case "masked_scatter":
-            return _values(case, _selected_shape(case, mask), device)
+            return values(case, _selected_shape(case, mask), device)
         case "cross_entropy":
-            return torch.randint(x.shape[-1], x.shape[:-1], device=device)
+            return torch.randint(x.shape[case.workload.axis or 0], case.reduced_shape, device=device)
         case "clip_by_norm":
             return x.new_full((), 3 * LIMIT)
         case "scale_add":
-            return _values(case, case.shape, device)
-    return _values(case, case.value_shape, device) if case.workload.learned else x.new_full((), FILL)
+            return values(case, case.shape, device)
+    return values(case, case.value_shape, device) if case.workload.learned else x.new_full((), FILL)
 
 
 def _selected_shape(case: Case, mask: Tensor) -> Shape:
     return (int(mask.count_nonzero()), *(case.shape[-1:] if case.workload.mask == "rows" else ()))
 
 
-def make_inputs(case: Case, device: str) -> Inputs:
+def make_inputs(case: Case, device: str, values: Values = random_values) -> Inputs:
     torch.manual_seed(1)
     workload, shape = case.workload, case.shape
-    x = _values(case, shape, device)
+    x = values(case, shape, device)
     mask = _mask(case, device) if workload.mask else x.new_zeros((), dtype=torch.bool)
-    other = _other(case, x, mask, device)
+    other = _other(case, x, mask, device, values)
     if workload.op == "masked_select":
         shape = _selected_shape(case, mask)
     elif workload.op == "p_norm":
-        shape = () if workload.axis is None else shape[:-1]
+        shape = case.reduced_shape
     elif workload.op == "cross_entropy" or True not in workload.directions:
         shape = ()
-    return Inputs(x, mask, other, _values(case, shape, device))
+    return Inputs(x, mask, other, values(case, shape, device))
 
 
 def necessary_bytes(case: Case, inputs: Inputs, gradient: bool) -> int:

@@ -9,7 +9,8 @@ from peers.chart import COLOURS, chart
 from peers.results import COPY, PEERS, Results
 from peers.scorecard import gradients, mean
 
-PAGE = Path(__file__).resolve().parents[2] / "docs/performance.md"
+ROOT = Path(__file__).resolve().parents[2]
+PAGE = ROOT / "docs/performance.md"
 MARKER = "<!-- `./dev bench --publish` writes everything above this line. -->"
 
 
@@ -24,14 +25,14 @@ def why_unfit(results: Results) -> str | None:
     return next((f"crossgrad is wrong in {row.label}" for row in results.rows if row.wrong), None)
 
 
-def _paragraph(text: str) -> str:
+def paragraph(text: str) -> str:
     return textwrap.fill(text, 120, break_on_hyphens=False) + "\n"
 
 
 def _summary(results: Results) -> str:
     rows = gradients(results)
     leads = [f"{mean((row.against(peer) for row in rows), 1)} times {name}" for peer, name in PEERS.items()]
-    return _paragraph(
+    return paragraph(
         f"Far out of cache, the gradients run at **{mean(row.share for row in rows)} of the speed of a "
         f"plain copy**. In and out of cache their speed is {', '.join(leads)}, and "
         f"**{mean((row.lead for row in rows), 1)} times whichever of those is fastest in each case**. "
@@ -52,7 +53,7 @@ def _by_op(results: Results) -> str:
 def _conditions(results: Results) -> str:
     speeds = [row.bytes / row.seconds[COPY] / 1e9 for row in results.rows if COPY in row.seconds]
     disagreements = sum(len(row.disagrees) for row in results.rows)
-    return _paragraph(
+    return paragraph(
         f"The copy ran at {min(speeds):.0f} to {max(speeds):.0f} GB/s. Wherever peers ran, crossgrad "
         "agreed with one of them, or else with PyTorch in double precision. A peer disagreed "
         f"{disagreements} times."
@@ -70,7 +71,7 @@ def publish(results: Results) -> None:
         report.setting(results),
         _conditions(results),
         "## Training ops\n",
-        _paragraph(
+        paragraph(
             "These are out of cache. The softmax is crossgrad's, of the same shape and direction. The "
             "exception is `cross_entropy_grad`, which gives the loss and its gradient in one call, and is "
             "compared with the forward softmax. The last two columns are speeds over the peers' in float32."

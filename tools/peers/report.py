@@ -17,12 +17,12 @@ def table(heads: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
     return "".join(f"| {' | '.join(cells)} |\n" for cells in [heads, ["---"] * len(heads), *lines])
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     scale, unit = (1e6, "µs") if seconds < 1e-3 else (1e3, "ms")
-    return f"{_number(seconds * scale)} {unit}"
+    return f"{number(seconds * scale)} {unit}"
 
 
-def _number(value: float | None) -> str:
+def number(value: float | None) -> str:
     return "" if value is None else f"{value:.{2 if value < 2 else 1 if value < 20 else 0}f}"
 
 
@@ -31,13 +31,13 @@ def _time_of(row: Row, contestant: str) -> str:
     if contestant not in row.seconds:
         return "unable" if contestant in row.unable else "left out" if contestant in row.left_out else ""
     doubt = contestant in row.disagrees or (contestant == OURS and row.wrong)
-    return _duration(row.seconds[contestant]) + " ≠" * doubt
+    return duration(row.seconds[contestant]) + " ≠" * doubt
 
 
 def _lead(row: Row | None) -> str:
     if not row or not row.fastest_peer:
         return ""
-    return f"{_number(row.lead)} {INITIALS[row.fastest_peer]}"
+    return f"{number(row.lead)} {INITIALS[row.fastest_peer]}"
 
 
 def progress_line(row: Row) -> str:
@@ -68,7 +68,7 @@ def training(results: Results) -> str:
             figures = [figure(rows[dtype]) if dtype in rows else None for dtype in COLOURS]
             if any(figures):
                 call = f"`{WORKLOADS[name].op}{'_grad' * gradient}`"
-                lines.append([call, name, *map(_number, [*figures, *leads])])
+                lines.append([call, name, *map(number, [*figures, *leads])])
         return table((title, "Case", *COLOURS, "Times PyTorch", "Times the fastest peer"), lines)
 
     return "\n".join(
@@ -88,7 +88,7 @@ def _every_case(results: Results) -> str:
             cells = [
                 workload,
                 dtype,
-                *((_time_of(large, OURS), _number(large.share)) if large else ("", "")),
+                *((_time_of(large, OURS), number(large.share)) if large else ("", "")),
             ]
             for gradient in (True, False):
                 cells += [
@@ -118,7 +118,7 @@ def _every_case(results: Results) -> str:
 
 def _growth(results: Results) -> str:
     lines = (
-        (name, *map(_duration, call["seconds"]), *(f"{size / 1024:,.0f} KiB" for size in call["scratch"]))
+        (name, *map(duration, call["seconds"]), *(f"{size / 1024:,.0f} KiB" for size in call["scratch"]))
         for name, call in (results.growth or {}).items()
     )
     return table(("Call", "Time, 256 MiB", "Ten times", "Scratch, 256 MiB", "Ten times"), lines)

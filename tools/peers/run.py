@@ -55,11 +55,13 @@ def _peers(names: list[str], device: str, threads: int) -> Iterator[Contestant]:
         yield import_module("peers.contestants.paddlepaddle").Paddle(device, threads)
 
 
-def _describe(device: str) -> dict[str, str]:
+def describe(device: str) -> tuple[dict[str, str], str]:
+    """Return the first headings and cells of a run's setting, and the variant of the device's kernels."""
     command = [sys.executable, "-m", "crossgrad", "bench", "--json", "--op", "copy", "--shape", "1"]
     report = subprocess.check_output([*command, "--seconds", "0.01", "--device", device])
-    description: dict[str, str] = json.loads(report)["device"]
-    return description
+    about = json.loads(report)["device"]
+    version = f"{crossgrad.__version__} {about['variant']}".strip()
+    return {"Device": about["name"], "crossgrad": version, "Commit": _commit()}, about["variant"]
 
 
 def _commit() -> str:
@@ -75,15 +77,13 @@ def set_up(
     torch.set_grad_enabled(False)
     ours: list[Contestant] = [Crossgrad(OURS, device, threads)]
     rivals = list(_peers(peers, device, threads))
-    about = _describe(device)
-    setting = {"Device": about["name"], "crossgrad": f"{crossgrad.__version__} {about['variant']}".strip()}
-    setting["Commit"] = _commit()
+    setting, variant = describe(device)
     results = Results(device, setting | {PEERS[peer.name]: peer.version for peer in rivals})
     if device == "cpu":
         results.setting["Threads"] = str(threads)
-        if other_isa := other_isa or ("avx2" if about["variant"] == "avx512" else None):
+        if other_isa := other_isa or ("avx2" if variant == "avx512" else None):
             ours.append(Crossgrad(OTHER_ISA, device, threads, other_isa))
-            results.isas = [about["variant"], other_isa]
+            results.isas = [variant, other_isa]
     gc.freeze()  # This keeps the collection after each row from walking the peers' modules.
     return Contest(ours, rivals, Eager(device, threads), Copier(probes, device, threads), seconds), results
 

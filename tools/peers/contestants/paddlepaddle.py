@@ -66,6 +66,7 @@ class Paddle:
                 return lambda: _clip(x, other)
             case "scale_add":
                 return lambda: (FACTORS[0] * x + FACTORS[1] * other,)
+        raise ValueError(f"{case.workload.op} is only in the sweep")
 
     def gradient(self, case: Case, inputs: Inputs) -> Call:
         x, mask, other, out_grad = inputs.operands(case, paddle.from_dlpack)

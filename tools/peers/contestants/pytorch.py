@@ -9,6 +9,7 @@ import torch._dynamo
 import torch._functorch.config
 from torch import Tensor
 from torch.autograd import grad
+from torch.nn.functional import cross_entropy
 
 from peers.cases import FACTORS, LIMIT, SCALE, TINY, Case, Workload
 from peers.contestants import Call
@@ -28,13 +29,17 @@ def _formula(workload: Workload) -> Formula:
         case "masked_fill":
             return lambda x, mask, _: x.masked_fill(mask, FILL)
         case "masked_select" if workload.mask == "rows":
+            if len(workload.inner) > 1:
+                return lambda x, mask, _: x[mask[..., 0]]
             return lambda x, mask, _: x.index_select(0, mask.nonzero()[:, 0])
         case "masked_select":
             return lambda x, mask, _: x.masked_select(mask)
         case "p_norm":
             return lambda x, *_: torch.linalg.vector_norm(x, p, axis)
+        case "cross_entropy" if axis == -1 and len(workload.inner) > 1:
+            return lambda x, _, labels: cross_entropy(x.flatten(0, -2), labels.flatten())
         case "cross_entropy":
-            return lambda x, _, labels: torch.nn.functional.cross_entropy(x, labels)
+            return lambda x, _, labels: cross_entropy(x, labels)
         case "masked_softmax":
             return lambda x, mask, _: (x * SCALE).masked_fill(mask, -torch.inf).softmax(-1)
         case "masked_scatter":
@@ -45,6 +50,8 @@ def _formula(workload: Workload) -> Formula:
             return lambda x, _, norm: torch._foreach_mul(x, (LIMIT / norm).clamp(max=1))
         case "scale_add":
             return lambda x, _, y: (FACTORS[1] * y).add_(x, alpha=FACTORS[0])
+        case "copy":
+            return lambda x, *_: x.clone(memory_format=torch.contiguous_format)
     function = getattr(torch, workload.op)
     return lambda x, *_: function(x, axis)
 

@@ -54,6 +54,7 @@ def _formula(case: Case, inputs: Inputs) -> Callable[..., Any]:
             return lambda _, x, norm: [each * jnp.minimum(LIMIT / norm, 1) for each in x]
         case "scale_add":
             return lambda _, x, y: FACTORS[0] * x + FACTORS[1] * y
+    raise ValueError(f"{workload.op} is only in the sweep")
 
 
 class Jax:
