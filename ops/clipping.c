@@ -1,7 +1,6 @@
 /* total_norm and clip_by_norm, which together clip a list of gradients to a norm. A kernel takes all the
  * tensors of one dtype in one call, as flat arrays. */
-#include "ops/table.h"
-#include "runtime/autodiff/primitives.h"
+#include "ops/norm_stages.h"
 #include "runtime/core/error.h"
 #include "runtime/dispatch/staging.h"
 
@@ -99,10 +98,18 @@ static xg_tensor element_of(const xg_tensor *vector, int64_t index)
     return element;
 }
 
-/* The norm of a whole is this norm of the norms of its parts. Counts, for p = 0, just add up. */
-static double p_of_parts(const xg_request *request)
+/* Returns whether p_norm's kernels take this tensor of the list, which would otherwise need a copy. */
+static bool is_taken_apart(const xg_frame *frame, const xg_tensor *x)
 {
-    return request->attributes.p == 0 ? 1 : request->attributes.p;
+    return xg_count(x) > 0 && !is_flat(frame, x) && !xg_needs_staging(frame, x) &&
+           xg_has_norm_stages(frame, x->dtype);
+}
+
+static void launch_apart(xg_frame *frame, const xg_tensor *x, double p, xg_tensor norm)
+{
+    for (; norm.rank < x->rank; norm.rank++)
+        norm.shape[norm.rank] = 1;
+    xg_launch_norm(frame, (const xg_tensor *[XG_NORM_OPERANDS]){x, &norm}, p, UINT32_MAX);
 }
 
 static void launch_total(xg_frame *frame, const xg_request *request, xg_dtype dtype, const xg_tensor *total)
@@ -111,7 +118,7 @@ static void launch_total(xg_frame *frame, const xg_request *request, xg_dtype dt
     int64_t length = 0;
     for (size_t i = 0; entries && i < request->attributes.count; i++) {
         const xg_tensor *x = &request->tensors[X][i];
-        if (belongs(x, dtype))
+        if (belongs(x, dtype) && !is_taken_apart(frame, x))
             entries[length++] = is_flat(frame, x) ? entry_of(x, x) : entry_of_copy(frame, x);
     }
     launch(frame, request, dtype, entries, length, total);
@@ -120,8 +127,17 @@ static void launch_total(xg_frame *frame, const xg_request *request, xg_dtype dt
 
 static void fused_total(xg_frame *frame, xg_request *request)
 {
-    uint64_t dtypes = dtypes_in(request);
-    if (!dtypes) {
+    const xg_tensor *x = request->tensors[X];
+    uint64_t dtypes = 0;
+    int64_t apart = 0;
+    for (size_t i = 0; i < request->attributes.count; i++) {
+        if (is_taken_apart(frame, &x[i]))
+            apart++;
+        else if (xg_count(&x[i]) > 0)
+            dtypes |= XG_DTYPE_BIT(x[i].dtype);
+    }
+    int64_t parts = apart + __builtin_popcountll(dtypes);
+    if (parts == 0) {
         xg_run_rule(frame, request);
         return;
     }
@@ -129,17 +145,20 @@ static void fused_total(xg_frame *frame, xg_request *request)
     xg_dtype compute = xg_dtypes[out->dtype].compute;
     bool direct = out->dtype == compute && !xg_needs_staging(frame, out);
     xg_tensor total = direct ? *out : xg_frame_temporary(frame, compute, 0, NULL);
-    int64_t parts = __builtin_popcountll(dtypes);
-    if (parts == 1) {
+    if (parts == 1 && !apart) {
         launch_total(frame, request, __builtin_ctzll(dtypes), &total);
     } else {
         xg_tensor norms = xg_frame_temporary(frame, compute, 1, &parts);
-        for (int64_t i = 0; dtypes; i++, dtypes &= dtypes - 1) {
-            xg_tensor norm = element_of(&norms, i);
+        int64_t part = 0;
+        for (size_t i = 0; part < apart; i++)
+            if (is_taken_apart(frame, &x[i]))
+                launch_apart(frame, &x[i], request->attributes.p, element_of(&norms, part++));
+        for (; dtypes; dtypes &= dtypes - 1) {
+            xg_tensor norm = element_of(&norms, part++);
             launch_total(frame, request, __builtin_ctzll(dtypes), &norm);
         }
         xg_request of_parts = {request->operation, .tensors = {&norms},
-                               .attributes = {.p = p_of_parts(request), .count = 1}};
+                               .attributes = {.p = xg_order_of_parts(request->attributes.p), .count = 1}};
         launch_total(frame, &of_parts, compute, &total);
     }
     if (!direct)
@@ -161,7 +180,7 @@ static void total_rule(xg_scope *s, const xg_request *request)
         xg_tensor norm = element_of(&norms->tensor, i);
         store_norm(s, &request->tensors[X][i], request->attributes.p, &norm);
     }
-    store_norm(s, &norms->tensor, p_of_parts(request), out);
+    store_norm(s, &norms->tensor, xg_order_of_parts(request->attributes.p), out);
 }
 
 const xg_operation xg_total_norm_operation = {
@@ -190,9 +209,15 @@ static xg_status check_clip(xg_request *request, xg_error *error)
     return status == XG_OK ? xg_check_same_shape(request, OUT, X, error) : status;
 }
 
-static bool clips_directly(const xg_frame *frame, const xg_tensor *x, const xg_tensor *out)
+/* An x with other strides than a flat output is copied there, and clipped in place. */
+static xg_list_entry entry_to_clip(xg_frame *frame, const xg_tensor *x, const xg_tensor *out)
 {
-    return is_flat(frame, x) && is_flat(frame, out) && xg_same_strides(x, out);
+    if (!is_flat(frame, out))
+        return entry_of_copy(frame, x);
+    if (is_flat(frame, x) && xg_same_strides(x, out))
+        return entry_of(x, out);
+    xg_frame_copy(frame, x, out);
+    return entry_of(out, out);
 }
 
 static void launch_clip(xg_frame *frame, const xg_request *request, xg_dtype dtype, const xg_tensor *norm)
@@ -204,15 +229,14 @@ static void launch_clip(xg_frame *frame, const xg_request *request, xg_dtype dty
     int64_t length = 0;
     for (size_t i = 0; i < request->attributes.count; i++)
         if (belongs(&x[i], dtype))
-            entries[length++] = clips_directly(frame, &x[i], &out[i]) ? entry_of(&x[i], &out[i])
-                                                                      : entry_of_copy(frame, &x[i]);
+            entries[length++] = entry_to_clip(frame, &x[i], &out[i]);
     launch(frame, request, dtype, entries, length, norm);
     /* The entries that were clipped in a copy still have to reach their outputs. */
     const xg_list_entry *entry = entries;
     for (size_t i = 0; i < request->attributes.count; i++) {
         if (!belongs(&x[i], dtype))
             continue;
-        if (!clips_directly(frame, &x[i], &out[i])) {
+        if (!is_flat(frame, &out[i])) {
             xg_tensor copy =
                 xg_device_tensor(frame->context->device, entry->data, dtype, x[i].rank, x[i].shape);
             xg_frame_copy(frame, &copy, &out[i]);

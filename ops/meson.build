@@ -10,6 +10,7 @@ library_sources += files(
   'masked_scatter.c',
   'masked_select.c',
   'masked_softmax.c',
+  'norm_stages.c',
   'p_norm.c',
   'scale_add.c',
   'selection.c',

@@ -1,57 +1,129 @@
 /* p_norm is the p-th root of the sum of |x|^p. Magnitudes are divided by a scale, which is the largest
  * of them or, for negative p, the smallest. The sum then lies between 1 and the number of terms. */
-#include "ops/along.h"
+#include "ops/norm_stages.h"
 
 #include <math.h>
 
-enum { X, OUT, OUT_GRAD, X_GRAD };
+enum { X = XG_NORM_X, OUT = XG_NORM_OUT, OUT_GRAD = XG_NORM_OUT_GRAD, X_GRAD = XG_NORM_X_GRAD };
+
+/* A request whose options are one of these takes its axes from there, and not from its attributes. */
+typedef struct axis_list {
+    size_t count;
+    const int *axes;
+} axis_list;
+
+static axis_list axis_list_of(const xg_request *request)
+{
+    return request->options ? *(const axis_list *)request->options
+                            : (axis_list){1, &request->attributes.axis};
+}
+
+/* Returns the set that a valid `axis` of x stands for. */
+static uint32_t set_of(const xg_tensor *x, int axis)
+{
+    return axis == XG_ALL_AXES || x->rank == 0 ? UINT32_MAX : 1U << (axis < 0 ? axis + x->rank : axis);
+}
+
+static uint32_t axes_of(const xg_request *request)
+{
+    axis_list list = axis_list_of(request);
+    uint32_t axes = 0;
+    for (size_t i = 0; i < list.count; i++)
+        axes |= set_of(request->tensors[X], list.axes[i]);
+    return axes;
+}
+
+static xg_status check_axes(const xg_tensor *x, axis_list list, xg_error *error)
+{
+    if (list.count && !list.axes)
+        return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "axes is NULL, but count is %zu", list.count);
+    uint32_t seen = 0;
+    for (size_t i = 0; i < list.count; i++) {
+        int axis = list.axes[i];
+        if (xg_resolve_axis(x, "x", &axis, error) != XG_OK)
+            return XG_ERROR_INVALID_ARGUMENT;
+        if (seen & set_of(x, axis))
+            return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "axes[%zu] repeats an earlier axis of x %s", i,
+                           XG_SHAPE_TEXT(x));
+        seen |= set_of(x, axis);
+    }
+    return XG_OK;
+}
+
+/* Returns the shape of x without `axes` or, with `keep`, with them as 1. */
+static xg_shape shape_of_norms(const xg_tensor *x, uint32_t axes, bool keep)
+{
+    xg_shape shape = {0};
+    for (int i = 0; i < x->rank; i++)
+        if (keep || !xg_has_axis(axes, i))
+            shape.extents[shape.rank++] = xg_has_axis(axes, i) ? 1 : x->shape[i];
+    return shape;
+}
 
 static xg_status check(xg_request *request, xg_error *error)
 {
+    const xg_tensor *x = request->tensors[X];
     if (isnan(request->attributes.p))
         return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "p is NaN");
-    xg_status status = xg_check_same_shape(request, X_GRAD, X, error);
-    if (status == XG_OK)
-        status = xg_resolve_axis(request->tensors[X], "x", &request->attributes.axis, error);
-    for (int i = OUT; i <= OUT_GRAD && status == XG_OK; i++)
-        status = xg_check_reduced(request, i, error);
-    return status;
+    if (xg_check_same_shape(request, X_GRAD, X, error) != XG_OK ||
+        check_axes(x, axis_list_of(request), error) != XG_OK)
+        return XG_ERROR_INVALID_ARGUMENT;
+    uint32_t axes = axes_of(request);
+    xg_shape dropped = shape_of_norms(x, axes, false), kept = shape_of_norms(x, axes, true);
+    for (int i = OUT; i <= OUT_GRAD; i++) {
+        const xg_tensor *view = request->tensors[i];
+        if (view && !xg_has_shape(view, dropped.rank, dropped.extents) &&
+            !xg_has_shape(view, kept.rank, kept.extents))
+            return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "%s is %s, and must be %s or %s for x %s",
+                           request->operation->signature->parameters[i].name, XG_SHAPE_TEXT(view),
+                           xg_format_shape(dropped.rank, dropped.extents).text,
+                           xg_format_shape(kept.rank, kept.extents).text, XG_SHAPE_TEXT(x));
+    }
+    return XG_OK;
 }
 
 static void fused(xg_frame *frame, xg_request *request)
 {
-    if (xg_count(request->tensors[X]) == 0) {
+    const xg_tensor *x = request->tensors[X], *operands[] = {x, NULL, NULL, request->tensors[X_GRAD]};
+    uint32_t axes = axes_of(request);
+    if (xg_count(x) == 0 || axes == 0) {
         xg_run_rule(frame, request);
         return;
     }
-    xg_request aligned = *request;
+    xg_shape shape = shape_of_norms(x, axes, true);
     xg_tensor kept[X_GRAD];
     for (int i = OUT; i <= OUT_GRAD; i++) {
         if (!request->tensors[i])
             continue;
-        kept[i] = xg_with_kept_axes(request->tensors[i], request->tensors[X], request->attributes.axis);
-        aligned.tensors[i] = &kept[i];
+        kept[i] = *request->tensors[i];
+        xg_restride(&kept[i], shape.rank, shape.extents);
+        operands[i] = &kept[i];
     }
-    xg_launch_along(frame, &aligned);
+    xg_launch_norm(frame, operands, request->attributes.p, axes);
 }
 
-/* The formulas below share the slices of x, their magnitudes, and the mask of their zeros. */
+/* The formulas below share x in its compute dtype, its magnitudes, and the mask of its zeros. */
 typedef struct norm_input {
     xg_value *x, *magnitude, *zero;
-    int axis;
+    xg_shape slices; /* the shape of x, with the reduced axes as 1 */
     double p;
 } norm_input;
 
-static norm_input norm_input_of(xg_scope *s, xg_value *input, int axis, double p)
+static norm_input norm_input_of(xg_scope *s, xg_value *input, uint32_t axes, double p)
 {
-    xg_value *x = xg_slices(s, input, axis);
-    return (norm_input){x, xg_abs(s, x), xg_is(s, x, 0), xg_slice_axis(axis), p};
+    xg_value *x = xg_widen(s, input);
+    return (norm_input){x, xg_abs(s, x), xg_is(s, x, 0), shape_of_norms(&x->tensor, axes, true), p};
+}
+
+static xg_value *sum_of_slices(xg_scope *s, const norm_input *v, xg_value *terms)
+{
+    return xg_sum_to(s, terms, v->slices.rank, v->slices.extents);
 }
 
 static xg_value *scale_of(xg_scope *s, const norm_input *v)
 {
-    return xg_extremum_along(s, v->p > 0 ? XG_FUNCTION_MAXIMUM : XG_FUNCTION_MINIMUM, v->magnitude,
-                             v->axis);
+    return xg_extremum_to(s, v->p > 0 ? XG_FUNCTION_MAXIMUM : XG_FUNCTION_MINIMUM, v->magnitude,
+                          v->slices.rank, v->slices.extents);
 }
 
 static xg_value *power(xg_scope *s, xg_value *base, double exponent)
@@ -89,17 +161,17 @@ static scaled_norm factor_norm(xg_scope *s, const norm_input *v, xg_value *scale
     scaled_norm norm = {.is_zero = xg_is(s, scale, 0)};
     norm.divisor = xg_replace(s, scale, norm.is_zero, 1);
     if (with_sum)
-        norm.sum = xg_replace(s, xg_sum_along(s, relative_power(s, v, norm.divisor, v->p), v->axis),
-                              norm.is_zero, 1);
+        norm.sum =
+            xg_replace(s, sum_of_slices(s, v, relative_power(s, v, norm.divisor, v->p)), norm.is_zero, 1);
     return norm;
 }
 
 static xg_value *norm_of(xg_scope *s, const norm_input *v)
 {
     if (v->p == 0)
-        return xg_sum_along(s, xg_where(s, v->zero, xg_like(s, v->x, 0), xg_like(s, v->x, 1)), v->axis);
+        return sum_of_slices(s, v, xg_where(s, v->zero, xg_like(s, v->x, 0), xg_like(s, v->x, 1)));
     if (v->p == 1)
-        return xg_sum_along(s, v->magnitude, v->axis);
+        return sum_of_slices(s, v, v->magnitude);
     xg_value *scale = scale_of(s, v);
     if (isinf(v->p))
         return scale;
@@ -118,15 +190,15 @@ static void rule(xg_scope *s, const xg_request *request)
         xg_store(s, xg_broadcast(s, of_nothing, out->rank, out->shape), out);
         return;
     }
-    norm_input v = norm_input_of(s, xg_borrow(s, request->tensors[X]), request->attributes.axis,
-                                 request->attributes.p);
+    norm_input v =
+        norm_input_of(s, xg_borrow(s, request->tensors[X]), axes_of(request), request->attributes.p);
     xg_store_slices(s, norm_of(s, &v), out);
 }
 
 static xg_value *share_among_ties(xg_scope *s, const norm_input *v, xg_value *scale, xg_value *g)
 {
     xg_value *tied = xg_equal(s, v->magnitude, scale), *nothing = xg_like(s, g, 0);
-    xg_value *ties = xg_sum_along(s, xg_cast(s, tied, g->tensor.dtype), v->axis);
+    xg_value *ties = sum_of_slices(s, v, xg_cast(s, tied, g->tensor.dtype));
     return xg_where(s, tied, xg_divide(s, g, ties), nothing);
 }
 
@@ -150,25 +222,22 @@ static xg_value *slice_gradients(xg_scope *s, const norm_input *v, xg_value *out
 /* Reshapes a value with one element for each slice so that it broadcasts along the slices. */
 static xg_value *per_slice(xg_scope *s, const norm_input *v, xg_value *reduced)
 {
-    xg_shape shape = xg_reduced_shape(&v->x->tensor, v->axis, true);
-    return xg_reshape(s, xg_widen(s, reduced), shape.rank, shape.extents);
+    return xg_reshape(s, xg_widen(s, reduced), v->slices.rank, v->slices.extents);
 }
 
-static xg_value *gradient(xg_scope *s, xg_value *x, xg_value *out, xg_value *g, double p, int axis)
+static xg_value *gradient(xg_scope *s, xg_value *x, xg_value *out, xg_value *g, double p, uint32_t axes)
 {
     if (p == 0 || xg_count(&x->tensor) == 0)
         return xg_broadcast(s, xg_like(s, x, 0), x->tensor.rank, x->tensor.shape);
-    norm_input v = norm_input_of(s, x, axis, p);
-    return xg_reshape_like(
-        s, slice_gradients(s, &v, out ? per_slice(s, &v, out) : NULL, per_slice(s, &v, g)), &x->tensor);
+    norm_input v = norm_input_of(s, x, axes, p);
+    return slice_gradients(s, &v, out ? per_slice(s, &v, out) : NULL, per_slice(s, &v, g));
 }
 
 static void grad_rule(xg_scope *s, const xg_request *request)
 {
     xg_value *x = xg_borrow(s, request->tensors[X]), *g = xg_borrow(s, request->tensors[OUT_GRAD]);
     xg_value *out = request->tensors[OUT] ? xg_borrow(s, request->tensors[OUT]) : NULL;
-    xg_store(s, gradient(s, x, out, g, request->attributes.p, request->attributes.axis),
-             request->tensors[X_GRAD]);
+    xg_store(s, gradient(s, x, out, g, request->attributes.p, axes_of(request)), request->tensors[X_GRAD]);
 }
 
 const xg_operation xg_p_norm_operation = {
@@ -199,13 +268,38 @@ xg_status xg_p_norm_grad(xg_context *context, const xg_tensor *x, const xg_tenso
                                      .attributes = {.axis = axis, .p = p}});
 }
 
+/* Acts as xg_dispatch, for a public function that has another name than its op. */
+static xg_status dispatch_as(xg_context *context, const char *function, xg_request *request)
+{
+    xg_status status = xg_context_enter(context, function);
+    return status != XG_OK ? status
+                           : xg_context_leave(context, function, xg_dispatch_locked(context, request));
+}
+
+xg_status xg_p_norm_axes(xg_context *context, const xg_tensor *x, double p, size_t count, const int axes[],
+                         const xg_tensor *out)
+{
+    return dispatch_as(context, __func__,
+                       &(xg_request){&xg_p_norm_operation, .tensors = {x, out}, .attributes.p = p,
+                                     .options = &(axis_list){count, axes}});
+}
+
+xg_status xg_p_norm_axes_grad(xg_context *context, const xg_tensor *x, const xg_tensor *out,
+                              const xg_tensor *out_grad, double p, size_t count, const int axes[],
+                              const xg_tensor *x_grad)
+{
+    return dispatch_as(context, __func__,
+                       &(xg_request){&xg_p_norm_grad_operation, .tensors = {x, out, out_grad, x_grad},
+                                     .attributes.p = p, .options = &(axis_list){count, axes}});
+}
+
 static void derivative(xg_scope *s, const xg_node *node, xg_value *g)
 {
     xg_value *x = node->saved[0];
     xg_request request = {&xg_p_norm_grad_operation, .tensors = {&x->tensor, NULL, &g->tensor},
                           .attributes = node->attributes};
     xg_contribute(s, x,
-                  s->recording ? gradient(s, x, NULL, g, request.attributes.p, request.attributes.axis)
+                  s->recording ? gradient(s, x, NULL, g, request.attributes.p, axes_of(&request))
                                : xg_call_into_new(s, request, x));
 }
 

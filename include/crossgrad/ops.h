@@ -176,6 +176,15 @@ XG_API xg_status xg_p_norm(xg_context *context, const xg_tensor *x, double p, in
 XG_API xg_status xg_p_norm_grad(xg_context *context, const xg_tensor *x, const xg_tensor *out,
                                 const xg_tensor *out_grad, double p, int axis, const xg_tensor *x_grad);
 
+/* These act as the two above, over the `count` different axes that are listed, in any order. With a count
+ * of 0, axes may be NULL, and each element is a slice. They are the same ops, so xg_supports and the trace
+ * know them as p_norm and p_norm_grad. The list is not needed after the call. */
+XG_API xg_status xg_p_norm_axes(xg_context *context, const xg_tensor *x, double p, size_t count,
+                                const int axes[], const xg_tensor *out);
+XG_API xg_status xg_p_norm_axes_grad(xg_context *context, const xg_tensor *x, const xg_tensor *out,
+                                     const xg_tensor *out_grad, double p, size_t count, const int axes[],
+                                     const xg_tensor *x_grad);
+
 /* out, of rank 0, is the p_norm of the elements of `count` tensors together; count may be 0. If out is
  * float32, they may mix float16, bfloat16 and float32. */
 XG_API xg_status xg_total_norm(xg_context *context, size_t count, const xg_tensor x[], double p,

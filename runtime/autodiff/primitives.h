@@ -133,8 +133,11 @@ static inline xg_value *xg_or(xg_scope *s, xg_value *mask, xg_value *other)
  * dtype and bits. */
 xg_value *xg_sum_to(xg_scope *s, xg_value *x, int rank, const int64_t *shape);
 
-/* Both keep the axis, with extent 1. An extremum, whose `function` is XG_FUNCTION_MAXIMUM or
- * XG_FUNCTION_MINIMUM, passes no gradient, and needs an axis that is not empty. */
+/* Takes XG_FUNCTION_MAXIMUM or XG_FUNCTION_MINIMUM over the same axes, which must not be empty. It passes
+ * no gradient. */
+xg_value *xg_extremum_to(xg_scope *s, xg_function function, xg_value *x, int rank, const int64_t *shape);
+
+/* These do the same along one axis, which they keep with extent 1. */
 xg_value *xg_sum_along(xg_scope *s, xg_value *x, int axis);
 xg_value *xg_extremum_along(xg_scope *s, xg_function function, xg_value *x, int axis);
 

@@ -47,12 +47,17 @@ xg_value *xg_sum_along(xg_scope *s, xg_value *x, int axis)
     return xg_sum_to(s, x, shape.rank, shape.extents);
 }
 
+xg_value *xg_extremum_to(xg_scope *s, xg_function function, xg_value *x, int rank, const int64_t *shape)
+{
+    x = xg_widen(s, x);
+    return xg_has_shape(&x->tensor, rank, shape) ? xg_detach(s, x)
+                                                 : reduce(s, function, &x->tensor, rank, shape);
+}
+
 xg_value *xg_extremum_along(xg_scope *s, xg_function function, xg_value *x, int axis)
 {
     xg_shape shape = shape_without(x, axis);
-    x = xg_widen(s, x);
-    return x->tensor.shape[axis] == 1 ? xg_detach(s, x)
-                                      : reduce(s, function, &x->tensor, shape.rank, shape.extents);
+    return xg_extremum_to(s, function, x, shape.rank, shape.extents);
 }
 
 enum { SCAN_OPERANDS = 4 };
