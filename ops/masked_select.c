@@ -2,8 +2,6 @@
  * again. */
 #include "ops/selection.h"
 
-static const xg_selection_roles GRADIENT = {.mask = 0, .compressed = 1, .expanded = 2, .count = 3};
-
 static xg_status check_roles(const xg_request *request, xg_selection_roles role, xg_error *error)
 {
     xg_request uncompressed = *request;
@@ -20,7 +18,7 @@ static xg_status check(xg_request *request, xg_error *error)
 
 static xg_status check_grad(xg_request *request, xg_error *error)
 {
-    return check_roles(request, GRADIENT, error);
+    return check_roles(request, XG_EXPANDING, error);
 }
 
 static void fused(xg_frame *frame, xg_request *request)
@@ -33,29 +31,21 @@ static void fused(xg_frame *frame, xg_request *request)
 
 static void fused_grad(xg_frame *frame, xg_request *request)
 {
-    if (xg_selects_from_nothing(request, GRADIENT)) {
+    if (xg_selects_from_nothing(request, XG_EXPANDING)) {
         xg_run_rule(frame, request);
         return;
     }
-    const xg_tensor *x_grad = request->tensors[GRADIENT.expanded];
-    xg_shape shape = xg_selection_domain(request, GRADIENT);
-    if (xg_count(x_grad) == xg_product(shape.rank, shape.extents)) {
-        xg_launch_expand(frame, request, GRADIENT);
-        return;
-    }
-    xg_scope s;
-    xg_scope_begin(&s, frame);
-    xg_value *expanded = xg_new(&s, request->dtype, shape.rank, shape.extents);
-    xg_request unsummed = *request;
-    unsummed.tensors[GRADIENT.expanded] = &expanded->tensor;
-    xg_launch_expand(frame, &unsummed, GRADIENT);
-    xg_store(&s, expanded, x_grad);
-    xg_scope_end(&s);
+    const xg_tensor *x_grad = request->tensors[XG_EXPANDING.expanded];
+    xg_shape shape = xg_selection_domain(request, XG_EXPANDING);
+    if (xg_count(x_grad) == xg_product(shape.rank, shape.extents))
+        xg_launch_expand(frame, request, XG_EXPANDING);
+    else
+        xg_launch_summed_expand(frame, request);
 }
 
 static void grad_rule(xg_scope *s, const xg_request *request)
 {
-    xg_store(s, xg_expand_selected(s, request, GRADIENT), request->tensors[GRADIENT.expanded]);
+    xg_store(s, xg_expand_selected(s, request, XG_EXPANDING), request->tensors[XG_EXPANDING.expanded]);
 }
 
 const xg_operation xg_masked_select_operation = {

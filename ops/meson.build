@@ -15,5 +15,6 @@ library_sources += files(
   'scale_add.c',
   'selection.c',
   'softmax.c',
+  'summed_expansion.c',
   'table.c',
 )

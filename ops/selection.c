@@ -97,18 +97,22 @@ xg_value *xg_selected_indices(xg_scope *s, xg_value *mask, xg_shape domain)
     return indices_of(s, flat_flags(s, mask, domain), domain);
 }
 
-/* Returns the selected indices, after writing the count or checking the length against it. */
-static xg_value *select_and_report(xg_scope *s, const xg_request *request, xg_selection_roles role)
+void xg_report_count(xg_scope *s, const xg_request *request, xg_selection_roles role, xg_value *count)
 {
-    xg_shape domain = xg_selection_domain(request, role);
-    xg_value *flags = flat_flags(s, xg_borrow(s, request->tensors[role.mask]), domain);
-    xg_value *count = xg_sum_to(s, flags, 0, domain.extents);
     if (request->tensors[role.count]) {
         xg_store(s, count, request->tensors[role.count]);
     } else {
         xg_value *length = xg_integer(s, length_of(request->tensors[role.compressed]));
         xg_require(s, request->operation, xg_equal(s, count, length), count, length);
     }
+}
+
+/* Returns the selected indices, after reporting their count. */
+static xg_value *select_and_report(xg_scope *s, const xg_request *request, xg_selection_roles role)
+{
+    xg_shape domain = xg_selection_domain(request, role);
+    xg_value *flags = flat_flags(s, xg_borrow(s, request->tensors[role.mask]), domain);
+    xg_report_count(s, request, role, xg_sum_to(s, flags, 0, domain.extents));
     return indices_of(s, flags, domain);
 }
 

@@ -13,6 +13,7 @@ typedef struct xg_selection_roles {
 } xg_selection_roles;
 
 static const xg_selection_roles XG_COMPRESSING = {.expanded = 0, .mask = 1, .compressed = 2, .count = 3};
+static const xg_selection_roles XG_EXPANDING = {.mask = 0, .compressed = 1, .expanded = 2, .count = 3};
 
 /* Words the record of a length that differs from the number selected. */
 xg_explain xg_explain_length;
@@ -27,6 +28,12 @@ bool xg_selects_from_nothing(const xg_request *request, xg_selection_roles role)
  * expanded operand with the whole shape of the domain. */
 void xg_launch_compress(xg_frame *frame, const xg_request *request);
 void xg_launch_expand(xg_frame *frame, const xg_request *request, xg_selection_roles role);
+
+/* Launches masked_select_grad for an x_grad that has fewer elements than the domain. */
+void xg_launch_summed_expand(xg_frame *frame, const xg_request *request);
+
+/* Writes `count` to the request's or, if that is absent, checks the length against it. */
+void xg_report_count(xg_scope *s, const xg_request *request, xg_selection_roles role, xg_value *count);
 
 /* Returns, for each element of `domain`, its index among those that the mask selects, or -1. */
 xg_value *xg_selected_indices(xg_scope *s, xg_value *mask, xg_shape domain);

@@ -47,6 +47,8 @@ cpu_kernel_sources = files(
   'kernels/float32.c',
   'kernels/float64.c',
   'kernels/kernels.c',
+  'kernels/map_float32.c',
+  'kernels/map_float64.c',
 )
 foreach isa, flags : cpu_isas
   library_parts += static_library(

@@ -9,22 +9,25 @@
 
 extern const xg_cpu_slice_kernels SLICE_KERNELS(float16), SLICE_KERNELS(bfloat16), SLICE_KERNELS(float32),
     SLICE_KERNELS(float64);
+extern xg_cpu_map_kernel MAP_KERNEL(float32), MAP_KERNEL(float64);
 
-const xg_cpu_kernels XG_ISA_KERNELS = {.name = XG_ISA_NAME,
-                                       .vector_bytes = VECTOR_BYTES,
-                                       .copy_nontemporal = copy_nontemporal,
-                                       .store_fence = vector_store_fence,
-                                       .widen = widen,
-                                       .narrow = narrow,
-                                       .add = add,
-                                       .blend = blend,
-                                       .scale_add = scale_add,
-                                       .split_to_total = split_to_total,
-                                       .split_to_columns = split_to_columns,
-                                       .mask_to_words = mask_to_words,
-                                       .compress = compress,
-                                       .expand = expand,
-                                       .slices = {[XG_FLOAT16] = &SLICE_KERNELS(float16),
-                                                  [XG_BFLOAT16] = &SLICE_KERNELS(bfloat16),
-                                                  [XG_FLOAT32] = &SLICE_KERNELS(float32),
-                                                  [XG_FLOAT64] = &SLICE_KERNELS(float64)}};
+const xg_cpu_kernels XG_ISA_KERNELS = {
+    .name = XG_ISA_NAME,
+    .vector_bytes = VECTOR_BYTES,
+    .copy_nontemporal = copy_nontemporal,
+    .store_fence = vector_store_fence,
+    .widen = widen,
+    .narrow = narrow,
+    .add = add,
+    .blend = blend,
+    .scale_add = scale_add,
+    .map = {[XG_FLOAT32] = MAP_KERNEL(float32), [XG_FLOAT64] = MAP_KERNEL(float64)},
+    .split_to_total = split_to_total,
+    .split_to_columns = split_to_columns,
+    .mask_to_words = mask_to_words,
+    .compress = compress,
+    .expand = expand,
+    .slices = {[XG_FLOAT16] = &SLICE_KERNELS(float16),
+               [XG_BFLOAT16] = &SLICE_KERNELS(bfloat16),
+               [XG_FLOAT32] = &SLICE_KERNELS(float32),
+               [XG_FLOAT64] = &SLICE_KERNELS(float64)}};

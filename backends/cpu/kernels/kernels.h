@@ -50,6 +50,20 @@ typedef struct xg_cpu_scaling {
     xg_dtype x_dtype, dtype;
 } xg_cpu_scaling;
 
+/* This is one block of the map primitive in floats: out[i] = function(a[i], b[i]). */
+typedef struct xg_cpu_mapping {
+    const char *a, *b;
+    destination out;
+    int64_t count;
+    xg_function function;
+    bool b_is_constant; /* All its elements are equal. */
+} xg_cpu_mapping;
+
+typedef void xg_cpu_map_kernel(const xg_cpu_mapping *mapping);
+
+/* MAP_KERNEL names the kernel of `dtype` for the instruction set that is being compiled. */
+#define MAP_KERNEL(dtype) SUFFIXED(XG_ISA_KERNELS, _map_##dtype)
+
 typedef struct xg_cpu_kernels {
     const char *name;
     int vector_bytes;
@@ -68,6 +82,7 @@ typedef struct xg_cpu_kernels {
 
     void (*blend)(const xg_cpu_blend *blend);
     void (*scale_add)(const xg_cpu_scaling *scaling);
+    xg_cpu_map_kernel *map[XG_DTYPE_END]; /* by dtype; NULL unless it is float32 or float64 */
 
     /* split_to_total sets sums[0] to the total of the summed terms, and takes at most BLOCK_BYTES of terms.
      * split_to_columns adds each summed term to the sum of the same index. */

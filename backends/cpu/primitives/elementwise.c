@@ -2,110 +2,63 @@
 #include "backends/cpu/masked/masked.h"
 #include "backends/cpu/primitives/primitives.h"
 #include "backends/cpu/strided/blocks.h"
-#include "backends/cpu/strided/convert.h"
 #include "backends/cpu/threads/share.h"
-
-#include <math.h>
-
-/* Both count elements. A batch fits in a block, whatever its dtype. */
-enum { BATCH = BLOCK_BYTES / XG_MAX_WIDTH, CHUNK = 16 << 10 };
 
 typedef struct elementwise_job {
     const xg_cpu_kernels *kernels;
     const xg_call *call;
     layout inputs[2];
     output out;
-    int64_t count;
-    /* Computes `count` elements of `out` from `a` and `b`. An absent `b` is all zeros, and an absent `out`
-     * is NULL. */
-    void (*compute)(const struct elementwise_job *job, void *out, const void *a, const void *b,
+    int64_t count, block, chunk; /* in elements */
+    /* Computes `count` elements of `out` from `a` and `b`. An absent `b` repeats `a`, and an absent `out`
+     * has no data. */
+    void (*compute)(const struct elementwise_job *job, destination out, const void *a, const void *b,
                     int64_t count);
 } elementwise_job;
 
-#define EACH(expression)                                                                                   \
+#define EACH(type, expression)                                                                             \
     for (int64_t i = 0; i < count; i++)                                                                    \
-    out[i] = (expression)
+    ((type *)out.data)[i] = (type)(expression)
 
-static void map_integers(xg_function function, int64_t *out, const int64_t *a, const int64_t *b,
+static void map_integers(const elementwise_job *job, destination out, const void *first, const void *second,
                          int64_t count)
 {
-    switch (function) {
+    const int64_t *a = first, *b = second;
+    switch (job->call->function) {
     case XG_FUNCTION_ADD:
-        EACH((int64_t)((uint64_t)a[i] + (uint64_t)b[i]));
+        EACH(int64_t, (uint64_t)a[i] + (uint64_t)b[i]);
         break;
     case XG_FUNCTION_SUBTRACT:
-        EACH((int64_t)((uint64_t)a[i] - (uint64_t)b[i]));
+        EACH(int64_t, (uint64_t)a[i] - (uint64_t)b[i]);
         break;
     case XG_FUNCTION_MULTIPLY:
-        EACH((int64_t)((uint64_t)a[i] * (uint64_t)b[i]));
+        EACH(int64_t, (uint64_t)a[i] * (uint64_t)b[i]);
         break;
     case XG_FUNCTION_ABS:
-        EACH(a[i] < 0 ? (int64_t)(0 - (uint64_t)a[i]) : a[i]);
+        EACH(int64_t, a[i] < 0 ? 0 - (uint64_t)a[i] : (uint64_t)a[i]);
         break;
     case XG_FUNCTION_SIGN:
-        EACH((a[i] > 0) - (a[i] < 0));
+        EACH(int64_t, (a[i] > 0) - (a[i] < 0));
         break;
     case XG_FUNCTION_LESS:
-        EACH(a[i] < b[i]);
+        EACH(bool, a[i] < b[i]);
         break;
     default:
-        EACH(a[i] == b[i]);
+        EACH(bool, a[i] == b[i]);
     }
 }
 
-static void map_doubles(xg_function function, double *out, const double *a, const double *b, int64_t count)
+static void map_floats(const elementwise_job *job, destination out, const void *a, const void *b,
+                       int64_t count)
 {
-    switch (function) {
-    case XG_FUNCTION_ADD:
-        EACH(a[i] + b[i]);
-        break;
-    case XG_FUNCTION_SUBTRACT:
-        EACH(a[i] - b[i]);
-        break;
-    case XG_FUNCTION_MULTIPLY:
-        EACH(a[i] * b[i]);
-        break;
-    case XG_FUNCTION_DIVIDE:
-        EACH(a[i] / b[i]);
-        break;
-    case XG_FUNCTION_POW:
-        EACH(pow(a[i], b[i]));
-        break;
-    case XG_FUNCTION_EXP:
-        EACH(exp(a[i]));
-        break;
-    case XG_FUNCTION_LOG:
-        EACH(log(a[i]));
-        break;
-    case XG_FUNCTION_ABS:
-        EACH(fabs(a[i]));
-        break;
-    case XG_FUNCTION_SIGN:
-        EACH(isnan(a[i]) ? a[i] : (a[i] > 0) - (a[i] < 0));
-        break;
-    case XG_FUNCTION_LESS:
-        EACH(a[i] < b[i]);
-        break;
-    default:
-        EACH(a[i] == b[i]);
-    }
-}
-
-/* float32 is computed in double. Rounding twice leaves its sums, products and quotients unchanged. */
-static void map_batch(const elementwise_job *job, void *out, const void *a, const void *b, int64_t count)
-{
-    xg_dtype dtype = job->call->operands[0].dtype, wide = dtype == XG_INT64 ? XG_INT64 : XG_FLOAT64;
-    union {
-        int64_t integers[BATCH];
-        double doubles[BATCH];
-    } first, second, result;
-    xg_cpu_convert(job->kernels, &first, wide, a, dtype, count);
-    xg_cpu_convert(job->kernels, &second, wide, b, dtype, count);
-    if (dtype == XG_INT64)
-        map_integers(job->call->function, result.integers, first.integers, second.integers, count);
-    else
-        map_doubles(job->call->function, result.doubles, first.doubles, second.doubles, count);
-    xg_cpu_convert(job->kernels, out, job->out.dtype, &result, wide, count);
+    const layout *second = &job->inputs[1];
+    job->kernels->map[job->call->dtype](
+        &(xg_cpu_mapping){.a = a,
+                          .b = b,
+                          .out = out,
+                          .count = count,
+                          .function = job->call->function,
+                          .b_is_constant = second->rank == 1 && second->steps[0] == 0});
 }
 
 INLINE void gather_as(char *out, const char *table, int64_t length, const int64_t *indices, int64_t count,
@@ -118,12 +71,12 @@ INLINE void gather_as(char *out, const char *table, int64_t length, const int64_
     }
 }
 
-static void gather_batch(const elementwise_job *job, void *out, const void *indices, const void *unused,
-                         int64_t count)
+static void gather_block(const elementwise_job *job, destination out, const void *indices,
+                         const void *unused, int64_t count)
 {
     (void)unused;
     const char *table = address_of(&job->call->operands[0]);
-    WITH_WIDTH(job->out.layout.width, gather_as, out, table, job->call->length, indices, count);
+    WITH_WIDTH(job->out.layout.width, gather_as, out.data, table, job->call->length, indices, count);
 }
 
 INLINE void scatter_as(char *table, int64_t length, const char *source, const int64_t *indices,
@@ -134,8 +87,8 @@ INLINE void scatter_as(char *table, int64_t length, const char *source, const in
             memcpy(table + indices[i] * width, source + i * width, (size_t)width);
 }
 
-static void scatter_batch(const elementwise_job *job, void *unused, const void *source, const void *indices,
-                          int64_t count)
+static void scatter_block(const elementwise_job *job, destination unused, const void *source,
+                          const void *indices, int64_t count)
 {
     (void)unused;
     char *table = address_of(&job->call->operands[2]);
@@ -146,19 +99,24 @@ static void elementwise_chunk(void *argument, int64_t chunk, int worker)
 {
     (void)worker;
     const elementwise_job *job = argument;
-    int64_t at = chunk * CHUNK, end = at + min(CHUNK, job->count - at);
+    bool has_b = job->inputs[1].data, has_out = job->out.layout.data;
+    int64_t at = chunk * job->chunk;
     reader a, b;
     writer out;
     reader_start(&a, &job->inputs[0], at);
     reader_start(&b, &job->inputs[1], at);
     writer_start(&out, &job->out, at);
-    for (int64_t count; at < end; at += count) {
-        count = min(BATCH, end - at);
-        void *room = job->out.layout.data ? writer_block(&out, count) : NULL;
-        job->compute(job, room, reader_next(&a, count),
-                     job->inputs[1].data ? reader_next(&b, count) : xg_cpu_zeros, count);
-        if (room)
-            writer_commit(&out, room, count);
+    for (int64_t left = min(job->chunk, job->count - at), count; left > 0; left -= count) {
+        /* A block may be longer than BLOCK_BYTES if no operand needs a buffer. */
+        int64_t unbuffered =
+            min(min(cursor_dense_count(&a.cursor), has_out ? writer_direct_count(&out) : left),
+                has_b ? cursor_dense_count(&b.cursor) : left);
+        count = writer_trim(&out, min(max(job->block, unbuffered), left));
+        destination room = has_out ? writer_destination(&out, count) : (destination){0};
+        const void *first = reader_next(&a, count);
+        job->compute(job, room, first, has_b ? reader_next(&b, count) : first, count);
+        if (has_out)
+            writer_commit(&out, room.data, count);
     }
     writer_finish(&out);
 }
@@ -177,7 +135,10 @@ static xg_status run(const xg_cpu *cpu, const xg_call *call, elementwise_job job
     layout_of_operand(&job.out.layout, call, out, &order);
     if (out->data)
         output_prepare(&job.out, cpu, out, job.count, &job.inputs[0]);
-    run_chunks(cpu, divide_up(job.count, CHUNK), elementwise_chunk, &job);
+    int widest = (int)max(max(a->width, b->width), out->width);
+    job.block = elements_in(BLOCK_BYTES, widest);
+    job.chunk = elements_in(CHUNK_BYTES, widest);
+    run_chunks(cpu, divide_up(job.count, job.chunk), elementwise_chunk, &job);
     return XG_OK;
 }
 
@@ -187,18 +148,18 @@ xg_status xg_cpu_map(const xg_cpu *cpu, const xg_call *call)
     if (call->function == XG_FUNCTION_SELECT)
         return xg_cpu_masked_fill(cpu, call);
     const xg_operand *operands = call->operands;
-    return run(cpu, call, (elementwise_job){.compute = map_batch}, &operands[0], &operands[1],
-               &operands[3]);
+    return run(cpu, call, (elementwise_job){.compute = call->dtype == XG_INT64 ? map_integers : map_floats},
+               &operands[0], &operands[1], &operands[3]);
 }
 
 xg_status xg_cpu_gather(const xg_cpu *cpu, const xg_call *call)
 {
     const xg_operand *operands = call->operands;
-    return run(cpu, call, (elementwise_job){.compute = gather_batch}, &operands[1], &absent, &operands[2]);
+    return run(cpu, call, (elementwise_job){.compute = gather_block}, &operands[1], &absent, &operands[2]);
 }
 
 xg_status xg_cpu_scatter(const xg_cpu *cpu, const xg_call *call)
 {
     const xg_operand *operands = call->operands;
-    return run(cpu, call, (elementwise_job){.compute = scatter_batch}, &operands[0], &operands[1], &absent);
+    return run(cpu, call, (elementwise_job){.compute = scatter_block}, &operands[0], &operands[1], &absent);
 }
