@@ -34,24 +34,57 @@ static bool has_wanted_input(const xg_value *value)
     return false;
 }
 
-/* Marks the values, up to `result`, that depend on a requested one. */
-static void mark_wanted(xg_scope *s, const xg_value *result)
+/* Returns the earliest value that the backward pass must visit. It goes back from `result` until it has
+ * passed all the `requested` values, or all the computed ones that the result depends on. A loop that takes
+ * a gradient at each step thus pays only for that step. Meanwhile `wanted` marks the values still ahead. */
+static xg_value *earliest_needed(xg_value *result, size_t requested)
 {
-    for (xg_value *value = s->head.next; value != result->next; value = value->next)
+    xg_value *earliest = result;
+    result->wanted = true;
+    for (size_t ahead = 1;; earliest = earliest->previous) {
+        for (int i = 0; i < XG_MAX_INPUTS && earliest->wanted; i++) {
+            xg_value *input = earliest->node.inputs[i];
+            if (input && input->node.derivative && !input->wanted) {
+                input->wanted = true;
+                ahead++;
+            }
+        }
+        ahead -= earliest->wanted;
+        requested -= earliest->requested;
+        if (ahead == 0 || requested == 0)
+            return earliest;
+    }
+}
+
+/* Marks the values from `first` to `last` that depend on a requested one, and of their earlier inputs those
+ * that are requested. */
+static void mark_wanted(xg_value *first, xg_value *last)
+{
+    for (xg_value *value = first; value != last->next; value = value->next)
+        for (int i = 0; i < XG_MAX_INPUTS; i++)
+            if (value->node.inputs[i])
+                value->node.inputs[i]->wanted = value->node.inputs[i]->requested;
+    for (xg_value *value = first; value != last->next; value = value->next)
         value->wanted = value->requested || (is_differentiable(value) && has_wanted_input(value));
 }
 
-/* Runs the derivatives from `result` backwards. A node's temporaries and its gradient are released as
- * soon as its derivative has run. */
-static void propagate(xg_scope *s, xg_value *result)
+static void forget(xg_value *value)
 {
-    for (xg_value *value = result; value != &s->head; value = value->previous) {
+    set_gradient(value, NULL);
+    value->wanted = value->requested = false;
+}
+
+/* Runs the derivatives from `last` back to `first`. A node's temporaries and its gradient are released as
+ * soon as its derivative has run. */
+static void propagate(xg_scope *s, const xg_value *first, xg_value *last)
+{
+    for (xg_value *value = last; value != first->previous; value = value->previous) {
         xg_value *mark = s->last;
         if (value->gradient && has_wanted_input(value) && !xg_scope_failed(s))
             value->node.derivative(s, &value->node, value->gradient);
         xg_release_handles_after(mark, NULL);
         if (!value->requested)
-            set_gradient(value, NULL);
+            forget(value);
     }
 }
 
@@ -107,23 +140,28 @@ static void differentiate(xg_tape *tape, xg_value *result, xg_value *seed, size_
 {
     xg_scope *s = &tape->scope;
     xg_value *before = s->last;
-    for (size_t i = 0; i < count; i++)
+    size_t requested = 0;
+    for (size_t i = 0; i < count; i++) {
+        requested += !inputs[i]->requested;
         inputs[i]->requested = true;
-    mark_wanted(s, result);
+    }
+    xg_value *earliest = earliest_needed(result, requested);
+    mark_wanted(earliest, result);
     const xg_tensor *shape = &result->tensor;
     xg_contribute(s, result,
                   seed ? seed : xg_broadcast(s, xg_like(s, result, 1), shape->rank, shape->shape));
-    propagate(s, result);
+    propagate(s, earliest, result);
     xg_release_handles_after(before, NULL);
     for (size_t i = 0; i < count; i++) {
         xg_value *mark = s->last;
-        gradients[i] = export_gradient(s, inputs[i], result, seed);
-        xg_release_handles_after(mark, gradients[i]);
+        xg_release_handles_after(mark, export_gradient(s, inputs[i], result, seed));
     }
-    for (xg_value *value = before; value != &s->head; value = value->previous) {
-        set_gradient(value, NULL);
-        value->wanted = value->requested = false;
-    }
+    for (size_t i = 0; i < count; i++)
+        forget(inputs[i]);
+    /* Only the gradients are left unreleased. They are listed last, since their array may be `inputs`. */
+    for (xg_value *value = before->next; value; value = value->next)
+        if (!value->released)
+            *gradients++ = value;
     /* The gradients are the caller's, so the end of the step must not release them. */
     tape->mark = s->last;
 }

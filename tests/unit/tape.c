@@ -1,5 +1,6 @@
 /* The tape's bookkeeping: errors, memory, and which kernels run. The conformance suite checks its calculus.
  */
+#include "runtime/autodiff/tape.h"
 #include "tests/unit/tape_support.h"
 
 START_TEST(a_cube_has_its_three_derivatives)
@@ -256,11 +257,59 @@ START_TEST(a_value_belongs_to_its_tape)
 }
 END_TEST
 
+/* The values from before each step are cut out of the tape's list, so a backward pass that walked further
+ * back than the step would crash. With _i, each step's weight comes from the last; otherwise all steps
+ * share the first. */
+START_TEST(a_gradient_at_each_step_does_the_same_work)
+{
+    xg_value *w = DOUBLES(1, 2), *rate = DOUBLES(0.25), *head = &t->scope.head;
+    long first_launches = 0;
+    double scale = 1;
+    for (int step = 0; step < 20; step++) {
+        xg_value *cut = t->scope.last, *previous = cut->previous, *oldest = head->next, *w_grad;
+        long launches = mock.kernels;
+        cut->previous = head->next = NULL;
+        xg_value *loss = xg_tape_sum(t, xg_tape_multiply(t, w, w), 0);
+        assert_ok(xg_tape_gradient(t, loss, NULL, 1, &w, 0, &w_grad));
+        cut->previous = previous;
+        head->next = oldest;
+        launches = mock.kernels - launches;
+        first_launches = step ? first_launches : launches;
+        ck_assert_int_eq(launches, first_launches);
+        ASSERT_VALUES(w_grad, 2 * scale, 4 * scale);
+        if (_i) {
+            w = xg_tape_subtract(t, w, xg_tape_multiply(t, rate, w_grad));
+            scale /= 2;
+        }
+    }
+}
+END_TEST
+
+START_TEST(a_backward_pass_leaves_nothing_for_the_next)
+{
+    xg_value *x = DOUBLES(3), *square = xg_tape_multiply(t, x, x), *cube = xg_tape_multiply(t, square, x);
+    xg_value *y = xg_tape_multiply(t, cube, square), *later = xg_tape_exp(t, y);
+    for (int round = 0; round < 2; round++) {
+        xg_value *in_and_out[] = {cube, later, cube};
+        assert_ok(xg_tape_gradient(t, y, NULL, 3, in_and_out, 0, in_and_out));
+        ASSERT_VALUES(in_and_out[0], 9);
+        ASSERT_VALUES(in_and_out[1], 0);
+        ASSERT_VALUES(in_and_out[2], 9);
+        ASSERT_VALUES(gradient(y, cube, 0), 9);
+        ASSERT_VALUES(gradient(y, square, 0), 54);
+        ASSERT_VALUES(gradient(y, x, 0), 405);
+        ASSERT_VALUES(gradient(x, x, 0), 1);
+    }
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, open_tape, close_tape);
     tcase_add_test(tests, a_cube_has_its_three_derivatives);
     tcase_add_test(tests, any_value_can_be_an_input);
+    tcase_add_loop_test(tests, a_gradient_at_each_step_does_the_same_work, 0, 2);
+    tcase_add_test(tests, a_backward_pass_leaves_nothing_for_the_next);
     tcase_add_test(tests, results_keep_their_operands_dtype);
     tcase_add_test(tests, the_masked_ops_keep_only_the_mask);
     tcase_add_test(tests, a_view_outlives_the_value_it_came_from);
