@@ -21,6 +21,7 @@ def results():
         run.rows.append(Row(case.workload.name, case.dtype, case.size, gradient, 10**10, seconds))
     run.small_call = {"instructions": 1000, "allocations": 0}
     run.growth = {"call": {"seconds": [1, 9], "scratch": [0, 0]}}
+    run.tape_arithmetic = {"add": 0.875, "exp": 0.75}
     return run
 
 
@@ -36,6 +37,7 @@ def test_the_figures_change_and_the_method_stays(results, tmp_path, monkeypatch)
         "| `cross_entropy_grad` | loss-152000 | 1.25 | 1.25 | 3.0 | 3.0 |",
         "| `masked_softmax` | attention-4096-causal | 1.25 | 1.25 |",
         "| `masked_softmax_grad` | attention-197-padding | 1.25 | 1.25 |",
+        "| `add` 0.88; `exp` 0.75 |",
         "| `clip_by_norm` | clip | 0.50 | 0.50 |",
     ):
         assert figures.count(line) == 1

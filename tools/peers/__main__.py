@@ -11,7 +11,7 @@ from peers.options import DIRECTIONS, LISTS, add_filter, add_threads, positive, 
 from peers.results import PEERS, Results
 from peers.sweep import command as sweep
 
-PROBES = ("small-call", "growth")
+PROBES = ("small-call", "growth", "tape")
 
 
 def parse_options() -> argparse.Namespace:
@@ -80,6 +80,7 @@ def measure(options: argparse.Namespace) -> list[Path]:
         if device == "cpu":
             results.small_call = probes.small_call(programs) if "small-call" in options.probes else None
             results.growth = probes.growth(programs) if "growth" in options.probes else None
+            results.tape_arithmetic = probes.tape_arithmetic(programs) if "tape" in options.probes else None
         run.measure(contest, make_plan(options), not options.all, results, folders[-1] / "results.json")
         results.setting["Minutes"] = f"{(time.monotonic() - start) / 60:.1f}"
         results.save(folders[-1] / "results.json")

@@ -20,7 +20,7 @@ def why_unfit(results: Results) -> str | None:
         return f"{len(missing)} rows are missing"
     if absent := [name for name in PEERS.values() if name not in results.setting]:
         return f"it lacks {' and '.join(absent)}"
-    if not (results.small_call and results.growth):
+    if not (results.small_call and results.growth and results.tape_arithmetic):
         return "a probe is missing"
     return next((f"crossgrad is wrong in {row.label}" for row in results.rows if row.wrong), None)
 

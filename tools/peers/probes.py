@@ -28,6 +28,13 @@ def small_call(probes: Path) -> dict[str, float]:
     }
 
 
+def tape_arithmetic(probes: Path) -> dict[str, float]:
+    """Return each function's share of copy speed, out of cache."""
+    command = [str(probes / "tape_arithmetic"), str(SIZE_BYTES[OUT_OF_CACHE])]
+    lines = (line.split("\t") for line in subprocess.check_output(command, text=True).splitlines())
+    return {name: float(share) for name, share in lines}
+
+
 def growth(probes: Path) -> dict[str, dict[str, list[float]]]:
     """Return each call's seconds and bytes of scratch memory, at the largest size and ten times that."""
     calls: dict[str, dict[str, list[float]]] = {}

@@ -71,6 +71,7 @@ class Results:
     rows: list[Row] = field(default_factory=list)
     small_call: dict[str, float] | None = None  # from probes.small_call
     growth: dict[str, dict[str, list[float]]] | None = None  # from probes.growth
+    tape_arithmetic: dict[str, float] | None = None  # from probes.tape_arithmetic
 
     def save(self, path: Path) -> None:
         path.write_text(json.dumps(dataclasses.asdict(self), indent=1) + "\n")

@@ -62,3 +62,6 @@ def scores(results: Results) -> Iterator[tuple[str, str]]:
     if growth := results.growth:
         figure = f"{_growth(growth, 'seconds'):.1f} and {_growth(growth, 'scratch'):.1f}"
         yield "Ten times the data: worst growth in time and in scratch memory", figure
+    if shares := results.tape_arithmetic:
+        figure = "; ".join(f"`{name}` {share:.2f}" for name, share in shares.items())
+        yield "The tape's arithmetic in float32, out of cache: share of copy speed", figure

@@ -46,6 +46,7 @@ def batch_of(call: Callable[[], object], wait: Callable[[], None]) -> Batch:
 @dataclass(eq=False)
 class Timer:
     batch: Batch
+    may_repeat: bool = True  # A short call may be timed again in a batch, with its data in the cache.
     best: float = math.inf  # the fewest seconds for a call
     spent: float = 0  # seconds
     faults: float = math.inf  # the fewest page faults in a call
@@ -58,7 +59,7 @@ class Timer:
         self.faults = min(self.faults, _page_faults() - faults)
         self.spent += seconds
         self.best = min(self.best, seconds)
-        if self.best < BATCH_SECONDS:
+        if self.may_repeat and self.best < BATCH_SECONDS:
             repeats = math.ceil(BATCH_SECONDS / self.best)
             self.best = min(self.best, self.batch(repeats) / repeats)
 

@@ -26,7 +26,7 @@ class Row:
     size: str
     seconds: dict[str, float] = field(default_factory=dict)
     data: int = 0  # the bytes that the largest operand really has
-    scratch: int = 0  # bytes; in cache, the larger of those on the run's threads and on MANY_THREADS
+    scratch: int = 0  # bytes: the larger of those on the run's threads and, but for growth, on MANY_THREADS
     wrong: bool = False  # crossgrad agrees with PyTorch neither in the dtype nor in double precision
 
     @property

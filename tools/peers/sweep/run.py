@@ -99,20 +99,21 @@ class Sweep:
 
         return make_inputs(case, "cpu", values)
 
-    def _timer(self, call: Call) -> Timer:
-        return Timer(batch_of(call, self.ours.wait))
+    def _timer(self, row: Row, call: Call) -> Timer:
+        """A batch would let the smaller of two sizes run in the cache, which the larger one empties."""
+        return Timer(batch_of(call, self.ours.wait), may_repeat=row.size != GROWTH)
 
     def _beside_pytorch(self, row: Row, case: SweepCase, inputs: Inputs, ours: Call) -> dict[str, Timer]:
         """Return the timers that compare `ours` with PyTorch. In cache, compare their results too."""
         call = prepare(self.pytorch, case, inputs, row.gradient)
-        timers, theirs = {PYTORCH: self._timer(call)}, call()
+        timers, theirs = {PYTORCH: self._timer(row, call)}, call()
         checked = row.size == IN_CACHE and not (row.gradient and case.gradient_cancels)
         if checked and distance(results := ours(), theirs) > TOLERANCES[case.dtype]:
             row.wrong = is_wrong(results, self.pytorch, case, inputs, row.gradient)
         if not all(each.is_contiguous() for each in theirs):
             outs = [torch.empty_like(each) for each in theirs]
             side = self.ours.gradient if row.gradient else self.ours.forward
-            timers[ALIKE] = self._timer(side(case, inputs, outs))
+            timers[ALIKE] = self._timer(row, side(case, inputs, outs))
         return timers
 
     def measure(self, rows: Sequence[Row], with_pytorch: Sequence[bool]) -> None:
@@ -128,13 +129,15 @@ class Sweep:
         for row, has_peer in zip(rows, with_pytorch, strict=True):
             on = functools.partial(prepare, gradient=row.gradient)
             ours = on(self.ours, case, inputs)
-            timers = {OURS: self._timer(ours)}
-            timers |= {name: self._timer(on(self.ours, baseline, each)) for name, each in others.items()}
+            timers = {OURS: self._timer(row, ours)}
+            timers |= {
+                name: self._timer(row, on(self.ours, baseline, each)) for name, each in others.items()
+            }
             if has_peer:
                 timers |= self._beside_pytorch(row, case, inputs, ours)
             row.scratch, largest = _scratch_bytes(self.ours, ours)
             row.data = max(largest, *map(_real_bytes, (inputs.x, inputs.mask, inputs.out_grad)))
-            if row.size == IN_CACHE:
+            if row.size != GROWTH:
                 row.scratch = max(row.scratch, _scratch_bytes(self.crowd, on(self.crowd, case, inputs))[0])
             for seconds in (self.seconds, self.seconds * (1 + SECOND_LOOK)):
                 take_turns(list(timers.values()), [], seconds)
