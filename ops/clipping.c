@@ -137,7 +137,7 @@ static void fused_total(xg_frame *frame, xg_request *request)
             dtypes |= XG_DTYPE_BIT(x[i].dtype);
     }
     int64_t parts = apart + __builtin_popcountll(dtypes);
-    if (parts == 0) {
+    if (!apart && !dtypes) {
         xg_run_rule(frame, request);
         return;
     }

@@ -7,12 +7,20 @@
  * over threads. Each is summed to the size of x_grad, which is cheap if it is several times that. */
 enum { MIN_PIECE = 32 << 10, PIECES_OF_REAL_DATA = 64, X_GRADS_IN_PIECE = 4 };
 
+/* More parts at each level of the tree would cost accuracy, and fewer would cost stack. */
+enum { MAX_PARTS = 8 };
+
 typedef struct expansion {
     xg_frame *frame;
     xg_tensor out_grad; /* It has rank 1, and a stride of 1 or 0. */
     int64_t selected;   /* in the pieces so far */
     int64_t max_piece;  /* in elements */
 } expansion;
+
+static int64_t smaller(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
 
 /* Expands over the shape of `mask`, and stores the sums in `target`. */
 static void expand_and_store(xg_frame *frame, const xg_tensor *mask, const xg_tensor *out_grad,
@@ -28,11 +36,13 @@ static void expand_and_store(xg_frame *frame, const xg_tensor *mask, const xg_te
     xg_scope_end(&s);
 }
 
-/* A piece has a frame of its own, so that its kernels' scratch memory serves the next. */
-static void sum_piece(expansion *e, const xg_tensor *mask, const xg_tensor *target)
+/* A piece has a frame of its own, so that its kernels' scratch memory serves the next. Inlining
+ * this would add that frame to each level of the recursion. */
+static __attribute__((noinline)) void sum_piece(expansion *e, const xg_tensor *mask,
+                                                const xg_tensor *target)
 {
     xg_tensor rest = e->out_grad;
-    int64_t count = 0, used = e->selected < rest.shape[0] ? e->selected : rest.shape[0];
+    int64_t count = 0, used = smaller(e->selected, rest.shape[0]);
     xg_narrow(&rest, 0, used, rest.shape[0] - used, 1);
     xg_frame frame = {.context = e->frame->context};
     expand_and_store(&frame, mask, &rest, target, &(xg_tensor){.data = &count, .dtype = XG_INT64});
@@ -41,39 +51,38 @@ static void sum_piece(expansion *e, const xg_tensor *mask, const xg_tensor *targ
     e->frame->status = xg_frame_end(&frame);
 }
 
-static xg_tensor half_of(const xg_tensor *view, int axis, bool second)
+/* Cuts `mask` into parts until each is a piece, so that the pieces are added up as a tree. `target` has the
+ * same rank. */
+static void sum_parts(expansion *e, const xg_tensor *mask, const xg_tensor *target)
 {
-    xg_tensor half = *view;
-    int64_t middle = view->shape[axis] / 2;
-    xg_narrow(&half, axis, second ? middle : 0, second ? view->shape[axis] - middle : middle, 1);
-    return half;
-}
-
-/* Halves `mask` until it is a piece, so that the pieces are added up as a tree. `target` has its rank. */
-static void sum_halves(expansion *e, xg_tensor mask, xg_tensor target)
-{
-    if (xg_failed(e->frame))
-        return;
-    if (xg_count(&mask) <= e->max_piece) {
-        sum_piece(e, &mask, &target);
+    int64_t pieces = (xg_count(mask) - 1) / e->max_piece + 1;
+    if (pieces == 1) {
+        sum_piece(e, mask, target);
         return;
     }
     int axis = 0;
-    while (mask.shape[axis] == 1)
+    while (mask->shape[axis] == 1)
         axis++;
-    if (target.shape[axis] > 1) {
-        sum_halves(e, half_of(&mask, axis, false), half_of(&target, axis, false));
-        sum_halves(e, half_of(&mask, axis, true), half_of(&target, axis, true));
-        return;
+    int64_t extent = mask->shape[axis], step = (extent - 1) / smaller(pieces, MAX_PARTS) + 1;
+    for (int64_t start = 0, length; start < extent && !xg_failed(e->frame); start += length) {
+        xg_tensor part = *mask, sums = *target;
+        length = smaller(step, extent - start);
+        xg_narrow(&part, axis, start, length, 1);
+        if (target->shape[axis] > 1)
+            xg_narrow(&sums, axis, start, length, 1);
+        if (target->shape[axis] > 1 || start == 0) {
+            sum_parts(e, &part, &sums);
+            continue;
+        }
+        xg_scope s;
+        xg_scope_begin(&s, e->frame);
+        xg_value *more = xg_new(&s, sums.dtype, sums.rank, sums.shape);
+        if (!xg_failed(e->frame))
+            sum_parts(e, &part, &more->tensor);
+        sums.flags = XG_TENSOR_ACCUMULATE;
+        xg_store(&s, more, &sums);
+        xg_scope_end(&s);
     }
-    sum_halves(e, half_of(&mask, axis, false), target);
-    xg_scope s;
-    xg_scope_begin(&s, e->frame);
-    xg_value *second = xg_new(&s, target.dtype, target.rank, target.shape);
-    sum_halves(e, half_of(&mask, axis, true), second->tensor);
-    target.flags = XG_TENSOR_ACCUMULATE;
-    xg_store(&s, second, &target);
-    xg_scope_end(&s);
 }
 
 static void sum_in_pieces(expansion *e, const xg_request *request, const xg_tensor *mask)
@@ -88,7 +97,8 @@ static void sum_in_pieces(expansion *e, const xg_request *request, const xg_tens
         shape[axis] = xg_aligned_extent(x_grad, mask->rank, axis);
     xg_dtype dtype = xg_is_complex(x_grad->dtype) ? x_grad->dtype : xg_dtypes[x_grad->dtype].compute;
     xg_value *sums = xg_new(&s, dtype, mask->rank, shape);
-    sum_halves(e, *mask, sums->tensor);
+    if (!xg_failed(e->frame))
+        sum_parts(e, mask, &sums->tensor);
     xg_report_count(&s, request, XG_EXPANDING, xg_integer(&s, e->selected));
     xg_store(&s, sums, x_grad);
     xg_scope_end(&s);

@@ -86,7 +86,7 @@ static void choose_axes(trial *t)
 {
     t->count = 0;
     t->elements = 1;
-    int64_t long_axis = random_below(&t->random, 2 * RANK);
+    int64_t long_axis = random_below(&t->random, RANK + RANK);
     for (int i = RANK - 1; i >= 0; i--) {
         t->kept[i] = t->shape[i] = i == long_axis ? 70 : 1 + random_below(&t->random, 3);
         t->elements *= t->shape[i];
@@ -204,7 +204,7 @@ START_TEST(results_that_fit_survive_what_does_not)
     xg_context *context = open_runner(&runners[_i]);
     if (!context)
         return;
-    float values[2][3] = {{3e38F, 3e38F}, {3e38F, 3e38F}}, gradient[2][2], one = 1, norm;
+    float values[2][3] = {{3e38F, 3e38F}, {3e38F, 3e38F}}, gradient[2][2] = {0}, one = 1, norm = NAN;
     xg_tensor x = upload(context, xg_host_tensor(values, XG_FLOAT32, SHAPE(2, 3)));
     xg_tensor x_grad = xg_host_tensor(gradient, XG_FLOAT32, SHAPE(2, 2));
     xg_tensor out_grad = scalar_of(&one), out = scalar_of(&norm);
@@ -265,7 +265,7 @@ END_TEST
 /* The test would never end if the norm visited every element. */
 START_TEST(a_broadcast_row_costs_only_the_row)
 {
-    float values[] = {3, 0, -4}, norm, norms[3];
+    float values[] = {3, 0, -4}, norm = NAN, norms[3] = {0};
     xg_tensor row = VECTOR(values, XG_FLOAT32), out = scalar_of(&norm), outs = VECTOR(norms, XG_FLOAT32);
     xg_tensor x = xg_tensor_broadcast(&row, SHAPE(INT64_C(1) << 50, 3));
     const double cases[][2] = {{2, 5 * 0x1p25}, {1, 7 * 0x1p50}, {0, 0x1p51}, {INFINITY, 4}, {-1, 0}};
@@ -280,10 +280,28 @@ START_TEST(a_broadcast_row_costs_only_the_row)
 }
 END_TEST
 
+START_TEST(a_lack_of_memory_at_any_stage_is_reported)
+{
+    static float values[8][8][8], gradient[7][8][7];
+    xg_tensor x = xg_host_tensor(values, XG_FLOAT32, SHAPE(8, 8, 8)), one = scalar_of(&(float){1});
+    xg_tensor x_grad = xg_host_tensor(gradient, XG_FLOAT32, SHAPE(7, 8, 7));
+    x.shape[0] = x.shape[2] = 7;
+    x.strides[1] = 0;
+    xg_status status = XG_ERROR_OUT_OF_MEMORY;
+    for (uint64_t limit = 1; status == XG_ERROR_OUT_OF_MEMORY; limit += 256) {
+        xg_context *context = open_context((xg_context_options){.device = "cpu", .memory_limit = limit});
+        status = xg_p_norm_grad(context, &x, NULL, &one, orders[_i], XG_ALL_AXES, &x_grad);
+        ck_assert_uint_eq(stats_of(context).in_use, 0);
+        xg_context_destroy(context);
+    }
+    assert_ok(status);
+}
+END_TEST
+
 START_TEST(the_list_is_checked)
 {
     xg_context *context = open_device("cpu");
-    float values[2][3][2] = {{{-3, 4}}}, norms[12];
+    float values[2][3][2] = {{{-3, 4}}}, norms[12] = {0};
     xg_tensor x = xg_host_tensor(values, XG_FLOAT32, SHAPE(2, 3, 2)), whole = scalar_of(norms);
     xg_tensor rows = xg_host_tensor(norms, XG_FLOAT32, SHAPE(3));
     xg_tensor each = xg_host_tensor(norms, XG_FLOAT32, SHAPE(2, 3, 2));
@@ -310,5 +328,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, results_that_fit_survive_what_does_not, 0, COUNT_OF(runners));
     tcase_add_loop_test(tests, x_is_not_copied, 0, 2);
     tcase_add_test(tests, a_broadcast_row_costs_only_the_row);
+    tcase_add_loop_test(tests, a_lack_of_memory_at_any_stage_is_reported, 0, COUNT_OF(orders));
     tcase_add_test(tests, the_list_is_checked);
 }

@@ -89,7 +89,7 @@ START_TEST(the_sums_are_exact_and_take_little_memory)
 }
 END_TEST
 
-/* The domain has 8192 pieces, which would take 1 GiB together. */
+/* The domain has thousands of pieces, which would take 1 GiB together. */
 START_TEST(a_long_sum_is_accurate_and_its_memory_does_not_grow)
 {
     const int64_t rows = 1 << 18, columns = 1024;
@@ -108,9 +108,31 @@ START_TEST(a_long_sum_is_accurate_and_its_memory_does_not_grow)
 }
 END_TEST
 
+START_TEST(a_lack_of_memory_in_any_piece_writes_nothing)
+{
+    float one = 1, sum = -1;
+    xg_tensor mask = xg_host_tensor(&(bool){true}, XG_BOOL, 0, NULL);
+    xg_tensor out_grad = xg_host_tensor(&one, XG_FLOAT32, 0, NULL);
+    xg_tensor x_grad = xg_host_tensor(&sum, XG_FLOAT32, 0, NULL);
+    mask = xg_tensor_broadcast(&mask, SHAPE(DOMAIN));
+    out_grad = xg_tensor_broadcast(&out_grad, SHAPE(DOMAIN));
+    xg_status status = XG_ERROR_OUT_OF_MEMORY;
+    for (uint64_t limit = 1; status == XG_ERROR_OUT_OF_MEMORY; limit += 256) {
+        ck_assert_float_eq(sum, -1);
+        xg_context *context = open_context((xg_context_options){.device = "cpu", .memory_limit = limit});
+        status = xg_masked_select_grad(context, &mask, &out_grad, &x_grad, NULL);
+        ck_assert_uint_eq(stats_of(context).in_use, 0);
+        xg_context_destroy(context);
+    }
+    assert_ok(status);
+    ck_assert_float_eq(sum, DOMAIN);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, the_sums_are_exact_and_take_little_memory, 0,
                         COUNT_OF(shapes) * COUNT_OF(dtypes));
     tcase_add_test(tests, a_long_sum_is_accurate_and_its_memory_does_not_grow);
+    tcase_add_test(tests, a_lack_of_memory_in_any_piece_writes_nothing);
 }

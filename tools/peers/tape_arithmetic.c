@@ -47,7 +47,7 @@ int main(int count, char **arguments)
 {
     int64_t bytes = count > 1 ? strtoll(arguments[1], NULL, 10) : 1 << 20;
     xg_context *context;
-    xg_tape *tape;
+    xg_tape *tape = NULL;
     xg_context_options options = {sizeof options, .device = "cpu"};
     check(xg_context_create(&options, &context) == XG_OK && xg_tape_create(context, &tape) == XG_OK);
     xg_value *a = filled(context, tape, bytes / 4), *b = filled(context, tape, bytes / 4);
