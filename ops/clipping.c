@@ -209,40 +209,78 @@ static xg_status check_clip(xg_request *request, xg_error *error)
     return status == XG_OK ? xg_check_same_shape(request, OUT, X, error) : status;
 }
 
-/* An x with other strides than a flat output is copied there, and clipped in place. */
-static xg_list_entry entry_to_clip(xg_frame *frame, const xg_tensor *x, const xg_tensor *out)
+static bool clips_directly(const xg_frame *frame, const xg_tensor *x, const xg_tensor *out)
 {
-    if (!is_flat(frame, out))
-        return entry_of_copy(frame, x);
-    if (is_flat(frame, x) && xg_same_strides(x, out))
-        return entry_of(x, out);
-    xg_frame_copy(frame, x, out);
-    return entry_of(out, out);
+    return is_flat(frame, x) && is_flat(frame, out) && xg_same_strides(x, out);
 }
 
-static void launch_clip(xg_frame *frame, const xg_request *request, xg_dtype dtype, const xg_tensor *norm)
+static double number_in(xg_scope *s, const xg_value *scalar)
+{
+    double number = 0;
+    xg_frame_copy(s->frame, &scalar->tensor, &(xg_tensor){.data = &number, .dtype = XG_FLOAT64});
+    return number;
+}
+
+/* The host can read the norm, and so leaves the tensors that it can't clip directly to scale_add, which
+ * takes any strides. Adding -0 changes no product. */
+static void scale_on_host(xg_scope *s, const xg_request *request, xg_dtype dtype, xg_value *norm)
 {
     const xg_tensor *x = request->tensors[X], *out = request->tensors[OUT];
-    xg_list_entry *entries = new_entries(frame, request);
-    if (!entries)
-        return;
-    int64_t length = 0;
-    for (size_t i = 0; i < request->attributes.count; i++)
-        if (belongs(&x[i], dtype))
-            entries[length++] = entry_to_clip(frame, &x[i], &out[i]);
-    launch(frame, request, dtype, entries, length, norm);
-    /* The entries that were clipped in a copy still have to reach their outputs. */
-    const xg_list_entry *entry = entries;
+    xg_value *limit = xg_like(s, norm, request->attributes.limit), *nothing = xg_constant(s, dtype, -0.0);
+    bool within = islessequal(number_in(s, norm), number_in(s, limit));
+    xg_attributes factors = {.a = number_in(s, xg_divide(s, limit, norm)), .b = 1};
+    for (size_t i = 0; i < request->attributes.count && !xg_scope_failed(s); i++) {
+        if (!belongs(&x[i], dtype) || clips_directly(s->frame, &x[i], &out[i]))
+            continue;
+        xg_request scaling = {&xg_scale_add_operation, .tensors = {&x[i], &nothing->tensor, &out[i]},
+                              .attributes = factors, .dtype = dtype};
+        if (within)
+            xg_frame_copy(s->frame, &x[i], &out[i]);
+        else
+            scaling.operation->fused(s->frame, &scaling);
+    }
+}
+
+/* Copies the entries that were clipped in a temporary to their outputs. */
+static void deliver_copies(xg_frame *frame, const xg_request *request, xg_dtype dtype,
+                           const xg_list_entry *entry)
+{
+    const xg_tensor *x = request->tensors[X], *out = request->tensors[OUT];
     for (size_t i = 0; i < request->attributes.count; i++) {
         if (!belongs(&x[i], dtype))
             continue;
-        if (!is_flat(frame, &out[i])) {
+        if (!clips_directly(frame, &x[i], &out[i])) {
             xg_tensor copy =
                 xg_device_tensor(frame->context->device, entry->data, dtype, x[i].rank, x[i].shape);
             xg_frame_copy(frame, &copy, &out[i]);
         }
         entry++;
     }
+}
+
+static void launch_clip(xg_scope *s, const xg_request *request, xg_dtype dtype, xg_value *norm)
+{
+    xg_frame *frame = s->frame;
+    const xg_tensor *x = request->tensors[X], *out = request->tensors[OUT];
+    xg_list_entry *entries = new_entries(frame, request);
+    if (!entries)
+        return;
+    bool on_host = frame->context->device->host, all_direct = true;
+    int64_t length = 0;
+    for (size_t i = 0; i < request->attributes.count; i++) {
+        if (!belongs(&x[i], dtype))
+            continue;
+        bool direct = clips_directly(frame, &x[i], &out[i]);
+        if (direct || !on_host)
+            entries[length++] = direct ? entry_of(&x[i], &out[i]) : entry_of_copy(frame, &x[i]);
+        all_direct &= direct;
+    }
+    if (length)
+        launch(frame, request, dtype, entries, length, &norm->tensor);
+    if (!all_direct && on_host)
+        scale_on_host(s, request, dtype, norm);
+    else if (!all_direct)
+        deliver_copies(frame, request, dtype, entries);
     free(entries);
 }
 
@@ -252,7 +290,7 @@ static void fused_clip(xg_frame *frame, xg_request *request)
     xg_scope_begin(&s, frame);
     xg_value *norm = xg_widen(&s, xg_borrow(&s, request->tensors[NORM]));
     for (uint64_t rest = dtypes_in(request); rest; rest &= rest - 1) {
-        launch_clip(frame, request, __builtin_ctzll(rest), &norm->tensor);
+        launch_clip(&s, request, __builtin_ctzll(rest), norm);
         if (!xg_failed(frame))
             request->finished_dtypes |= XG_DTYPE_BIT(__builtin_ctzll(rest));
     }

@@ -257,7 +257,8 @@ START_TEST(x_is_not_copied)
         if (p != 1000)
             assert_scratch_within(limit, xg_p_norm_grad, &x, NULL, &whole, p, XG_ALL_AXES, &x_grad);
     }
-    assert_scratch_within(limit, xg_clip_by_norm, 1, &x, &whole, 1, &x_grad);
+    assert_scratch_within(limit, xg_clip_by_norm, 1, &x, &one, 0.5, &x_grad);
+    assert_scratch_within(limit, xg_clip_by_norm, 1, &x, &one, 0.5, &x);
     xg_context_destroy(owner);
 }
 END_TEST
