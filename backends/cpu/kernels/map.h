@@ -32,20 +32,19 @@ INLINE compute_vec half_power(compute_vec x)
     return choose(x == -INFINITY, splat(INFINITY), absolute(square_root(x)));
 }
 
-INLINE compute_vec load_operand(const char *from, int64_t bytes)
+INLINE compute_vec load_operand(const char *from)
 {
     prefetch(from, BYTES_AHEAD);
-    return (compute_vec)load_bytes(from, bytes);
+    return load_vec(from);
 }
 
-/* Stores `expression` of the vector `a` and, if it names that, the vector B. Every step runs the same
- * instructions, since they decide which of two NaNs is passed on. */
+/* Stores `expression` of the vector `a` and, if it names that, the vector B. */
 #define EACH_VECTOR(expression)                                                                            \
-    for (int64_t at = 0; at < bytes; at += VECTOR_BYTES) {                                                 \
-        compute_vec a = load_operand(m.a + at, bytes - at);                                                \
-        store_to(m.out, at, (vector)(expression), bytes - at);                                             \
+    for (int64_t at = 0; at < m.count * COMPUTE_BYTES; at += VECTOR_BYTES) {                               \
+        compute_vec a = load_operand(m.a + at);                                                            \
+        store_to(m.out, at, (vector)(expression), VECTOR_BYTES);                                           \
     }
-#define B load_operand(m.b + at, bytes - at)
+#define B load_operand(m.b + at)
 
 /* The compiler vectorises the loops that give bools. */
 #define EACH_ELEMENT(type, expression)                                                                     \
@@ -60,7 +59,6 @@ INLINE compute_vec load_operand(const char *from, int64_t bytes)
 /* The powers that formulas and their gradients mostly take need no logarithm. */
 static void map_power(xg_cpu_mapping m)
 {
-    const int64_t bytes = m.count * COMPUTE_BYTES;
     compute_t exponent = NAN;
     if (m.b_is_constant)
         memcpy(&exponent, m.b, sizeof exponent);
@@ -80,12 +78,10 @@ static void map_power(xg_cpu_mapping m)
         EACH_ELEMENT(compute_t, BY_TYPE(powf, pow)(a, b))
 }
 
-xg_cpu_map_kernel MAP;
-
-void MAP(const xg_cpu_mapping *mapping)
+/* The count must fill whole vectors. One copy of this serves the tail too, since the instructions decide
+ * which of two NaNs is passed on. */
+static __attribute__((noinline)) void map_vectors(xg_cpu_mapping m)
 {
-    const xg_cpu_mapping m = *mapping;
-    const int64_t bytes = m.count * COMPUTE_BYTES;
     switch (m.function) {
     case XG_FUNCTION_ADD:
         EACH_VECTOR(a + B);
@@ -120,4 +116,21 @@ void MAP(const xg_cpu_mapping *mapping)
     default:
         EACH_ELEMENT(bool, a == b);
     }
+}
+
+xg_cpu_map_kernel MAP;
+
+void MAP(const xg_cpu_mapping *mapping)
+{
+    xg_cpu_mapping m = *mapping;
+    int64_t rest = m.count % LANES, whole = m.count -= rest;
+    map_vectors(m);
+    if (rest == 0)
+        return;
+    vector a = load_tail(m.a + whole * COMPUTE_BYTES, rest * COMPUTE_BYTES),
+           b = load_tail(m.b + whole * COMPUTE_BYTES, rest * COMPUTE_BYTES), out = {0};
+    map_vectors((xg_cpu_mapping){
+        (const char *)&a, (const char *)&b, {(char *)&out, false}, LANES, m.function, m.b_is_constant});
+    int width = m.function == XG_FUNCTION_LESS || m.function == XG_FUNCTION_EQUAL ? 1 : COMPUTE_BYTES;
+    store_tail(m.out.data + whole * width, out, rest * width);
 }
