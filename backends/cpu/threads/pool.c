@@ -10,6 +10,11 @@
  * is short beside a time slice. */
 static const double SPIN_SECONDS = 50e-6;
 
+/* Every call wakes every thread, so threads beyond the processors slow down all later calls: a thousand on
+ * two cores add milliseconds to each. The pool therefore stops at one thread for each processor, or at this
+ * number if that is more, and takes any further tasks in turn. */
+enum { HARMLESS_THREADS = 16 };
+
 /* A batch is the tasks of one call. It lives on the caller's stack, and is in the pool's list while it has
  * tasks left to claim. */
 typedef struct batch {
@@ -29,8 +34,9 @@ static struct {
     atomic_size_t unclaimed; /* tasks, in all the batches */
 } pool = {.lock = XG_LOCK_INIT, .posted = XG_CONDITION_INIT, .finished = XG_CONDITION_INIT};
 
-/* This is set once the fork handler is in place. Without the handler, no thread is started. */
-static bool survives_fork;
+/* This counts the caller's thread. It stays 0 if the fork handler can't be put in place, and then no thread
+ * is started. */
+static size_t max_threads;
 
 /* The child of a fork has none of the threads that were working, waiting or holding the lock. */
 static void forget_threads(void)
@@ -43,9 +49,11 @@ static void forget_threads(void)
     pool.unclaimed = 0;
 }
 
-static void prepare_for_fork(void)
+static void prepare_pool(void)
 {
-    survives_fork = xg_on_fork(NULL, NULL, forget_threads);
+    size_t processors = (size_t)xg_usable_processors();
+    if (xg_on_fork(NULL, NULL, forget_threads))
+        max_threads = processors > HARMLESS_THREADS ? processors : HARMLESS_THREADS;
 }
 
 /* Waits until `*counter` is zero if `zero` is set, and otherwise until it is not. The lock is held on entry
@@ -101,8 +109,9 @@ void xg_cpu_pool_run(void *user, size_t count, void (*task)(void *job, size_t in
 {
     (void)user;
     static xg_once once = XG_ONCE_INIT;
-    xg_run_once(&once, prepare_for_fork);
-    if (count < 2 || !survives_fork) {
+    xg_run_once(&once, prepare_pool);
+    size_t threads = count < max_threads ? count : max_threads;
+    if (threads < 2) {
         for (size_t index = 0; index < count; index++)
             task(job, index);
         return;
@@ -110,7 +119,7 @@ void xg_cpu_pool_run(void *user, size_t count, void (*task)(void *job, size_t in
 
     batch own = {.task = task, .job = job, .count = count, .unfinished = count};
     xg_lock_acquire(&pool.lock);
-    while (pool.workers < count - 1 && xg_thread_start(work, NULL))
+    while (pool.workers < threads - 1 && xg_thread_start(work, NULL))
         pool.workers++;
     *link_to(NULL) = &own;
     pool.unclaimed += count;
