@@ -88,6 +88,14 @@ static struct shape narrower_option(const struct arguments *arguments, int optio
     return shape;
 }
 
+static double share_option(const struct arguments *arguments, int option, double otherwise)
+{
+    double share = number_option(arguments, option, otherwise);
+    if (share < 0 || share > 1)
+        refuse_option(arguments, option, "a number from 0 to 1");
+    return share;
+}
+
 static void read_order(const struct arguments *arguments, struct workload_options *options)
 {
     int rank = options->shape.rank;
@@ -108,9 +116,7 @@ static void read_mask(const struct arguments *arguments, struct workload_options
     while (patterns != BIT(options->pattern))
         if (++options->pattern == PATTERNS)
             refuse_option(arguments, PATTERN, "one pattern");
-    options->density = number_option(arguments, DENSITY, 0.5);
-    if (options->density < 0 || options->density > 1)
-        refuse_option(arguments, DENSITY, "a number from 0 to 1");
+    options->density = share_option(arguments, DENSITY, 0.5);
     options->filled = arguments->values[FILL];
     options->fill = number_option(arguments, FILL, 0);
 }
@@ -148,7 +154,7 @@ static struct bench read_options(const struct arguments *arguments)
     options->attributes.flags =
         (values[EXCLUSIVE] ? XG_SCAN_EXCLUSIVE : 0) | (values[REVERSE] ? XG_SCAN_REVERSE : 0);
     options->attributes.p = number_option(arguments, P, 2);
-    options->attributes.smoothing = number_option(arguments, SMOOTHING, 0);
+    options->attributes.smoothing = share_option(arguments, SMOOTHING, 0);
     options->attributes.count = (size_t)integer_option(arguments, TENSORS, 1, 1000000, 300);
     return bench;
 }

@@ -57,14 +57,14 @@ static struct timer context_timer(struct trial *trial, const struct workload *wo
     return timer;
 }
 
-/* Prepares a copy of `words` int32 elements. It fills the source, because memory that was never written
+/* Prepares a copy of `words` float32 elements. It fills the source, because memory that was never written
  * would all be read from one shared page of zeros. */
 static void prepare_copy(struct trial *trial, int64_t words, struct workload *copy)
 {
     *copy = (struct workload){.op = XG_OP_COPY, .tensors = {&copy->views[0], &copy->views[1]}};
-    copy->views[0] = trial_tensor(trial, trial->context, XG_INT32, 1, &words);
-    copy->views[1] = trial_tensor(trial, trial->context, XG_INT32, 1, &words);
-    xg_tensor value = xg_host_tensor(&(int32_t){0x12345678}, XG_INT32, 0, NULL);
+    copy->views[0] = trial_tensor(trial, trial->context, XG_FLOAT32, 1, &words);
+    copy->views[1] = trial_tensor(trial, trial->context, XG_FLOAT32, 1, &words);
+    xg_tensor value = xg_host_tensor(&(float){0.1F}, XG_FLOAT32, 0, NULL);
     trial_check(trial, xg_copy(trial->context, &value, &copy->views[0]));
     trial_check(trial, xg_synchronize(trial->context));
 }

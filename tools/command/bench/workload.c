@@ -226,9 +226,14 @@ static xg_tensor make_forward_out(struct builder *builder, xg_op forward)
 
 /* Returns the options' attributes with the flags that suit the op, and no more tensors in a list than the
  * shape has rows. */
-static xg_attributes attributes_for(const xg_signature *signature, const struct workload_options *options)
+static xg_attributes attributes_for(struct trial *trial, const xg_signature *signature,
+                                    const struct workload_options *options)
 {
     xg_attributes attributes = options->attributes;
+    int rank = options->shape.rank;
+    if (signature->takes.softmax_options && options->causal &&
+        (rank < 2 || (attributes.axis != -1 && attributes.axis != rank - 1)))
+        trial_fail(trial, "--causal needs a --shape of two or more axes, and the last as --axis");
     if (signature->takes.softmax_options)
         attributes.flags = options->causal ? XG_SOFTMAX_CAUSAL : 0;
     if (signature->takes.loss_options)
@@ -243,7 +248,8 @@ void workload_prepare(struct trial *trial, const struct workload_options *option
 {
     const xg_signature *signature = xg_signature_of(op);
     xg_op forward = forward_of(op) ? forward_of(op) : op;
-    struct builder builder = {trial, options, dtype, .attributes = attributes_for(signature, options)};
+    struct builder builder = {trial, options, dtype,
+                              .attributes = attributes_for(trial, signature, options)};
     int64_t selected = 0;
     if (options->filled || operand_named(xg_signature_of(forward), "mask") >= 0)
         builder.mask = make_mask(trial, options, &selected);
@@ -254,8 +260,11 @@ void workload_prepare(struct trial *trial, const struct workload_options *option
     *workload = (struct workload){.op = op, .attributes = builder.attributes};
     for (int i = 0; i < xg_operand_count(signature); i++) {
         const xg_parameter *parameter = &signature->parameters[i];
-        if (is_left_out(options, parameter->name))
+        if (is_left_out(options, parameter->name)) {
+            if (!(parameter->traits & XG_OPTIONAL))
+                trial_fail(trial, "--without names %s, which this op needs", parameter->name);
             continue;
+        }
         xg_tensor *view = &workload->views[i];
         bool is_result = !is_output(signature, i) && strcmp(parameter->name, "out") == 0;
         *view = is_result ? make_forward_out(&builder, forward) : make_operand(&builder, op, i);
