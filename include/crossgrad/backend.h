@@ -44,7 +44,7 @@ typedef struct xg_device_info {
     xg_device_type kind;
     bool addresses;  /* memory handles are addresses, which an app may point into an allocation */
     uint64_t memory; /* bytes */
-    uint64_t dtypes; /* kernels for any other dtype go unused on this device */
+    uint64_t dtypes; /* bool, int64, float32 and any others; kernels for the rest go unused */
     char name[128];
     char driver[128];
 } xg_device_info;
@@ -83,17 +83,19 @@ typedef struct xg_operand {
  * COPY (source, target), every dtype: converts as xg_copy does. The call's dtype is the target's.
  *
  * MAP (a, b?, c?, out): out = function(a, b). In the compute dtypes, of which int64 needs no DIVIDE, POW,
- * EXP or LOG and wraps; floats follow C's functions to a few units in the last place. The sign of NaN is
- * NaN. LESS and EQUAL write bools; the call's dtype is that of a. SELECT comes in every dtype, so register
- * MAP for all; it moves bits: out = b ? c : a, with b a bool.
+ * EXP or LOG and wraps. Floats follow C's functions, in their NaNs, infinities and signed zeros too, to 4
+ * units in the last place, or 16 for POW; subnormals may be flushed. The sign of NaN is NaN, and that of a
+ * zero is either zero. LESS and EQUAL write bools; the call's dtype is that of a. SELECT comes in every
+ * dtype, so register MAP for all; it moves bits: out = b ? c : a, with b a bool.
  *
  * REDUCE (a, out), compute dtypes: ADD, MAXIMUM or MINIMUM over the axes in `along`, where out has stride
  * 0. NaN propagates. Add floats as a tree: one running sum misses the library's error bound.
  *
  * SCAN (terms, keys?, sums, maxima?), compute dtypes: inclusive, along one axis. In int64 there are no keys
- * and sums[i] adds up terms[0..i]. In floats maxima[i] is the largest of keys[0..i], or NaN after a NaN,
- * and sums[i] adds up terms[j] * exp(keys[j] - maxima[i]) over j <= i, the factor being exactly 1 where the
- * two are equal, even if infinite. Combine as a tree here too.
+ * or maxima, and sums[i] adds up terms[0..i]. Floats have both: maxima[i] is the largest of keys[0..i], and
+ * sums[i] adds up terms[j] * exp(keys[j] - maxima[i]) over j <= i, the factor being exactly 1 where the two
+ * are equal, even if infinite. From a NaN key on, maxima are NaN and sums are unspecified. Combine as a
+ * tree here too.
  *
  * GATHER (table, index, out) and SCATTER (source, index, table), every dtype: move bits from or to
  * table[index], a dense array of `length` elements whose strides are unused. index is int64. Where it

@@ -11,6 +11,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 import unittest
 from pathlib import Path
 from xml.etree import ElementTree
@@ -108,6 +109,7 @@ class Options(CommandTest):
             "bench --shape 4,5 --order 1,1": "once",
             "bench --shape 4,5 --axis 2": "-2 to 1",
             "bench --density 1.5": "0 to 1",
+            "bench --smoothing 2": "--smoothing takes a number from 0 to 1",
             "bench --pattern causal,runs": "one pattern",
             "bench --p nan": "number",
             "bench --seconds -1": "--seconds",
@@ -163,7 +165,8 @@ class Conformance(CommandTest):
         self.assertEqual(set(device), DEVICE_KEYS | COUNT_KEYS | {"variant", "results"})
         self.assertEqual(set(device["results"][0]), COUNT_KEYS | {"op", "dtype", "skip_reason", "failures"})
         ops = [cell["op"] for cell in device["results"] if cell["status"] == "passed"]
-        self.assertEqual({op: ops.count(op) for op in ops}, OPS | {"tape": 1, "runtime": 1})
+        others = {"primitives": len(DTYPE_KINDS), "tape": 8, "runtime": 1}
+        self.assertEqual({op: ops.count(op) for op in ops}, OPS | others)
         self.assertEqual(device["passed"], sum(cell["passed"] for cell in device["results"]))
         self.assertTrue(0.1 < device["worst"] <= 1)
 
@@ -171,7 +174,8 @@ class Conformance(CommandTest):
         cases = self.crossgrad("conformance --quick --verbose --op tape").stderr
         for op in OPS:
             if f"{op}_grad" in OPS:
-                self.assertIn(f" tape/float64/{op}-", cases)
+                for dtype in ("float16", "bfloat16", "float32", "float64"):
+                    self.assertIn(f" tape/{dtype}/{op}-", cases)
 
     def test_filters(self):
         for options, wanted in {
@@ -264,6 +268,32 @@ class Faults(CommandTest):
                 self.assertIn(f"FAILED {failures[-1]['case']}: ", replay.stdout)
                 self.assertIn("0 passed, 1 failed", replay.stdout)
 
+    def test_worked_cases_find_faults_at_any_seed(self):
+        for fault, case in {
+            "no-accumulation": "masked_fill_grad/float32/a-broadcast-mask-counts-every-row",
+            "no-inversion": "masked_fill_grad/float32/x-is-summed-and-the-value-is-not",
+            "running-sum": "masked_fill_grad/float32/sums-do-not-drift",
+            "one-thread": "runtime/two-threads-use-two-contexts",
+            "unsigned-minimum": "primitives/float32/minimum-along-rows",
+        }.items():
+            with self.subTest(fault):
+                group = case.split("/")[0]
+                line = f"conformance --device faulty --quick --verbose --op {group} --dtype float32"
+                variables = {"CROSSGRAD_PLUGINS": f"{EXAMPLE}:{FAULTY}", "FAULT": fault}
+                self.assertIn(f" {case}\n", self.crossgrad(line, FAILED, **variables).stderr)
+                self.crossgrad(f"conformance --device faulty --case {case}", FAILED, **variables)
+
+    def test_a_device_that_can_only_copy_is_told_why(self):
+        for fault, reason in {
+            "no-int64": "the device has no int64, which the ops need",
+            "only-copy": "the device has float32, but not the primitives to compute with it",
+        }.items():
+            for options in ("", "--dtype float32", "--op softmax"):
+                with self.subTest(fault=fault, options=options):
+                    line = f"conformance --device faulty --quick {options}"
+                    text = self.crossgrad(line, FAILED, CROSSGRAD_PLUGINS=FAULTY, FAULT=fault).stdout
+                    self.assertEqual(text.count(reason), 1)
+
     def test_a_wrong_gradient_shows_without_the_oracle(self):
         for series, symptom in {
             "p_norm_grad/float64/difference": "the gradient gives a slope of",
@@ -275,6 +305,13 @@ class Faults(CommandTest):
                 self.crossgrad(line, None, CROSSGRAD_PLUGINS=FAULTY, FAULT="inexact-sum") for line in lines
             ]
             self.assertIn(symptom, "".join(report.stdout for report in reports))
+
+    def test_the_tape_is_checked_in_every_float_dtype(self):
+        for dtype in ("float16", "bfloat16", "float32"):
+            line = f"conformance --device faulty --case tape/{dtype}/sum-3"
+            self.crossgrad(line, CROSSGRAD_PLUGINS=FAULTY)
+            text = self.crossgrad(line, FAILED, CROSSGRAD_PLUGINS=FAULTY, FAULT="large-sum").stdout
+            self.assertIn("compared with the cpu's result in float64", text)
 
     def test_a_crash_names_its_case(self):
         result = self.crossgrad(FAULTY_CELL, -signal.SIGABRT, CROSSGRAD_PLUGINS=FAULTY, FAULT="crash")
@@ -347,16 +384,39 @@ class Bench(CommandTest):
             (result,) = self.bench(f"--shape 4,5 --density 1 --op {op} --out-grad 7", FAILED)["results"]
             self.assertIn(f"--out-grad [7] does not broadcast to {shape}", result["message"])
 
+    def test_an_option_that_does_not_suit_an_op_is_named(self):
+        for options, words in {
+            "--shape 8 --op softmax --without out": "--without names out",
+            "--shape 8 --op masked_softmax --causal": "--causal needs",
+            "--shape 4,5 --op masked_softmax_grad --causal --axis 0": "--causal needs",
+            "--shape 4,5 --op masked_softmax --causal --axis all": "--causal needs",
+            "--shape 1000000000,100000 --op masked_fill": "memory for 100000000000000 bytes",
+        }.items():
+            with self.subTest(options):
+                (result,) = self.bench(options, FAILED)["results"]
+                self.assertEqual(result["status"], "failed")
+                self.assertIn(words, result["message"])
+
+    def test_threads_stop_near_the_number_of_processors(self):
+        line = "bench --op softmax --shape 16384,1024 --seconds 0.2"
+        peak = 0
+        with subprocess.Popen(
+            [COMMAND, *line.split()], env=environment(CROSSGRAD_THREADS="4096"), stdout=subprocess.DEVNULL
+        ) as process:
+            while process.poll() is None:
+                peak = max(peak, len(os.listdir(f"/proc/{process.pid}/task")))
+                time.sleep(0.01)
+        self.assertEqual(process.returncode, OK)
+        # The pool and the benchmark's copy each have threads, and a sanitizer may add one.
+        self.assertTrue(1 < peak <= 2 * max(16, os.cpu_count()), peak)
+
     def test_more_threads_than_processors(self):
         report = self.bench("--shape 512,1024", timeout=120, CROSSGRAD_THREADS="4096")
         self.assertEqual(report["device"]["threads"], 4096)
         self.assertEqual({result["status"] for result in report["results"]}, {"measured"})
 
-    def test_failures(self):
+    def test_measuring_nothing_fails(self):
         self.assertEqual(self.bench("--shape 8 --op softmax --dtype int8", NOTHING_RAN)["results"], [])
-        (result,) = self.bench("--shape 8 --op softmax --without out", FAILED)["results"]
-        self.assertEqual(result["status"], "failed")
-        self.assertIn("xg_softmax", result["message"])
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
-/* test_conformance BACKEND [quick]: runs the conformance suite on every device of a built-in backend, with
- * its fused kernels and with the composite rules. `quick` shortens every run but that of the cpu's default
- * kernels.
+/* test_conformance BACKEND quick|standard|primitives [ISA]: runs the conformance suite on every device of a
+ * built-in backend, with its fused kernels at that effort, and quickly with the composite rules.
+ * `primitives` leaves out the other cases. ISA chooses the cpu's instruction set.
  *
- * A backend without a device is skipped, unless it is in the comma-separated list
- * CROSSGRAD_TEST_DEVICES. */
+ * A backend without a device is skipped, unless it is in the comma-separated list CROSSGRAD_TEST_DEVICES.
+ * So is an instruction set that the processor lacks. */
+#include "runtime/device/registry.h"
 #include "tools/conformance/suite.h"
 
 #include <check.h>
@@ -12,8 +13,15 @@
 
 enum { EXIT_SKIP = 77 };
 
-static const char *backend;
+static const char *backend, *cpu_isa;
 static enum effort chosen_effort;
+static uint64_t groups;
+
+static const xg_backend *find_backend(const char *name)
+{
+    xg_error error;
+    return &xg_find_backend(name, &error)->backend;
+}
 
 /* A device may lack a whole dtype, such as float64. In the dtypes that it has, it must have every op. */
 static void check_kernels_exist(xg_context *context)
@@ -56,22 +64,22 @@ static void print_report(const struct suite_report *report, xg_kernel_choice ker
     (void)fflush(stdout);
 }
 
-/* Does nothing if `cpu_isa` names an instruction set that this processor lacks. */
-static void check_conformance(const char *device, const char *cpu_isa, xg_kernel_choice kernels,
-                              enum effort effort)
+static void check_conformance(const char *device, xg_kernel_choice kernels, enum effort effort)
 {
     struct suite_options options = {
         .context = {sizeof options.context, device, cpu_isa, .kernels = kernels},
         .seed = 1,
         .effort = effort,
-        .groups = UINT64_MAX,
-        .dtypes = UINT64_MAX};
+        .groups = groups,
+        .dtypes = UINT64_MAX,
+        .find_backend = find_backend};
+    /* The primitives are the same under either choice of kernels. */
+    if (kernels == XG_KERNELS_COMPOSITE)
+        options.groups &= ~BIT(GROUP_PRIMITIVES);
+    if (!options.groups)
+        return;
     xg_context *context;
     xg_status status = xg_context_create(&options.context, &context);
-    if (status == XG_ERROR_UNAVAILABLE && cpu_isa) {
-        printf("skipped: %s\n", xg_last_error());
-        return;
-    }
     ck_assert_msg(status == XG_OK, "%s", xg_last_error());
     check_kernels_exist(context);
     bool on_cpu = is_cpu(context);
@@ -92,21 +100,11 @@ static void check_conformance(const char *device, const char *cpu_isa, xg_kernel
         ck_assert_int_eq(total.counts[SKIPPED], 0);
 }
 
-static const char *const instruction_sets[] = {"portable", "avx2", "avx512", "neon"};
-
-START_TEST(each_instruction_set)
-{
-    check_conformance("cpu", instruction_sets[_i], XG_KERNELS_FUSED, chosen_effort);
-    check_conformance("cpu", instruction_sets[_i], XG_KERNELS_COMPOSITE, QUICK);
-}
-END_TEST
-
 /* The composite rules are the same on every backend, so only the cpu gives them a standard run. A quick run
  * spends that time on the kernels that users get. */
 START_TEST(default_instruction_set)
 {
-    check_conformance("cpu", NULL, chosen_effort == QUICK ? XG_KERNELS_FUSED : XG_KERNELS_COMPOSITE,
-                      STANDARD);
+    check_conformance("cpu", chosen_effort == QUICK ? XG_KERNELS_FUSED : XG_KERNELS_COMPOSITE, STANDARD);
 }
 END_TEST
 
@@ -114,44 +112,60 @@ START_TEST(each_device)
 {
     const xg_device *device;
     ck_assert_int_eq(xg_device_get(backend, _i, &device), XG_OK);
-    check_conformance(xg_device_id(device), NULL, XG_KERNELS_FUSED, chosen_effort);
-    check_conformance(xg_device_id(device), NULL, XG_KERNELS_COMPOSITE, QUICK);
+    check_conformance(xg_device_id(device), XG_KERNELS_FUSED, chosen_effort);
+    check_conformance(xg_device_id(device), XG_KERNELS_COMPOSITE, QUICK);
 }
 END_TEST
 
-static bool is_required(void)
+static bool is_required(const char *name)
 {
     for (const char *item = getenv("CROSSGRAD_TEST_DEVICES"); item && *item; item += strspn(item, ", ")) {
         size_t length = strcspn(item, ", ");
-        if (length == strlen(backend) && strncmp(item, backend, length) == 0)
+        if (length == strlen(name) && strncmp(item, name, length) == 0)
             return true;
         item += length;
     }
     return false;
 }
 
+static int report_missing(const char *name)
+{
+    printf("%s: there is no %s device: %s\n",
+           is_required(name) ? "required by CROSSGRAD_TEST_DEVICES" : "skipped", name, xg_last_error());
+    return is_required(name) ? EXIT_FAILURE : EXIT_SKIP;
+}
+
+static bool lacks_instruction_set(void)
+{
+    xg_context *context;
+    xg_status status = xg_context_create(
+        &(xg_context_options){sizeof(xg_context_options), "cpu", .cpu_isa = cpu_isa}, &context);
+    xg_context_destroy(context);
+    return status == XG_ERROR_UNAVAILABLE;
+}
+
 int main(int count, char **arguments)
 {
-    chosen_effort = count == 3 && strcmp(arguments[2], "quick") == 0 ? QUICK : STANDARD;
-    if (count != (chosen_effort == QUICK ? 3 : 2)) {
-        (void)fputs("Usage: test_conformance BACKEND [quick]\n", stderr);
+    const char *run = count == 3 || count == 4 ? arguments[2] : "";
+    chosen_effort = strcmp(run, "standard") == 0 ? STANDARD : QUICK;
+    groups = strcmp(run, "primitives") == 0 ? BIT(GROUP_PRIMITIVES) : UINT64_MAX;
+    if (chosen_effort == QUICK && groups == UINT64_MAX && strcmp(run, "quick") != 0) {
+        (void)fputs("Usage: test_conformance BACKEND quick|standard|primitives [ISA]\n", stderr);
         return EXIT_FAILURE;
     }
     backend = arguments[1];
+    cpu_isa = arguments[3];
     int devices;
-    if (xg_device_count(backend, &devices) != XG_OK) {
-        printf("%s: there is no %s device: %s\n",
-               is_required() ? "required by CROSSGRAD_TEST_DEVICES" : "skipped", backend, xg_last_error());
-        return is_required() ? EXIT_FAILURE : EXIT_SKIP;
-    }
+    if (xg_device_count(backend, &devices) != XG_OK)
+        return report_missing(backend);
+    if (cpu_isa && lacks_instruction_set())
+        return report_missing(cpu_isa);
 
     TCase *tests = tcase_create(backend);
-    if (strcmp(backend, "cpu") == 0) {
-        tcase_add_loop_test(tests, each_instruction_set, 0, COUNT_OF(instruction_sets));
+    if (strcmp(backend, "cpu") == 0 && !cpu_isa)
         tcase_add_test(tests, default_instruction_set);
-    } else {
+    else
         tcase_add_loop_test(tests, each_device, 0, devices);
-    }
     Suite *suite = suite_create("conformance");
     suite_add_tcase(suite, tests);
     SRunner *runner = srunner_create(suite);

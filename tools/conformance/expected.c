@@ -28,6 +28,11 @@ extended underflow_scale(xg_dtype dtype, extended factor)
     return factor * format->min_normal / (ROUNDINGS * format->epsilon / 2);
 }
 
+extended ulp_scale(extended exact, int ulps)
+{
+    return fabsl(exact) * 2 * ulps / ROUNDINGS;
+}
+
 /* Adds `term` to element `index` of `totals`. Integers wrap around, and the sum of bools is their OR. */
 static void add_exactly(const struct array *totals, int64_t index, extended term)
 {
@@ -142,12 +147,6 @@ static struct list_text position_text(const struct shape *shape, int64_t element
     return list_text(shape->rank, position);
 }
 
-/* Returns enough digits to tell any two values of `dtype` apart. */
-static int decimal_digits(xg_dtype dtype)
-{
-    return has_float_parts(dtype) ? compute_format(dtype)->digits * 3 / 10 + 2 : 20;
-}
-
 struct element_text {
     char text[80];
 };
@@ -176,6 +175,15 @@ static void check_bits(struct trial *trial, const char *name, const struct array
     trial_fail(trial, "%s%s is %s, not %s; %" PRId64 " of %" PRId64 " are wrong", name,
                position_text(&result->shape, first).text, element_text(result, first).text,
                element_text(bits, first).text, wrong, result->count);
+}
+
+int64_t expected_first_wrong(const struct array *result, const struct expected *expected)
+{
+    for (int64_t i = 0; i < result->parts; i++)
+        if (!(error_ratio(result->dtype, array_get(result, i), expected->values[i], expected->scales[i]) <=
+              1))
+            return i;
+    return -1;
 }
 
 void expected_check(struct trial *trial, const char *name, const struct array *result,

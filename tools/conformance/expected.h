@@ -48,8 +48,15 @@ static inline extended exp_widening(extended logarithm)
  * by `factor`. */
 extended underflow_scale(xg_dtype dtype, extended factor);
 
+/* Returns the scale that allows `exact` to be off by this many more units in the last place of the compute
+ * dtype. */
+extended ulp_scale(extended exact, int ulps);
+
 /* Returns how far a result in `dtype` may be from `exact`. `scale` must not be negative. */
 extended error_bound(xg_dtype dtype, extended exact, extended scale);
+
+/* Returns the index of the first part of a computed `result` that is outside its bound, or -1. */
+int64_t expected_first_wrong(const struct array *result, const struct expected *expected);
 
 /* Fails the trial unless each element of `result` is within `bounds` times its error bound. The message
  * gives `name` and the first wrong element. */

@@ -299,14 +299,6 @@ const struct array *generate_input(struct generator *gen, int index, struct arra
     return &operand->array;
 }
 
-static bool can_overwrite(const struct operand *input, xg_dtype dtype, const struct shape *shape)
-{
-    for (int axis = 0; axis < input->array.shape.rank; axis++)
-        if (input->layout.strides[axis] == 0)
-            return false;
-    return input->array.dtype == dtype && shape_equal(&input->array.shape, shape);
-}
-
 /* Returns an input that the output at `index` may overwrite, or NULL if there is none. */
 static struct operand *in_place_input(struct generator *gen, int index)
 {

@@ -49,7 +49,7 @@ struct operand literal_operand(struct trial *trial, const char *text, xg_dtype d
     }
     const struct array *array = &operand.array;
     if (numbers)
-        *numbers = trial_allocate(trial, array->parts, sizeof(extended));
+        *numbers = count ? trial_allocate(trial, array->parts, sizeof(extended)) : NULL;
     for (int64_t i = 0; i < array->parts && count > 0; i++) {
         array_set(array, i, written[i % count]);
         if (dtype == XG_BOOL)

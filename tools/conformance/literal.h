@@ -11,7 +11,7 @@
 #include "tools/conformance/test_case.h"
 
 /* Parses one operand, which has `dtype` unless `text` names another. If `numbers` is not NULL, it receives
- * the value of each part before rounding. */
+ * the value of each part before rounding, or NULL if `text` has no numbers. */
 struct operand literal_operand(struct trial *trial, const char *text, xg_dtype dtype, extended **numbers);
 
 /* Parses a call of `op` in `dtype`. A NULL in `texts` is a NULL operand. */

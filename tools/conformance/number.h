@@ -50,6 +50,12 @@ struct float_format {
 const struct float_format *stored_format(xg_dtype dtype);
 const struct float_format *compute_format(xg_dtype dtype);
 
+/* Returns enough digits to tell any two values of `dtype` apart. */
+static inline int decimal_digits(xg_dtype dtype)
+{
+    return has_float_parts(dtype) ? compute_format(dtype)->digits * 3 / 10 + 2 : 20;
+}
+
 /* These access part `index` of `array`. A bool loads as 0 or 1. A store converts `value` as xg_copy
  * converts a float. */
 extended number_load(xg_dtype dtype, const void *array, int64_t index);

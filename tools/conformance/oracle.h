@@ -8,10 +8,8 @@
 
 #include "tools/conformance/generator.h"
 
-#include <crossgrad/tape.h>
-
 /* A worked case is a small call whose results are written out, chosen for a mistake that kernels are prone
- * to. It checks the oracle as well as the device. */
+ * to. It checks the oracle as well as the device. A result that is too long to write has only its shape. */
 struct worked_case {
     const char *name;
     uint64_t dtypes;
@@ -27,7 +25,8 @@ struct worked_case {
 #define F32 BIT(XG_FLOAT32)
 #define F64 BIT(XG_FLOAT64)
 #define FLOATS XG_FLOAT_DTYPES
-#define REALS (XG_EVERY_DTYPE & ~(BIT(XG_BOOL) | BIT(XG_COMPLEX64) | BIT(XG_COMPLEX128)))
+#define COMPLEXES (BIT(XG_COMPLEX64) | BIT(XG_COMPLEX128))
+#define REALS (XG_EVERY_DTYPE & ~(BIT(XG_BOOL) | COMPLEXES))
 
 /* A formula may use any of these. `x` and `mask` have one shape, `y` broadcasts to it, and `labels` has an
  * index along the axis for each slice. */

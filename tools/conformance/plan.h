@@ -20,7 +20,7 @@ struct planned_case {
 
 struct plan {
     const struct suite_options *options;
-    bool on_cpu, out_of_memory;
+    bool on_cpu, has_table, out_of_memory;
     struct planned_case *cases;
     int count, capacity;
 };
@@ -37,6 +37,7 @@ void plan_add_series(struct plan *plan, struct planned_case planned, const char 
                      const int counts[THOROUGH + 1]);
 
 /* Each file in cases/ adds its own with one of these. */
+void plan_primitives(struct plan *plan);
 void plan_worked_cases(struct plan *plan);
 void plan_generated_cases(struct plan *plan);
 void plan_properties(struct plan *plan);

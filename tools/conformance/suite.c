@@ -8,7 +8,9 @@ enum { FAILURES_KEPT = 3 };
 
 const char *group_name(int group)
 {
-    return group == GROUP_TAPE ? "tape" : group == GROUP_RUNTIME ? "runtime" : xg_op_name(group);
+    static const char *const names[GROUP_END] = {
+        [GROUP_TAPE] = "tape", [GROUP_RUNTIME] = "runtime", [GROUP_PRIMITIVES] = "primitives"};
+    return group >= GROUP_TAPE && group < GROUP_END ? names[group] : xg_op_name(group);
 }
 
 double suite_clock(void)
@@ -51,7 +53,7 @@ static void keep_failure(struct cell *cell, const struct planned_case *planned, 
 static void run_plan(const struct plan *plan, struct trial *trial, struct suite_report *report)
 {
     const struct suite_options *options = plan->options;
-    for (int i = 0; i < plan->count; i++) {
+    for (int i = 0; i < plan->count && !(options->stop_at_failure && report->total.counts[FAILED]); i++) {
         struct planned_case *planned = &plan->cases[i];
         if (options->announce)
             options->announce(options->user, report->device, planned->name, i, plan->count);
@@ -71,7 +73,8 @@ static void run_plan(const struct plan *plan, struct trial *trial, struct suite_
 /* Returns NULL if host memory runs out. */
 static struct suite_report *plan_and_run(const struct suite_options *options, struct trial *trial)
 {
-    struct plan plan = {.options = options, .on_cpu = trial->on_cpu};
+    struct plan plan = {.options = options, .on_cpu = trial->on_cpu, .has_table = trial->backend};
+    plan_primitives(&plan);
     plan_worked_cases(&plan);
     plan_generated_cases(&plan);
     plan_properties(&plan);
@@ -89,19 +92,38 @@ static struct suite_report *plan_and_run(const struct suite_options *options, st
     return report;
 }
 
+/* Opens the trial's contexts, and finds out what the device has. */
+static xg_status prepare_trial(const struct suite_options *options, struct trial *trial)
+{
+    xg_status status = xg_context_create(&options->context, &trial->context);
+    if (status != XG_OK)
+        return status;
+    const xg_device *device = xg_context_device(trial->context);
+    trial->on_cpu = is_cpu(trial->context);
+    trial->backend = options->find_backend ? options->find_backend(xg_device_backend(device)) : NULL;
+
+    /* A context that is limited to the rules supports an op only where the device has the primitives. */
+    xg_context_options other = options->context;
+    other.device = xg_device_id(device);
+    other.kernels = XG_KERNELS_COMPOSITE;
+    xg_context *composite;
+    if ((status = xg_context_create(&other, &composite)) != XG_OK)
+        return status;
+    for (xg_dtype dtype = 1; dtype < XG_DTYPE_END; dtype++)
+        trial->complete_dtypes |= xg_supports(composite, XG_OP_MASKED_FILL, dtype) ? BIT(dtype) : 0;
+    xg_context_destroy(composite);
+
+    other.device = "cpu";
+    other.threads = xg_context_threads(trial->context) > 1 ? 1 : 3;
+    other.kernels = trial->on_cpu ? options->context.kernels : XG_KERNELS_AUTO;
+    return xg_context_create(&other, &trial->cpu);
+}
+
 xg_status suite_run(const struct suite_options *options, struct suite_report **report, const char **reason)
 {
     struct trial trial = {.options = &options->context};
     *report = NULL;
-    xg_status status = xg_context_create(&options->context, &trial.context);
-    if (status == XG_OK) {
-        xg_context_options cpu = options->context;
-        trial.on_cpu = is_cpu(trial.context);
-        cpu.device = "cpu";
-        cpu.threads = xg_context_threads(trial.context) > 1 ? 1 : 3;
-        cpu.kernels = trial.on_cpu ? cpu.kernels : XG_KERNELS_AUTO;
-        status = xg_context_create(&cpu, &trial.cpu);
-    }
+    xg_status status = prepare_trial(options, &trial);
     *reason = xg_last_error();
     if (status == XG_OK && !(*report = plan_and_run(options, &trial))) {
         status = XG_ERROR_OUT_OF_MEMORY;

@@ -10,7 +10,7 @@
 enum effort { QUICK, STANDARD, THOROUGH };
 
 /* Cases are grouped by the op that they test. A group's number is that of its op, or one of these. */
-enum { GROUP_TAPE = XG_OP_END, GROUP_RUNTIME, GROUP_END };
+enum { GROUP_TAPE = XG_OP_END, GROUP_RUNTIME, GROUP_PRIMITIVES, GROUP_END };
 _Static_assert(GROUP_END <= 64, "a set of groups is a uint64_t");
 
 /* Returns NULL if `group` is not the number of a group. */
@@ -22,6 +22,11 @@ struct suite_options {
     enum effort effort;
     uint64_t groups, dtypes; /* the sets to run; the runtime's cases have dtype 0 */
     const char *only;        /* the name of the one case to run, whatever its effort, or NULL */
+    bool stop_at_failure;
+
+    /* Returns the table of the backend called `name`, or NULL if it is hidden, as those in the shared
+     * library are. The cases that call kernels directly need the table. This member may itself be NULL. */
+    const xg_backend *(*find_backend)(const char *name);
 
     /* Unless it is NULL, this is called before each case, when `done` of the `total` cases have run. */
     void (*announce)(void *user, const xg_device *device, const char *name, int done, int total);

@@ -22,6 +22,14 @@ struct operand plain_operand(struct array array)
     return operand;
 }
 
+bool can_overwrite(const struct operand *input, xg_dtype dtype, const struct shape *shape)
+{
+    for (int axis = 0; axis < input->array.shape.rank; axis++)
+        if (input->layout.strides[axis] == 0)
+            return false;
+    return input->array.dtype == dtype && shape_equal(&input->array.shape, shape);
+}
+
 struct array junk_array(struct trial *trial, xg_dtype dtype, const struct shape *shape)
 {
     struct array array = array_create(trial, dtype, shape);
@@ -70,12 +78,13 @@ struct placed operand_place(struct trial *trial, xg_context *context, const stru
     for (int64_t i = 0; i < array->count; i++)
         memcpy(element_in(placed.before, &placed, i), array_at(array, i), width);
 
+    /* The bytes travel as bools, which every device has. */
     if (on_host) {
         placed.host = memcpy(trial_allocate(trial, placed.size, 1), placed.before, placed.size);
-        placed.buffer = xg_host_tensor(placed.host, XG_UINT8, 1, &placed.size);
+        placed.buffer = xg_host_tensor(placed.host, XG_BOOL, 1, &placed.size);
     } else {
-        xg_tensor source = xg_host_tensor(placed.before, XG_UINT8, 1, &placed.size);
-        placed.buffer = trial_tensor(trial, context, XG_UINT8, 1, &placed.size);
+        xg_tensor source = xg_host_tensor(placed.before, XG_BOOL, 1, &placed.size);
+        placed.buffer = trial_tensor(trial, context, XG_BOOL, 1, &placed.size);
         trial_check(trial, xg_copy(context, &source, &placed.buffer));
     }
 
@@ -95,7 +104,7 @@ static unsigned char *fetch(struct trial *trial, const struct placed *placed)
     unsigned char *now = trial_allocate(trial, placed->size, 1);
     if (placed->host)
         return memcpy(now, placed->host, placed->size);
-    xg_tensor target = xg_host_tensor(now, XG_UINT8, 1, &placed->size);
+    xg_tensor target = xg_host_tensor(now, XG_BOOL, 1, &placed->size);
     trial_check(trial, xg_copy(placed->context, &placed->buffer, &target));
     return now;
 }
@@ -129,7 +138,7 @@ void placed_check_untouched(struct trial *trial, const struct placed *placed, co
     check_unchanged(trial, placed, fetch(trial, placed), name, "should not have been written");
 }
 
-static void describe_operand(struct trial *trial, const char *name, const struct operand *operand)
+void describe_operand(struct trial *trial, const char *name, const struct operand *operand)
 {
     const struct array *array = &operand->array;
     if (!array->dtype) {
@@ -186,6 +195,17 @@ static bool needs_wide_kernel(const struct test_case *test)
         if (test->signature->parameters[i].traits & XG_WIDE && test->operands[i].array.dtype == XG_FLOAT32)
             return test->dtype != XG_FLOAT32;
     return false;
+}
+
+void case_need_dtypes(struct trial *trial, const struct test_case *test)
+{
+    for (int i = 0; i < XG_MAX_OPERANDS; i++) {
+        const struct operand *operand = &test->operands[i];
+        bool converted_by_host = test->signature->parameters[i].traits & (XG_CONVERTED | XG_BY_VALUE) &&
+                                 operand->layout.on_host && operand->array.shape.rank == 0;
+        if (operand->array.dtype && !converted_by_host)
+            trial_need_dtype(trial, operand->array.dtype);
+    }
 }
 
 void case_run(struct trial *trial, xg_context *context, const struct test_case *test, struct array *results)

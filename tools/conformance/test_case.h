@@ -58,6 +58,9 @@ int operand_named(const xg_signature *signature, const char *name);
 /* Returns an operand that is row-major, aligned and on the device. */
 struct operand plain_operand(struct array array);
 
+/* Returns whether the view of `input` could serve as an output of `dtype` and `shape`. */
+bool can_overwrite(const struct operand *input, xg_dtype dtype, const struct shape *shape);
+
 /* Returns an array filled with a byte pattern that shows if an op reads it or fails to overwrite it. */
 struct array junk_array(struct trial *trial, xg_dtype dtype, const struct shape *shape);
 
@@ -90,8 +93,12 @@ struct array placed_result(struct trial *trial, const struct placed *placed, con
 void placed_check_untouched(struct trial *trial, const struct placed *placed, const char *name);
 
 /* These append a description to the trial's notes. */
+void describe_operand(struct trial *trial, const char *name, const struct operand *operand);
 void describe_axis(struct trial *trial, int axis);
 void case_describe(struct trial *trial, const struct test_case *test);
+
+/* Skips the case unless the device has the dtype of each operand that would reach it. */
+void case_need_dtypes(struct trial *trial, const struct test_case *test);
 
 /* Makes the call on `context`, checks that it wrote only its outputs, and returns those in `results`. The
  * other entries of `results` get dtype 0. */

@@ -1,4 +1,5 @@
 #include "tools/conformance/trial.h"
+#include "include/internal/dtypes.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -62,13 +63,40 @@ void trial_check(struct trial *trial, xg_status status)
         trial_fail(trial, "%s: %s", xg_status_name(status), xg_last_error());
 }
 
+void trial_need_dtype(struct trial *trial, xg_dtype dtype)
+{
+    static const struct {
+        xg_dtype dtype;
+        const char *use;
+    } required[] = {{XG_BOOL, "masks"}, {XG_INT64, "counts and indices"}, {XG_FLOAT32, "arithmetic"}};
+    for (int i = 0; i < COUNT_OF(required); i++)
+        if (!trial_has_dtype(trial, required[i].dtype))
+            trial_fail(trial,
+                       "the device has no %s, which the ops need for %s: it must be among the device's "
+                       "dtypes, and have a copy kernel",
+                       xg_dtype_name(required[i].dtype), required[i].use);
+    if (trial_has_dtype(trial, dtype))
+        return;
+    char reason[64];
+    (void)snprintf(reason, sizeof reason, "the device has no %s", xg_dtype_name(dtype));
+    trial_skip(trial, reason);
+}
+
 void trial_need(struct trial *trial, xg_op op, xg_dtype dtype)
 {
-    if (xg_supports(trial->context, op, dtype))
+    trial_need_dtype(trial, dtype);
+    if (op == XG_OP_COPY)
         return;
-    char no_dtype[64];
-    (void)snprintf(no_dtype, sizeof no_dtype, "the device has no %s", xg_dtype_name(dtype));
-    trial_skip(trial, xg_supports(trial->context, XG_OP_COPY, dtype) ? NO_KERNEL : no_dtype);
+    xg_dtype compute = xg_dtypes[dtype].compute;
+    trial_need_dtype(trial, compute);
+    if (!xg_dtype_in(dtype, trial->complete_dtypes))
+        trial_fail(trial,
+                   "the device has %s, but not the primitives to compute with it: the ops need map, gather "
+                   "and scatter in that dtype, and map, reduce and scan in int64%s%s",
+                   xg_dtype_name(dtype), compute == XG_INT64 ? "" : " and ",
+                   compute == XG_INT64 ? "" : xg_dtype_name(compute));
+    if (!xg_supports(trial->context, op, dtype))
+        trial_skip(trial, NO_KERNEL);
 }
 
 void trial_defer(struct trial *trial, void (*release)(void *), void *object)
@@ -87,7 +115,7 @@ void *trial_allocate(struct trial *trial, int64_t count, size_t size)
     size_t bytes = count > 0 ? (size_t)count * size : 1;
     void *memory;
     if (posix_memalign(&memory, 64, bytes) != 0)
-        trial_fail(trial, "the suite ran out of host memory");
+        trial_fail(trial, "there is no host memory for %zu bytes of operands", bytes);
     trial_defer(trial, free, memory);
     return memset(memory, 0, bytes);
 }
@@ -111,6 +139,19 @@ xg_tensor trial_tensor(struct trial *trial, xg_context *context, xg_dtype dtype,
     trial_check(trial, xg_tensor_alloc(context, dtype, rank, shape, &owned->tensor));
     trial_defer(trial, release_tensor, owned);
     return owned->tensor;
+}
+
+static void release_tape(void *tape)
+{
+    xg_tape_destroy(tape);
+}
+
+xg_tape *trial_tape(struct trial *trial, xg_context *context)
+{
+    xg_tape *tape;
+    trial_check(trial, xg_tape_create(context, &tape));
+    trial_defer(trial, release_tape, tape);
+    return tape;
 }
 
 static void release_event(void *event)

@@ -5,7 +5,9 @@
 
 #include "tools/conformance/random.h"
 
+#include <crossgrad/backend.h>
 #include <crossgrad/crossgrad.h>
+#include <crossgrad/tape.h>
 #include <math.h>
 #include <setjmp.h>
 #include <string.h>
@@ -19,6 +21,8 @@ struct trial {
     const xg_context_options *options; /* the options that `context` was created with */
     xg_context *cpu;                   /* a cpu context to compare with, on another number of threads */
     bool on_cpu;
+    const xg_backend *backend; /* the table of the device's backend, or NULL if it is hidden */
+    uint64_t complete_dtypes;  /* those in which the device has every primitive that a rule may use */
     struct random random;
 
     enum verdict verdict;
@@ -58,7 +62,16 @@ static inline bool trial_within(struct trial *trial, double ratio)
 /* Fails the trial with the library's message unless `status` is XG_OK. */
 void trial_check(struct trial *trial, xg_status status);
 
-/* Skips the case unless the trial's context supports `op` in `dtype`. */
+static inline bool trial_has_dtype(const struct trial *trial, xg_dtype dtype)
+{
+    return xg_supports(trial->context, XG_OP_COPY, dtype);
+}
+
+/* Skips the case unless the device has `dtype`, and fails it if the device lacks any required dtype. */
+void trial_need_dtype(struct trial *trial, xg_dtype dtype);
+
+/* Does the same, and also skips the case if the context is limited to fused kernels and has none for `op`.
+ * It fails the case if the op's rule would lack a primitive. */
 void trial_need(struct trial *trial, xg_op op, xg_dtype dtype);
 
 /* Arranges for release(object) to be called when the trial ends. The last one deferred runs first. */
@@ -71,6 +84,7 @@ void *trial_allocate(struct trial *trial, int64_t count, size_t size);
 /* These create an object that is destroyed when the trial ends. */
 xg_tensor trial_tensor(struct trial *trial, xg_context *context, xg_dtype dtype, int rank,
                        const int64_t *shape);
+xg_tape *trial_tape(struct trial *trial, xg_context *context);
 xg_event *trial_event(struct trial *trial, xg_context *context);
 xg_context *trial_context(struct trial *trial, const xg_context_options *options);
 

@@ -3,6 +3,7 @@
 #include "tools/command/devices.h"
 #include "tools/command/report/report.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -96,6 +97,28 @@ static enum exit_status run_devices(const struct arguments *arguments, const str
     return any_passed ? EXIT_OK : complain(EXIT_NOTHING_RAN, "nothing was tested");
 }
 
+/* Returns the table of the backend called `name`, if the library has loaded it from CROSSGRAD_PLUGINS. */
+static const xg_backend *find_plugin(const char *name)
+{
+    const char *variable = getenv("CROSSGRAD_PLUGINS");
+    char *paths = variable ? strdup(variable) : NULL, *rest = paths;
+    const xg_backend *found = NULL;
+    for (const char *path; !found && (path = strsep(&rest, ":"));) {
+        void *plugin = *path ? dlopen(path, RTLD_NOW | RTLD_NOLOAD) : NULL;
+        if (!plugin)
+            continue;
+        union {
+            void *symbol;
+            const xg_backend *(*function)(void);
+        } entry_point = {dlsym(plugin, "xg_plugin_backend")};
+        const xg_backend *table = entry_point.symbol ? entry_point.function() : NULL;
+        found = table && strcmp(table->name, name) == 0 ? table : NULL;
+        dlclose(plugin);
+    }
+    free(paths);
+    return found;
+}
+
 static struct suite_options read_options(const struct arguments *arguments)
 {
     refuse_together(arguments, DEVICE, ALL);
@@ -109,6 +132,7 @@ static struct suite_options read_options(const struct arguments *arguments)
         .groups = set_option(arguments, OP, group_name, UINT64_MAX),
         .dtypes = set_option(arguments, DTYPE, xg_dtype_name, UINT64_MAX),
         .only = arguments->values[CASE],
+        .find_backend = find_plugin,
     };
     /* The runtime's cases have no dtype, so --dtype leaves them out unless --op asks for them. */
     if (arguments->values[OP])
@@ -158,7 +182,7 @@ const struct command conformance_command = {
         {
             [DEVICE] = {"device", "ID", "the device to check (default: the one the environment selects)"},
             [ALL] = {"all", NULL, "check every device"},
-            [OP] = {"op", "LIST", "only these ops; `tape` and `runtime` count as ops"},
+            [OP] = {"op", "LIST", "only these ops; `primitives`, `tape` and `runtime` count as ops"},
             [DTYPE] = {"dtype", "LIST", "only these dtypes"},
             [SEED] = {"seed", "N", "draw other random cases (default: 1)"},
             [QUICK_RUN] = {"quick", NULL, "a few small cases of everything, for simulators"},

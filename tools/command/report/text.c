@@ -1,7 +1,7 @@
 /* Prints the report that people read: the failures, and then a matrix of ops by dtypes. */
 #include "tools/command/report/report.h"
 
-enum { NAME_WIDTH = 18 };
+enum { NAME_WIDTH = 19 };
 
 static void print_failure(const struct run *run, const char *device, const struct failure *failure)
 {
@@ -12,6 +12,19 @@ static void print_failure(const struct run *run, const char *device, const struc
         line += length + (line[length] == '\n');
     }
     printf("    replay: %s\n\n", replay_command(run, device, failure->name).text);
+}
+
+/* A failure without notes did not get as far as its operands. Its cause, such as a missing dtype, is likely
+ * to fail many cells, and is shown only for the first. */
+static bool repeats_a_cause(const struct suite_report *report, const struct failure *failure)
+{
+    for (int group = 0; group < GROUP_END && !*failure->notes; group++)
+        for (int dtype = 0; dtype < XG_DTYPE_END; dtype++)
+            for (const struct failure *other = report->cells[group][dtype].failures; other;
+                 other = other->next)
+                if (strcmp(other->message, failure->message) == 0)
+                    return other != failure;
+    return false;
 }
 
 static const char *cell_text(const struct cell *cell)
@@ -77,7 +90,8 @@ void report_text(const struct run *run, const struct suite_report *report)
             const struct cell *cell = &report->cells[group][dtype];
             columns |= dtype && cell_cases(cell) ? BIT(dtype) : 0;
             for (const struct failure *failure = cell->failures; failure; failure = failure->next)
-                print_failure(run, id, failure);
+                if (!repeats_a_cause(report, failure))
+                    print_failure(run, id, failure);
         }
     }
 

@@ -1,123 +1,38 @@
-/* Checks the first three derivatives of every function on the tape against finite differences, in float64.
+/* Checks the derivatives of every function on the tape.
  *
- * A formula's result goes into a cubic loss, so that the gradient that reaches even a linear op depends on
- * the inputs. Derivative 0 is that loss, and derivative k is the slope of derivative k - 1 along a random
- * direction. */
-#include "tools/conformance/oracle.h"
+ * In float64 the first three are checked against finite differences. A formula's result goes into a cubic
+ * loss, so that the gradient that reaches even a linear op depends on the inputs. Derivative 0 is that
+ * loss, and derivative k is the slope of derivative k - 1 along a random direction.
+ *
+ * The other dtypes have too few digits for finite differences. Their results and first two derivatives are
+ * checked against those that the cpu gives in float64. */
+#include "tools/conformance/formulas.h"
 #include "tools/conformance/plan.h"
 
-enum { INPUTS = 2, ORDERS = 3 };
-
-/* A formula is differentiated at a point. directions[k] is the direction of derivative k + 1. */
-struct point {
-    const struct formula *formula;
-    int axis;
-    struct operand inputs[INPUTS];
-    struct array mask, labels, weights, directions[ORDERS][INPUTS];
-};
-
-static xg_value *constant(xg_tape *tape, const struct array *array)
-{
-    xg_tensor view = array_view(array);
-    return xg_tape_input(tape, &view);
-}
-
-static xg_value *maximum(xg_tape *tape, const struct formula_arguments *arguments)
-{
-    xg_value *x = arguments->x, *y = arguments->y;
-    return xg_tape_masked_fill(tape, x, xg_tape_less(tape, x, y), y);
-}
-
-static xg_value *flatten(xg_tape *tape, const struct formula_arguments *arguments)
-{
-    return xg_tape_reshape(tape, arguments->x, 2, (int64_t[]){1, -1});
-}
-
-static xg_value *sum(xg_tape *tape, const struct formula_arguments *arguments)
-{
-    return xg_tape_sum(tape, arguments->x, arguments->attributes.axis);
-}
-
-static xg_value *square(xg_tape *tape, const struct formula_arguments *arguments)
-{
-    return xg_tape_pow(tape, arguments->x, xg_tape_scalar(tape, XG_FLOAT64, 2));
-}
-
-/* Moves the first axis to the end. */
-static xg_value *rotate(xg_tape *tape, xg_value *x)
-{
-    int axes[XG_MAX_RANK], rank = xg_tape_tensor(tape, x).rank;
-    for (int i = 0; i < rank; i++)
-        axes[i] = (i + 1) % rank;
-    return xg_tape_permute(tape, x, axes);
-}
-
-static xg_value *custom_product(xg_tape *tape, xg_value *a, xg_value *b);
-
-static xg_value *product_gradient(void *user, xg_tape *tape, xg_value *const *inputs, size_t index,
-                                  xg_value *out_grad)
-{
-    (void)user;
-    return custom_product(tape, out_grad, inputs[1 - index]);
-}
-
-/* Multiplies two values of one shape in a custom node, whose gradient is made of custom nodes too. */
-static xg_value *custom_product(xg_tape *tape, xg_value *a, xg_value *b)
-{
-    xg_tensor shape = xg_tape_tensor(tape, a);
-    xg_value *product = xg_tape_alloc(tape, shape.dtype, shape.rank, shape.shape);
-    xg_tensor target = xg_tape_tensor(tape, product);
-    xg_tape_read(tape, xg_tape_multiply(tape, a, b), &target);
-    return xg_tape_custom(tape, product, 2, (xg_value *[]){a, b}, product_gradient, NULL);
-}
-
-static xg_value *custom(xg_tape *tape, xg_value *x, xg_value *y)
-{
-    return custom_product(tape, x, xg_tape_add(tape, x, y));
-}
-
-/* These cover the tape's own functions. The formulas of an op are in its oracle. */
-static const struct formula formulas[] = {
-    {"reshape", .record = flatten},
-    {"permute", .unary = rotate},
-    {"custom", .binary = custom},
-    {"sum", .record = sum},
-    {"add", .binary = xg_tape_add},
-    {"subtract", .binary = xg_tape_subtract},
-    {"multiply", .binary = xg_tape_multiply, .special = SMOOTH_AT_ZERO},
-    {"divide", .binary = xg_tape_divide, .special = SMOOTH_AT_ZERO},
-    {"pow", .binary = xg_tape_pow, .positive = true},
-    {"square", .record = square, .special = SMOOTH_AT_ZERO},
-    {"less", .record = maximum},
-    {"exp", .unary = xg_tape_exp, .special = PADDING},
-    {"log", .unary = xg_tape_log, .positive = true},
-    {"abs", .unary = xg_tape_abs, .special = KINK_AT_ZERO},
-    {"sign", .unary = xg_tape_sign, .special = KINK_AT_ZERO},
-    {0},
-};
+#include <stdio.h>
 
 static xg_value *dot(xg_tape *tape, xg_value *a, xg_value *b)
 {
     return xg_tape_sum(tape, xg_tape_multiply(tape, a, b), XG_ALL_AXES);
 }
 
-/* Returns the weighted sum of y + y^3, where y is the formula's result. It leaves out each -inf in y, which
- * padding and exclusive scans produce. */
-static xg_value *loss(xg_tape *tape, const struct point *point, xg_value *const *inputs)
+/* Returns the sum of the dot products of the inputs' `gradients` with their `directions`. */
+static xg_value *slope(xg_tape *tape, xg_value *const *gradients, const struct array *directions)
 {
-    const struct formula *formula = point->formula;
-    struct formula_arguments arguments = {inputs[0], inputs[1], constant(tape, &point->mask),
-                                          constant(tape, &point->labels), formula->attributes};
-    arguments.attributes.axis = point->axis;
-    xg_value *y = formula->unary    ? formula->unary(tape, inputs[0])
-                  : formula->binary ? formula->binary(tape, inputs[0], inputs[1])
-                                    : formula->record(tape, &arguments);
-    xg_value *infinite = xg_tape_equal(tape, y, xg_tape_scalar(tape, XG_FLOAT64, -INFINITY));
-    y = xg_tape_masked_fill(tape, y, infinite, xg_tape_scalar(tape, XG_FLOAT64, 0));
-    y = xg_tape_add(tape, y, xg_tape_multiply(tape, y, xg_tape_multiply(tape, y, y)));
-    xg_tensor shape = xg_tape_tensor(tape, y);
-    xg_tensor weights = xg_host_tensor(point->weights.bytes, XG_FLOAT64, shape.rank, shape.shape);
-    return dot(tape, y, xg_tape_input(tape, &weights));
+    xg_value *first = dot(tape, gradients[0], constant(tape, &directions[0]));
+    return xg_tape_add(tape, first, dot(tape, gradients[1], constant(tape, &directions[1])));
+}
+
+static struct array read_value(struct trial *trial, xg_tape *tape, xg_value *value)
+{
+    xg_tensor view = xg_tape_tensor(tape, value);
+    trial_check(trial, xg_tape_status(tape));
+    struct shape shape = {.rank = view.rank};
+    memcpy(shape.extents, view.shape, sizeof shape.extents);
+    struct array array = junk_array(trial, view.dtype, &shape);
+    xg_tensor target = array_view(&array);
+    trial_check(trial, xg_tape_read(tape, value, &target));
+    return array;
 }
 
 /* `magnitude` sums the absolute terms of this derivative and of the lower ones, and scales the
@@ -130,9 +45,7 @@ struct derivative {
 static double gradient_magnitude(struct trial *trial, xg_tape *tape, xg_value *gradient,
                                  const struct array *direction, int order)
 {
-    struct array values = array_create(trial, XG_FLOAT64, &direction->shape);
-    xg_tensor target = array_view(&values);
-    trial_check(trial, xg_tape_read(tape, gradient, &target));
+    struct array values = read_value(trial, tape, gradient);
     extended magnitude = 0;
     for (int64_t i = 0; i < values.count; i++)
         magnitude += fabsl(array_get(&values, i) * array_get(direction, i));
@@ -141,41 +54,25 @@ static double gradient_magnitude(struct trial *trial, xg_tape *tape, xg_value *g
     return (double)magnitude;
 }
 
-static void release_tape(void *tape)
-{
-    xg_tape_destroy(tape);
-}
-
 /* Computes derivative `order` on a new tape. Every gradient but the last must be recorded, and the last is
  * taken with `last_flags`. */
 static struct derivative differentiate(struct trial *trial, const struct point *point, int order,
                                        uint32_t last_flags)
 {
-    xg_tape *tape;
-    xg_value *inputs[INPUTS], *gradients[INPUTS];
-    struct placed placed[INPUTS];
-    for (int i = 0; i < INPUTS; i++)
-        placed[i] = operand_place(trial, trial->context, &point->inputs[i], false);
-    trial_check(trial, xg_tape_create(trial->context, &tape));
-    trial_defer(trial, release_tape, tape);
-    for (int i = 0; i < INPUTS; i++)
-        inputs[i] = xg_tape_input(tape, &placed[i].tensor);
-
-    struct derivative derivative = {0};
-    xg_value *value = loss(tape, point, inputs);
+    struct recording recording = point_record(trial, trial->context, point);
+    xg_tape *tape = recording.tape;
+    xg_value *y = recording.result, *cube = xg_tape_multiply(tape, y, xg_tape_multiply(tape, y, y));
+    xg_value *value = dot(tape, xg_tape_add(tape, y, cube), recording.weights), *gradients[INPUTS];
+    double magnitude = 0;
     for (int k = 0; k < order; k++) {
         uint32_t flags = k == order - 1 ? last_flags : XG_GRADIENT_RECORD;
-        trial_check(trial, xg_tape_gradient(tape, value, NULL, INPUTS, inputs, flags, gradients));
-        for (int i = 0; i < INPUTS; i++) {
-            const struct array *direction = &point->directions[k][i];
-            xg_value *term = dot(tape, gradients[i], constant(tape, direction));
-            value = i == 0 ? term : xg_tape_add(tape, value, term);
-            derivative.magnitude += gradient_magnitude(trial, tape, gradients[i], direction, k + 1);
-        }
+        trial_check(trial, xg_tape_gradient(tape, value, NULL, INPUTS, recording.inputs, flags, gradients));
+        value = slope(tape, gradients, point->directions[k]);
+        for (int i = 0; i < INPUTS; i++)
+            magnitude += gradient_magnitude(trial, tape, gradients[i], &point->directions[k][i], k + 1);
     }
-    xg_tensor target = xg_host_tensor(&derivative.value, XG_FLOAT64, 0, NULL);
-    trial_check(trial, xg_tape_read(tape, value, &target));
-    return derivative;
+    struct array result = read_value(trial, tape, value);
+    return (struct derivative){(double)array_get(&result, 0), magnitude};
 }
 
 /* Returns derivative `order` after moving the inputs by `step` along the next derivative's direction. */
@@ -203,99 +100,109 @@ static void check_order(struct trial *trial, const struct point *point, int orde
                    order, last_flags ? ", recorded," : "", claimed.value, measured);
 }
 
-/* Puts the formula's special value in about half of the first input. One element of each slice keeps its
- * value. */
-static void insert_specials(struct generator *gen, struct point *point)
+static void check_differences(struct trial *trial, const struct point *point)
 {
-    const struct array *x = &point->inputs[0].array;
-    struct slices slices = shape_slices(&x->shape, point->axis);
-    for (int64_t slice = 0; slice < slices.count; slice++) {
-        int64_t kept = random_below(gen->random, slices.length);
-        for (int64_t n = 0, i = slice_start(slices, slice); n < slices.length; n++, i += slices.step) {
-            if (n == kept || random_chance(gen->random, 0.5))
-                continue;
-            array_set(x, i, point->formula->special == PADDING ? -INFINITY : 0);
-            for (int k = 0; k < ORDERS && point->formula->special == KINK_AT_ZERO; k++)
-                array_set(&point->directions[k][0], i, 0);
+    check_order(trial, point, 1, XG_GRADIENT_RECORD);
+    for (int order = 1; order <= ORDERS; order++)
+        check_order(trial, point, order, 0);
+}
+
+enum { RESULT, GRADIENT, RECORDED_GRADIENT, SECOND_GRADIENT, STAGES };
+
+/* Each stage of gradients has an array for each input, and the result is repeated to match. */
+struct stages {
+    struct array arrays[STAGES][INPUTS];
+};
+
+static struct stages run_stages(struct trial *trial, xg_context *context, const struct point *point)
+{
+    struct recording r = point_record(trial, context, point);
+    xg_value *values[STAGES][INPUTS] = {{r.result, r.result}};
+    xg_tape_gradient(r.tape, r.result, r.weights, INPUTS, r.inputs, 0, values[GRADIENT]);
+    xg_tape_gradient(r.tape, r.result, r.weights, INPUTS, r.inputs, XG_GRADIENT_RECORD,
+                     values[RECORDED_GRADIENT]);
+    xg_tape_gradient(r.tape, slope(r.tape, values[RECORDED_GRADIENT], point->directions[0]), NULL, INPUTS,
+                     r.inputs, 0, values[SECOND_GRADIENT]);
+    struct stages stages;
+    for (int stage = 0; stage < STAGES; stage++)
+        for (int i = 0; i < INPUTS; i++)
+            stages.arrays[stage][i] = read_value(trial, r.tape, values[stage][i]);
+    return stages;
+}
+
+static extended largest_magnitude(const struct array *array)
+{
+    extended largest = 0;
+    for (int64_t i = 0; i < array->count; i++)
+        largest = fmaxl(largest, fabsl(array_get(array, i)));
+    return largest;
+}
+
+static void check_stage(struct trial *trial, const char *name, const struct array *result,
+                        const struct array *reference, xg_dtype dtype, extended size)
+{
+    enum { STORED_ULPS = 8 };
+    if (result->dtype != dtype || !shape_equal(&result->shape, &reference->shape))
+        trial_fail(trial, "%s is %s %s", name, xg_dtype_name(result->dtype),
+                   list_text(result->shape.rank, result->shape.extents).text);
+    extended coarseness = stored_format(dtype)->epsilon / compute_format(dtype)->epsilon;
+    struct expected expected =
+        expected_from(trial, reference, 4 * size + coarseness * ulp_scale(size, STORED_ULPS));
+    expected_check(trial, name, result, &expected, 1);
+}
+
+/* A tape rounds after each step, and terms may cancel, so the error of a gradient's element follows the
+ * size of the largest so far and not its own. The gradient of y, which is broadcast, sums several such
+ * errors. */
+static void check_against_float64(struct trial *trial, const struct point *unrounded, xg_dtype dtype)
+{
+    static const char *const names[STAGES] = {[GRADIENT] = "gradient",
+                                              [RECORDED_GRADIENT] = "recorded gradient",
+                                              [SECOND_GRADIENT] = "second gradient"};
+    struct point point = point_convert(trial, *unrounded, dtype);
+    struct point widened = point_convert(trial, point, XG_FLOAT64);
+    struct stages rounded = run_stages(trial, trial->context, &point);
+    struct stages exact = run_stages(trial, trial->cpu, &widened);
+    trial_note(trial, "compared with the cpu's result in float64\n");
+    check_stage(trial, "the result", rounded.arrays[RESULT], exact.arrays[RESULT], dtype,
+                1 + largest_magnitude(exact.arrays[RESULT]));
+    extended largest = 1;
+    for (int stage = GRADIENT; stage < STAGES; stage++) {
+        for (int i = 0; i < INPUTS; i++) {
+            const struct array *reference = &exact.arrays[stage][i];
+            char name[64];
+            (void)snprintf(name, sizeof name, "the %s of %c", names[stage], "xy"[i]);
+            largest = fmaxl(largest, largest_magnitude(reference));
+            extended terms = (extended)point.weights.count / (extended)reference->count;
+            check_stage(trial, name, &rounded.arrays[stage][i], reference, dtype, largest * sqrtl(terms));
         }
     }
-    trial_note(gen->trial, "with %s in the first input\n",
-               point->formula->special == PADDING ? "-inf" : "zeros");
 }
 
-static void generate_point(struct generator *gen, struct point *point)
-{
-    do
-        generate_small_shape(gen, 1 + (int)random_below(gen->random, 3), 40);
-    while (shape_slices(&gen->shape, gen->axis).length < 3);
-    point->axis = gen->axis;
-    point->mask = array_create(gen->trial, XG_BOOL, &gen->shape);
-    for (int64_t i = 0; i < point->mask.count; i++)
-        point->mask.bytes[i] = random_chance(gen->random, 0.5);
-    struct shape reduced = shape_reduce(&gen->shape, gen->axis, false);
-    point->labels = array_create(gen->trial, XG_INT64, &reduced);
-    for (int64_t i = 0; i < point->labels.count; i++)
-        array_set(&point->labels, i, (extended)random_below(gen->random, 3));
-    point->weights = generate_values(gen, XG_FLOAT64, &gen->shape, 0);
-    for (int i = 0; i < INPUTS; i++) {
-        struct shape shape = generate_narrower(gen, i == 0 ? 0 : 0.6);
-        generate_input(gen, 0, generate_values(gen, XG_FLOAT64, &shape, 0));
-        point->inputs[i] = gen->test.operands[0];
-        for (int k = 0; k < ORDERS; k++)
-            point->directions[k][i] = generate_values(gen, XG_FLOAT64, &shape, 0);
-        trial_note(gen->trial, "input %d: %s, strides %s\n", i, list_text(shape.rank, shape.extents).text,
-                   list_text(shape.rank, point->inputs[i].layout.strides).text);
-    }
-    describe_axis(gen->trial, point->axis);
-
-    /* Rounding the inputs to two interleaved grids keeps them so far apart that no step makes them
-     * cross. */
-    const struct array *x = &point->inputs[0].array, *other = &point->inputs[1].array;
-    for (int64_t i = 0; i < x->count; i++) {
-        extended value = roundl(array_get(x, i) * 1024) / 1024;
-        array_set(x, i, point->formula->positive ? fabsl(value) : value);
-    }
-    for (int64_t i = 0; i < other->count; i++)
-        array_set(other, i, (roundl(array_get(other, i) * 1024) + 0.5) / 1024);
-}
-
-/* The two low bits of a case's number choose its kind. Bit 0 is clear for special values in the input, and
- * bit 1 for zeros in the incoming gradient. */
 static void run_derivatives(struct trial *trial, const struct planned_case *planned)
 {
-    struct point point = {.formula = planned->data};
-    struct generator gen;
     for (xg_op op = 1; op < XG_OP_END; op++)
-        trial_need(trial, op, XG_FLOAT64);
-    /* Only the generator's shapes, values and layouts are used, so any op will do. */
-    generator_begin(&gen, trial, XG_OP_COPY, XG_FLOAT64, 0);
-    gen.smooth = true;
-    generate_point(&gen, &point);
-    if (!(planned->number & 1) && point.formula->special != NO_SPECIAL)
-        insert_specials(&gen, &point);
-    if (!(planned->number & 2)) {
-        for (int64_t i = 1; i < point.weights.count; i++)
-            if (random_chance(gen.random, 0.5))
-                array_set(&point.weights, i, 0);
-        trial_note(trial, "with zeros in the incoming gradient\n");
-    }
-
-    check_order(trial, &point, 1, XG_GRADIENT_RECORD);
-    for (int order = 1; order <= ORDERS; order++)
-        check_order(trial, &point, order, 0);
+        trial_need(trial, op, planned->dtype);
+    struct point point = point_generate(trial, planned->data, planned->number);
+    if (planned->dtype == XG_FLOAT64)
+        check_differences(trial, &point);
+    else
+        check_against_float64(trial, &point, planned->dtype);
 }
 
 static void plan_formulas(struct plan *plan, const struct formula *table)
 {
     for (const struct formula *formula = table; formula && formula->name; formula++)
-        plan_add_series(plan,
-                        (struct planned_case){GROUP_TAPE, XG_FLOAT64, run_derivatives, .data = formula},
-                        formula->name, (int[]){1, 8, 80});
+        for (xg_dtype dtype = 1; dtype < XG_DTYPE_END; dtype++)
+            if (xg_dtype_in(dtype, XG_FLOAT_DTYPES))
+                plan_add_series(plan,
+                                (struct planned_case){GROUP_TAPE, dtype, run_derivatives, .data = formula},
+                                formula->name, (int[]){1, 8, 80});
 }
 
 void plan_derivatives(struct plan *plan)
 {
-    plan_formulas(plan, formulas);
+    plan_formulas(plan, tape_formulas);
     for (xg_op op = 1; op < XG_OP_END; op++)
         plan_formulas(plan, oracle_of(op)->formulas);
 }

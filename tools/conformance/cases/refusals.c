@@ -32,7 +32,7 @@ void check_refusal(struct trial *trial, xg_status status, xg_status wanted, xg_o
         if (!has_word(message, word))
             trial_fail(trial, "the message \"%s\" lacks \"%s\"", message, word);
 
-    static const char *const after[XG_MAX_OPERANDS] = {"int16 [2] 3 4", "[2]"};
+    static const char *const after[XG_MAX_OPERANDS] = {"int64 [2] 3 4", "[2]"};
     struct test_case test = literal_case(trial, XG_OP_COPY, XG_FLOAT32, after, (xg_attributes){0});
     struct array results[XG_MAX_OPERANDS];
     struct expected expected[XG_MAX_OPERANDS];
@@ -136,8 +136,8 @@ static const struct {
     [SHIFTED_OVERLAP] = {"shifted-overlap", THE_OUTPUT, ""},
     [OUTPUT_TOO_SMALL] = {"out-too-small", THE_OUTPUT, ""},
     [OUTPUT_ZERO_STRIDE] = {"out-with-a-zero-stride", THE_OUTPUT, ""},
-    [MIXED_DTYPES] = {"mixed-dtypes", NO_OPERAND, "int32 float32"},
-    [INTEGER_DATA] = {"softmax-of-integers", NO_OPERAND, "int32"},
+    [MIXED_DTYPES] = {"mixed-dtypes", NO_OPERAND, "int64 float32"},
+    [INTEGER_DATA] = {"softmax-of-integers", NO_OPERAND, "int64"},
     [AXIS_TOO_HIGH] = {"axis-too-high", NO_OPERAND, "axis 2"},
     [AXIS_TOO_LOW] = {"axis-too-low", NO_OPERAND, "axis -3"},
     [OP_FLAG_UNKNOWN] = {"scan-flag-unknown", NO_OPERAND, "flags"},
@@ -238,10 +238,10 @@ static bool add_flaw(struct call *call, enum flaw flaw)
         output->strides[0] = 0;
         return output->rank > 0;
     case MIXED_DTYPES:
-        output->dtype = XG_INT32;
+        output->dtype = XG_INT64;
         return !(signature->parameters[input_index].traits & XG_CONVERTED);
     case INTEGER_DATA:
-        return !xg_dtype_in(XG_INT32, signature->dtypes);
+        return !xg_dtype_in(XG_INT64, signature->dtypes);
     case AXIS_TOO_HIGH:
         attributes->axis = 2;
         return signature->takes.axis;
@@ -275,8 +275,9 @@ static void run_flaw(struct trial *trial, const struct planned_case *planned)
 {
     enum flaw flaw = (enum flaw)planned->number;
     bool tested = false;
+    trial_need_dtype(trial, XG_FLOAT32);
     for (xg_op op = 1; op < XG_OP_END; op++) {
-        struct call call = {.test = valid_case(trial, op, flaw == INTEGER_DATA ? XG_INT32 : XG_FLOAT32)};
+        struct call call = {.test = valid_case(trial, op, flaw == INTEGER_DATA ? XG_INT64 : XG_FLOAT32)};
         place_operands(trial, &call);
         if (!xg_supports(trial->context, op, XG_FLOAT32) || !add_flaw(&call, flaw))
             continue;
@@ -310,7 +311,7 @@ static const struct refusal {
     {"mask-of-another-shape", {"[6, 4]", "[6, 7]", "[6, 7]"}, "mask 4 7", .op = XG_OP_MASKED_FILL_GRAD},
     {"mask-of-floats", {"float32 [7]", "[7]", "[7]"}, "mask bool", .op = XG_OP_MASKED_FILL_GRAD},
     {"gradient-of-another-shape", {"1", "[7]", "[7]", "[3]"}, "value_grad", .op = XG_OP_MASKED_FILL_GRAD},
-    {"count-of-int32", {"[7]", "1", "[7]", "int32"}, "count int64", .op = XG_OP_MASKED_SELECT},
+    {"count-of-float32", {"[7]", "1", "[7]", "float32"}, "count int64", .op = XG_OP_MASKED_SELECT},
     {"complex-to-real", {"complex64 [7]", "[7]"}, "complex64", .op = XG_OP_COPY, .unsupported = true},
     {"norm-of-another-shape", {"[6, 7]", "[6]"}, "out", .op = XG_OP_P_NORM},
     {"labels-of-floats", {"[6, 7]", "float32 [7]", "[7]"}, "labels int64", .op = XG_OP_CROSS_ENTROPY},
@@ -327,6 +328,7 @@ static void run_refusal(struct trial *trial, const struct planned_case *planned)
     trial_need(trial, refusal->op, XG_FLOAT32);
     struct call call = {
         .test = literal_case(trial, refusal->op, XG_FLOAT32, refusal->operands, valid_attributes)};
+    case_need_dtypes(trial, &call.test);
     place_operands(trial, &call);
     xg_tensor *outputs = &call.views[xg_first_output(call.test.signature)];
     if (refusal->outputs_coincide)

@@ -1,10 +1,11 @@
 /* Checks what the runtime promises on every device: memory reuse and limits, the order of calls, events,
- * and deferred errors. */
+ * threads, and deferred errors. */
 #include "tools/conformance/cases/refusals.h"
 #include "tools/conformance/literal.h"
 #include "tools/conformance/plan.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 
 /* Places the operand that `text` describes on the trial's context. It is float32 unless `text` names a
  * dtype. */
@@ -152,13 +153,67 @@ static void an_event_orders_two_contexts(struct trial *trial)
                    reached ? "" : "not ", seconds);
 }
 
+/* Each thread has its own numbers, so that state which a backend shares between queues mixes them up. */
+struct worker {
+    struct trial trial;
+    const char *out_grad, *value_grad;
+};
+
+static void sum_repeatedly(struct trial *trial, void *argument)
+{
+    const struct worker *worker = argument;
+    xg_tensor mask = tensor_of(trial, "bool [3000] 1 0 0"), out_grad = tensor_of(trial, worker->out_grad);
+    for (int round = 0; round < 8; round++) {
+        xg_tensor value_grad = tensor_of(trial, "[]");
+        trial_check(trial, xg_masked_fill_grad(trial->context, &mask, &out_grad, NULL, &value_grad));
+        check_holds(trial, trial->context, &value_grad, worker->value_grad);
+    }
+}
+
+static void *work(void *argument)
+{
+    struct worker *worker = argument;
+    trial_run(&worker->trial, sum_repeatedly, worker);
+    return NULL;
+}
+
+static void two_threads_use_two_contexts(struct trial *trial)
+{
+    trial_need(trial, XG_OP_MASKED_FILL_GRAD, XG_FLOAT32);
+    struct worker own = {{.context = trial->context}, "[3000] 2", "2000"};
+    struct worker other = {{.context = trial_context(trial, trial->options)}, "[3000] 3", "3000"};
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, work, &other) != 0)
+        trial_skip(trial, "no thread can be started");
+    work(&own);
+    pthread_join(thread, NULL);
+    if (own.trial.verdict == FAILED || other.trial.verdict == FAILED)
+        trial_fail(trial, "%s", own.trial.verdict == FAILED ? own.trial.message : other.trial.message);
+}
+
 static void copies_cross_between_contexts(struct trial *trial)
 {
     xg_tensor source = tensor_of(trial, "[2, 3] {1, 2} 1 2 3 4 5 6"), back = tensor_of(trial, "[2, 3]");
-    xg_tensor on_cpu = trial_tensor(trial, trial->cpu, XG_INT16, 2, source.shape);
+    xg_tensor on_cpu = trial_tensor(trial, trial->cpu, XG_INT64, 2, source.shape);
     trial_check(trial, xg_copy_between(trial->context, &source, trial->cpu, &on_cpu));
     trial_check(trial, xg_copy_between(trial->cpu, &on_cpu, trial->context, &back));
     check_holds(trial, trial->context, &back, "[2, 3] 1 2 3 4 5 6");
+}
+
+/* The slice makes each transfer start at an offset, and the guards show one that goes astray. */
+static void pinned_memory_is_copied_in_order(struct trial *trial)
+{
+    xg_context *context = trial_context(trial, trial->options);
+    struct placed placed = place(trial, "[4] 1 2 3 4");
+    xg_tensor pinned, middle = xg_tensor_slice(&placed.tensor, 0, 1, 3, 1);
+    trial_check(trial, xg_tensor_alloc_pinned(context, XG_FLOAT32, 1, (int64_t[]){6}, &pinned));
+    memcpy(pinned.data, (float[]){7, 8, 0, 0, 0, 0}, 6 * sizeof(float));
+    xg_tensor source = xg_tensor_slice(&pinned, 0, 0, 2, 1), target = xg_tensor_slice(&pinned, 0, 2, 6, 1);
+    trial_check(trial, xg_copy_async(context, &source, &middle));
+    trial_check(trial, xg_copy_async(context, &placed.tensor, &target));
+    trial_check(trial, xg_synchronize(context));
+    check_holds(trial, trial->cpu, &pinned, "[6] 7 8 1 7 8 4");
+    placed_result(trial, &placed, "the device's tensor");
 }
 
 static void interleaved_views_do_not_overlap(struct trial *trial)
@@ -178,6 +233,7 @@ static void check_late_refusal(struct trial *trial, xg_op op, const char *const 
 {
     trial_need(trial, op, XG_FLOAT32);
     struct test_case test = literal_case(trial, op, XG_FLOAT32, texts, (xg_attributes){.axis = -1});
+    case_need_dtypes(trial, &test);
     struct placed placed[XG_MAX_OPERANDS];
     const xg_tensor *tensors[XG_MAX_OPERANDS] = {0};
     bool may_defer = true;
@@ -233,7 +289,9 @@ static void refuses_a_label_outside_the_axis(struct trial *trial)
 {
     const char *x = "[3, 70] 1 2";
     check_late_refusal(trial, XG_OP_CROSS_ENTROPY, OPERANDS(x, "[3] 0 70 69", "[3]"), "label 70");
-    check_late_refusal(trial, XG_OP_CROSS_ENTROPY, OPERANDS(x, "int32 [3] 0 1 -100", "host"), "-100 70");
+    if (trial_has_dtype(trial, XG_INT32))
+        check_late_refusal(trial, XG_OP_CROSS_ENTROPY, OPERANDS(x, "int32 [3] 0 1 -100", "host"),
+                           "-100 70");
     check_late_refusal(trial, XG_OP_CROSS_ENTROPY_GRAD,
                        OPERANDS(x, "[3] 4294967297 0 0", NULL, "[3]", "[3, 70]"), "4294967297 70");
 }
@@ -286,7 +344,9 @@ static const struct runtime_check checks[] = {
     {"refuses-more-memory-than-there-is", refuses_more_memory_than_there_is},
     {"calls-take-effect-in-order", calls_take_effect_in_order},
     {"an-event-orders-two-contexts", an_event_orders_two_contexts},
+    {"two-threads-use-two-contexts", two_threads_use_two_contexts},
     {"copies-cross-between-contexts", copies_cross_between_contexts},
+    {"pinned-memory-is-copied-in-order", pinned_memory_is_copied_in_order},
     {"interleaved-views-do-not-overlap", interleaved_views_do_not_overlap},
     {"refuses-an-out-of-the-wrong-length", refuses_an_out_of_the_wrong_length},
     {"refuses-an-out-grad-of-the-wrong-length", refuses_an_out_grad_of_the_wrong_length},
@@ -298,6 +358,7 @@ static const struct runtime_check checks[] = {
 
 static void run_check(struct trial *trial, const struct planned_case *planned)
 {
+    trial_need_dtype(trial, XG_FLOAT32);
     checks[planned->number].run(trial);
 }
 

@@ -62,8 +62,7 @@ static struct array generate_convertible(struct generator *gen, xg_dtype source,
 static void generate_copy(struct generator *gen)
 {
     xg_dtype target = gen->test.dtype, source = 1 + next_variant(gen, VARIANTS);
-    if (!xg_is_dtype(source) || !is_convertible(source, target) ||
-        !xg_supports(gen->trial->context, XG_OP_COPY, source))
+    if (!xg_is_dtype(source) || !is_convertible(source, target) || !trial_has_dtype(gen->trial, source))
         source = target;
     struct shape shape = generate_narrower(gen, 0.2);
     gen->some_on_host |= random_chance(gen->random, 0.3);
@@ -96,6 +95,7 @@ static const struct worked_case worked[] = {
     {"floats-saturate", BIT(XG_INT64),
      .operands = {"float32 [3] 0x1p63 -0x1p64 nan", "[3] 0x7fffffffffffffff -0x1p63 0"}},
     {"bool-is-not-zero", BIT(XG_BOOL), .operands = {"float32 [4] 0.25 -0 nan 256", "[4] 1 0 1 1"}},
+    {"a-host-scalar-fills", XG_EVERY_DTYPE, .operands = {"host 1", "[37] 1"}},
     {"a-real-has-no-imaginary-part", BIT(XG_COMPLEX64), .operands = {"int16 [2] 3 -4", "[2] 3 0 -4 0"}},
     {0},
 };

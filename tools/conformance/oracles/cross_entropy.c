@@ -75,8 +75,8 @@ static struct shape generate_inputs(struct generator *gen)
         attributes->flags |= XG_LOSS_IGNORE;
     double ignored = attributes->flags & XG_LOSS_IGNORE ? RANDOM_PICK(gen->random, shares_ignored) : 0;
     struct shape shape = shape_reduce(&gen->shape, gen->axis, random_chance(gen->random, 0.3));
-    struct array labels =
-        array_create(gen->trial, random_chance(gen->random, 0.6) ? XG_INT64 : XG_INT32, &shape);
+    bool narrow = !random_chance(gen->random, 0.6) && trial_has_dtype(gen->trial, XG_INT32);
+    struct array labels = array_create(gen->trial, narrow ? XG_INT32 : XG_INT64, &shape);
     for (int64_t i = 0; i < labels.count; i++) {
         int64_t label = attributes->ignore;
         if (classes > 0 && !random_chance(gen->random, ignored)) {

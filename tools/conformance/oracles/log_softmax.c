@@ -103,6 +103,7 @@ static void expect_log_softmax_grad(struct trial *trial, const struct test_case 
 /* clang-format off */
 static const struct worked_case worked_grad[] = {
     {"a-scalar-has-none", FLOATS, .operands = {"0", "7", "0"}},
+    {"the-sum-does-not-drift", F32 | F64, .operands = {"[8192] 0", "[8192] 0.1", "[8192] -819.1"}, .rounded = true},
     {"a-masked-class-keeps-its-own", FLOATS, .operands = {"[2] 0 -inf", "[2] 4 8", "[2] -8 8"}},
     {0},
 };

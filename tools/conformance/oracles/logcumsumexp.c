@@ -92,6 +92,7 @@ static const struct worked_case worked[] = {
      .operands = {"[4] -inf -inf 1 0", "[4] -inf -inf 1 1.3132616875182228341"}, .rounded = true},
     {"infinities-do-not-cancel", FLOATS, .operands = {"[4] inf inf -inf 2", "[4] inf"}},
     {"nan-spreads-forward", FLOATS, .operands = {"[4] 0 nan inf 2", "[4] 0 nan nan nan"}},
+    {"the-sums-do-not-drift", F32 | F64, .operands = {"[8192] 0 -2", "[8192]"}},
     {"exclusive-starts-from-nothing", FLOATS, {"[1] 3", "[1] -inf"},
      .attributes = {.flags = XG_SCAN_EXCLUSIVE}},
     {"exclusive-and-reverse", FLOATS, {"[3] 9 0 0", "[3] 0.69314718055994530942 0 -inf"},

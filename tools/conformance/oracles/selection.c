@@ -150,6 +150,9 @@ static const struct worked_case worked_grad[] = {
      .operands = {"[2, 3] {1, 2} 0 1 1 1 1 0", "[4] 1 2 3 4", "[2, 3] {1, 2} 0 1 2 3 4 0"}},
     {"x-is-smaller-than-the-mask", REALS, .operands = {"[3, 2] 1 1 0 1 1 0", "[4] 1 2 4 8", "[2] 9 6"}},
     {"any-byte-is-true", REALS, .operands = {"[6] 128 0 2 255 0 1", "[4] 1 2 3 4", "[6] 1 0 2 3 0 4"}},
+    {"each-part-goes-back", COMPLEXES, .operands = {"[3] 1 0 1", "[2] 1 2 3 4", "[3] 1 2 0 0 3 4"}},
+    {"each-bool-goes-back", BIT(XG_BOOL), .operands = {"[4] 1 0 1 1", "[3] 0 1 1", "[4] 0 0 1 1"}},
+    {"one-gradient-for-all", REALS, .operands = {"[3] 1 0 1", "[2] {0} 5", "[3] 5 0 5"}},
     {"nothing-selected-gives-zeros", XG_EVERY_DTYPE, .operands = {"[3] 0", "[0]", "[3] 0"}},
     {"the-dropped-get-zero", REALS, .operands = {"[4] 1 0 1 1", "[2] 5 6", "[4] 5 0 6 0", "3"}},
     {"no-output-is-no-work", F32, .operands = {"[2] 1 0", "[1] 5"}},
@@ -245,6 +248,7 @@ static void expect_scatter_grad(struct trial *trial, const struct test_case *tes
 
 /* clang-format off */
 static const struct worked_case worked_scatter_grad[] = {
+    {"the-count-ignores-the-capacity", XG_EVERY_DTYPE, .operands = {"[3] 1", "[3] 1", "[3] 0", "[2] 1", "3"}},
     {"each-element-goes-one-way", FLOATS,
      .operands = {"[4] 1 0 1 0", "[4] nan 2 3 inf", "[4] 0 2 0 inf", "[2] nan 3", "2"}},
     {0},

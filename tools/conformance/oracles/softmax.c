@@ -43,6 +43,8 @@ static void expect_softmax(struct trial *trial, const struct test_case *test, st
 /* clang-format off */
 static const struct worked_case worked[] = {
     {"the-denominator-does-not-stall", F16 | BF16, .operands = {"[4096] 0", "[4096] 0x1p-12"}},
+    {"the-denominator-does-not-drift", F32 | F64,
+     .operands = {"[8192] 0 -2", "[8192]"}},
     {"small-values-are-not-clamped", BF16 | F32 | F64,
      .operands = {"[3] -80 -inf 0", "[3] 1.8048513878454151723e-35 0 1"}, .rounded = true},
     {"a-common-offset-cancels", FLOATS, .operands = {"[4] -1024", "[4] 0.25"}},
@@ -113,6 +115,7 @@ static void expect_softmax_grad(struct trial *trial, const struct test_case *tes
 /* clang-format off */
 static const struct worked_case worked_grad[] = {
     {"a-scalar-has-none", FLOATS, .operands = {"1", "7", "0"}},
+    {"the-sum-does-not-drift", F32 | F64, .operands = {"[8192] 0x1p-13", "[8192] 0.1", "[8192] 0"}, .rounded = true},
     {"two-classes", FLOATS, .operands = {"[2] 0.25 0.75", "[2] 4 8", "[2] -0.75 0.75"}},
     {0},
 };
