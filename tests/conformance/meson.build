@@ -36,12 +36,13 @@ foreach isa : ['portable'] + {'x86_64': ['avx2', 'avx512'], 'aarch64': ['neon']}
   test('longer conformance with ' + isa, test_conformance, args: ['cpu', 'standard', isa], suite: 'slow', kwargs: settings)
 endforeach
 
-# The command runs the rest of the suite on the stand-in, but can't call its kernels directly.
+# The command runs the rest of the suite on the stand-in, but can't call its kernels directly. A stand-in
+# that has been built must have a device.
 if 'cuda' in stand_ins
   test(
     'cuda stand-in, primitives and fused kernels',
-    test_conformance,
-    args: ['cuda', 'primitives'],
+    find_program('env'),
+    args: ['CROSSGRAD_TEST_DEVICES=cuda', test_conformance, 'cuda', 'primitives'],
     env: stand_ins['cuda']['env'],
     depends: stand_ins['cuda']['whole'],
     suite: 'stand-ins',
