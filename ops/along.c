@@ -123,11 +123,12 @@ static void launch_on_copies(xg_frame *frame, const xg_request *request, int out
 void xg_launch_along(xg_frame *frame, xg_request *request)
 {
     int output = 31 - __builtin_clz(request->outputs);
-    /* Kernels never accumulate. The sum is taken in the compute dtype, so that it is rounded only once. */
-    bool widen =
-        request->tensors[output]->flags & XG_TENSOR_ACCUMULATE || xg_lacks_wide_kernel(frame, request);
-    if (widen || !launch_if_one_axis(frame, request))
-        launch_on_copies(frame, request, output, widen);
+    /* Only the host's kernels accumulate. A sum outside the kernel is taken in the compute dtype, so that
+     * it is rounded only once. */
+    bool adds = request->tensors[output]->flags & XG_TENSOR_ACCUMULATE;
+    bool lacks_kernel = xg_lacks_wide_kernel(frame, request);
+    if (lacks_kernel || (adds && !frame->context->device->host) || !launch_if_one_axis(frame, request))
+        launch_on_copies(frame, request, output, adds || lacks_kernel);
 }
 
 xg_value *xg_slices(xg_scope *s, xg_value *x, int axis)

@@ -7,6 +7,7 @@
 #include "backends/cpu/primitives/primitives.h"
 #include "backends/cpu/scaling/scaling.h"
 #include "backends/cpu/slices/slices.h"
+#include "backends/cpu/strided/boxes.h"
 #include "backends/cpu/threads/pool.h"
 #include "include/internal/backends.h"
 #include "include/internal/platform.h"
@@ -14,20 +15,25 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+static xg_status map_in_boxes(const xg_cpu *cpu, const xg_call *call)
+{
+    return xg_cpu_run_elementwise(cpu, call, 3, xg_cpu_map);
+}
+
 /* These ops have a function each. Those of the slice engine are in kernels/ops/list.h. */
 #define OPS(X)                                                                                             \
     X(XG_OP_COPY, XG_EVERY_DTYPE, xg_cpu_copy)                                                             \
-    X(XG_OP_MAP, XG_EVERY_DTYPE, xg_cpu_map)                                                               \
+    X(XG_OP_MAP, XG_EVERY_DTYPE, map_in_boxes)                                                             \
     X(XG_OP_REDUCE, XG_COMPUTE_DTYPES, xg_cpu_reduce)                                                      \
     X(XG_OP_SCAN, XG_COMPUTE_DTYPES, xg_cpu_scan)                                                          \
     X(XG_OP_GATHER, XG_EVERY_DTYPE, xg_cpu_gather)                                                         \
     X(XG_OP_SCATTER, XG_EVERY_DTYPE, xg_cpu_scatter)                                                       \
     X(XG_OP_MASKED_FILL, XG_EVERY_DTYPE, xg_cpu_masked_fill)                                               \
     X(XG_OP_MASKED_FILL_GRAD, XG_EVERY_DTYPE, xg_cpu_masked_fill_grad)                                     \
-    X(XG_OP_MASKED_SELECT, XG_EVERY_DTYPE, xg_cpu_masked_select)                                           \
-    X(XG_OP_MASKED_SELECT_GRAD, XG_EVERY_DTYPE, xg_cpu_masked_select_grad)                                 \
-    X(XG_OP_MASKED_SCATTER, XG_EVERY_DTYPE, xg_cpu_masked_scatter)                                         \
-    X(XG_OP_MASKED_SCATTER_GRAD, XG_EVERY_DTYPE, xg_cpu_masked_select)                                     \
+    X(XG_OP_MASKED_SELECT, XG_EVERY_DTYPE, xg_cpu_select_in_boxes)                                         \
+    X(XG_OP_MASKED_SELECT_GRAD, XG_EVERY_DTYPE, xg_cpu_select_in_boxes)                                    \
+    X(XG_OP_MASKED_SCATTER, XG_EVERY_DTYPE, xg_cpu_select_in_boxes)                                        \
+    X(XG_OP_MASKED_SCATTER_GRAD, XG_EVERY_DTYPE, xg_cpu_select_in_boxes)                                   \
     X(XG_OP_TOTAL_NORM, XG_FLOAT_DTYPES, xg_cpu_total_norm)                                                \
     X(XG_OP_CLIP_BY_NORM, XG_FLOAT_DTYPES, xg_cpu_clip_by_norm)                                            \
     X(XG_OP_SCALE_ADD, XG_FLOAT_DTYPES, xg_cpu_scale_add)

@@ -38,10 +38,22 @@ typedef struct matrix {
     int64_t row_step, step;
 } matrix;
 
+/* Returns the part of `m` whose first element is [row, column]. */
+static inline matrix starting_at(matrix m, int64_t row, int64_t column)
+{
+    return (matrix){m.data + row * m.row_step + column * m.step, m.row_step, m.step};
+}
+
 /* Prefetches `offset` bytes past `address`. The sum is taken as an integer, so it may point anywhere. */
 INLINE void prefetch(const void *address, int64_t offset)
 {
     __builtin_prefetch((const void *)((uintptr_t)address + (uintptr_t)offset));
+}
+
+/* This is prefetch for the second-level cache. */
+INLINE void prefetch_far(const void *address, int64_t offset)
+{
+    __builtin_prefetch((const void *)((uintptr_t)address + (uintptr_t)offset), 0, 2);
 }
 
 /* Returns the bytes from `address` to the next boundary between cache lines, or 0 if it is on one. */

@@ -24,6 +24,19 @@ static inline xg_status allocate_scratch(const xg_call *call, int64_t bytes, cha
     return status;
 }
 
+/* Returns the most scratch memory that all the workers together may take beside an operand of `bytes`. It
+ * is a sixteenth, less the eighth of that which the context's cache may add in rounding. */
+static inline int64_t scratch_limit(int64_t bytes)
+{
+    return bytes / 18;
+}
+
+/* Leaves `cpu` as many threads as can have `each` of `bytes` of scratch memory, but at least one. */
+static inline void limit_workers(xg_cpu *cpu, int64_t bytes, int64_t each)
+{
+    cpu->threads = (int)max(1, min(cpu->threads, bytes / each));
+}
+
 /* Fills in the `record` of a mistake that the data showed, unless it holds an earlier one. */
 static inline void record_error(const xg_operand *record, xg_op op, int64_t found, int64_t allowed)
 {

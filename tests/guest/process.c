@@ -293,11 +293,32 @@ START_TEST(a_decimal_comma_changes_nothing)
 }
 END_TEST
 
+/* Operands that disagree on the inner axis get buffers on the stack, and sums and selections add theirs. */
+static bool work_across_layouts(void)
+{
+    static float x[300 * 400], y[300 * 400], total;
+    static bool flags[300 * 400] = {true};
+    int64_t selected;
+    xg_tensor across = xg_host_tensor(x, XG_FLOAT32, SHAPE(400, 300)),
+              out = xg_host_tensor(y, XG_FLOAT32, SHAPE(300, 400));
+    xg_tensor mask = xg_host_tensor(flags, XG_BOOL, SHAPE(300, 400)),
+              sum = xg_host_tensor(&total, XG_FLOAT32, 0, NULL);
+    xg_tensor count = xg_host_tensor(&selected, XG_INT64, 0, NULL);
+    across = xg_tensor_permute(&across, (int[]){1, 0});
+    xg_tensor added = out;
+    added.flags = XG_TENSOR_ACCUMULATE;
+    return xg_masked_fill_grad(context, &mask, &across, &added, &sum) == XG_OK &&
+           xg_masked_select(context, &across, &mask, &out, &count) == XG_OK &&
+           xg_masked_scatter(context, &across, &mask, &across, &out, &count) == XG_OK &&
+           xg_p_norm_grad(context, &across, NULL, &sum, 1.5, XG_ALL_AXES, &added) == XG_OK &&
+           xg_logcumsumexp_grad(context, &across, &across, 1, 0, &added) == XG_OK;
+}
+
 static void *work_on_a_small_stack(void *kernels)
 {
     xg_context_options options = {sizeof options, "cpu", .threads = 1,
                                   .kernels = *(xg_kernel_choice *)kernels};
-    if (xg_context_create(&options, &context) == XG_OK)
+    if (xg_context_create(&options, &context) == XG_OK && work_across_layouts())
         expected = workload_digest(context, MANY_ROWS);
     return NULL;
 }

@@ -5,10 +5,10 @@
 
 #include <math.h>
 
-enum { MAX_ELEMENTS = 1500000 };
+enum { MAX_ELEMENTS = 2400000 };
 
 /* Ops work along the middle axis. These are long rows, and columns whose last vector is incomplete. */
-static const int64_t SHAPES[][3] = {{149, 10007, 1}, {1, 301, 4981}};
+static const int64_t SHAPES[][3] = {{341, 7001, 1}, {1, 301, 4981}};
 
 static double x[MAX_ELEMENTS], g[MAX_ELEMENTS], results[2][MAX_ELEMENTS];
 

@@ -6,6 +6,7 @@
 #include "backends/cpu/kernels/moves.h"
 #include "backends/cpu/kernels/scale_add.h"
 #include "backends/cpu/kernels/sums.h"
+#include "backends/cpu/kernels/transpose.h"
 
 extern const xg_cpu_slice_kernels SLICE_KERNELS(float16), SLICE_KERNELS(bfloat16), SLICE_KERNELS(float32),
     SLICE_KERNELS(float64);
@@ -16,6 +17,7 @@ const xg_cpu_kernels XG_ISA_KERNELS = {
     .vector_bytes = VECTOR_BYTES,
     .copy_nontemporal = copy_nontemporal,
     .store_fence = vector_store_fence,
+    .transpose = transpose,
     .widen = widen,
     .narrow = narrow,
     .add = add,

@@ -73,6 +73,11 @@ typedef struct xg_cpu_kernels {
     void (*copy_nontemporal)(char *to, const char *from, int64_t lines, int64_t ahead);
     void (*store_fence)(void);
 
+    /* Copies a matrix whose rows are dense in `to`, and whose columns are dense in `from`. One side must be
+     * at least a vector long. If the other is shorter than a vec16, each of its runs is read or written as
+     * a whole vec16, and the writes go in rising order. */
+    void (*transpose)(matrix to, matrix from, int64_t rows, int64_t columns, int width);
+
     /* These convert `count` elements from the 16-bit float `dtype` to float32, and back. */
     void (*widen)(char *to, const char *from, int64_t count, xg_dtype dtype);
     void (*narrow)(char *to, const char *from, int64_t count, xg_dtype dtype);

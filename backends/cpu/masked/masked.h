@@ -13,4 +13,8 @@ xg_status xg_cpu_sum_masked(const xg_cpu *cpu, const xg_call *call, const xg_ope
                             const xg_operand *out_grad, const xg_operand *x_grad,
                             const xg_operand *value_grad);
 
+/* These two run the ops above, in boxes if the call needs them: the first masked_fill_grad with a
+ * value_grad, and the second masked_select, masked_scatter and their gradients. */
+xg_cpu_op xg_cpu_sum_in_boxes, xg_cpu_select_in_boxes;
+
 #endif

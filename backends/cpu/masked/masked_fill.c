@@ -1,6 +1,7 @@
 /* masked_fill, and its gradient when there is no value_grad to sum. Both choose between two operands. */
 #include "backends/cpu/masked/masked.h"
 #include "backends/cpu/strided/blocks.h"
+#include "backends/cpu/strided/boxes.h"
 #include "backends/cpu/threads/share.h"
 
 typedef struct blend_job {
@@ -87,18 +88,28 @@ static xg_status fill(const xg_cpu *cpu, const xg_call *call, const xg_operand *
     return XG_OK;
 }
 
-xg_status xg_cpu_masked_fill(const xg_cpu *cpu, const xg_call *call)
+static xg_status fill_forward(const xg_cpu *cpu, const xg_call *call)
 {
     const xg_operand *operands = call->operands;
     return fill(cpu, call, &operands[0], &operands[1], &operands[2], &operands[3], false);
 }
 
-xg_status xg_cpu_masked_fill_grad(const xg_cpu *cpu, const xg_call *call)
+xg_status xg_cpu_masked_fill(const xg_cpu *cpu, const xg_call *call)
 {
-    const xg_operand *mask = &call->operands[0], *out_grad = &call->operands[1];
-    const xg_operand *x_grad = &call->operands[2], *value_grad = &call->operands[3];
-    if (value_grad->data)
-        return xg_cpu_sum_masked(cpu, call, mask, out_grad, x_grad, value_grad);
+    return xg_cpu_run_elementwise(cpu, call, 3, fill_forward);
+}
+
+static xg_status fill_with_zeros(const xg_cpu *cpu, const xg_call *call)
+{
+    const xg_operand *mask = &call->operands[0], *out_grad = &call->operands[1],
+                     *x_grad = &call->operands[2];
     xg_operand zero = {.data = (void *)xg_cpu_zeros, .dtype = x_grad->dtype, .width = x_grad->width};
     return fill(cpu, call, out_grad, mask, &zero, x_grad, call->flags & XG_CALL_INVERT_MASK);
+}
+
+xg_status xg_cpu_masked_fill_grad(const xg_cpu *cpu, const xg_call *call)
+{
+    if (call->operands[3].data)
+        return xg_cpu_sum_in_boxes(cpu, call);
+    return xg_cpu_run_elementwise(cpu, call, 2, fill_with_zeros);
 }

@@ -91,8 +91,8 @@ static void count_chunk(void *argument, int64_t chunk, int worker)
     int64_t count = elements_of_chunk(s, chunk);
     reader mask;
     reader_start(&mask, &s->mask, chunk * s->chunk);
-    s->starts[chunk + 1] = has_repeating_rows(&s->mask) ? xg_cpu_count_rows(&mask.cursor, count)
-                                                        : count_elements(s, &mask, count);
+    s->starts[chunk + 1] =
+        s->mask.steps[0] == 0 ? xg_cpu_count_rows(&mask.cursor, count) : count_elements(s, &mask, count);
 }
 
 void xg_cpu_count_first_wave(const xg_cpu *cpu, selection *s)

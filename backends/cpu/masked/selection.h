@@ -18,6 +18,10 @@
  * of any block as bits. */
 enum { CHUNKS_ON_STACK = 64, BLOCK_WORDS = BLOCK_BYTES / MASK_WORD };
 
+/* A mask is sparse if it selects less than one in this many elements of an x that is dense, or that is not.
+ * Picking those one by one is then faster than reading all. */
+enum { SPARSE_IF_DENSE = 64, SPARSE_IF_STRIDED = 8 };
+
 typedef struct selection {
     const xg_cpu_kernels *kernels;
     layout mask;

@@ -1,5 +1,6 @@
 /* scale_add, on the strided engine. */
 #include "backends/cpu/scaling/scaling.h"
+#include "backends/cpu/strided/boxes.h"
 #include "backends/cpu/threads/share.h"
 
 void xg_cpu_scale_range(const scaling_job *job, int64_t position, int64_t count)
@@ -37,7 +38,7 @@ static void scale_chunk(void *argument, int64_t chunk, int worker)
     xg_cpu_scale_range(job, chunk * size, min(size, job->count - chunk * size));
 }
 
-xg_status xg_cpu_scale_add(const xg_cpu *cpu, const xg_call *call)
+static xg_status scale_add(const xg_cpu *cpu, const xg_call *call)
 {
     const xg_operand *x = &call->operands[0], *y = &call->operands[1], *out = &call->operands[2];
     axis_order order = {0};
@@ -49,4 +50,9 @@ xg_status xg_cpu_scale_add(const xg_cpu *cpu, const xg_call *call)
     output_prepare(&job.out, cpu, out, job.count, job.x.data == job.out.layout.data ? &job.x : &job.y);
     run_chunks(cpu, divide_up(job.count, elements_in(CHUNK_BYTES, out->width)), scale_chunk, &job);
     return XG_OK;
+}
+
+xg_status xg_cpu_scale_add(const xg_cpu *cpu, const xg_call *call)
+{
+    return xg_cpu_run_elementwise(cpu, call, 2, scale_add);
 }

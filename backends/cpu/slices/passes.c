@@ -172,7 +172,6 @@ static xg_status run_in_segments(const xg_cpu *cpu, passes_job *job)
     bool stays_in_cache = t->geometry != COLUMNS || t->panel_slices * t->length * t->width <= CHUNK_BYTES;
     /* With four chunks or more for each thread, whole panels balance the load well enough. */
     bool by_panels = stays_in_cache && (cpu->threads == 1 || chunks >= INT64_C(4) * cpu->threads);
-    job->partial_bytes = t->segments * t->panel_slices * PARTIAL_ELEMENTS * t->compute_width;
     xg_status status = allocate_scratch(
         job->work->call, (by_panels ? workers_for(cpu, chunks) : t->panels) * job->partial_bytes,
         &job->partials);
@@ -188,17 +187,21 @@ static xg_status run_in_segments(const xg_cpu *cpu, passes_job *job)
 xg_status xg_cpu_run_passes(const xg_cpu *cpu, slice_call *work, tile_pass last_reduce)
 {
     const tiling *t = &work->tiling;
+    passes_job job = {.work = work, .tiling = t, .last_reduce = last_reduce};
+    job.tiles_in_chunk = divide_up(CHUNK_BYTES, t->panel_slices * t->segment_length * t->compute_width);
+    if (t->segments > 1 && last_reduce != WHOLE)
+        job.partial_bytes = t->segments * t->panel_slices * t->partial_bytes;
+    xg_cpu limited = *cpu;
     work->scratch = NULL;
     if (t->scratch_bytes > STACK_SCRATCH_BYTES) {
-        int workers = workers_for(cpu, t->panels * t->segments);
+        limit_workers(&limited, t->scratch_limit - t->panels * job.partial_bytes, t->scratch_bytes);
+        int workers = workers_for(&limited, t->panels * t->segments);
         xg_status status = allocate_scratch(work->call, workers * t->scratch_bytes, &work->scratch);
         if (status != XG_OK)
             return status;
     }
-    passes_job job = {.work = work, .tiling = t, .last_reduce = last_reduce};
-    job.tiles_in_chunk = divide_up(CHUNK_BYTES, t->panel_slices * t->segment_length * t->compute_width);
-    if (t->segments > 1 && last_reduce != WHOLE)
-        return run_in_segments(cpu, &job);
-    share_pass(cpu, &job, WHOLE);
+    if (job.partial_bytes > 0)
+        return run_in_segments(&limited, &job);
+    share_pass(&limited, &job, WHOLE);
     return XG_OK;
 }

@@ -14,6 +14,20 @@ static sliced *next_operand(slice_call *work, operand_role role)
                                  : &work->slice_out;
 }
 
+/* Returns the axis along which an operand with a value for each element is dense, if that operand crosses
+ * the rows. Returns -1 if none does, or if the call has columns. */
+static int crossing_axis_of_rows(const xg_call *call, const operand_role *roles)
+{
+    int own = __builtin_ctz(call->along);
+    for (int i = 0; i < XG_MAX_OPERANDS && roles[i]; i++) {
+        bool has_elements = roles[i] == ELEMENT_IN || roles[i] == ELEMENT_OUT || roles[i] == MASK_IN;
+        int axis = has_elements ? crossing_axis(call, &call->operands[i], own) : -1;
+        if (axis >= 0)
+            return xg_cpu_has_columns(call) ? -1 : axis;
+    }
+    return -1;
+}
+
 /* `others` holds every axis but the op's own. */
 static void slice_operands(slice_call *work, const xg_call *call, const axis_order *others)
 {
@@ -21,12 +35,14 @@ static void slice_operands(slice_call *work, const xg_call *call, const axis_ord
     work->inputs = work->slice_inputs = 0;
     work->out.starts.data = work->slice_out.starts.data = work->mask.starts.data = NULL;
     work->indices.dtype = 0;
+    work->accumulates = false;
     for (int i = 0; i < XG_MAX_OPERANDS && work->op->roles[i]; i++) {
         const xg_operand *operand = &call->operands[i];
         sliced *s = next_operand(work, work->op->roles[i]);
         layout_of_operand(&s->starts, call, operand, others);
         s->step = operand->strides[axis] * operand->width;
         s->dtype = operand->dtype;
+        work->accumulates |= operand->flags & XG_OPERAND_ACCUMULATE;
         if (call->flags & work->op->reverse_flag) {
             s->starts.data += (call->extents[axis] - 1) * s->step;
             s->step = -s->step;
@@ -61,7 +77,12 @@ xg_status xg_cpu_run_slices(const xg_cpu *cpu, const xg_call *call, double const
     work.op = cpu->kernels->slices[call->dtype]->ops[call->op];
     tile_pass last_reduce = work.op->last_reduce(call);
     axis_order others = {0};
-    int64_t slices = append_axes(&others, call, all_axes(call) & ~call->along);
+    /* The order of the slices is free, so those that lie side by side in some operand become neighbours. */
+    int crossing = crossing_axis_of_rows(call, work.op->roles);
+    uint32_t innermost = crossing >= 0 ? 1U << crossing : 0;
+    int64_t slices = append_axes(&others, call, all_axes(call) & ~(call->along | innermost));
+    int64_t crossing_slices = append_axes(&others, call, innermost);
+    slices *= crossing_slices;
     slice_operands(&work, call, &others);
 
     bool converts = is_half(call->dtype) && !holds_for_all(&work, is_not_float32);
@@ -70,17 +91,21 @@ xg_status xg_cpu_run_slices(const xg_cpu *cpu, const xg_call *call, double const
     work.is_large = slices * length >= elements_in(cpu->large_bytes, width_of(dtype));
     /* In place, non-temporal stores would only evict lines that have just been read. */
     work.nontemporal = work.is_large && has_element_output(&work) && work.out.dtype == dtype &&
-                       work.inputs > 0 && work.out.starts.data != work.in[work.inputs - 1].starts.data;
-    xg_cpu_plan_tiles(&work.tiling, cpu, call, slices,
-                      (tile_use){.dtype = dtype,
-                                 .inputs = work.inputs,
-                                 .has_mask = work.mask.starts.data,
-                                 .scratch_vectors = work.op->scratch_vectors,
-                                 .reduces = last_reduce != WHOLE,
-                                 .revisits = last_reduce != WHOLE && has_element_output(&work),
-                                 .nontemporal = work.nontemporal,
-                                 .dense_rows = !converts && holds_for_all(&work, has_dense_rows),
-                                 .dense_columns = !converts && holds_for_all(&work, has_dense_columns)});
+                       !work.accumulates && work.out.starts.data != work.in[work.inputs - 1].starts.data;
+    xg_cpu_plan_tiles(
+        &work.tiling, cpu, call, slices,
+        (tile_use){.dtype = dtype,
+                   .inputs = work.inputs + work.accumulates,
+                   .has_mask = work.mask.starts.data,
+                   .spares_transposes = work.op->spares_transposes,
+                   .scratch_vectors = work.op->scratch_vectors,
+                   .partials = work.op->has_second_partials && work.op->has_second_partials(call) ? 2 : 1,
+                   .reduces = last_reduce != WHOLE,
+                   .revisits = last_reduce != WHOLE && has_element_output(&work),
+                   .nontemporal = work.nontemporal,
+                   .crossing_slices = crossing_slices,
+                   .dense_rows = !converts && holds_for_all(&work, has_dense_rows),
+                   .dense_columns = !converts && holds_for_all(&work, has_dense_columns)});
     /* Short rows are widened as they are transposed, so they go to the kernel of the compute dtype. */
     if (converts || work.tiling.geometry == SHORT_ROWS)
         work.op = cpu->kernels->slices[work.tiling.compute_dtype]->ops[call->op];

@@ -19,6 +19,8 @@
  *
  *     | buffer of input 0 | buffer of the last input, and of the output | the mask's | scratch vectors |
  *
+ * An output that accumulates is loaded as the last input, and the kernel adds to it.
+ *
  * If some operands are float32 and others have 16 bits, the kernel is that of float32, and the others are
  * converted in their buffers.
  *

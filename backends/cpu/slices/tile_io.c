@@ -75,7 +75,7 @@ static void store_block(tile_io *io, matrix block, matrix memory, int64_t slices
         count *= runs, runs = 1;
     int64_t bytes = count * width;
     if (!io->nontemporal || memory.step != width || bytes < LINE_BYTES) {
-        xg_cpu_move_matrix(memory, block, runs, count, width);
+        xg_cpu_move_tile(t->kernels, memory, block, runs, count, width);
         return;
     }
     for (int64_t i = 0; i < runs; i++, block.data += block.row_step, memory.data += memory.row_step) {
@@ -128,7 +128,8 @@ static void transfer(tile_io *io, const sliced *operand, const region *r, matrix
             convert_block(io, block, slices_at(operand, r, &start), slices, r->length, operand->dtype,
                           loads);
         else if (loads)
-            xg_cpu_move_matrix(block, slices_at(operand, r, &start), slices, r->length, width);
+            xg_cpu_move_tile(io->tiling->kernels, block, slices_at(operand, r, &start), slices, r->length,
+                             width);
         else
             store_block(io, block, slices_at(operand, r, &start), slices, r->length, width);
         block.data += slices * block.row_step;
@@ -201,6 +202,10 @@ void xg_cpu_open_output(tile_io *io, xg_cpu_tile *tile, char *buffer, const slic
                         const region *r)
 {
     const tiling *t = io->tiling;
+    if (tile->accumulates) {
+        io->in_place = xg_cpu_load_tile(io, &tile->out, buffer, operand, r);
+        return;
+    }
     int width = operand->starts.width;
     io->in_place =
         (!io->nontemporal || has_columns_in_place(t)) && find_in_place(&tile->out, t, operand, r);

@@ -52,7 +52,8 @@ bool xg_cpu_load_tile(tile_io *io, matrix *tile, char *buffer, const sliced *ope
 void xg_cpu_load_mask(tile_io *io, matrix *tile, char *buffer, const sliced *operand, const region *r);
 
 /* Call these before and after a kernel that writes region `r` of an output. The first points tile->out at
- * the operand's memory or at `buffer`. The second stores whatever the kernel left in the buffer. */
+ * the operand's memory or at `buffer`, which it loads if the tile accumulates. The second stores whatever
+ * the kernel left in the buffer. */
 void xg_cpu_open_output(tile_io *io, xg_cpu_tile *tile, char *buffer, const sliced *operand,
                         const region *r);
 void xg_cpu_close_output(tile_io *io, const xg_cpu_tile *tile, const sliced *operand, const region *r);

@@ -78,7 +78,7 @@ static void load_elements(tile_worker *w, xg_cpu_tile *tile, const region *r, in
     }
     tile->mask.data = NULL;
     if (work->mask.starts.data)
-        xg_cpu_load_mask(&w->io, &tile->mask, w->scratch + work->inputs * t->buffer_bytes, &work->mask, r);
+        xg_cpu_load_mask(&w->io, &tile->mask, w->scratch + t->buffers * t->buffer_bytes, &work->mask, r);
     if (t->geometry == SHORT_ROWS && work->is_large)
         prefetch_later_rows(tile, work, r);
 }
@@ -165,7 +165,7 @@ void xg_cpu_run_tile(tile_worker *w, int64_t panel, int64_t segment, tile_pass p
     tile.segment = segment;
     tile.start = r.start;
     tile.constant = work->constant;
-    tile.scratch = w->scratch + work->inputs * t->buffer_bytes + t->mask_bytes;
+    tile.scratch = w->scratch + t->buffers * t->buffer_bytes + t->mask_bytes;
     tile.indices = load_indices(w, &r);
     load_elements(w, &tile, &r, panel, pass);
     for (int i = 0; i < work->slice_inputs; i++)
@@ -175,11 +175,11 @@ void xg_cpu_run_tile(tile_worker *w, int64_t panel, int64_t segment, tile_pass p
     bool stores_elements = has_results && has_element_output(work);
     tile.out = (matrix){w->scratch, 0, 0};
     tile.slice_out = work->slice_out.starts.data ? w->slice_out : NULL;
+    tile.accumulates = work->accumulates;
     tile.pending = NULL;
     tile.step_target.data = NULL;
     if (stores_elements)
-        xg_cpu_open_output(&w->io, &tile, w->scratch + (work->inputs - 1) * t->buffer_bytes, &work->out,
-                           &r);
+        xg_cpu_open_output(&w->io, &tile, w->scratch + (t->buffers - 1) * t->buffer_bytes, &work->out, &r);
     work->op->run(&tile, pass);
     if (stores_elements)
         xg_cpu_close_output(&w->io, &tile, &work->out, &r);

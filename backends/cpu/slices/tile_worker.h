@@ -16,6 +16,7 @@ typedef struct slice_call {
     sliced in[MAX_ELEMENT_INPUTS], out, slice_in[MAX_SLICE_INPUTS], slice_out, mask, indices;
     int inputs, slice_inputs;
 
+    bool accumulates; /* the results are added to `out` */
     bool is_large;    /* an operand is too large for the cache */
     bool nontemporal; /* `out` is written with non-temporal stores */
     char *scratch;    /* tiling.scratch_bytes for each worker, or NULL if they fit on the stack */

@@ -6,14 +6,19 @@
 #include "backends/cpu/slices/tiling.h"
 
 enum {
-    /* Fewer slices side by side would waste most lanes, and are treated as rows. */
-    MIN_COLUMNS = 4,
+    /* Fewer slices side by side would waste most lanes, and are treated as rows. Short rows cost more
+     * than long ones, and so have the lower limit. */
+    MIN_SHORT_COLUMNS = 4,
+    MIN_LONG_COLUMNS = 16,
     /* A segment of a long row has this much in compute_t, or twice as much if the kernel needs at most one
      * scratch vector. It then stays in the first-level cache between the kernel's loops. */
     ROW_SEGMENT_BYTES = 8192,
     /* A tile of dense rows has this much of each operand, with non-temporal stores and without. */
     NONTEMPORAL_TILE_BYTES = 16 << 10,
     UNBUFFERED_TILE_BYTES = 32 << 10,
+    /* A tile that is transposed from short lines has about this much, so as to stay in the first-level
+       cache. */
+    CROSSING_TILE_BYTES = 16 << 10,
     /* The inputs and scratch vectors of a tile of columns should stay in a core's second-level cache. */
     COLUMN_TILE_BYTES = 384 << 10,
     /* Memory delivers runs of 256 bytes at nearly full speed, and runs of 128 at half. */
@@ -21,24 +26,40 @@ enum {
     MIN_RUN_BYTES = 128,
     /* A line with less data is not tiled alone, since the overhead of its tiles would dominate. */
     MIN_LINE_BYTES = 512,
-    /* A segment of columns is at least this long, which keeps the partials within a sixteenth of the
-     * data. */
-    COLUMN_SEGMENT = 128,
-    /* To keep slices whole, a worker may take up to 1/SCRATCH_FRACTION of an operand, but no more than
-     * MAX_SCRATCH_BYTES. */
+    /* A segment is at least this long, to pay for combining its partials. */
+    MIN_SEGMENT = 128,
+    /* The partials of a segment are at most 1/PARTIALS_FRACTION of its data. They keep within the limit on
+     * scratch memory even if half the lanes are empty. */
+    PARTIALS_FRACTION = 40,
+    /* To keep slices whole, a worker may take as much scratch memory as leaves the same for MIN_WORKERS,
+     * but no more than MAX_SCRATCH_BYTES. */
     MAX_SCRATCH_BYTES = 1280 << 10,
-    SCRATCH_FRACTION = 64,
-    /* Each buffer has this much extra room, for a last segment that takes in a remainder. */
+    MIN_WORKERS = 8,
+    /* Each buffer has this much extra room, for a vector that overlaps its end. */
     SLACK_BYTES = 2 * LINE_BYTES
 };
 
-static geometry geometry_of(const tiling *t, const xg_call *call)
+bool xg_cpu_has_columns(const xg_call *call)
 {
     int last = call->rank - 1;
-    if (!(call->along >> last & 1) && call->extents[last] >= MIN_COLUMNS)
+    bool is_long = call->extents[__builtin_ctz(call->along)] > MAX_SHORT_ROW;
+    return !(call->along >> last & 1) &&
+           call->extents[last] >= (is_long ? MIN_LONG_COLUMNS : MIN_SHORT_COLUMNS);
+}
+
+static geometry geometry_of(const tiling *t, const xg_call *call, tile_use use)
+{
+    if (xg_cpu_has_columns(call))
         return COLUMNS;
-    bool is_long = t->length > MAX_SHORT_ROW || (t->length >= t->lanes && t->slices < t->lanes);
+    bool avoids_transposes =
+        t->slices < t->lanes || (use.spares_transposes && use.dense_rows && t->length >= MIN_LONG_COLUMNS);
+    bool is_long = t->length > MAX_SHORT_ROW || (t->length >= t->lanes && avoids_transposes);
     return is_long ? LONG_ROWS : SHORT_ROWS;
+}
+
+static int64_t min_segment(const tiling *t)
+{
+    return max(MIN_SEGMENT, elements_in(PARTIALS_FRACTION * t->partial_bytes, t->width));
 }
 
 /* Returns the size of tile->scratch. A long row is allowed two more steps, for an incomplete vector and
@@ -58,18 +79,43 @@ static int64_t set_shape(tiling *t, tile_use use, int64_t panel_slices, int64_t 
 {
     t->panel_slices = max(1, min(panel_slices, elements_in(SUBTILE_BYTES, t->compute_width)));
     t->segment_length = segment_length;
-    int64_t position_bytes = t->geometry == COLUMNS     ? t->panel_slices * t->width + LINE_BYTES
+    int64_t position_bytes = t->geometry == COLUMNS     ? max_column_step(t->panel_slices, t->width)
                              : t->geometry == LONG_ROWS ? t->panel_slices * t->width
                                                         : t->panel_slices * t->compute_width;
+    /* The last segment of a long row may take in a remainder. */
+    if (t->geometry == LONG_ROWS && segment_length < t->length)
+        segment_length += t->lanes;
     t->buffer_bytes = !needs_buffers ? 0 : (segment_length * position_bytes + SLACK_BYTES) & -LINE_BYTES;
-    int64_t mask_position_bytes = t->panel_slices + (t->geometry == LONG_ROWS ? 0 : LINE_BYTES);
+    int64_t mask_position_bytes =
+        t->geometry == LONG_ROWS ? t->panel_slices : max_column_step(t->panel_slices, 1);
     t->mask_bytes = !use.has_mask ? 0 : (segment_length * mask_position_bytes + SLACK_BYTES) & -LINE_BYTES;
     t->scratch_bytes = use.inputs * t->buffer_bytes + t->mask_bytes + kernel_scratch_bytes(t, use);
     return t->scratch_bytes;
 }
 
-/* Here and below, `budget` is the most scratch memory that a worker may have. */
-static void plan_long_rows(tiling *t, tile_use use, int64_t budget)
+/* An operand that crosses the rows is transposed, and a tile needs enough slices to use whole cache lines
+ * of it. Here and below, `budget` is the most scratch memory that a worker may have. */
+static void shape_crossing_rows(tiling *t, tile_use use, int64_t budget)
+{
+    int64_t line = use.crossing_slices, fewest = min(line, elements_in(LINE_BYTES, t->width));
+    int64_t most = elements_in(GOOD_RUN_BYTES, t->width);
+    /* A panel takes short lines whole. */
+    if (line < most)
+        most = max(1, min(most, elements_in(CROSSING_TILE_BYTES, t->width) / t->length) / line) * line;
+    for (int64_t slices = min(most, t->slices); slices >= fewest && t->length <= budget; slices /= 2)
+        if (set_shape(t, use, slices, t->length, true) <= (use.revisits ? budget : STACK_SCRATCH_BYTES))
+            return;
+    int64_t slices = use.inputs > 1 ? fewest : min(line, elements_in(MIN_RUN_BYTES, t->width));
+    int64_t segment = elements_in(ROW_SEGMENT_BYTES, t->compute_width);
+    while (set_shape(t, use, slices, min(segment, t->length), true) > STACK_SCRATCH_BYTES) {
+        if (segment / 2 >= min_segment(t))
+            segment /= 2;
+        else
+            slices /= 2;
+    }
+}
+
+static void shape_long_rows(tiling *t, tile_use use, int64_t budget)
 {
     int64_t tile_bytes = !use.dense_rows   ? ROW_TILE_BYTES
                          : use.nontemporal ? NONTEMPORAL_TILE_BYTES
@@ -87,6 +133,14 @@ static void plan_long_rows(tiling *t, tile_use use, int64_t budget)
         set_shape(t, use, elements_in(tile_bytes, t->width) / t->length, t->length, needs_buffers);
     else
         set_shape(t, use, 1, min(segment, t->length), needs_buffers);
+}
+
+static void plan_long_rows(tiling *t, tile_use use, int64_t budget)
+{
+    if (use.crossing_slices > 1)
+        shape_crossing_rows(t, use, budget);
+    else
+        shape_long_rows(t, use, budget);
     /* A remainder of less than a vector is added to the segment before it. */
     t->segments = (t->length - t->lanes) / t->segment_length + 1;
     t->panels = divide_up(t->slices, t->panel_slices);
@@ -124,11 +178,12 @@ static void plan_columns(tiling *t, tile_use use, int64_t budget, int64_t side_b
     use.dense_columns &= side_by_side >= t->lanes && side_by_side * t->length * t->width >= MIN_LINE_BYTES;
     t->line = use.dense_columns ? side_by_side : t->slices;
     int64_t segment =
-        max(COLUMN_SEGMENT, elements_in(ROW_SEGMENT_BYTES, t->compute_width) / max(t->slices, t->lanes));
+        max(min_segment(t), elements_in(ROW_SEGMENT_BYTES, t->compute_width) / max(t->slices, t->lanes));
     bool keeps_whole = use.revisits && t->length <= MAX_SCRATCH_BYTES &&
                        fit_columns(t, use, budget, t->length, elements_in(MIN_RUN_BYTES, t->width));
+    /* The partials may take half of the scratch memory. */
     if (!keeps_whole)
-        fit_columns(t, use, budget, min(t->length, segment), t->lanes);
+        fit_columns(t, use, max(budget / 2, STACK_SCRATCH_BYTES), min(t->length, segment), t->lanes);
     t->segments = divide_up(t->length, t->segment_length);
     t->panels = t->slices / t->line * t->panels_in_line;
 }
@@ -141,12 +196,14 @@ void xg_cpu_plan_tiles(tiling *t, const xg_cpu *cpu, const xg_call *call, int64_
     t->width = width_of(use.dtype);
     t->compute_width = width_of(t->compute_dtype);
     t->lanes = (int)elements_in(cpu->kernels->vector_bytes, t->compute_width);
+    t->buffers = use.inputs;
+    t->partial_bytes = (int64_t)use.partials * PARTIAL_ELEMENTS * t->compute_width;
     t->slices = slices;
     t->length = call->extents[__builtin_ctz(call->along)];
-    t->geometry = geometry_of(t, call);
+    t->scratch_limit = scratch_limit(slices * t->length) * t->width;
+    t->geometry = geometry_of(t, call, use);
 
-    int64_t budget =
-        max(STACK_SCRATCH_BYTES, min(slices * t->length / SCRATCH_FRACTION * t->width, MAX_SCRATCH_BYTES));
+    int64_t budget = max(STACK_SCRATCH_BYTES, min(t->scratch_limit / MIN_WORKERS, MAX_SCRATCH_BYTES));
     if (t->geometry == LONG_ROWS) {
         plan_long_rows(t, use, budget);
     } else if (t->geometry == COLUMNS) {

@@ -26,21 +26,31 @@ typedef struct tiling {
     /* For COLUMNS, a line is a run of slices that are side by side. No panel crosses its end. */
     int64_t line, panels_in_line;
     int64_t length, segment_length, segments;
-    int64_t buffer_bytes, mask_bytes; /* of one input's buffer, and of the mask's */
-    int64_t scratch_bytes;            /* of all of a worker's scratch memory */
+    int64_t buffers, buffer_bytes,
+        mask_bytes;        /* the operands' buffers; the size of one, and of the mask's */
+    int64_t scratch_bytes; /* of all of a worker's scratch memory */
+    int64_t partial_bytes; /* for one segment of one slice */
+    int64_t scratch_limit; /* for all the workers together, with the partials */
 } tiling;
 
 /* This tells the planner what the op and its operands need. */
 typedef struct tile_use {
     xg_dtype dtype; /* of a tile's elements */
-    int inputs, scratch_vectors;
-    bool has_mask;
+    int inputs;     /* An output that accumulates counts as one. */
+    int scratch_vectors;
+    int partials; /* for each segment of each slice */
+    bool has_mask, spares_transposes;
     bool reduces;       /* the segments of a slice depend on each other */
     bool revisits;      /* and they are read a second time, for the results */
     bool nontemporal;   /* the output is written with non-temporal stores */
     bool dense_rows;    /* in every operand, slices are dense and evenly spaced */
     bool dense_columns; /* in every operand, neighbouring slices are side by side */
+    /* If an operand is dense across its slices and not along them, this many lie side by side. */
+    int64_t crossing_slices;
 } tile_use;
+
+/* Returns whether the geometry of `call` is COLUMNS. */
+bool xg_cpu_has_columns(const xg_call *call);
 
 /* Fills in `t` for `call`, which has `slices` slices. */
 void xg_cpu_plan_tiles(tiling *t, const xg_cpu *cpu, const xg_call *call, int64_t slices, tile_use use);
@@ -65,6 +75,12 @@ static inline int64_t column_step(int64_t lanes, int width)
 {
     int64_t bytes = lanes * width;
     return bytes % (INT64_C(4) * LINE_BYTES) == 0 ? bytes + LINE_BYTES : bytes;
+}
+
+/* Returns the largest column_step for up to `lanes` columns. */
+static inline int64_t max_column_step(int64_t lanes, int width)
+{
+    return lanes * width + (lanes * width >= INT64_C(4) * LINE_BYTES ? LINE_BYTES : 0);
 }
 
 /* Sets the slices of `r` to those of `panel`. A line's vectors are shared evenly among its panels, so that

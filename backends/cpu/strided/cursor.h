@@ -44,6 +44,18 @@ static inline int64_t append_axes(axis_order *order, const xg_call *call, uint32
     return elements;
 }
 
+/* An operand crosses the axis `inner` if it has gaps along that, and is dense along another. Returns that
+ * other axis, or -1 if the operand does not cross. */
+static inline int crossing_axis(const xg_call *call, const xg_operand *operand, int inner)
+{
+    if (operand->strides[inner] >= -1 && operand->strides[inner] <= 1)
+        return -1;
+    for (int axis = call->rank - 1; axis >= 0; axis--)
+        if (operand->strides[axis] == 1 && call->extents[axis] > 1)
+            return axis;
+    return -1;
+}
+
 /* Returns the address of the operand's first element, or NULL if the operand is absent. */
 static inline char *address_of(const xg_operand *operand)
 {
@@ -163,7 +175,7 @@ static inline int64_t cursor_trim_to_row(const cursor *c, int64_t count, int64_t
 /* Skips the run of elements that equal `value`, but no more than `limit`, and returns how many it skipped.
  * `mask` must have repeating rows. */
 int64_t xg_cpu_skip_run(cursor *mask, bool value, int64_t limit);
-/* Skips `count` elements, and returns how many of them are true. `mask` must have repeating rows. */
+/* Skips `count` elements, and returns how many of them are true. Each row must be one broadcast element. */
 int64_t xg_cpu_count_rows(cursor *mask, int64_t count);
 
 /* These copy the next `count` elements to or from the dense `buffer`, and advance `c` past them. */

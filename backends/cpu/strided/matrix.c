@@ -67,16 +67,29 @@ INLINE void transpose(matrix to, matrix from, int64_t rows, int64_t columns, int
     }
 }
 
+/* Fills gapless rows that are shorter than a vec16 with one element each. A vec16 reaches into the later
+ * rows, so the last go element by element. */
+INLINE void repeat_narrow(matrix to, matrix from, int64_t rows, int64_t columns, int width)
+{
+    int64_t row = 0;
+    for (; (rows - row) * to.row_step >= VEC16_BYTES; row++)
+        repeat(to.data + row * to.row_step, from.data + row * from.row_step, VEC16_BYTES, width);
+    move_elements(starting_at(to, row, 0), starting_at(from, row, 0), rows - row, columns, width);
+}
+
 INLINE void move_as(matrix to, matrix from, int64_t rows, int64_t columns, int width)
 {
     int64_t bytes = columns * width;
-    bool by_vec16s = to.step == width && bytes >= VEC16_BYTES;
-    if (by_vec16s && from.step == width) {
+    bool is_dense = to.step == width, by_vec16s = is_dense && bytes >= VEC16_BYTES;
+    bool is_narrow = is_dense && !by_vec16s && to.row_step == bytes;
+    if (is_dense && from.step == width) {
         for (int64_t row = 0; row < rows; row++)
-            memcpy(to.data + row * to.row_step, from.data + row * from.row_step, (size_t)bytes);
+            copy_bytes(to.data + row * to.row_step, from.data + row * from.row_step, bytes);
     } else if (by_vec16s && from.step == 0) {
         for (int64_t row = 0; row < rows; row++)
             repeat(to.data + row * to.row_step, from.data + row * from.row_step, bytes, width);
+    } else if (is_narrow && from.step == 0) {
+        repeat_narrow(to, from, rows, columns, width);
     } else if (by_vec16s && from.step == -width) {
         for (int64_t row = 0; row < rows; row++)
             reverse(to.data + row * to.row_step, from.data + row * from.row_step, bytes, width);
@@ -102,4 +115,31 @@ void xg_cpu_move_matrix(matrix to, matrix from, int64_t rows, int64_t columns, i
         to.step = -to.step, from.step = -from.step;
     }
     WITH_WIDTH(width, move_as, to, from, rows, columns);
+}
+
+void xg_cpu_move_tile(const xg_cpu_kernels *kernels, matrix to, matrix from, int64_t rows, int64_t columns,
+                      int width)
+{
+    if (to.step != width && to.row_step == width) {
+        int64_t former_rows = rows;
+        to = transposed(to), from = transposed(from);
+        rows = columns, columns = former_rows;
+    }
+    /* The kernel reaches past a run that is shorter than a vec16. So such runs must have no gaps, and it
+     * can't take the last of them. */
+    int64_t side = elements_in(VEC16_BYTES, width), lanes = elements_in(kernels->vector_bytes, width);
+    int64_t row = columns < side ? rows - side : rows, column = rows < side ? columns - side : columns;
+    bool transposes = to.step == width && from.row_step == width && from.step != 0 &&
+                      min(rows, columns) > 1 && max(row, column) >= lanes &&
+                      (rows >= side || from.step == rows * width) &&
+                      (columns >= side || to.row_step == columns * width);
+    if (!transposes) {
+        xg_cpu_move_matrix(to, from, rows, columns, width);
+        return;
+    }
+    kernels->transpose(to, from, row, column, width);
+    if (row < rows)
+        xg_cpu_move_matrix(starting_at(to, row, 0), starting_at(from, row, 0), side, columns, width);
+    if (column < columns)
+        xg_cpu_move_matrix(starting_at(to, 0, column), starting_at(from, 0, column), rows, side, width);
 }

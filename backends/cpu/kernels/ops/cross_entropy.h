@@ -164,7 +164,7 @@ static void cross_entropy(const xg_cpu_tile *tile, tile_pass pass)
 }
 
 SLICE_OP(cross_entropy, (ELEMENT_IN, INDEX_IN, SLICE_OUT), combine_exponentials, reduce_once, 0,
-         .skips[APPLY] = 1 << 0);
+         .skips[APPLY] = 1 << 0, .has_second_partials = in_every_call);
 
 /* The label's share of the target is taken off its term in scratch memory, so that the loop that stores the
  * results treats all elements alike. */
@@ -200,10 +200,10 @@ INLINE void cross_entropy_grad_subtile(const subtile *s, tile_pass pass)
         factors[i].counted = s->inner ? ~(condition){0} : counted_lanes(s, i);
     }
     const compute_vec share = splat(-tile->call->smoothing / (double)class_count(tile->call));
-    STORE_EACH_STEP(s, factors[0].reciprocal * factors[0].weight,
-                    only_if(factors[at.strip].counted,
-                            multiply_add(load_scratch(s, TERMS, at), factors[at.strip].reciprocal, share) *
-                                factors[at.strip].weight));
+    STORE_GRADIENT(s, factors[0].reciprocal * factors[0].weight,
+                   only_if(factors[at.strip].counted,
+                           multiply_add(load_scratch(s, TERMS, at), factors[at.strip].reciprocal, share) *
+                               factors[at.strip].weight));
 }
 
 static void cross_entropy_grad(const xg_cpu_tile *tile, tile_pass pass)
@@ -215,4 +215,4 @@ static void cross_entropy_grad(const xg_cpu_tile *tile, tile_pass pass)
 }
 
 SLICE_OP(cross_entropy_grad, (ELEMENT_IN, INDEX_IN, SLICE_IN, SLICE_OUT, ELEMENT_OUT), combine_exponentials,
-         reduce_once, 1);
+         reduce_once, 1, .has_second_partials = in_every_call);

@@ -45,9 +45,9 @@ INLINE void log_softmax_grad_subtile(const subtile *s, tile_pass pass)
             store_own_partial(s, i, (partial){.sum = all[i].sum});
         return;
     }
-    STORE_EACH_STEP(s, all[0].sum,
-                    load_and_prefetch(s, 1, at, 0) -
-                        times_exponential(all[at.strip].sum, load_and_prefetch(s, 0, at, 0)));
+    STORE_GRADIENT(s, all[0].sum,
+                   load_and_prefetch(s, 1, at, 0) -
+                       times_exponential(all[at.strip].sum, load_and_prefetch(s, 0, at, 0)));
 }
 
 static void log_softmax_grad(const xg_cpu_tile *tile, tile_pass pass)

@@ -279,7 +279,7 @@ INLINE void logcumsumexp_grad_subtile(const subtile *s, tile_pass pass)
     FOR_EACH_STRIP(s, i)
         carries[i] = carry_back_into(s, &history, i, segments_after);
     scan_backward(s, &history, carries, false);
-    STORE_EACH_STEP(
+    STORE_GRADIENT(
         s, history.last[0].sum,
         only_if(load_x(s, at) != -INFINITY, load_scratch(s, TERMS, at) * load_scratch(s, QUOTIENTS, at)));
 }
@@ -300,4 +300,4 @@ static tile_pass reduce_both_ways(const xg_call *call)
 
 /* The forward partials are those of x alone, so REDUCE skips out_grad. */
 SLICE_OP(logcumsumexp_grad, (ELEMENT_IN, ELEMENT_IN, ELEMENT_OUT), combine_exponentials, reduce_both_ways,
-         2, .skips[REDUCE] = 1 << 1, .reverse_flag = XG_SCAN_REVERSE);
+         2, .skips[REDUCE] = 1 << 1, .has_second_partials = in_every_call, .reverse_flag = XG_SCAN_REVERSE);

@@ -148,8 +148,8 @@ INLINE void masked_softmax_grad_subtile(subtile *s, tile_pass pass)
             store_own_partial(s, i, (partial){.sum = all[i].sum});
         return;
     }
-    STORE_EACH_STEP(s, all[0].sum,
-                    weighted_at(s, at, last_visible, all[at.strip].sum, pass == WHOLE ? 2 : 3) * scale);
+    STORE_GRADIENT(s, all[0].sum,
+                   weighted_at(s, at, last_visible, all[at.strip].sum, pass == WHOLE ? 2 : 3) * scale);
     if (s->inner)
         store_zeros_from(s, length);
 }

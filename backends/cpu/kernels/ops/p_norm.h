@@ -140,19 +140,6 @@ static __attribute__((noinline)) void add_powers(const xg_cpu_tile *tile, int64_
     IN_SUBTILE(tile, first, strips, add_powers_of(s, all));
 }
 
-/* Sets all[i] to the partial of strip i, in the way that is safe for every finite p and magnitude. */
-static void sum_scaled_powers(const xg_cpu_tile *tile, int64_t first, int64_t strips, partial *all)
-{
-    find_scales(tile, first, strips, all);
-    condition needs_sum = {0};
-    for (int64_t i = 0; i < strips; i++)
-        needs_sum |= ~is_degenerate(scale_of(all[i]));
-    if (any(needs_sum)) {
-        take_logarithms(tile, first, strips, all, tile->call->p);
-        add_powers(tile, first, strips, all);
-    }
-}
-
 /* Returns |x|^p, for an order up to 3. */
 INLINE compute_vec small_power(compute_vec x, order o)
 {
@@ -169,11 +156,27 @@ INLINE condition is_safe(compute_vec sum)
     return (sum > (compute_t)0x1p-60) & (sum < (compute_t)0x1p60);
 }
 
+/* Sets all[i] to the partial of strip i, in the way that is safe for every finite p and magnitude. Lanes
+ * that have a safe sum in `unscaled`, which may be NULL, are left unspecified. So slices of zeros cost
+ * their neighbours no logarithms. */
+static void sum_scaled_powers(const xg_cpu_tile *tile, int64_t first, int64_t strips,
+                              const partial *unscaled, partial *all)
+{
+    find_scales(tile, first, strips, all);
+    condition needs_sum = {0};
+    for (int64_t i = 0; i < strips; i++)
+        needs_sum |= ~is_degenerate(scale_of(all[i])) & ~is_safe(unscaled ? unscaled[i].sum : splat(0));
+    if (any(needs_sum)) {
+        take_logarithms(tile, first, strips, all, tile->call->p);
+        add_powers(tile, first, strips, all);
+    }
+}
+
 /* Sets all[i] to the partial of strip i, for finite p. Small orders try a scale of 1 first. */
 INLINE void sum_powers(const subtile *s, order o, partial *all)
 {
     if (o == ORDER_OTHER) {
-        sum_scaled_powers(s->tile, s->first, s->strips, all);
+        sum_scaled_powers(s->tile, s->first, s->strips, NULL, all);
         return;
     }
     SUM_EACH_STEP(s, all[i].sum, small_power(load_and_prefetch(s, 0, at, 0), o));
@@ -184,8 +187,9 @@ INLINE void sum_powers(const subtile *s, order o, partial *all)
     }
     if (o == ORDER_0 || __builtin_expect(!any(unsafe), true))
         return;
+    /* An inner subtile is one slice, and its partial stays in registers if its address isn't taken. */
     partial scaled[MAX_STRIPS];
-    sum_scaled_powers(s->tile, s->first, s->strips, scaled);
+    sum_scaled_powers(s->tile, s->first, s->strips, s->inner ? NULL : all, scaled);
     FOR_EACH_STRIP(s, i) {
         condition safe = is_safe(all[i].sum);
         all[i] =
@@ -381,13 +385,14 @@ INLINE void p_norm_grad_subtile(const subtile *s, tile_pass pass, order o)
     if (pass == REDUCE) {
         FOR_EACH_STRIP(s, i) {
             store_own_partial(s, i, all[i]);
-            /* Combining overwrites the first partial, so has_ties gets a copy in the unused second. */
-            store_partial(s, i, s->tile->segment, REDUCE_BACK, all[i]);
+            /* Combining overwrites the first partial, so has_ties gets a copy in the second. */
+            if (o == ORDER_INFINITE)
+                store_partial(s, i, s->tile->segment, REDUCE_BACK, all[i]);
         }
         return;
     }
     if (pass == APPLY && o == ORDER_INFINITE && !has_ties(s, all)) {
-        STORE_EACH_STEP(s, splat(0), ((void)at, splat(0)));
+        STORE_GRADIENT(s, splat(0), ((void)at, splat(0)));
         return;
     }
     if (o == ORDER_OTHER)
@@ -399,10 +404,10 @@ INLINE void p_norm_grad_subtile(const subtile *s, tile_pass pass, order o)
         lacks_slope |= ~f[i].has_slope;
     }
     if ((o == ORDER_2 || o == ORDER_3) && !any(lacks_slope))
-        STORE_EACH_STEP(s, f[0].slope,
-                        gradient_by_slope(load_and_prefetch(s, 0, at, 0), f[at.strip].slope, o));
+        STORE_GRADIENT(s, f[0].slope,
+                       gradient_by_slope(load_and_prefetch(s, 0, at, 0), f[at.strip].slope, o));
     else
-        STORE_EACH_STEP(s, f[0].slope, gradient_at(s, at, f[at.strip], o));
+        STORE_GRADIENT(s, f[0].slope, gradient_at(s, at, f[at.strip], o));
 }
 
 INLINE void p_norm_grad_as(const xg_cpu_tile *tile, tile_pass pass, order o)
@@ -423,5 +428,10 @@ static tile_pass reduce_unless_norm_is_known(const xg_call *call)
     return !isinf(call->p) && (has_norm || call->p == 0 || call->p == 1) ? WHOLE : REDUCE;
 }
 
+static bool has_infinite_order(const xg_call *call)
+{
+    return isinf(call->p);
+}
+
 SLICE_OP(p_norm_grad, (ELEMENT_IN, SLICE_IN, SLICE_IN, ELEMENT_OUT), combine_powers,
-         reduce_unless_norm_is_known, 1);
+         reduce_unless_norm_is_known, 1, .has_second_partials = has_infinite_order);

@@ -42,24 +42,37 @@ INLINE void softmax_grad_subtile(const subtile *s, tile_pass pass)
     partial all[MAX_STRIPS];
     if (pass == WHOLE) {
         SUM_EACH_STEP(s, all[i].sum, load_and_prefetch(s, 0, at, 0) * load(s, 1, at, 0));
-        STORE_EACH_STEP(s, all[0].sum,
-                        load(s, 0, at, 0) * (load_and_prefetch(s, 1, at, 0) - all[at.strip].sum));
+        STORE_GRADIENT(s, all[0].sum,
+                       load(s, 0, at, 0) * (load_and_prefetch(s, 1, at, 0) - all[at.strip].sum));
     } else if (pass == REDUCE) {
         SUM_EACH_STEP(s, all[i].sum, load_and_prefetch(s, 0, at, 0) * load_and_prefetch(s, 1, at, 0));
         FOR_EACH_STRIP(s, i)
             store_own_partial(s, i, (partial){.sum = all[i].sum});
     } else {
         load_combined_partials(s, all);
-        STORE_EACH_STEP(s, all[0].sum,
-                        load_and_prefetch(s, 0, at, 0) *
-                            (load_and_prefetch(s, 1, at, 0) - all[at.strip].sum));
+        STORE_GRADIENT(s, all[0].sum,
+                       load_and_prefetch(s, 0, at, 0) *
+                           (load_and_prefetch(s, 1, at, 0) - all[at.strip].sum));
+    }
+}
+
+/* Rows of less than two vectors would spend most of their time on loops that don't run. The assignment
+ * tells the compiler which those are. */
+static void softmax_grad_of_short_rows(const xg_cpu_tile *tile)
+{
+    subtile s;
+    for (find_subtile(&s, tile, true, 0, 1); s.first < tile->strips; next_subtile(&s)) {
+        s.whole_steps = 1, s.steps = 1 + (tile->length > LANES);
+        softmax_grad_subtile(&s, WHOLE);
     }
 }
 
 /* A constant pass gives each its own copy of the loop over subtiles. */
 static void softmax_grad(const xg_cpu_tile *tile, tile_pass pass)
 {
-    if (pass == WHOLE)
+    if (pass == WHOLE && tile->inner && tile->length < INT64_C(2) * LANES)
+        softmax_grad_of_short_rows(tile);
+    else if (pass == WHOLE)
         FOR_EACH_SUBTILE(tile, softmax_grad_subtile(s, WHOLE));
     else if (pass == REDUCE)
         FOR_EACH_SUBTILE(tile, softmax_grad_subtile(s, REDUCE));
@@ -67,4 +80,5 @@ static void softmax_grad(const xg_cpu_tile *tile, tile_pass pass)
         FOR_EACH_SUBTILE(tile, softmax_grad_subtile(s, APPLY));
 }
 
-SLICE_OP(softmax_grad, (ELEMENT_IN, ELEMENT_IN, ELEMENT_OUT), combine_totals, reduce_once, 0);
+SLICE_OP(softmax_grad, (ELEMENT_IN, ELEMENT_IN, ELEMENT_OUT), combine_totals, reduce_once, 0,
+         .spares_transposes = true);

@@ -1,5 +1,5 @@
-/* Partials, by which the segments of a long slice tell each other what they hold. Each segment has two for
- * each slice: one for REDUCE, and one for REDUCE_BACK. */
+/* Partials, by which the segments of a long slice tell each other what they hold. Each segment has one for
+ * each slice, for REDUCE. An op may ask for a second, for REDUCE_BACK; those follow all the first. */
 #ifndef XG_CPU_KERNELS_SLICE_PARTIALS_H
 #define XG_CPU_KERNELS_SLICE_PARTIALS_H
 
@@ -14,8 +14,9 @@ typedef struct partial {
  * REDUCE_BACK numbers its segments from the last, so that both passes are combined alike. */
 INLINE int64_t partial_index(const subtile *s, int64_t strip, int64_t segment, tile_pass pass, int part)
 {
+    segment += pass == REDUCE_BACK ? s->tile->segments : 0;
     int64_t first = (segment * s->tile->strips + s->first + strip) * PARTIAL_ELEMENTS;
-    return (first + (pass == REDUCE_BACK ? 2 : 0) + part) * (s->inner ? 1 : LANES);
+    return (first + part) * (s->inner ? 1 : LANES);
 }
 
 INLINE partial load_partial(const subtile *s, int64_t strip, int64_t segment, tile_pass pass)

@@ -1,4 +1,4 @@
-/* STORE_EACH_STEP, which writes a subtile's results.
+/* STORE_EACH_STEP and STORE_GRADIENT, which write a subtile's results.
  *
  * When an inner tile has non-temporal stores, most results go straight from registers to the output, in
  * batches that are shifted to begin with a cache line. The steps before and after the batches go to the
@@ -38,7 +38,24 @@ INLINE batches plan_batches(const subtile *s, compute_vec common)
     return (batches){elements_in(bytes, STORED_BYTES), elements_in(head, ELEMENT_BYTES), memory + head};
 }
 
-INLINE void store_batch(const subtile *s, batches plan, int64_t first,
+/* Returns `result`, or with `adds` its sum with the elements at `to`, which it is about to replace. */
+INLINE compute_vec plus_present(const subtile *s, bool adds, const char *to, compute_vec result)
+{
+    if (__builtin_expect(!adds, true))
+        return result;
+    if (s->inner)
+        prefetch(to, BYTES_AHEAD);
+    return load_elements(to) + result;
+}
+
+/* Stores two results side by side, or with `adds` adds them. */
+INLINE void store_pair(const subtile *s, bool adds, char *to, compute_vec first, compute_vec second)
+{
+    store_element_pair(to, plus_present(s, adds, to, first),
+                       plus_present(s, adds, to + STORED_BYTES, second));
+}
+
+INLINE void store_batch(const subtile *s, bool adds, batches plan, int64_t first,
                         const compute_vec values[BATCH_STEPS])
 {
 #pragma GCC unroll 2
@@ -47,7 +64,8 @@ INLINE void store_batch(const subtile *s, batches plan, int64_t first,
             store_element_pair_nontemporal(plan.nontemporal + (first + slot) * STORED_BYTES, values[slot],
                                            values[slot + 1]);
         else
-            store_element_pair(s->out.data + (first + slot) * STORED_BYTES, values[slot], values[slot + 1]);
+            store_pair(s, adds, s->out.data + (first + slot) * STORED_BYTES, values[slot],
+                       values[slot + 1]);
     }
 }
 
@@ -80,7 +98,7 @@ INLINE void flush_pending(const subtile *s, batches plan)
 /* This is STORE_EACH_STEP for an inner tile. An incomplete last vector and the whole one that it overlaps
  * are computed first, since the output may be an input. They are stored last, and in that order, so that
  * the whole one overwrites the other's padded lanes. */
-#define STORE_INNER(s, common, expression)                                                                 \
+#define STORE_INNER(s, adds, common, expression)                                                           \
     do {                                                                                                   \
         const bool ragged = (s)->whole_steps < (s)->steps;                                                 \
         compute_vec values[BATCH_STEPS], tail = {0}, overlapped = {0};                                     \
@@ -90,6 +108,9 @@ INLINE void flush_pending(const subtile *s, batches plan)
                 const step at = {.index = (s)->whole_steps - whole, .whole = whole};                       \
                 *(whole ? &overlapped : &tail) = (expression);                                             \
             }                                                                                              \
+            tail = plus_present(s, adds, (s)->out.data + (s)->last * ELEMENT_BYTES, tail);                 \
+            overlapped =                                                                                   \
+                plus_present(s, adds, (s)->out.data + ((s)->whole_steps - 1) * STORED_BYTES, overlapped);  \
         }                                                                                                  \
         const batches plan = plan_batches(s, common);                                                      \
         for (int64_t first = 0; first < plan.steps; first += BATCH_STEPS) {                                \
@@ -98,13 +119,14 @@ INLINE void flush_pending(const subtile *s, batches plan)
                 const step at = {first + slot, 0, true, true, slot, plan.shift};                           \
                 values[slot] = (expression);                                                               \
             }                                                                                              \
-            store_batch(s, plan, first, values);                                                           \
+            store_batch(s, adds, plan, first, values);                                                     \
         }                                                                                                  \
         _Pragma("GCC unroll 1") for (int64_t next = unbatched(plan, 0); next < (s)->whole_steps - ragged;  \
                                      next = unbatched(plan, next + 1))                                     \
         {                                                                                                  \
             const step at = {.index = next, .whole = true};                                                \
-            store_elements(address_at(&(s)->out, at), expression);                                         \
+            char *to = address_at(&(s)->out, at);                                                          \
+            store_elements(to, plus_present(s, adds, to, expression));                                     \
         }                                                                                                  \
         if (ragged) {                                                                                      \
             store_elements((s)->out.data + (s)->last * ELEMENT_BYTES, tail);                               \
@@ -143,45 +165,60 @@ INLINE step paired_step(int64_t index, int64_t first, int slot)
     return (step){index, first + slot, true, false, slot, (first + slot) * LANES};
 }
 
+INLINE void prefetch_pair(const char *pair, int64_t offset)
+{
+    for (int at = 0; at < 2 * STORED_BYTES; at += LINE_BYTES)
+        prefetch(pair + at, offset);
+}
+
 /* This is STORE_EACH_STEP for an outer tile. The last strip's vector is computed first, since it may
  * overlap another and the output may be an input. A later step of the output is prefetched, since the
  * processor can't foresee a run that is far from the last. */
-#define STORE_OUTER(s, expression)                                                                         \
+#define STORE_OUTER(s, adds, expression)                                                                   \
     for (int64_t index = 0; index < (s)->steps; index++) {                                                 \
         char *row = (s)->out.data + index * (s)->out.step;                                                 \
         compute_vec last, pair[2];                                                                         \
         EVALUATE(last, lone_step(s, index, (s)->strips - 1), expression);                                  \
+        last = plus_present(s, adds, row + (s)->last * ELEMENT_BYTES, last);                               \
         int64_t first = 0;                                                                                 \
         for (; first + 2 < (s)->strips; first += 2) {                                                      \
             EVALUATE(pair[0], paired_step(index, first, 0), expression);                                   \
             EVALUATE(pair[1], paired_step(index, first, 1), expression);                                   \
-            prefetch(row + first * STORED_BYTES, BATCH_STEPS * (s)->out.step);                             \
-            store_element_pair(row + first * STORED_BYTES, pair[0], pair[1]);                              \
+            prefetch_pair(row + first * STORED_BYTES, BATCH_STEPS * (s)->out.step);                        \
+            store_pair(s, adds, row + first * STORED_BYTES, pair[0], pair[1]);                             \
         }                                                                                                  \
         if (first + 1 < (s)->strips) {                                                                     \
             EVALUATE(pair[0], paired_step(index, first, 0), expression);                                   \
-            store_elements(row + first * STORED_BYTES, pair[0]);                                           \
+            store_elements(row + first * STORED_BYTES,                                                     \
+                           plus_present(s, adds, row + first * STORED_BYTES, pair[0]));                    \
         }                                                                                                  \
         store_elements(row + (s)->last * ELEMENT_BYTES, last);                                             \
         if ((s)->flushes_steps)                                                                            \
             flush_step((s)->tile, index);                                                                  \
     }
 
+#define STORE_OR_ADD(s, adds, common, expression)                                                          \
+    do {                                                                                                   \
+        const bool adding = (adds);                                                                        \
+        if ((s)->inner)                                                                                    \
+            STORE_INNER(s, adding, common, expression);                                                    \
+        else                                                                                               \
+            STORE_OUTER(s, adding, expression)                                                             \
+    } while (0)
+
 /* Stores `expression`, which uses `at`, as the result of each step. It may be evaluated in any order, and
  * twice for some elements. `common` is the value that all of an inner strip's results share, such as a
  * factor: two different NaNs may meet in `expression` only if `common` is NaN. */
-#define STORE_EACH_STEP(s, common, expression)                                                             \
-    do {                                                                                                   \
-        if ((s)->inner)                                                                                    \
-            STORE_INNER(s, common, expression);                                                            \
-        else                                                                                               \
-            STORE_OUTER(s, expression)                                                                     \
-    } while (0)
+#define STORE_EACH_STEP(s, common, expression) STORE_OR_ADD(s, false, common, expression)
 
-/* Stores zeros as the results of the inner strip `s`, from element `first` to the tile's end. */
+/* A gradient must use this form, which adds its results to the output if the tile accumulates. */
+#define STORE_GRADIENT(s, common, expression) STORE_OR_ADD(s, (s)->accumulates, common, expression)
+
+/* Stores zeros as the results of the inner strip `s`, from element `first` to the tile's end, unless
+ * the tile accumulates. */
 INLINE void store_zeros_from(const subtile *s, int64_t first)
 {
-    if (first < s->tile->length)
+    if (first < s->tile->length && !s->accumulates)
         memset(s->out.data + first * ELEMENT_BYTES, 0, (size_t)((s->tile->length - first) * ELEMENT_BYTES));
 }
 

@@ -11,6 +11,12 @@ static tile_pass reduce_once(const xg_call *call)
     return REDUCE;
 }
 
+static bool in_every_call(const xg_call *call)
+{
+    (void)call;
+    return true;
+}
+
 #define WITHOUT_PARENTHESES(...) __VA_ARGS__
 
 /* Defines the xg_cpu_slice_op of the kernel function `name`:

@@ -28,7 +28,7 @@ enum {
 typedef struct subtile {
     condition fresh;
     const xg_cpu_tile *tile;
-    bool inner;
+    bool inner, accumulates;
     bool flushes_steps;                 /* the tile has a step_target */
     int64_t first, strips;              /* the first strip's number in the tile, and the number of strips */
     int64_t steps, whole_steps;         /* with and without an inner tile's overlapping last step */
@@ -64,6 +64,7 @@ INLINE void find_subtile(subtile *s, const xg_cpu_tile *tile, bool inner, int64_
 {
     s->tile = tile;
     s->inner = inner;
+    s->accumulates = tile->accumulates;
     s->flushes_steps = tile->step_target.data;
     s->pending = tile->pending;
     s->first = first;

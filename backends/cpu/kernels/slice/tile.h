@@ -42,8 +42,7 @@ typedef enum {
 enum {
     MAX_ELEMENT_INPUTS = 2,
     MAX_SLICE_INPUTS = 2,
-    /* Each segment of each slice has room for two partials, of two values each. */
-    PARTIAL_ELEMENTS = 4,
+    PARTIAL_ELEMENTS = 2,
     /* A row up to this long fills too few vectors to pay for the sums across lanes, so it is transposed. */
     MAX_SHORT_ROW = 31,
     /* This holds a compute_t for each slice of any tile, and so limits a tile's slices. */
@@ -71,6 +70,9 @@ typedef struct xg_cpu_tile {
      * column for each step. `out` may be the same memory as the last input. */
     matrix in[MAX_ELEMENT_INPUTS], out;
     int64_t ahead[MAX_ELEMENT_INPUTS]; /* bytes from an input's vector to the one to prefetch with it */
+
+    /* A gradient's results are to be added to what `out` holds. They then get no non-temporal stores. */
+    bool accumulates;
 
     /* This is like an input, but has a byte for each lane. Its data is NULL if the call lacks it. */
     matrix mask;
@@ -106,8 +108,13 @@ typedef struct xg_cpu_slice_op {
      * if the segments of `call` are independent. */
     tile_pass (*last_reduce)(const xg_call *call);
 
+    /* Returns whether `call` stores a second partial for each segment, under REDUCE_BACK. It may be NULL if
+     * no call does. */
+    bool (*has_second_partials)(const xg_call *call);
+
     int scratch_vectors;       /* how many the kernel needs for each vector of a subtile */
     uint8_t skips[PASS_COUNT]; /* bit i is set if the pass does not read tile->in[i] */
+    bool spares_transposes;    /* it does too little to pay for transposing rows that fill a vector */
     uint32_t reverse_flag;     /* the bit of call->flags that reverses each slice, or 0 */
 } xg_cpu_slice_op;
 

@@ -1,6 +1,7 @@
 /* Transposes short rows into an outer tile, where each has a lane, and back. */
 #include "backends/cpu/kernels/slice/tile.h"
 #include "backends/cpu/simd/elements.h"
+#include "backends/cpu/simd/squares.h"
 
 /* Rows of up to MAX_PERMUTED elements are permuted across whole vectors, at a cost that grows with their
  * length. Longer rows are transposed in squares of SIDE by SIDE elements, one in each vec16 of a vector. */
@@ -103,46 +104,13 @@ INLINE void permute_to_rows(char *rows, const compute_vec *lanes, int64_t strips
     }
 }
 
-/* Interleaves the elements of `a` and `b`, from the lower or the `upper` half of each vec16. */
-INLINE vector zip_in_vec16s(vector a, vector b, bool upper, int width)
-{
-    vector word = vector_word_numbers(), first = (word & ~3U) + (upper ? 2 : 0);
-    vector low_bit = word & 1, high_bit = word >> 1 & 1;
-    return vector_pick(
-        a, b, width == 4 ? first + high_bit + low_bit * WORDS : first + low_bit + high_bit * WORDS);
-}
-
-/* The first SIDE vectors of `v` hold a square in each of their vec16s. This transposes every square. */
-INLINE void transpose_squares(vector v[4])
-{
-    if (SIDE == 2) {
-        vector lower = zip_in_vec16s(v[0], v[1], false, 8);
-        v[1] = zip_in_vec16s(v[0], v[1], true, 8);
-        v[0] = lower;
-        return;
-    }
-    vector pairs[4] = {zip_in_vec16s(v[0], v[1], false, 4), zip_in_vec16s(v[0], v[1], true, 4),
-                       zip_in_vec16s(v[2], v[3], false, 4), zip_in_vec16s(v[2], v[3], true, 4)};
-#pragma GCC unroll 4
-    for (int i = 0; i < 4; i++)
-        v[i] = zip_in_vec16s(pairs[i / 2], pairs[i / 2 + 2], i % 2, 8);
-}
-
 /* Transposes one strip. Here and in squares_to_rows, the last square overlaps the one before it. */
 INLINE void squares_to_lanes(compute_vec *lanes, const compute_t *rows, int64_t length, int64_t strips)
 {
     for (int64_t position = 0; position < length; position += SIDE) {
         int64_t start = min(position, length - SIDE);
-        vector v[4];
-#pragma GCC unroll 4
-        for (int64_t i = 0; i < SIDE; i++) {
-            vec16 vec16s[VEC16_COUNT];
-#pragma GCC unroll 4
-            for (int64_t k = 0; k < VEC16_COUNT; k++)
-                vec16s[k] = vec16_load(rows + (k * SIDE + i) * length + start, VEC16_BYTES);
-            v[i] = vector_from_vec16s(vec16s);
-        }
-        transpose_squares(v);
+        vector v[SIDE];
+        load_transposed(v, (const char *)(rows + start), length * COMPUTE_BYTES, COMPUTE_BYTES);
 #pragma GCC unroll 4
         for (int i = 0; i < SIDE; i++)
             lanes[(start + i) * strips] = (compute_vec)v[i];
@@ -153,16 +121,11 @@ INLINE void squares_to_rows(compute_t *rows, const compute_vec *lanes, int64_t l
 {
     for (int64_t position = 0; position < length; position += SIDE) {
         int64_t start = min(position, length - SIDE);
-        vector v[4];
+        vector v[SIDE];
 #pragma GCC unroll 4
         for (int i = 0; i < SIDE; i++)
             v[i] = (vector)lanes[(start + i) * strips];
-        transpose_squares(v);
-#pragma GCC unroll 16
-        for (int row = 0; row < LANES; row++) {
-            vec16 part = vector_to_vec16(v[row % SIDE], row / SIDE);
-            memcpy(rows + row * length + start, &part, VEC16_BYTES);
-        }
+        store_transposed((char *)(rows + start), length * COMPUTE_BYTES, v, COMPUTE_BYTES);
     }
 }
 
