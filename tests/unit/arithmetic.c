@@ -118,7 +118,36 @@ START_TEST(every_function_follows_c)
 }
 END_TEST
 
+START_TEST(operands_may_disagree_on_the_inner_axis)
+{
+    enum { ROWS = 301, COLUMNS = 523 };
+    static float by_rows[ROWS][COLUMNS], by_columns[COLUMNS][ROWS], got[ROWS][COLUMNS];
+    struct random random = {1};
+    for (int i = 0; i < ROWS * COLUMNS; i++) {
+        by_rows[i / COLUMNS][i % COLUMNS] = (float)random_normal(&random);
+        by_columns[i / ROWS][i % ROWS] = (float)random_normal(&random);
+    }
+    const function f = (function[]){SUBTRACT, LESS, ABS}[_i];
+    xg_context *context = open_device("cpu");
+    xg_tape *t;
+    assert_ok(xg_tape_create(context, &t));
+    xg_tensor first = xg_host_tensor(by_columns, XG_FLOAT32, SHAPE(COLUMNS, ROWS));
+    xg_tensor second = xg_host_tensor(by_rows, XG_FLOAT32, SHAPE(ROWS, COLUMNS));
+    xg_tensor target = xg_host_tensor(got, XG_FLOAT32, SHAPE(ROWS, COLUMNS));
+    xg_value *a = xg_tape_permute(t, xg_tape_input(t, &first), (int[]){1, 0});
+    assert_ok(xg_tape_read(t, apply(t, f, a, xg_tape_input(t, &second)), &target));
+    int wrong = 0;
+    for (int row = 0; row < ROWS; row++)
+        for (int column = 0; column < COLUMNS; column++)
+            wrong += got[row][column] != (float)exact(f, by_columns[column][row], by_rows[row][column]);
+    ck_assert_int_eq(wrong, 0);
+    xg_tape_destroy(t);
+    xg_context_destroy(context);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, every_function_follows_c, 0, 2 * COUNT_OF(ISAS));
+    tcase_add_loop_test(tests, operands_may_disagree_on_the_inner_axis, 0, 3);
 }

@@ -2,6 +2,7 @@
 #include "backends/cpu/masked/masked.h"
 #include "backends/cpu/primitives/primitives.h"
 #include "backends/cpu/strided/blocks.h"
+#include "backends/cpu/strided/boxes.h"
 #include "backends/cpu/threads/share.h"
 
 typedef struct elementwise_job {
@@ -142,14 +143,18 @@ static xg_status run(const xg_cpu *cpu, const xg_call *call, elementwise_job job
     return XG_OK;
 }
 
-xg_status xg_cpu_map(const xg_cpu *cpu, const xg_call *call)
+static xg_status map(const xg_cpu *cpu, const xg_call *call)
 {
-    /* SELECT has the operands of masked_fill, in the same order. */
-    if (call->function == XG_FUNCTION_SELECT)
-        return xg_cpu_masked_fill(cpu, call);
     const xg_operand *operands = call->operands;
     return run(cpu, call, (elementwise_job){.compute = call->dtype == XG_INT64 ? map_integers : map_floats},
                &operands[0], &operands[1], &operands[3]);
+}
+
+xg_status xg_cpu_map(const xg_cpu *cpu, const xg_call *call)
+{
+    /* SELECT has the operands of masked_fill, in the same order. */
+    return call->function == XG_FUNCTION_SELECT ? xg_cpu_masked_fill(cpu, call)
+                                                : xg_cpu_run_elementwise(cpu, call, 3, map);
 }
 
 xg_status xg_cpu_gather(const xg_cpu *cpu, const xg_call *call)
