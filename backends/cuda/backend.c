@@ -80,7 +80,7 @@ static xg_status find_context(xg_queue *queue, CUstream stream, CUcontext *conte
     bool is_default = !stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
     bool on_device = false;
     xg_status status = is_default ? XG_CUDA(queue->error, cuCtxGetCurrent, context)
-                                  : XG_CUDA(queue->error, cuStreamGetCtx, stream, context);
+                                  : xg_cuda_context_of(stream, context, queue->error);
     if (!status && *context)
         status = is_on_device(*context, xg_cuda_state(queue)->device, &on_device, queue->error);
     if (status || on_device)

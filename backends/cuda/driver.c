@@ -107,6 +107,18 @@ xg_status xg_cuda_start(xg_error *error)
     return xg_cuda_check(error, "cuInit", result);
 }
 
+xg_status xg_cuda_context_of(CUstream stream, CUcontext *context, xg_error *error)
+{
+    CUresult result = xg_cuda.cuStreamGetCtx(stream, context);
+    if (result == CUDA_ERROR_NOT_SUPPORTED)
+        return xg_fail(
+            error, XG_ERROR_UNSUPPORTED,
+            "the stream is a green context's, whose CUcontext this driver for CUDA %d.%d does not give; "
+            "use an ordinary stream, or a driver for CUDA 13",
+            xg_cuda.version / 1000, xg_cuda.version % 1000 / 10);
+    return xg_cuda_check(error, "cuStreamGetCtx", result);
+}
+
 xg_cuda_visit xg_cuda_enter(CUcontext context, xg_error *error)
 {
     xg_cuda_visit visit = {.mode = CU_STREAM_CAPTURE_MODE_RELAXED};

@@ -67,6 +67,10 @@ xg_status xg_cuda_check(xg_error *error, const char *function, CUresult result);
 
 #define XG_CUDA(error, function, ...) xg_cuda_check(error, #function, xg_cuda.function(__VA_ARGS__))
 
+/* Sets *context to that of `stream`. A green context's stream gives the CUcontext that stands for the green
+ * one, if the driver can tell. */
+xg_status xg_cuda_context_of(CUstream stream, CUcontext *context, xg_error *error);
+
 /* A visit is the time between xg_cuda_enter and xg_cuda_leave. The caller makes driver calls only while
  * `status` is XG_OK, and stores their result there. */
 typedef struct xg_cuda_visit {

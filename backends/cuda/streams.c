@@ -197,10 +197,11 @@ xg_status xg_cuda_switch_stream(xg_queue *queue, void *stream)
     CUcontext context = NULL;
     xg_cuda_visit visit = xg_cuda_enter_stream(queue);
     if (!visit.status)
-        visit.status = XG_CUDA(queue->error, cuStreamGetCtx, stream, &context);
+        visit.status = xg_cuda_context_of(stream, &context, queue->error);
     if (!visit.status && context != queue->native_context)
-        visit.status = xg_fail(queue->error, XG_ERROR_INVALID_ARGUMENT,
-                               "the stream belongs to another CUDA context; create a context for it");
+        visit.status = xg_fail(
+            queue->error, XG_ERROR_INVALID_ARGUMENT,
+            "the stream belongs to another CUDA context, or green context; create a context for it");
     if (!visit.status)
         visit.status = hand_over(queue, stream);
     if (!visit.status)

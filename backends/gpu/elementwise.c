@@ -20,8 +20,8 @@ static void begin(elementwise_job *job, xg_queue *queue, const xg_call *call, ui
     job->arguments.count = xg_gpu_add_axes(&job->base, XG_GPU_EVERY_AXIS);
     job->arguments.length = (uint64_t)call->length;
     job->arguments.function = (uint32_t)call->function;
-    job->arguments.block = block;
-    job->base.groups = xg_gpu_divide_up(job->arguments.count, block);
+    job->arguments.block = (uint32_t)xg_gpu_limit_block(&job->base, block);
+    job->base.groups = xg_gpu_divide_up(job->arguments.count, job->arguments.block);
 }
 
 /* Binds `operand` unless it is NULL. A constant is in host memory, so its bits travel in the arguments
@@ -51,7 +51,7 @@ static xg_status fill(xg_queue *queue, const xg_call *call, const xg_operand *x,
     xg_gpu_bind(&job.base, FILL_OUT, out);
     if (call->op == XG_OP_MASKED_FILL_GRAD && call->flags & XG_CALL_INVERT_MASK)
         job.arguments.nest.operands[FILL_MASK].traits |= XG_GPU_INVERTED;
-    return xg_gpu_run(&job.base, "move", xg_gpu_variant_for(out->width), "fill");
+    return xg_gpu_run_kernel(&job.base, "move", xg_gpu_variant_for(out->width), "fill");
 }
 
 /* Runs a kernel whose slots are the call's first `operands` operands, in order. */
@@ -61,7 +61,7 @@ static xg_status run_by_element(xg_queue *queue, const xg_call *call, int operan
     elementwise_job job;
     begin(&job, queue, call, BLOCK_ELEMENTS);
     xg_gpu_bind_first(&job.base, operands);
-    return xg_gpu_run(&job.base, family, variant, kernel);
+    return xg_gpu_run_kernel(&job.base, family, variant, kernel);
 }
 
 xg_status xg_gpu_copy(xg_queue *queue, const xg_call *call)
@@ -109,5 +109,5 @@ xg_status xg_gpu_scale_add(xg_queue *queue, const xg_call *call)
     job.arguments.constant_bits[0] = xg_gpu_compute_bits(call->a, call->dtype);
     job.arguments.constant_bits[1] = xg_gpu_compute_bits(call->b, call->dtype);
     int variant = xg_gpu_choose_variant(&job.base, x->dtype, out->dtype);
-    return xg_gpu_run(&job.base, "scale_add", variant, "scale_add");
+    return xg_gpu_run_kernel(&job.base, "scale_add", variant, "scale_add");
 }

@@ -22,7 +22,8 @@ const xg_gpu_image *xg_gpu_image_find(const xg_gpu_image *images, const char *fa
 static bool matches(const cache_entry *entry, const char *name, xg_gpu_build build)
 {
     return entry->build.narrow_dtype == build.narrow_dtype && entry->build.layout == build.layout &&
-           entry->build.group_size == build.group_size && strcmp(entry->name, name) == 0;
+           entry->build.group_size == build.group_size && entry->build.usual_size == build.usual_size &&
+           strcmp(entry->name, name) == 0;
 }
 
 xg_status xg_gpu_cache_slot(xg_gpu_cache *cache, const char *name, xg_gpu_build build, void ***slot,

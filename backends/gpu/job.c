@@ -49,11 +49,13 @@ void xg_gpu_begin(xg_gpu_job *job, xg_queue *queue, const xg_call *call, void *a
     const xg_gpu_queue *device = queue->state;
     *job = (xg_gpu_job){
         .queue = queue,
-        .device = device,
+        .device = *device,
         .call = call,
         .nest = memset(arguments, 0, size),
         .count = 1,
-        .launch = {.build.group_size = device->group_size, .arguments = arguments, .arguments_size = size},
+        .launch = {.build = {.group_size = device->group_size, .usual_size = device->group_size},
+                   .arguments = arguments,
+                   .arguments_size = size},
     };
 }
 
@@ -134,18 +136,56 @@ void xg_gpu_bind_first(xg_gpu_job *job, int count)
         xg_gpu_bind(job, slot, &job->call->operands[slot]);
 }
 
-xg_status xg_gpu_run(xg_gpu_job *job, const char *family, int variant, const char *kernel)
+xg_status xg_gpu_fit_groups(xg_queue *queue, xg_gpu_launch *launch)
 {
-    job->launch.build.family = family;
-    job->launch.build.variant = variant;
+    const xg_gpu_queue *device = queue->state;
+    xg_gpu_build *build = &launch->build;
+    while (device->find_max_threads) {
+        uint32_t threads;
+        xg_status status = device->find_max_threads(queue, launch, &threads);
+        if (status != XG_OK || threads >= build->group_size)
+            return status;
+        if (threads < (device->limits_loops ? XG_GPU_LIMITED_THREADS : 1))
+            return xg_fail(queue->error, XG_ERROR_DEVICE,
+                           "the driver allows the kernel %s only groups of %u, which is too few",
+                           launch->kernel, threads);
+        while (build->group_size > threads)
+            build->group_size /= 2;
+        build->usual_size = build->group_size;
+    }
+    return XG_OK;
+}
+
+bool xg_gpu_choose_kernel(xg_gpu_job *job, const char *family, int variant, const char *kernel)
+{
+    xg_gpu_queue *device = &job->device;
+    xg_gpu_build *build = &job->launch.build;
+    build->family = family;
+    build->variant = variant;
     job->launch.kernel = kernel;
-    xg_status status = XG_OK;
+    if (job->status == XG_OK)
+        job->status = xg_gpu_fit_groups(job->queue, &job->launch);
+    if (build->usual_size == device->group_size)
+        return true;
+    device->group_size = device->min_group_size = device->max_group_size = build->usual_size;
+    return false;
+}
+
+xg_status xg_gpu_run(xg_gpu_job *job)
+{
+    xg_status status = job->status;
     for (uint64_t first = 0; first < job->groups && status == XG_OK; first += MAX_GROUPS) {
         job->nest->first_group = first;
         job->launch.groups = (uint32_t)xg_gpu_min(job->groups - first, MAX_GROUPS);
-        status = job->device->launch(job->queue, &job->launch);
+        status = job->device.launch(job->queue, &job->launch);
     }
     return status;
+}
+
+xg_status xg_gpu_run_kernel(xg_gpu_job *job, const char *family, int variant, const char *kernel)
+{
+    xg_gpu_choose_kernel(job, family, variant, kernel);
+    return xg_gpu_run(job);
 }
 
 int xg_gpu_variant_for(int width)

@@ -13,7 +13,8 @@
 
 typedef struct xg_gpu_job {
     xg_queue *queue;
-    const xg_gpu_queue *device;
+    xg_gpu_queue device; /* the queue's, with smaller groups if the kernel needs them */
+    xg_status status;    /* the first failure to build the kernel, which xg_gpu_run returns */
     const xg_call *call;
     xg_gpu_nest *nest;
     int axes[XG_MAX_RANK]; /* the call's axis for each axis of the nest */
@@ -45,8 +46,19 @@ void xg_gpu_bind_sequence(xg_gpu_job *job, int slot, const xg_operand *operand, 
 /* Binds the call's first `count` operands to the slots with the same numbers. */
 void xg_gpu_bind_first(xg_gpu_job *job, int count);
 
-/* Queues `kernel` over job->groups groups, in several launches if one cannot hold them all. */
-xg_status xg_gpu_run(xg_gpu_job *job, const char *family, int variant, const char *kernel);
+/* Makes the groups of the launch's build smaller until the device can run its kernel. The size depends on
+ * that kernel alone, so no result depends on which others have run. */
+xg_status xg_gpu_fit_groups(xg_queue *queue, xg_gpu_launch *launch);
+
+/* Chooses the job's kernel, and returns whether it can have the groups that the job has planned. If not,
+ * they are made smaller, in job->device too. A plan that depends on their size must come after this. */
+bool xg_gpu_choose_kernel(xg_gpu_job *job, const char *family, int variant, const char *kernel);
+
+/* Queues the chosen kernel over job->groups groups, in several launches if one cannot hold them all. */
+xg_status xg_gpu_run(xg_gpu_job *job);
+
+/* Chooses a kernel and queues it, for a job whose plan suits groups of any size. */
+xg_status xg_gpu_run_kernel(xg_gpu_job *job, const char *family, int variant, const char *kernel);
 
 /* Returns a divisor for dividends below 2^63. `value` must not be 0. */
 xg_gpu_divisor xg_gpu_divisor_of(uint64_t value);
@@ -69,6 +81,12 @@ static inline uint64_t xg_gpu_min(uint64_t a, uint64_t b)
 static inline uint64_t xg_gpu_max(uint64_t a, uint64_t b)
 {
     return a > b ? a : b;
+}
+
+/* Returns `block`, a group's elements, or fewer if the device limits loops. */
+static inline uint64_t xg_gpu_limit_block(const xg_gpu_job *job, uint64_t block)
+{
+    return job->device.limits_loops ? xg_gpu_min(block, XG_GPU_LIMITED_BLOCK) : block;
 }
 
 static inline uint64_t xg_gpu_divide_up(uint64_t a, uint64_t b)

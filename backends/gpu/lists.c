@@ -27,6 +27,8 @@ typedef struct list_job {
 
 static uint32_t choose_block(const xg_gpu_queue *device, const xg_call *call)
 {
+    if (device->limits_loops)
+        return XG_GPU_LIMITED_BLOCK;
     uint64_t batch = BATCH_BYTES / xg_dtypes[call->dtype].width, batches = 0;
     for (int64_t i = 0; i < call->length; i++)
         batches += xg_gpu_divide_up((uint64_t)call->list[i].length, batch);
@@ -44,7 +46,8 @@ static void begin(list_job *job, xg_queue *queue, const xg_call *call, const cha
         .device = device,
         .call = call,
         .capacity = has_outputs ? entries / 2 : entries,
-        .launch = {.build = {"lists", call->dtype, .group_size = device->group_size},
+        .launch = {.build = {"lists", call->dtype, .group_size = device->group_size,
+                             .usual_size = device->group_size},
                    .kernel = kernel,
                    .listed = device->has_addresses ? NULL : job->listed,
                    .arguments = &job->arguments,
@@ -82,7 +85,9 @@ static uint32_t add_entry(list_job *job, const xg_list_entry *tensor, uint64_t f
 /* Queues the entries so far, and empties the list. Each of their groups used `norm_bytes` of buffer 0. */
 static xg_status flush(list_job *job, uint64_t norm_bytes)
 {
-    xg_status status = job->device->launch(job->queue, &job->launch);
+    xg_status status = xg_gpu_fit_groups(job->queue, &job->launch);
+    if (status == XG_OK)
+        status = job->device->launch(job->queue, &job->launch);
     job->arguments.norm_offset += job->launch.groups * norm_bytes;
     job->arguments.count = job->launch.groups = 0;
     return status;

@@ -37,7 +37,8 @@ static xg_status read_labels(xg_gpu_slice_job *loss)
     xg_gpu_begin(&job, loss->base.queue, call, &arguments, sizeof arguments);
     arguments.slices = xg_gpu_add_axes(&job, ~call->along);
     arguments.classes = loss->arguments.length;
-    arguments.block = xg_gpu_max(xg_gpu_divide_up(arguments.slices, MAX_BLOCKS), MIN_BLOCK);
+    arguments.block =
+        xg_gpu_limit_block(&job, xg_gpu_max(xg_gpu_divide_up(arguments.slices, MAX_BLOCKS), MIN_BLOCK));
     arguments.blocks = (uint32_t)xg_gpu_divide_up(arguments.slices, arguments.block);
     arguments.weights = weights == XG_GPU_SLICE_WEIGHTS ? arguments.slices : weights == XG_GPU_ONE_WEIGHT;
     arguments.ignore = call->ignore;
@@ -57,10 +58,11 @@ static xg_status read_labels(xg_gpu_slice_job *loss)
         status = call->scratch(call, 2 * sizeof(uint64_t) * arguments.blocks, &buffers[TALLIES]);
     job.groups = arguments.blocks;
     if (status == XG_OK)
-        status = xg_gpu_run(&job, "labels", XG_UINT8, "tally_labels");
+        status = xg_gpu_run_kernel(&job, "labels", XG_UINT8, "tally_labels");
     job.groups = 1;
-    return status == XG_OK && arguments.blocks > 1 ? xg_gpu_run(&job, "labels", XG_UINT8, "combine_tallies")
-                                                   : status;
+    return status == XG_OK && arguments.blocks > 1
+               ? xg_gpu_run_kernel(&job, "labels", XG_UINT8, "combine_tallies")
+               : status;
 }
 
 xg_status xg_gpu_launch_loss(xg_queue *queue, const xg_call *call, const xg_gpu_slice_op *op)
@@ -81,6 +83,6 @@ xg_status xg_gpu_launch_loss(xg_queue *queue, const xg_call *call, const xg_gpu_
     arguments->constants[0] = xg_gpu_compute_bits(call->smoothing, call->dtype);
     arguments->constants[1] = xg_gpu_compute_bits(1 - call->smoothing, call->dtype);
     arguments->constants[2] = xg_gpu_compute_bits(1 / (double)arguments->length, call->dtype);
-    xg_status status = read_labels(&job);
+    xg_status status = job.base.status == XG_OK ? read_labels(&job) : job.base.status;
     return status == XG_OK ? xg_gpu_run_reduction(&job, call, 2) : status;
 }

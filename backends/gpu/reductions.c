@@ -5,6 +5,10 @@
 #include <float.h>
 #include <math.h>
 
+/* A thread takes at most this many of a slice's partials on a device that limits loops. Each costs only a
+ * few turns. */
+enum { LIMITED_PARTIALS = 4 * XG_GPU_LIMITED_SHARE };
+
 /* Returns the segments for each slice, which are enough to fill the device once. Every group then combines
  * all the partials of its slice. With at most sqrt(length) / 4 segments, that reads at most half a byte for
  * each element, from the cache. */
@@ -19,6 +23,8 @@ xg_status xg_gpu_run_reduction(xg_gpu_slice_job *job, const xg_call *owner, int 
     if (!xg_gpu_should_split(job))
         return xg_gpu_run_stages(job, XG_GPU_REDUCE | XG_GPU_APPLY);
     xg_gpu_split(job, choose_segments(job));
+    if (job->base.device.limits_loops && job->arguments.segments / job->arguments.lanes > LIMITED_PARTIALS)
+        return job->base.status == XG_OK ? XG_DECLINED : job->base.status;
     xg_status status =
         xg_gpu_allocate_partials(job, owner, XG_GPU_SCRATCH, (uint64_t)partials * job->arguments.segments);
     if (status == XG_OK)

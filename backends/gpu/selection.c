@@ -64,8 +64,8 @@ static xg_status read_mask(select_job *move, const xg_operand *mask, uint32_t ax
     job.base.launch.buffers[BITS] = buffers[BITS];
     job.base.launch.buffers[COUNTS] = buffers[COUNTS];
     uint64_t threads = xg_gpu_max(job.arguments.chunk / BATCH_BYTES, MIN_THREADS);
-    job.base.launch.build.group_size = (uint32_t)xg_gpu_min(threads, job.base.device->group_size);
-    status = xg_gpu_run(&job.base, "mask_bits", XG_UINT8, "mask_bits");
+    job.base.launch.build.group_size = (uint32_t)xg_gpu_min(threads, job.base.device.group_size);
+    status = xg_gpu_run_kernel(&job.base, "mask_bits", XG_UINT8, "mask_bits");
     if (status == XG_OK && move->arguments.has_offsets)
         status = xg_gpu_accumulate(job.base.queue, call, buffers[COUNTS], chunks);
     return status;
@@ -79,12 +79,22 @@ static void lay_out_rows(select_job *job, int width)
     uint64_t span = xg_gpu_min(arguments->row_length, arguments->chunk);
     uint64_t lanes =
         xg_gpu_max(xg_gpu_divide_up(span * width, BATCH_BYTES), MIN_ROW_BYTES / XG_GPU_VEC_BYTES);
-    arguments->lane_shift = (uint16_t)xg_gpu_log2_up(xg_gpu_min(lanes, job->base.device->group_size));
+    arguments->lane_shift = (uint16_t)xg_gpu_log2_up(xg_gpu_min(lanes, job->base.device.group_size));
     arguments->row_shift = (uint16_t)(xg_gpu_log2_up(arguments->chunk) - xg_gpu_log2_up(span));
     arguments->segments = xg_gpu_divide_up(arguments->row_length, span);
     arguments->by_segments = xg_gpu_divisor_of(arguments->segments);
     job->base.groups =
         xg_gpu_divide_up(arguments->bits, UINT64_C(1) << arguments->row_shift) * arguments->segments;
+}
+
+/* Zeroes the whole compressed side, for a device on which the selection's few groups could not loop over
+ * its tail. */
+static xg_status clear(xg_queue *queue, const xg_operand *compressed, int64_t length)
+{
+    char zero[XG_MAX_WIDTH] = {0};
+    xg_operand source = {zero, 0, compressed->dtype, compressed->width, XG_OPERAND_CONSTANT, {0}};
+    xg_call call = {.rank = 1, .extents = {length}, .operands = (xg_operand[]){source, *compressed}};
+    return xg_gpu_copy(queue, &call);
 }
 
 static xg_status run(xg_queue *queue, const xg_call *call, roles operands, bool expands)
@@ -102,6 +112,11 @@ static xg_status run(xg_queue *queue, const xg_call *call, roles operands, bool 
     if (status != XG_OK)
         return status;
 
+    const char *kernel = by_rows ? "compress_rows" : "compress_elements";
+    if (expands)
+        kernel = by_rows ? "expand_rows" : operands.x ? "scatter_elements" : "expand_elements";
+    xg_gpu_choose_kernel(&job.base, "select", xg_gpu_variant_for(width), kernel);
+
     xg_gpu_select_arguments *arguments = &job.arguments;
     arguments->length = (uint64_t)call->length;
     arguments->row_length = by_rows ? (uint64_t)call->extents[inner] : 1;
@@ -109,11 +124,12 @@ static xg_status run(xg_queue *queue, const xg_call *call, roles operands, bool 
     if (by_rows)
         lay_out_rows(&job, width);
     arguments->tail_share = xg_gpu_power_of_two_up(xg_gpu_divide_up(arguments->length, job.base.groups));
-
-    const char *kernel = by_rows ? "compress_rows" : "compress_elements";
-    if (expands)
-        kernel = by_rows ? "expand_rows" : operands.x ? "scatter_elements" : "expand_elements";
-    return xg_gpu_run(&job.base, "select", xg_gpu_variant_for(width), kernel);
+    if (!expands && job.base.status == XG_OK &&
+        xg_gpu_limit_block(&job.base, arguments->tail_share) < arguments->tail_share) {
+        arguments->tail_share = 0;
+        status = clear(queue, operands.compressed, call->length);
+    }
+    return status == XG_OK ? xg_gpu_run(&job.base) : status;
 }
 
 xg_status xg_gpu_masked_select(xg_queue *queue, const xg_call *call)

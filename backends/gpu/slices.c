@@ -38,7 +38,7 @@ typedef struct thread_share {
 
 static bool is_serial(const xg_gpu_slice_job *job)
 {
-    return job->base.device->group_size == 1;
+    return job->base.device.group_size == 1;
 }
 
 static uint64_t resident_threads(const xg_gpu_slice_job *job)
@@ -59,7 +59,7 @@ static int variant_width(const xg_gpu_slice_job *job)
 
 static thread_share share_of(const xg_gpu_slice_job *job, int layout)
 {
-    const xg_gpu_queue *device = job->base.device;
+    const xg_gpu_queue *device = &job->base.device;
     int width = variant_width(job);
     bool serial = is_serial(job), scans = job->op->scans;
     return (thread_share){
@@ -137,7 +137,7 @@ static bool are_short(const xg_gpu_slice_job *job)
     uint64_t vec_length = share_of(job, XG_GPU_ROWS).run_length, length = job->arguments.length;
     uint64_t max_length =
         has_ends(job, vec_length) ? 2 * vec_length * XG_GPU_END_LANES : MIN_ROW_VECTORS * vec_length - 1;
-    if (job->base.device->group_size < XG_GPU_END_LANES)
+    if (job->base.device.group_size < XG_GPU_END_LANES)
         max_length = each.runs * each.run_length;
     return length <= max_length && has_dense_rows(job);
 }
@@ -154,7 +154,7 @@ static void lay_out_short_rows(xg_gpu_slice_job *job)
 
 static void lay_out_rows(xg_gpu_slice_job *job)
 {
-    const xg_gpu_queue *device = job->base.device;
+    const xg_gpu_queue *device = &job->base.device;
     xg_gpu_slice_arguments *arguments = &job->arguments;
     thread_share each = share_of(job, XG_GPU_ROWS);
     bool ends = device->group_size >= XG_GPU_END_LANES &&
@@ -193,13 +193,26 @@ static void lay_out_columns(xg_gpu_slice_job *job)
     if (lanes * xg_gpu_min(teams, TEAMS_IN_SECTOR) > each.threads)
         lanes = xg_gpu_max(each.threads / teams, 1);
     set_geometry(job, XG_GPU_COLUMNS, runs, lanes,
-                 xg_gpu_min(xg_gpu_max(lanes * teams, job->base.device->min_group_size), each.threads));
+                 xg_gpu_min(xg_gpu_max(lanes * teams, job->base.device.min_group_size), each.threads));
 }
 
 static bool is_causal(const xg_call *call)
 {
     return (call->op == XG_OP_MASKED_SOFTMAX || call->op == XG_OP_MASKED_SOFTMAX_GRAD) &&
            call->flags & XG_SOFTMAX_CAUSAL;
+}
+
+static void lay_out(xg_gpu_slice_job *job)
+{
+    const xg_call *call = job->base.call;
+    /* Only the layout of rows can stop short of a slice's end, and it takes any strides. */
+    job->arguments.flags &= ~XG_GPU_HAS_ENDS;
+    if (!is_causal(call) && !(call->along >> (call->rank - 1)))
+        lay_out_columns(job);
+    else if (!is_causal(call) && are_short(job))
+        lay_out_short_rows(job);
+    else
+        lay_out_rows(job);
 }
 
 void xg_gpu_begin_slices(xg_gpu_slice_job *job, xg_queue *queue, const xg_call *call,
@@ -221,13 +234,9 @@ void xg_gpu_begin_slices(xg_gpu_slice_job *job, xg_queue *queue, const xg_call *
         arguments->flags |= is_evenly_spaced(job, slot) ? XG_GPU_EVENLY_SPACED << slot : 0;
     }
 
-    /* Only the layout of rows can stop short of a slice's end, and it takes any strides. */
-    if (!is_causal(call) && axis != call->rank - 1)
-        lay_out_columns(job);
-    else if (!is_causal(call) && are_short(job))
-        lay_out_short_rows(job);
-    else
-        lay_out_rows(job);
+    do
+        lay_out(job);
+    while (!xg_gpu_choose_kernel(&job->base, op->name, job->base.launch.build.variant, op->name));
 
     uint64_t breadth = share_of(job, job->base.launch.build.layout).breadth;
     if (is_serial(job) && job->base.launch.build.layout != XG_GPU_SHORT_ROWS)
@@ -242,7 +251,7 @@ bool xg_gpu_should_split(const xg_gpu_slice_job *job)
 {
     const xg_gpu_slice_arguments *arguments = &job->arguments;
     bool is_held = job->base.launch.build.layout == XG_GPU_ROWS && arguments->length <= MAX_HELD_ROW;
-    bool is_few = arguments->blocks < job->base.device->multiprocessors;
+    bool is_few = arguments->blocks < job->base.device.multiprocessors;
     return arguments->segments > 1 || (is_few && !is_held && arguments->tiles > 1);
 }
 
@@ -250,13 +259,17 @@ uint64_t xg_gpu_resident_groups(const xg_gpu_slice_job *job)
 {
     uint64_t each =
         is_serial(job) ? SERIAL_GROUPS : resident_threads(job) / job->base.launch.build.group_size;
-    return each * job->base.device->multiprocessors;
+    return each * job->base.device.multiprocessors;
 }
 
 void xg_gpu_split(xg_gpu_slice_job *job, uint64_t segments)
 {
     xg_gpu_slice_arguments *arguments = &job->arguments;
     uint64_t max_tiles = XG_GPU_FORCE_WIDE ? 2 : XG_GPU_MAX_SEGMENT / arguments->span - 1;
+    if (job->base.device.limits_loops) {
+        uint64_t breadth = share_of(job, job->base.launch.build.layout).breadth;
+        max_tiles = XG_GPU_LIMITED_SHARE / (arguments->span / arguments->lanes * breadth);
+    }
     arguments->segment_tiles =
         (uint32_t)xg_gpu_min(xg_gpu_divide_up(arguments->tiles, segments), max_tiles);
     arguments->segments = (uint32_t)xg_gpu_divide_up(arguments->tiles, arguments->segment_tiles);
@@ -285,7 +298,7 @@ static void allot_local_memory(xg_gpu_slice_job *job, bool has_two_passes)
     uint64_t run_bytes = share_of(job, XG_GPU_ROWS).run_length * operand_in(job, 0)->width;
     uint64_t tile_bytes = in_rows ? threads * runs * run_bytes * job->op->kept_inputs : 0;
     uint64_t sharers = arguments->length <= MAX_HELD_ROW ? 1 : job->op->heavy ? XG_GPU_HEAVY_GROUPS : 2;
-    uint64_t available = job->base.device->local_bytes / sharers;
+    uint64_t available = job->base.device.local_bytes / sharers;
     uint64_t fitting =
         has_two_passes && tile_bytes && available > sums_bytes ? (available - sums_bytes) / tile_bytes : 0;
     arguments->kept_tiles = (uint32_t)xg_gpu_min(arguments->tiles - 1, fitting);
@@ -296,5 +309,5 @@ xg_status xg_gpu_run_stages(xg_gpu_slice_job *job, uint32_t stages)
 {
     job->arguments.flags = (job->arguments.flags & ~STAGES) | stages;
     allot_local_memory(job, stages == (XG_GPU_REDUCE | XG_GPU_APPLY));
-    return xg_gpu_run(&job->base, job->op->name, job->base.launch.build.variant, job->op->name);
+    return xg_gpu_run(&job->base);
 }

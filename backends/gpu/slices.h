@@ -42,7 +42,7 @@ bool xg_gpu_should_split(const xg_gpu_slice_job *job);
 uint64_t xg_gpu_resident_groups(const xg_gpu_slice_job *job);
 
 /* Cuts each slice into segments of whole tiles. There are at most `segments` of them, unless one would then
- * reach XG_GPU_MAX_SEGMENT elements. */
+ * reach XG_GPU_MAX_SEGMENT elements, or be more than the device lets a group loop over. */
 void xg_gpu_split(xg_gpu_slice_job *job, uint64_t segments);
 
 /* Sets the job's buffer `slot` to scratch memory from `owner`, with room for `count` partials for each
@@ -53,7 +53,8 @@ xg_status xg_gpu_allocate_partials(xg_gpu_slice_job *job, const xg_call *owner, 
 xg_status xg_gpu_run_stages(xg_gpu_slice_job *job, uint32_t stages);
 
 /* Queues the launches of a reduction, whose kernel writes `partials` partials for each segment of a slice.
- * `owner` is the runtime's call, which supplies the scratch memory. */
+ * `owner` is the runtime's call, which supplies the scratch memory. It returns XG_DECLINED if the device
+ * would not let a group loop over a slice's partials. */
 xg_status xg_gpu_run_reduction(xg_gpu_slice_job *job, const xg_call *owner, int partials);
 
 /* Returns the dtype of the kernel's compute_t, which is also that of its partials. */

@@ -47,7 +47,7 @@ static void begin(sum_job *job, xg_queue *queue, const xg_call *call, xg_functio
  * cache line, or more where rows are long or columns are short. */
 static uint32_t choose_lanes(const sum_job *job, uint64_t vectors_across)
 {
-    uint32_t group = xg_gpu_log2_up(job->base.device->group_size), all = xg_gpu_log2_up(vectors_across);
+    uint32_t group = xg_gpu_log2_up(job->base.device.group_size), all = xg_gpu_log2_up(vectors_across);
     bool columns = job->arguments.sums_columns;
     uint32_t along =
         xg_gpu_log2_up(xg_gpu_divide_up(columns ? job->arguments.rows : vectors_across, SHORT_STEPS));
@@ -59,17 +59,17 @@ static uint32_t choose_lanes(const sum_job *job, uint64_t vectors_across)
  * groups. */
 static uint64_t choose_segments(const sum_job *job, uint64_t steps, uint64_t groups)
 {
-    uint64_t size = job->base.device->group_size, min_steps = xg_gpu_max(MIN_STEPS, MIN_VECTORS / size);
+    uint64_t size = job->base.device.group_size, min_steps = xg_gpu_max(MIN_STEPS, MIN_VECTORS / size);
     if (job->arguments.sums_columns)
         min_steps = xg_gpu_max(min_steps, MIN_ROWS / (size >> job->arguments.lane_shift));
-    uint64_t enough_groups = GOOD_GROUPS * xg_gpu_max(job->base.device->multiprocessors, 1);
+    uint64_t enough_groups = GOOD_GROUPS * xg_gpu_max(job->base.device.multiprocessors, 1);
     uint64_t good = xg_gpu_min(steps / GOOD_STEPS, xg_gpu_divide_up(enough_groups, groups));
-    uint64_t needed = xg_gpu_divide_up(job->base.device->multiprocessors, groups);
+    uint64_t needed = xg_gpu_divide_up(job->base.device.multiprocessors, groups);
     return xg_gpu_max(xg_gpu_min(xg_gpu_max(good, needed), steps / min_steps), 1);
 }
 
 /* Cuts the matrix, whose elements have `width` bytes, into one block for each group. A slice spans several
- * blocks only if `may_split`. */
+ * blocks only if `may_split`, or if it is more than the device lets a group loop over. */
 static void choose_blocks(sum_job *job, int width, bool may_split)
 {
     xg_gpu_sum_arguments *arguments = &job->arguments;
@@ -78,7 +78,7 @@ static void choose_blocks(sum_job *job, int width, bool may_split)
 
     /* In one step the group covers `high` rows and `wide` columns. */
     bool columns = job->arguments.sums_columns;
-    uint64_t high = job->base.device->group_size >> arguments->lane_shift,
+    uint64_t high = job->base.device.group_size >> arguments->lane_shift,
              wide = vec_length << arguments->lane_shift;
     uint64_t down = xg_gpu_divide_up(arguments->rows, high),
              across = xg_gpu_divide_up(arguments->columns, wide);
@@ -86,6 +86,8 @@ static void choose_blocks(sum_job *job, int width, bool may_split)
     uint64_t segments = may_split ? choose_segments(job, steps, columns ? across : down) : 1;
     if (segments > 1)
         steps = steps / segments / XG_GPU_BATCH * XG_GPU_BATCH;
+    if (job->base.device.limits_loops)
+        steps = xg_gpu_min(steps, XG_GPU_LIMITED_SHARE / vec_length);
     arguments->block_rows = columns ? high * steps : high;
     arguments->block_columns = columns ? wide : wide * steps;
     down = xg_gpu_divide_up(arguments->rows, arguments->block_rows);
@@ -96,15 +98,14 @@ static void choose_blocks(sum_job *job, int width, bool may_split)
     job->base.groups = down * across;
 }
 
-static xg_status run(sum_job *job, int variant)
-{
-    return xg_gpu_run(&job->base, "sum", variant,
-                      job->arguments.function == XG_GPU_ADD ? "sum" : "extreme");
-}
+/* Queues the launches of a job whose terms are bound. `owner` is the runtime's call, which supplies the
+ * scratch memory. */
+static xg_status run_sum(sum_job *job, const xg_call *owner, const xg_operand *out);
 
 /* Queues the launch that combines the `partials` of the job `first` into `out`. Its nest has the call's
  * kept axes, and one axis of segments in place of the summed ones. */
-static xg_status combine_segments(const sum_job *first, xg_operand partials, const xg_operand *out)
+static xg_status combine_segments(const sum_job *first, const xg_call *owner, xg_operand partials,
+                                  const xg_operand *out)
 {
     const xg_call *call = first->base.call;
     bool columns = first->arguments.sums_columns;
@@ -129,31 +130,31 @@ static xg_status combine_segments(const sum_job *first, xg_operand partials, con
     sum_job job;
     begin(&job, first->base.queue, &nest, first->arguments.function);
     xg_gpu_bind(&job.base, TERMS, &partials);
-    xg_gpu_bind(&job.base, OUT, &total);
-    choose_blocks(&job, partials.width, false);
-    return run(&job, partials.dtype);
+    return run_sum(&job, owner, &total);
 }
 
-static xg_status run_sum(sum_job *job, const xg_operand *out)
+static xg_status run_sum(sum_job *job, const xg_call *owner, const xg_operand *out)
 {
     /* Sums wrap, so int8 and uint8 share a kernel. */
     xg_dtype terms = job->arguments.nest.operands[TERMS].dtype;
     int variant = terms == XG_INT8 ? XG_UINT8 : terms;
     xg_gpu_bind(&job->base, OUT, out);
-    choose_blocks(job, xg_dtypes[terms].width, true);
+    xg_gpu_choose_kernel(&job->base, "sum", variant,
+                         job->arguments.function == XG_GPU_ADD ? "sum" : "extreme");
+    choose_blocks(job, xg_dtypes[terms].width, job->base.call == owner);
     if (job->arguments.segments == 1)
-        return run(job, variant);
+        return xg_gpu_run(&job->base);
 
     xg_dtype dtype = xg_dtypes[variant].kind == XG_KIND_FLOAT ? xg_dtypes[variant].compute : variant;
     xg_operand partials = {.dtype = dtype, .width = (uint16_t)xg_dtypes[dtype].width};
     uint64_t slices = job->arguments.sums_columns ? job->arguments.columns : job->arguments.rows;
     uint64_t size = slices * job->arguments.segments * partials.width;
-    xg_status status = job->base.call->scratch(job->base.call, size, &partials.data);
+    xg_status status = owner->scratch(owner, size, &partials.data);
     if (status != XG_OK)
         return status;
     job->base.launch.buffers[XG_GPU_SCRATCH] = partials.data;
-    status = run(job, variant);
-    return status == XG_OK ? combine_segments(job, partials, out) : status;
+    status = xg_gpu_run(&job->base);
+    return status == XG_OK ? combine_segments(job, owner, partials, out) : status;
 }
 
 xg_status xg_gpu_reduce(xg_queue *queue, const xg_call *call)
@@ -161,7 +162,7 @@ xg_status xg_gpu_reduce(xg_queue *queue, const xg_call *call)
     sum_job job;
     begin(&job, queue, call, call->function);
     xg_gpu_bind(&job.base, TERMS, &call->operands[0]);
-    return run_sum(&job, &call->operands[1]);
+    return run_sum(&job, call, &call->operands[1]);
 }
 
 xg_status xg_gpu_masked_fill_grad(xg_queue *queue, const xg_call *call)
@@ -173,5 +174,5 @@ xg_status xg_gpu_masked_fill_grad(xg_queue *queue, const xg_call *call)
     xg_gpu_bind_first(&job.base, OUT);
     if (call->flags & XG_CALL_INVERT_MASK)
         job.arguments.nest.operands[MASK].traits |= XG_GPU_INVERTED;
-    return run_sum(&job, &call->operands[OUT]);
+    return run_sum(&job, call, &call->operands[OUT]);
 }

@@ -54,6 +54,10 @@ static xg_status start_queue(xg_queue *queue, void *const *app_queue)
     xg_status status = app_queue ? locate_app_queue(queue, *app_queue) : XG_OK;
     if (!status)
         status = xg_opencl_retain_programs(queue);
+    if (!status)
+        status = create_queue(queue, &state->side_queue);
+    if (!status)
+        status = xg_opencl_test_driver(queue);
     if (!status && !app_queue)
         status = create_queue(queue, &state->own_queue);
     cl_command_queue native = app_queue ? *app_queue : state->own_queue;
@@ -70,6 +74,10 @@ static void close_queue(xg_queue *queue)
         (void)xg_opencl.clReleaseCommandQueue(queue->native_queue);
     if (state->own_queue)
         (void)xg_opencl.clReleaseCommandQueue(state->own_queue);
+    if (state->side_queue)
+        (void)xg_opencl.clReleaseCommandQueue(state->side_queue);
+    xg_opencl_release_commands(queue);
+    xg_opencl_release_kernels(queue);
     xg_opencl_release_programs(queue);
     free(state);
     queue->state = NULL;
@@ -85,31 +93,49 @@ static xg_status open_queue(xg_queue *queue, int index, const xg_context_options
     xg_opencl_queue *state = calloc(1, sizeof *state);
     if (!state)
         return xg_gpu_no_host_memory(queue->error);
-    state->gpu = (xg_gpu_queue){.group_size = device->group_size,
-                                .min_group_size = device->group_size,
-                                .max_group_size = device->group_size,
-                                .multiprocessors = device->compute_units,
+    state->gpu = (xg_gpu_queue){.multiprocessors = device->compute_units,
                                 .local_bytes = device->local_bytes,
+                                .find_max_threads = xg_opencl_find_max_threads,
                                 .launch = xg_opencl_launch};
     state->device = device;
-    (void)snprintf(state->variant, sizeof state->variant, "groups of %u", device->group_size);
     queue->state = state;
+    /* A CPU runs a group's threads one after another, so it does best with groups of one. */
+    xg_opencl_set_group_size(queue, device->info.kind == XG_DEVICE_CPU ? 1 : device->max_threads);
     queue->native_queue = queue->native_context = NULL;
     queue->native_device = device->id;
 
     xg_status status = start_queue(queue, options->native_queue);
-    if (status)
+    if (status) {
         close_queue(queue);
-    else
-        queue->variant = state->variant;
-    return status;
+        return status;
+    }
+    (void)snprintf(state->variant, sizeof state->variant, "groups of %u%s", state->gpu.group_size,
+                   state->gpu.limits_loops ? ", short loops" : "");
+    queue->variant = state->variant;
+    return XG_OK;
 }
 
-static xg_status wait_for_queue(xg_queue *queue)
+xg_queue *xg_opencl_open_side(const xg_queue *queue, xg_opencl_side *side)
 {
-    xg_status status = XG_OPENCL(queue->error, clFinish, queue->native_queue);
-    xg_opencl_state(queue)->failed = status != XG_OK;
-    return status;
+    const xg_opencl_queue *state = xg_opencl_state(queue);
+    side->state = (xg_opencl_queue){.gpu = state->gpu,
+                                    .device = state->device,
+                                    .programs = state->programs,
+                                    .side_queue = state->side_queue,
+                                    .is_side = true};
+    side->queue = *queue;
+    side->queue.state = &side->state;
+    side->queue.native_queue = state->side_queue;
+    return &side->queue;
+}
+
+void xg_opencl_close_side(xg_opencl_side *side)
+{
+    /* After a failure, transfers may still be using the caller's memory. */
+    if (side->state.commands.count)
+        (void)xg_opencl.clFinish(side->queue.native_queue);
+    xg_opencl_release_commands(&side->queue);
+    xg_opencl_release_kernels(&side->queue);
 }
 
 static xg_status switch_queue(xg_queue *queue, void *next)
@@ -156,11 +182,6 @@ static xg_status create_buffer(xg_queue *queue, cl_mem_flags flags, uint64_t siz
     return result == CL_OUT_OF_RESOURCES ? XG_ERROR_OUT_OF_MEMORY : status;
 }
 
-static xg_status allocate(xg_queue *queue, uint64_t size, void **data)
-{
-    return create_buffer(queue, 0, size, data);
-}
-
 static void release(xg_queue *queue, void *data)
 {
     (void)queue;
@@ -169,32 +190,53 @@ static void release(xg_queue *queue, void *data)
 
 static xg_status write_memory(xg_queue *queue, void *data, uint64_t offset, const void *host, uint64_t size)
 {
-    return XG_OPENCL(queue->error, clEnqueueWriteBuffer, queue->native_queue, data, CL_FALSE, offset, size,
-                     host, 0, NULL, NULL);
+    cl_event *event;
+    xg_status status = xg_opencl_track(queue, "write", &event);
+    return status ? status
+                  : XG_OPENCL(queue->error, clEnqueueWriteBuffer, queue->native_queue, data, CL_FALSE,
+                              offset, size, host, 0, NULL, event);
 }
 
 static xg_status read_memory(xg_queue *queue, void *data, uint64_t offset, void *host, uint64_t size)
 {
-    return XG_OPENCL(queue->error, clEnqueueReadBuffer, queue->native_queue, data, CL_FALSE, offset, size,
-                     host, 0, NULL, NULL);
+    cl_event *event;
+    xg_status status = xg_opencl_track(queue, "read", &event);
+    return status ? status
+                  : XG_OPENCL(queue->error, clEnqueueReadBuffer, queue->native_queue, data, CL_FALSE,
+                              offset, size, host, 0, NULL, event);
 }
 
-/* OpenCL's pinned memory is a mapped buffer. A temporary queue maps it, so that this waits for no other
+/* A driver may find a buffer's memory only at its first use. Writing a byte makes it do so now, while the
+ * runtime can still empty its cache and try again. */
+static xg_status allocate(xg_queue *queue, uint64_t size, void **data)
+{
+    static const char byte;
+    xg_status status = create_buffer(queue, 0, size, data);
+    if (status)
+        return status;
+    xg_opencl_side side;
+    status = write_memory(xg_opencl_open_side(queue, &side), *data, size - 1, &byte, 1);
+    if (!status)
+        status = xg_opencl_wait(&side.queue);
+    xg_opencl_close_side(&side);
+    if (status)
+        release(queue, *data);
+    /* Drivers disagree on the code for this lack of memory. If the device is lost, the next wait says so.
+     */
+    return status ? XG_ERROR_OUT_OF_MEMORY : XG_OK;
+}
+
+/* OpenCL's pinned memory is a mapped buffer. The side queue maps it, so that this waits for no other
  * work. */
 static xg_status allocate_pinned(xg_queue *queue, uint64_t size, void **host, void **handle)
 {
     xg_status status = create_buffer(queue, CL_MEM_ALLOC_HOST_PTR, size, handle);
     if (status)
         return status;
-    cl_command_queue idle;
-    status = create_queue(queue, &idle);
-    if (!status) {
-        cl_int result;
-        *host = xg_opencl.clEnqueueMapBuffer(idle, *handle, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, size, 0,
-                                             NULL, NULL, &result);
-        status = xg_opencl_check(queue->error, "clEnqueueMapBuffer", result);
-        (void)xg_opencl.clReleaseCommandQueue(idle);
-    }
+    cl_int result;
+    *host = xg_opencl.clEnqueueMapBuffer(xg_opencl_state(queue)->side_queue, *handle, CL_TRUE,
+                                         CL_MAP_READ | CL_MAP_WRITE, 0, size, 0, NULL, NULL, &result);
+    status = xg_opencl_check(queue->error, "clEnqueueMapBuffer", result);
     if (status)
         release(queue, *handle);
     return status;
@@ -224,7 +266,7 @@ const xg_backend xg_opencl_backend = {
     .describe_device = xg_opencl_describe_device,
     .open = open_queue,
     .close = close_queue,
-    .wait = wait_for_queue,
+    .wait = xg_opencl_wait,
     .allocate = allocate,
     .release = release,
     .write = write_memory,

@@ -14,29 +14,81 @@ enum { MAX_PLATFORMS = 32, MAX_DEVICES = 64, MAX_DIMENSIONS = 16 };
 static xg_opencl_device *devices;
 static int device_count;
 
-/* Copies a `property` into `text`, cut to `size` bytes. OpenCL refuses a buffer that is too short, so the
- * whole text is read first. */
-static xg_status get_text(cl_device_id id, cl_device_info property, char *text, size_t size,
-                          xg_error *error)
+/* Asks for a `property` of the device, or for the name of its platform. */
+static xg_status query(const xg_opencl_device *device, cl_uint property, size_t size, char *text,
+                       size_t *length, xg_error *error)
+{
+    return property == CL_PLATFORM_NAME
+               ? XG_OPENCL(error, clGetPlatformInfo, device->platform, property, size, text, length)
+               : XG_OPENCL(error, clGetDeviceInfo, device->id, property, size, text, length);
+}
+
+/* Sets *whole to the text of a `property`. The caller frees it, even after a failure. */
+static xg_status get_whole_text(const xg_opencl_device *device, cl_uint property, char **whole,
+                                xg_error *error)
 {
     size_t length = 0;
-    xg_status status = XG_OPENCL(error, clGetDeviceInfo, id, property, 0, NULL, &length);
+    *whole = NULL;
+    xg_status status = query(device, property, 0, NULL, &length, error);
     if (status)
         return status;
-    char *whole = calloc(length + 1, 1);
-    if (!whole)
-        return xg_gpu_no_host_memory(error);
-    status = XG_OPENCL(error, clGetDeviceInfo, id, property, length, whole, NULL);
-    (void)snprintf(text, size, "%s", whole);
+    *whole = calloc(length + 1, 1);
+    return *whole ? query(device, property, length, *whole, NULL, error) : xg_gpu_no_host_memory(error);
+}
+
+/* Copies a `property` into `text`, cut to `size` bytes. OpenCL refuses a buffer that is too short, so the
+ * whole text is read first. */
+static xg_status get_text(const xg_opencl_device *device, cl_uint property, char *text, size_t size,
+                          xg_error *error)
+{
+    char *whole;
+    xg_status status = get_whole_text(device, property, &whole, error);
+    if (!status)
+        (void)snprintf(text, size, "%s", whole);
     free(whole);
     return status;
 }
 
+/* The full profile promises all that the kernels need, and the embedded one need not have any of this. */
+static xg_status find_embedded_defect(xg_opencl_device *device, xg_error *error)
+{
+    cl_device_id id = device->id;
+    cl_device_fp_config floats = 0;
+    cl_ulong local_bytes = 0;
+    size_t parameter_bytes = 0;
+    char *extensions;
+    xg_status status = get_whole_text(device, CL_DEVICE_EXTENSIONS, &extensions, error);
+    bool has_int64 = !status && strstr(extensions, "cles_khr_int64");
+    free(extensions);
+    if (!status)
+        status = XG_OPENCL_GET(error, clGetDeviceInfo, id, CL_DEVICE_SINGLE_FP_CONFIG, floats);
+    if (!status)
+        status = XG_OPENCL_GET(error, clGetDeviceInfo, id, CL_DEVICE_LOCAL_MEM_SIZE, local_bytes);
+    if (!status)
+        status = XG_OPENCL_GET(error, clGetDeviceInfo, id, CL_DEVICE_MAX_PARAMETER_SIZE, parameter_bytes);
+    if (status)
+        return status;
+
+    if (!has_int64)
+        device->defect = "its embedded profile has no 64-bit integers";
+    else if (!(floats & CL_FP_INF_NAN))
+        device->defect = "its embedded profile has no infinities or NaN";
+    else if (!(floats & CL_FP_ROUND_TO_NEAREST))
+        device->defect = "its embedded profile does not round to nearest";
+    else if (local_bytes < 32768)
+        device->defect = "its embedded profile has less than 32 KiB of local memory";
+    else if (parameter_bytes < 1024)
+        device->defect = "its embedded profile has less than 1024 bytes for a kernel's parameters";
+    return XG_OK;
+}
+
 static xg_status find_defect(xg_opencl_device *device, xg_error *error)
 {
-    char version[16];
+    char version[16], profile[32];
     cl_bool available = 0, compiles = 0, little_endian = 0;
-    xg_status status = get_text(device->id, CL_DEVICE_VERSION, version, sizeof version, error);
+    xg_status status = get_text(device, CL_DEVICE_VERSION, version, sizeof version, error);
+    if (!status)
+        status = get_text(device, CL_DEVICE_PROFILE, profile, sizeof profile, error);
     if (!status)
         status = XG_OPENCL_GET(error, clGetDeviceInfo, device->id, CL_DEVICE_AVAILABLE, available);
     if (!status)
@@ -54,6 +106,8 @@ static xg_status find_defect(xg_opencl_device *device, xg_error *error)
         device->defect = "its driver has no compiler";
     else if (!little_endian)
         device->defect = "it is big-endian";
+    else if (strcmp(profile, "FULL_PROFILE") != 0)
+        return find_embedded_defect(device, error);
     return XG_OK;
 }
 
@@ -80,11 +134,10 @@ static xg_status find_limits(xg_opencl_device *device, xg_error *error)
     if (local_bytes > XG_GPU_STATIC_LOCAL_BYTES)
         device->local_bytes = (uint32_t)(local_bytes - XG_GPU_STATIC_LOCAL_BYTES);
 
-    /* A CPU runs a group's threads one after another, so it does best with groups of one. */
-    device->group_size = device->info.kind == XG_DEVICE_CPU ? 1 : XG_GPU_GROUP_SIZE;
-    while (device->group_size > 1 &&
-           (device->group_size > group_limit || device->group_size > item_limits[0]))
-        device->group_size /= 2;
+    device->max_threads = XG_GPU_GROUP_SIZE;
+    while (device->max_threads > 1 &&
+           (device->max_threads > group_limit || device->max_threads > item_limits[0]))
+        device->max_threads /= 2;
     device->has_fp64 = fp64 != 0;
     for (xg_dtype dtype = 1; dtype < XG_DTYPE_END; dtype++)
         if (!device->has_fp64 && xg_dtypes[dtype].compute == XG_FLOAT64)
@@ -105,9 +158,12 @@ static xg_status inspect(xg_opencl_device *device, xg_error *error)
     if (!status)
         status = XG_OPENCL_GET(error, clGetDeviceInfo, device->id, CL_DEVICE_GLOBAL_MEM_SIZE, info->memory);
     if (!status)
-        status = get_text(device->id, CL_DEVICE_NAME, info->name, sizeof info->name, error);
+        status = get_text(device, CL_DEVICE_NAME, info->name, sizeof info->name, error);
     if (!status)
-        status = get_text(device->id, CL_DRIVER_VERSION, info->driver, sizeof info->driver, error);
+        status = get_text(device, CL_DRIVER_VERSION, info->driver, sizeof info->driver, error);
+    if (!status)
+        status =
+            get_text(device, CL_PLATFORM_NAME, device->platform_name, sizeof device->platform_name, error);
     if (!status)
         status = find_defect(device, error);
     if (!status && !device->defect)

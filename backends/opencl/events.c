@@ -31,8 +31,13 @@ xg_status xg_opencl_poll_event(xg_queue *queue, void *event, bool wait, bool *re
     xg_status status = wait ? XG_OPENCL(queue->error, clWaitForEvents, 1, &marker)
                             : XG_OPENCL_GET(queue->error, clGetEventInfo, marker,
                                             CL_EVENT_COMMAND_EXECUTION_STATUS, progress);
+    if (progress < 0)
+        status = xg_opencl_check(queue->error, "the work before the event", progress);
+    /* A marker may complete although a command before it has failed. */
+    if (!status && progress == CL_COMPLETE)
+        status = xg_opencl_check_commands(queue);
     *reached = !status && progress == CL_COMPLETE;
-    return progress < 0 ? xg_opencl_check(queue->error, "the work before the event", progress) : status;
+    return status;
 }
 
 xg_status xg_opencl_await_event(xg_queue *queue, void *event)

@@ -27,8 +27,10 @@
     X(clGetDeviceInfo)                                                                                     \
     X(clGetEventInfo)                                                                                      \
     X(clGetEventProfilingInfo)                                                                             \
+    X(clGetKernelWorkGroupInfo)                                                                            \
     X(clGetMemObjectInfo)                                                                                  \
     X(clGetPlatformIDs)                                                                                    \
+    X(clGetPlatformInfo)                                                                                   \
     X(clGetProgramBuildInfo)                                                                               \
     X(clReleaseCommandQueue)                                                                               \
     X(clReleaseContext)                                                                                    \

@@ -15,7 +15,11 @@ opencl_images = custom_target(
   depfile: 'opencl_images.d',
 )
 
-library_sources += [files('backend.c', 'devices.c', 'events.c', 'loader.c', 'programs.c'), opencl_images]
+library_sources += [
+  files('backend.c', 'commands.c', 'devices.c', 'events.c', 'kernels.c', 'loader.c', 'programs.c'),
+  files('../gpu/known_answers.c', '../gpu/trial.c'),
+  opencl_images,
+]
 builtin_backends.set('XG_HAVE_OPENCL', 1)
 
 # For the examples and tests.

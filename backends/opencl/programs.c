@@ -1,4 +1,4 @@
-/* Compiles the embedded sources, one build of a family at a time, and launches their kernels. */
+/* Compiles the embedded sources, one build of a family at a time. */
 #include "backends/opencl/queue.h"
 #include "include/internal/platform.h"
 
@@ -15,9 +15,12 @@ struct xg_opencl_programs {
     cl_device_id device;
     bool own_context, failed;
     int users;
-    xg_lock lock; /* guards `cache`; a build must not hold up other devices */
+    xg_lock lock; /* guards the caches; a build must not hold up other devices */
     xg_gpu_cache cache;
+    xg_gpu_cache findings; /* for each kernel that has been tested, a pointer into `outcomes` */
 };
+
+static bool outcomes[] = {false, true};
 
 /* list_lock guards the list, and each entry's `next`, `users` and `failed`. */
 static xg_lock list_lock = XG_LOCK_INIT;
@@ -59,7 +62,7 @@ static xg_status compile(const xg_queue *queue, xg_gpu_build build, void **built
                    "-cl-std=CL1.2 -w -DXG_VARIANT=%d -DXG_VARIANT_KIND=%d -DXG_VARIANT_WIDTH=%d "
                    "-DXG_NARROW_DTYPE=%d -DXG_LAYOUT=%d -DXG_GROUP_SIZE=%u -DXG_THREADS=%u -DXG_FP64=%d",
                    build.variant, (int)traits->kind, traits->width, build.narrow_dtype, build.layout,
-                   device->group_size, build.group_size, device->has_fp64);
+                   build.usual_size, build.group_size, device->has_fp64);
     cl_device_id id = queue->native_device;
     result = xg_opencl.clBuildProgram(program, 1, &id, options, NULL, NULL);
     if (result == CL_SUCCESS) {
@@ -73,7 +76,7 @@ static xg_status compile(const xg_queue *queue, xg_gpu_build build, void **built
     return status;
 }
 
-static xg_status get_program(xg_queue *queue, xg_gpu_build build, cl_program *program)
+xg_status xg_opencl_get_program(xg_queue *queue, xg_gpu_build build, cl_program *program)
 {
     xg_opencl_programs *programs = xg_opencl_state(queue)->programs;
     void **slot;
@@ -83,6 +86,30 @@ static xg_status get_program(xg_queue *queue, xg_gpu_build build, cl_program *pr
         status = compile(queue, build, slot);
     *program = status ? NULL : *slot;
     xg_lock_release(&programs->lock);
+    return status;
+}
+
+xg_status xg_opencl_test_once(xg_queue *queue, const xg_gpu_launch *launch, xg_opencl_test *test,
+                              bool *finding)
+{
+    xg_opencl_programs *programs = xg_opencl_state(queue)->programs;
+    void **slot;
+    xg_lock_acquire(&programs->lock);
+    xg_status status =
+        xg_gpu_cache_slot(&programs->findings, launch->kernel, launch->build, &slot, queue->error);
+    const bool *known = status ? NULL : *slot;
+    xg_lock_release(&programs->lock);
+    *finding = known && *known;
+    if (status || known)
+        return status;
+
+    /* A test builds programs, so it runs without the lock, and two threads may both run it. */
+    status = test(queue, launch, finding);
+    if (!status) {
+        xg_lock_acquire(&programs->lock);
+        *slot = &outcomes[*finding];
+        xg_lock_release(&programs->lock);
+    }
     return status;
 }
 
@@ -146,16 +173,11 @@ xg_status xg_opencl_retain_programs(xg_queue *queue)
         return status;
 
     cl_program program;
-    xg_gpu_build probe = {XG_GPU_PROBE_FAMILY, XG_INT32,
-                          .group_size = xg_opencl_state(queue)->gpu.group_size};
-    status = get_program(queue, probe, &program);
+    uint32_t threads = xg_opencl_state(queue)->gpu.group_size;
+    xg_gpu_build probe = {XG_GPU_PROBE_FAMILY, XG_INT32, .group_size = threads, .usual_size = threads};
+    status = xg_opencl_get_program(queue, probe, &program);
     xg_opencl_state(queue)->failed = status != XG_OK;
     return status == XG_ERROR_DEVICE ? XG_ERROR_UNAVAILABLE : status;
-}
-
-static void release_kernel(void *kernel)
-{
-    (void)xg_opencl.clReleaseKernel(kernel);
 }
 
 static void release_program(void *program)
@@ -169,7 +191,6 @@ void xg_opencl_release_programs(xg_queue *queue)
     xg_opencl_programs *programs = state->programs;
     if (!programs)
         return;
-    xg_gpu_cache_clear(&state->kernels, release_kernel);
 
     xg_lock_acquire(&list_lock);
     programs->failed |= state->failed;
@@ -183,48 +204,8 @@ void xg_opencl_release_programs(xg_queue *queue)
     xg_lock_release(&list_lock);
     if (discard) {
         xg_gpu_cache_clear(&programs->cache, release_program);
+        xg_gpu_cache_clear(&programs->findings, NULL);
         (void)xg_opencl.clReleaseContext(programs->context);
         free(programs);
     }
-}
-
-static xg_status get_kernel(xg_queue *queue, const xg_gpu_launch *launch, cl_kernel *kernel)
-{
-    void **slot;
-    xg_status status = xg_gpu_cache_slot(&xg_opencl_state(queue)->kernels, launch->kernel, launch->build,
-                                         &slot, queue->error);
-    if (status || (*kernel = *slot))
-        return status;
-
-    cl_program program;
-    status = get_program(queue, launch->build, &program);
-    if (status)
-        return status;
-    cl_int result;
-    *slot = *kernel = xg_opencl.clCreateKernel(program, xg_gpu_symbol_of(launch).text, &result);
-    return xg_opencl_check(queue->error, "clCreateKernel", result);
-}
-
-xg_status xg_opencl_launch(xg_queue *queue, const xg_gpu_launch *launch)
-{
-    cl_kernel kernel;
-    xg_status status = get_kernel(queue, launch, &kernel);
-    for (cl_uint i = 0; !status && i < XG_GPU_BUFFERS; i++)
-        status = XG_OPENCL(queue->error, clSetKernelArg, kernel, i, sizeof(cl_mem), &launch->buffers[i]);
-    if (!status)
-        status = XG_OPENCL(queue->error, clSetKernelArg, kernel, XG_GPU_BUFFERS, launch->arguments_size,
-                           launch->arguments);
-
-    /* OpenCL refuses a size of 0. */
-    size_t local_bytes = launch->local_bytes ? launch->local_bytes : XG_GPU_VEC_BYTES;
-    if (!status)
-        status = XG_OPENCL(queue->error, clSetKernelArg, kernel, XG_GPU_BUFFERS + 1, local_bytes, NULL);
-    for (cl_uint i = 0; !status && launch->listed && i < XG_GPU_LISTED_BUFFERS; i++)
-        status = XG_OPENCL(queue->error, clSetKernelArg, kernel, XG_GPU_BUFFERS + 2 + i, sizeof(cl_mem),
-                           &launch->listed[i]);
-    if (status)
-        return status;
-    size_t group_size = launch->build.group_size, items = group_size * launch->groups;
-    return XG_OPENCL(queue->error, clEnqueueNDRangeKernel, queue->native_queue, kernel, 1, NULL, &items,
-                     &group_size, 0, NULL, NULL);
 }

@@ -63,6 +63,16 @@ XG_API const char *xg_op_name(xg_op op);
  * kernels. */
 XG_API bool xg_supports(const xg_context *context, xg_op op, xg_dtype dtype);
 
+/* Has the device compile and load, now, the kernels that calls of these ops in these dtypes would otherwise
+ * wait for. Each op is prepared in those of the dtypes that it takes, and for each mix of them that it
+ * allows, such as float32 results of bfloat16 data. Either count may be 0.
+ *
+ * It waits for the queue, changes no tensor of the app's, and needs some device memory meanwhile. An op
+ * that takes none of the dtypes, or a dtype of an op for which xg_supports is false, is
+ * XG_ERROR_UNSUPPORTED. */
+XG_API xg_status xg_prepare(xg_context *context, size_t op_count, const xg_op ops[], size_t dtype_count,
+                            const xg_dtype dtypes[]);
+
 /* out = mask ? value : x, in the broadcast shape of the three. A rank-0 value in host memory may have
  * any dtype, and converts as in xg_copy. */
 XG_API xg_status xg_masked_fill(xg_context *context, const xg_tensor *x, const xg_tensor *mask,

@@ -107,10 +107,14 @@ xg_status xg_cache_trim(xg_context *context)
     return status;
 }
 
-/* Trimming waits for the queue, which would break a capture in progress. */
+bool xg_cache_can_trim(xg_context *context)
+{
+    return context->cache.stats.cached && !xg_context_capture_id(context);
+}
+
 static xg_status trim_if_possible(xg_context *context)
 {
-    return context->cache.stats.cached && !xg_context_capture_id(context) ? xg_cache_trim(context) : XG_OK;
+    return xg_cache_can_trim(context) ? xg_cache_trim(context) : XG_OK;
 }
 
 /* The second try asks for only the `needed` bytes, since the rounding to a class may be what doesn't
@@ -199,7 +203,7 @@ void xg_block_release(xg_context *context, xg_block *block)
     if (!block->capture_id)
         block->capture_id = xg_context_capture_id(context);
     if (block->pinned && !block->capture_id) {
-        xg_context_wait(context);
+        xg_context_keep_failure(context, xg_context_wait(context));
         destroy(context, block);
     } else if (block->capture_id) {
         push(&cache->captured, block);

@@ -45,6 +45,9 @@ void xg_block_release(xg_context *context, xg_block *block);
 /* Waits for the queue, and gives every free block back to its source. */
 xg_status xg_cache_trim(xg_context *context);
 
+/* Returns whether there are free blocks, and no capture in progress that the wait would break. */
+bool xg_cache_can_trim(xg_context *context);
+
 /* These enter a block in the table of the app's tensors, and take it out by its data. The second returns
  * NULL if the table has no such block. */
 void xg_cache_track(xg_cache *cache, xg_block *block);

@@ -28,7 +28,19 @@ xg_status xg_context_wait(xg_context *context)
         context->backend->wait(&context->queue);
         *xg_context_error(context) = first;
     }
+    if (context->kept_status != XG_OK) {
+        status = context->kept_status;
+        *xg_context_error(context) = context->kept_error;
+        context->kept_status = XG_OK;
+    }
     return status;
+}
+
+void xg_context_keep_failure(xg_context *context, xg_status status)
+{
+    context->kept_status = status;
+    if (status != XG_OK)
+        context->kept_error = *xg_context_error(context);
 }
 
 xg_status xg_check_place(xg_context *context, const xg_tensor *view, const char *name)
@@ -161,6 +173,10 @@ xg_status xg_context_leave(xg_context *context, const char *function, xg_status 
         if (context->options.log)
             context->options.log(context->options.log_user, XG_LOG_ERROR, xg_last_error());
     }
+    /* A driver may find the memory for the app's own buffers only as a call uses them. With the cache
+     * empty, the call can succeed if it is made again. */
+    if (status == XG_ERROR_OUT_OF_MEMORY && !context->nested_calls && xg_cache_can_trim(context))
+        xg_context_keep_failure(context, xg_cache_trim(context));
     xg_context_unlock(context);
     return status;
 }

@@ -24,6 +24,8 @@ struct xg_context {
     xg_deferred deferred;
     xg_event *events;
     xg_error error; /* Reach it through xg_context_error. */
+    xg_status kept_status;
+    xg_error kept_error;
 
     xg_context *next, **link; /* fork.c's list of cpu contexts */
 };
@@ -56,6 +58,14 @@ xg_status xg_check_may_wait(xg_context *context);
 
 /* Makes the host wait until the queue is idle. */
 xg_status xg_context_wait(xg_context *context);
+
+/* Keeps the failure of a wait that has no caller to report to, so that the next wait returns it. A driver
+ * may tell of failed work only once. */
+void xg_context_keep_failure(xg_context *context, xg_status status);
+
+/* Does the work of xg_tensor_alloc, or of xg_tensor_alloc_pinned, for a caller that holds the lock. */
+xg_status xg_allocate_tensor(xg_context *context, bool pinned, xg_dtype dtype, int rank,
+                             const int64_t *shape, xg_tensor *tensor);
 
 /* Checks that the context can reach the memory of a valid view, which `name` stands for in the message. */
 xg_status xg_check_place(xg_context *context, const xg_tensor *view, const char *name);

@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-static xg_status allocate_tensor(xg_context *context, bool pinned, xg_dtype dtype, int rank,
-                                 const int64_t *shape, xg_tensor *tensor)
+xg_status xg_allocate_tensor(xg_context *context, bool pinned, xg_dtype dtype, int rank,
+                             const int64_t *shape, xg_tensor *tensor)
 {
     xg_error *error = xg_context_error(context);
     if (!tensor)
@@ -32,7 +32,7 @@ static xg_status lock_and_allocate(xg_context *context, const char *function, bo
     xg_status status = xg_context_enter(context, function);
     if (status == XG_OK)
         status = xg_context_leave(context, function,
-                                  allocate_tensor(context, pinned, dtype, rank, shape, tensor));
+                                  xg_allocate_tensor(context, pinned, dtype, rank, shape, tensor));
     /* The tensor is cleared last, since `shape` may point into it. */
     if (status != XG_OK && tensor)
         *tensor = (xg_tensor){0};

@@ -17,6 +17,12 @@ typedef struct driver_controls {
 
     atomic_long objects; /* driver objects that were made or retained, and not yet released */
     atomic_long waits, allocations;
+    atomic_long kernels; /* how many were looked up in a program or a module */
+
+    /* Only the OpenCL stand-in has these. */
+    _Atomic(void *) watched_queue; /* the one queue whose waits count, unless it is NULL */
+    atomic_long late_countdown;    /* as `countdown`, for a command that is queued and then fails */
+    atomic_long largest_group;     /* threads in the largest group that was launched */
 } driver_controls;
 
 static inline bool countdown_ends(driver_controls *controls)

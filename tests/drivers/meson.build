@@ -13,6 +13,11 @@ test_faults = executable(
 )
 test_wild = executable('test_wild', 'test_wild.c', dependencies: sheet)
 
+test('prepare', executable('test_prepare', 'test_prepare.c', dependencies: unit_dep), suite: 'unit', timeout: 300)
+if have_cuda or have_opencl
+  test('launch limits', executable('test_limits', 'test_limits.c', dependencies: unit_dep), suite: 'unit')
+endif
+
 stand_ins = {}
 skips = {}
 hide_a_function = {
@@ -110,6 +115,10 @@ endif
 quick = [command, 'conformance', '--device', 'opencl', '--quick']
 if 'opencl' in stand_ins
   on_stand_in = {'env': stand_ins['opencl']['env'], 'depends': stand_ins['opencl']['whole']}
+  test_quirks = executable('test_quirks', 'test_quirks.c', dependencies: sheet)
+  quirks = ['opencl', 'env', 'POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable', test_quirks, stand_ins['opencl']['whole']]
+  test('opencl stand-in, quirks', with_device, args: quirks, kwargs: usual)
+
   # PoCL can build these samples optimised even for groups of several threads.
   foreach name, run : {
     'a GPU, float32': ['FAKE_OPENCL_GROUP_LIMIT=256', quick, '--dtype', 'float32'],
@@ -135,6 +144,13 @@ if 'opencl' in stand_ins
     # Such groups take a quarter of an hour to compile for, and in `slow` Oclgrind covers the small ones.
     suite = {'suite': name == 'groups of up to 12' ? 'full' : 'slow'}
     test(f'opencl stand-in, @name@, all kernels', with_device, args: run, kwargs: on_stand_in + slow + suite)
+  endforeach
+  foreach name, variable : {
+    'kernels of up to 32 threads': 'FAKE_OPENCL_KERNEL_LIMIT=32',
+    'short loops': 'FAKE_OPENCL_FAULT=short_loops',
+  }
+    run = ['opencl', 'env', 'FAKE_OPENCL_GROUP_LIMIT=256', variable, 'POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable', quick]
+    test(f'opencl stand-in, @name@', with_device, args: [run, '--dtype', 'float32'], kwargs: on_stand_in + slow)
   endforeach
 endif
 if have_opencl

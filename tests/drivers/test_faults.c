@@ -316,11 +316,17 @@ START_TEST(a_warmed_up_op_neither_allocates_nor_waits)
     xg_context *context = open_with(_i);
     xg_tensor memory = alloc_sheet(context);
     upload_sheet(context, &memory, 1);
+    /* OpenCL tests a new kernel, and touches a new buffer, on a queue of its own. */
+    void *queue;
+    assert_ok(xg_context_native(context, XG_NATIVE_QUEUE, &queue));
+    controls->watched_queue = queue;
     long waits = controls->waits;
     for (step = 0; step < step_count; step++) {
         assert_ok(run_step(context, step, &memory));
         long allocations = controls->allocations;
+        controls->watched_queue = NULL;
         assert_ok(run_step(context, step, &memory));
+        controls->watched_queue = queue;
         ck_assert_msg(controls->allocations == allocations, "%s allocates", step_name(step));
         ck_assert_msg(controls->waits == waits, "%s waits", step_name(step));
     }
@@ -344,6 +350,43 @@ START_TEST(a_stream_or_memory_of_another_cuda_device_is_told_apart)
     assert_refused(run_step(first, STEP_FILL, &mislabelled), "xg_masked_fill: x");
     xg_context_destroy(first);
     xg_context_destroy(second);
+}
+END_TEST
+
+/* A driver of CUDA 13 gives such a stream's CUcontext, and it is then like any stream in a context of the
+ * app's. */
+START_TEST(a_green_contexts_stream_is_refused_in_those_words_by_an_older_driver)
+{
+    xg_context *context = open_device(backend), *lender = open_device(backend), *refused;
+    void *stream;
+    assert_ok(xg_context_native(lender, XG_NATIVE_QUEUE, &stream));
+    setenv("FAKE_CUDA_FAULT", "green", 1);
+    xg_context_options options = {sizeof options, .device = "cuda", .native_queue = &stream};
+    assert_fails(xg_context_create(&options, &refused), XG_ERROR_UNSUPPORTED, "a green context's");
+    assert_fails(xg_context_set_native_queue(context, stream), XG_ERROR_UNSUPPORTED, "a green context's");
+    check_context_works(context);
+    xg_context_destroy(context);
+    xg_context_destroy(lender);
+}
+END_TEST
+
+/* OpenCL compiles slowly, so the usual run prepares only one op that has an axis, and one that selects. */
+START_TEST(a_prepared_op_loads_no_kernel)
+{
+    xg_context *context = open_with(_i);
+    xg_tensor memory = alloc_sheet(context);
+    upload_sheet(context, &memory, 1);
+    for (xg_op op = 1; xg_op_name(op); op++) {
+        if (!thorough && op != XG_OP_SOFTMAX && op != XG_OP_MASKED_SELECT)
+            continue;
+        long before = controls->kernels;
+        assert_ok(xg_prepare(context, 1, &op, 1, &(xg_dtype){XG_FLOAT32}));
+        long after = controls->kernels;
+        ck_assert(thorough || after > before);
+        assert_ok(run_step(context, op - 1, &memory));
+        ck_assert_msg(controls->kernels == after, "%s loads a kernel", xg_op_name(op));
+    }
+    xg_context_destroy(context);
 }
 END_TEST
 
@@ -372,7 +415,8 @@ START_TEST(an_unknown_kernel_family_is_an_error_that_names_it)
 
     const xg_gpu_queue *gpu = queue.state;
     xg_gpu_launch launch = {
-        .build = {"no_such_family", XG_FLOAT32, .group_size = gpu->group_size},
+        .build = {"no_such_family", XG_FLOAT32, .group_size = gpu->group_size,
+                  .usual_size = gpu->group_size},
         .kernel = "no_such_kernel",
         .groups = 1,
         .arguments = &(xg_gpu_nest){.rank = 0},
@@ -402,6 +446,10 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_lost_device_harms_no_other_and_can_be_opened_again);
     tcase_add_loop_test(tests, a_warmed_up_op_neither_allocates_nor_waits, XG_KERNELS_FUSED,
                         XG_KERNELS_COMPOSITE + 1);
+    tcase_add_loop_test(tests, a_prepared_op_loads_no_kernel, XG_KERNELS_FUSED,
+                        XG_KERNELS_COMPOSITE + thorough);
+    if (is_cuda())
+        tcase_add_test(tests, a_green_contexts_stream_is_refused_in_those_words_by_an_older_driver);
     tcase_add_test(tests, is_cuda() ? a_stream_or_memory_of_another_cuda_device_is_told_apart
                                     : a_later_opencl_build_carries_its_log_and_is_tried_again);
 }

@@ -14,6 +14,7 @@ typedef struct wild_driver {
     const char *reason, *remedy; /* words that the message must have */
     library_kind library;
     bool driver_prints;
+    bool fails; /* whether the status is XG_ERROR_DEVICE, and not XG_ERROR_UNAVAILABLE */
 } wild_driver;
 
 static const wild_driver cuda_drivers[] = {
@@ -43,6 +44,14 @@ static const wild_driver opencl_drivers[] = {
     {"FAKE_OPENCL_FAULT", "no_device", "no device", "install PoCL", .library = WHOLE},
     {"FAKE_OPENCL_FAULT", "old_device", "older than OpenCL 1.2", "update the driver", .library = WHOLE},
     {"FAKE_OPENCL_FAULT", "no_compiler", "no compiler", "update the driver", .library = WHOLE},
+    {"FAKE_OPENCL_EMBEDDED", "int64", "no 64-bit integers", "choose another device", .library = WHOLE},
+    {"FAKE_OPENCL_EMBEDDED", "infinities", "no infinities", "choose another device", .library = WHOLE},
+    {"FAKE_OPENCL_EMBEDDED", "rounding", "round to nearest", "choose another device", .library = WHOLE},
+    {"FAKE_OPENCL_EMBEDDED", "local_memory", "32 KiB of local", "choose another device", .library = WHOLE},
+    {"FAKE_OPENCL_EMBEDDED", "parameters", "1024 bytes", "choose another device", .library = WHOLE},
+    {"FAKE_OPENCL_FAULT", "lost_writes", "wrong answer in a test of the kernel fill", "update the driver",
+     .fails = true},
+    {"FAKE_OPENCL_FAULT", "short_loops", "ends long loops early", "update the driver", .fails = true},
     {"FAKE_OPENCL_FAULT", "build", "words from the compiler", "update it", .driver_prints = true},
     {0},
 };
@@ -101,8 +110,9 @@ START_TEST(asking_for_it_gives_the_reason_and_the_remedy)
     install(&drivers[_i]);
     xg_context *context;
     xg_context_options options = {sizeof options, .device = backend};
-    assert_fails(xg_context_create(&options, &context), XG_ERROR_UNAVAILABLE, drivers[_i].reason);
-    assert_fails(xg_context_create(&options, &context), XG_ERROR_UNAVAILABLE, drivers[_i].remedy);
+    xg_status status = drivers[_i].fails ? XG_ERROR_DEVICE : XG_ERROR_UNAVAILABLE;
+    assert_fails(xg_context_create(&options, &context), status, drivers[_i].reason);
+    assert_fails(xg_context_create(&options, &context), status, drivers[_i].remedy);
 }
 END_TEST
 
@@ -127,6 +137,13 @@ START_TEST(opencl_groups_are_the_largest_power_of_two_that_fits)
     xg_context *context = open_device("opencl");
     ck_assert_str_eq(xg_context_variant(context), limits[_i][1]);
     xg_context_destroy(context);
+}
+END_TEST
+
+START_TEST(opencl_takes_an_embedded_profile_that_has_all_it_needs)
+{
+    install(&(wild_driver){"FAKE_OPENCL_EMBEDDED", "nothing", .library = WHOLE});
+    ck_assert_str_eq(automatic_choice(), "opencl");
 }
 END_TEST
 
@@ -159,6 +176,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, auto_moves_on_in_silence, 0, count);
     if (!cuda) {
         tcase_add_loop_test(tests, opencl_groups_are_the_largest_power_of_two_that_fits, 0, 3);
+        tcase_add_test(tests, opencl_takes_an_embedded_profile_that_has_all_it_needs);
         tcase_add_test(tests, opencl_without_fp64_lacks_only_the_double_dtypes);
     }
 }

@@ -64,3 +64,17 @@ KERNEL(scatter, xg_gpu_elementwise_arguments)
                         WIDTH);
     }
 }
+
+/* Shows whether the driver limits loops. The loop takes `count` steps of a generator, which no compiler can
+ * shorten, and the last value goes to buffer 0. */
+#if defined(__OPENCL_VERSION__) && WIDTH == 4
+KERNEL(long_loop, xg_gpu_elementwise_arguments)
+{
+    uint32_t value = 0;
+    ROLLED
+    for (uint32_t left = THREAD == 0 ? (uint32_t)arguments.count : 0; left > 0; left--)
+        value = (value ^ value >> 7) * arguments.function + 1;
+    if (THREAD == 0)
+        *(GLOBAL uint32_t *)buffer0 = value;
+}
+#endif

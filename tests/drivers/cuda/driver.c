@@ -2,7 +2,9 @@
  *
  *   FAKE_CUDA_DEVICES   The number of devices, which is 1 by default.
  *   FAKE_CUDA_FAULT     One of stub, old_driver, mismatch, old_gpu, exclusive, old_ptx, no_jit and lost.
- *                       With lost, the next kernel to run takes its context down.
+ *                       With lost, the next kernel to run takes its context down. There is also
+ *                       green, with which every stream that the app made is a green context's to a driver
+ * of CUDA 12, which doesn't give its context.
  */
 #include "tests/drivers/cuda/driver.h"
 

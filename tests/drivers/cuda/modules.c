@@ -56,6 +56,7 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
     void *kernel = dlsym(RTLD_DEFAULT, name);
     if (!kernel)
         return CUDA_ERROR_NOT_FOUND;
+    fake_controls.kernels++;
     *function = new_object(sizeof **function);
     **function = (struct CUfunc_st){
         .next = module->functions, .context = module->context, .shared_limit = DEFAULT_SHARED_BYTES};

@@ -260,6 +260,8 @@ CUresult cuStreamDestroy(CUstream stream)
 CUresult cuStreamGetCtx(CUstream stream, CUcontext *context)
 {
     ENTER((uintptr_t)stream <= (uintptr_t)CU_STREAM_PER_THREAD ? CONTEXT : STARTED);
+    if (fault_is("green") && (uintptr_t)stream > (uintptr_t)CU_STREAM_PER_THREAD)
+        return CUDA_ERROR_NOT_SUPPORTED;
     *context = resolve(stream)->context;
     return CUDA_SUCCESS;
 }

@@ -1,19 +1,31 @@
-/* A libOpenCL.so.1 for tests, which forwards to the real loader and can misreport or fail on the way. Three
+/* A libOpenCL.so.1 for tests, which forwards to the real loader and can misreport or fail on the way. These
  * environment variables steer it:
  *
- *   FAKE_OPENCL_GROUP_LIMIT   Every device appears as a GPU whose groups hold at most this many threads.
- *   FAKE_OPENCL_NO_FP64       If it is 1, devices lack doubles, and a program that names the type fails.
- *   FAKE_OPENCL_FAULT         One of no_platform, no_device, old_device, no_compiler, build and lost. With
- *                             build, no program compiles. With lost, no work is accepted or finishes.
+ *   FAKE_OPENCL_GROUP_LIMIT    Every device appears as a GPU whose groups hold at most this many threads.
+ *   FAKE_OPENCL_KERNEL         The start of the names of the kernels that the next two apply to. By default
+ *                              they apply to all.
+ *   FAKE_OPENCL_KERNEL_LIMIT   A kernel's groups hold at most this many threads.
+ *   FAKE_OPENCL_IDLE           If it is 1, a kernel is queued but does nothing.
+ *   FAKE_OPENCL_NO_FP64        If it is 1, devices lack doubles, and a program that names the type fails.
+ *   FAKE_OPENCL_EMBEDDED       Devices have the embedded profile, and lack this: nothing, int64,
+ * infinities, rounding, local_memory or parameters. FAKE_OPENCL_MEMORY         Devices have this many MiB,
+ * which a buffer takes only at its first transfer. FAKE_OPENCL_FAULT          One of no_platform,
+ * no_device, old_device, no_compiler, or these: build         No program compiles. lost          No work is
+ * accepted or finishes. lost_writes   A batch's loads are lost, as in rusticl 25.0.7. short_loops   The
+ * test of a long loop finds it ended early. late_memory   Only a command's event tells that its buffer
+ * found no memory.
  */
 #include "backends/opencl/loader.h"
 #include "tests/drivers/controls.h"
+#include "tests/drivers/opencl/notes.h"
 
 #include <dlfcn.h>
 
 driver_controls fake_controls;
 
+static atomic_long memory_used;
 static xg_opencl_loader real;
+static __typeof__(clGetKernelInfo) *real_get_kernel_info;
 
 __attribute__((constructor)) static void find_real_functions(void)
 {
@@ -24,6 +36,8 @@ __attribute__((constructor)) static void find_real_functions(void)
     address = dlsym(library, #function);                                                                   \
     memcpy(&real.function, &address, sizeof address);
     XG_OPENCL_FUNCTIONS(FIND)
+    address = dlsym(library, "clGetKernelInfo");
+    memcpy(&real_get_kernel_info, &address, sizeof address);
 }
 
 static bool fault_is(const char *name)
@@ -39,6 +53,37 @@ static size_t group_limit(void)
 static bool lacks_fp64(void)
 {
     return variable_is("FAKE_OPENCL_NO_FP64", "1");
+}
+
+static bool is_chosen(cl_kernel kernel)
+{
+    const char *start = getenv("FAKE_OPENCL_KERNEL");
+    char name[128];
+    if (real_get_kernel_info(kernel, CL_KERNEL_FUNCTION_NAME, sizeof name, name, NULL) != CL_SUCCESS)
+        abort();
+    return !start || strncmp(name, start, strlen(start)) == 0;
+}
+
+static size_t kernel_limit(cl_kernel kernel)
+{
+    size_t limit = group_limit() ? group_limit() : SIZE_MAX;
+    return is_chosen(kernel) ? (size_t)variable_number("FAKE_OPENCL_KERNEL_LIMIT", (long)limit) : limit;
+}
+
+static bool lacks(const char *feature)
+{
+    return variable_is("FAKE_OPENCL_EMBEDDED", feature);
+}
+
+/* Returns the text that a device of the embedded profile has for `property`, or NULL if it has the real
+ * one. */
+static const char *embedded_text(cl_device_info property)
+{
+    if (!getenv("FAKE_OPENCL_EMBEDDED"))
+        return NULL;
+    if (property == CL_DEVICE_EXTENSIONS)
+        return lacks("int64") ? "cl_khr_icd" : "cl_khr_icd cles_khr_int64";
+    return property == CL_DEVICE_PROFILE ? "EMBEDDED_PROFILE" : NULL;
 }
 
 static cl_int injected(void)
@@ -61,6 +106,11 @@ static cl_int injected_in_queue(void)
 #define CREATE(call)                                                                                       \
     *result = injected();                                                                                  \
     return *result ? NULL : count_new(real.call)
+
+static bool is_watched(cl_command_queue queue)
+{
+    return !fake_controls.watched_queue || fake_controls.watched_queue == queue;
+}
 
 static void *count_new(void *object)
 {
@@ -92,6 +142,13 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info property, size_t size
                        size_t *length)
 {
     cl_int result = injected();
+    const char *text = embedded_text(property);
+    if (!result && text) {
+        size_t needed = (size_t)snprintf(value, size, "%s", text) + 1;
+        if (length)
+            *length = needed;
+        return CL_SUCCESS;
+    }
     if (!result)
         result = real.clGetDeviceInfo(device, property, size, value, length);
     if (result || !value)
@@ -106,6 +163,13 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info property, size_t size
         *(cl_bool *)value = CL_FALSE;
     else if (property == CL_DEVICE_VERSION && fault_is("old_device"))
         (void)snprintf(value, size, "OpenCL 1.1 ");
+    else if (property == CL_DEVICE_SINGLE_FP_CONFIG && (lacks("infinities") || lacks("rounding")))
+        *(cl_device_fp_config *)value =
+            lacks("rounding") ? CL_FP_INF_NAN | CL_FP_ROUND_TO_ZERO : CL_FP_ROUND_TO_NEAREST;
+    else if (property == CL_DEVICE_LOCAL_MEM_SIZE && lacks("local_memory"))
+        *(cl_ulong *)value = 1024;
+    else if (property == CL_DEVICE_MAX_PARAMETER_SIZE && lacks("parameters"))
+        *(size_t *)value = 256;
     return CL_SUCCESS;
 }
 
@@ -129,6 +193,30 @@ cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void 
     CREATE(clCreateBuffer(context, flags, size, host, result));
 }
 
+cl_int clReleaseMemObject(cl_mem buffer)
+{
+    memory_used -= note_of(buffer);
+    set_note(buffer, 0);
+    return count(-1, real.clReleaseMemObject(buffer));
+}
+
+/* Puts a copy of the part that has `right` in its place, with `wrong` over those words, and returns the
+ * copy for the caller to free. */
+static char *miscompile(const char **parts, cl_uint part_count, const char *right, const char *wrong)
+{
+    for (cl_uint i = 0; i < part_count; i++) {
+        const char *found = strstr(parts[i], right);
+        if (found) {
+            char *copy = strdup(parts[i]);
+            for (size_t j = 0; right[j]; j++)
+                copy[found - parts[i] + j] = wrong[j];
+            parts[i] = copy;
+            return copy;
+        }
+    }
+    return NULL;
+}
+
 cl_program clCreateProgramWithSource(cl_context context, cl_uint string_count, const char **strings,
                                      const size_t *lengths, cl_int *result)
 {
@@ -139,7 +227,18 @@ cl_program clCreateProgramWithSource(cl_context context, cl_uint string_count, c
              : lacks_fp64()    ? "#undef cl_khr_fp64\n#pragma GCC poison double double2 double4\n"
                                : "\n";
     memcpy(all + 1, strings, string_count * sizeof *strings);
-    CREATE(clCreateProgramWithSource(context, string_count + 1, all, NULL, result));
+    char *changed = fault_is("lost_writes")
+                        ? miscompile(all + 1, string_count, "b.of[k] = load_bytes", "b.of[0] = load_bytes")
+                    : fault_is("short_loops")
+                        ? miscompile(all + 1, string_count, "left > 0; left--)\n        value",
+                                     "left > 9; left--)\n        value")
+                        : NULL;
+    *result = injected();
+    cl_program program =
+        *result ? NULL
+                : count_new(real.clCreateProgramWithSource(context, string_count + 1, all, NULL, result));
+    free(changed);
+    return program;
 }
 
 cl_int clBuildProgram(cl_program program, cl_uint device_count, const cl_device_id *devices,
@@ -156,8 +255,57 @@ cl_int clGetProgramBuildInfo(cl_program program, cl_device_id device, cl_program
 
 cl_kernel clCreateKernel(cl_program program, const char *name, cl_int *result)
 {
+    fake_controls.kernels++;
     CREATE(clCreateKernel(program, name, result));
 }
+
+cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel_work_group_info property,
+                                size_t size, void *value, size_t *length)
+{
+    cl_int result = injected();
+    if (!result)
+        result = real.clGetKernelWorkGroupInfo(kernel, device, property, size, value, length);
+    if (!result && property == CL_KERNEL_WORK_GROUP_SIZE && *(size_t *)value > kernel_limit(kernel))
+        *(size_t *)value = kernel_limit(kernel);
+    return result;
+}
+
+/* Finds the memory for `buffer` at its first use, and notes its size. */
+static cl_int use_buffer(cl_mem buffer)
+{
+    long capacity = variable_number("FAKE_OPENCL_MEMORY", 0) << 20;
+    size_t size;
+    if (!capacity || !buffer || note_of(buffer) ||
+        real.clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof size, &size, NULL))
+        return CL_SUCCESS;
+    if (memory_used + (long)size > capacity)
+        return CL_MEM_OBJECT_ALLOCATION_FAILURE;
+    memory_used += (long)size;
+    set_note(buffer, (long)size);
+    return CL_SUCCESS;
+}
+
+/* Queues a marker in place of a command that does nothing. Its event has the status `failure`, unless that
+ * is CL_SUCCESS. */
+static cl_int queue_nothing(cl_command_queue queue, cl_int failure, cl_event *event)
+{
+    if (!event)
+        return CL_SUCCESS;
+    cl_int result = count(1, real.clEnqueueMarkerWithWaitList(queue, 0, NULL, event));
+    if (!result && failure)
+        set_note(*event, failure);
+    return result;
+}
+
+/* ENQUEUE is the body of a function that queues the real `call`, which uses `buffer` unless that is NULL.
+ */
+#define ENQUEUE(buffer, call)                                                                              \
+    cl_int refusal = injected_in_queue(), failure = refusal ? CL_SUCCESS : use_buffer(buffer);             \
+    if (refusal || (failure && !fault_is("late_memory")))                                                  \
+        return refusal ? refusal : failure;                                                                \
+    if (fake_controls.late_countdown > 0 && --fake_controls.late_countdown == 0)                           \
+        failure = CL_OUT_OF_RESOURCES;                                                                     \
+    return failure ? queue_nothing(queue, failure, event) : count(event != NULL, real.call)
 
 cl_int clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void *value)
 {
@@ -168,7 +316,13 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
                               const size_t *items, const size_t *group, cl_uint wait_count,
                               const cl_event *waits, cl_event *event)
 {
-    FORWARD(group_limit() && group[0] > group_limit() ? CL_INVALID_WORK_GROUP_SIZE : injected_in_queue(),
+    if (group[0] > kernel_limit(kernel))
+        return CL_INVALID_WORK_GROUP_SIZE;
+    if ((long)group[0] > fake_controls.largest_group)
+        fake_controls.largest_group = (long)group[0];
+    if (variable_is("FAKE_OPENCL_IDLE", "1") && is_chosen(kernel))
+        return queue_nothing(queue, CL_SUCCESS, event);
+    ENQUEUE(NULL,
             clEnqueueNDRangeKernel(queue, kernel, rank, offset, items, group, wait_count, waits, event));
 }
 
@@ -176,8 +330,8 @@ cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocki
                            size_t size, void *host, cl_uint wait_count, const cl_event *waits,
                            cl_event *event)
 {
-    fake_controls.waits += blocking;
-    FORWARD(injected_in_queue(),
+    fake_controls.waits += blocking && is_watched(queue);
+    ENQUEUE(buffer,
             clEnqueueReadBuffer(queue, buffer, blocking, offset, size, host, wait_count, waits, event));
 }
 
@@ -185,8 +339,8 @@ cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool block
                             size_t size, const void *host, cl_uint wait_count, const cl_event *waits,
                             cl_event *event)
 {
-    fake_controls.waits += blocking;
-    FORWARD(injected_in_queue(),
+    fake_controls.waits += blocking && is_watched(queue);
+    ENQUEUE(buffer,
             clEnqueueWriteBuffer(queue, buffer, blocking, offset, size, host, wait_count, waits, event));
 }
 
@@ -224,7 +378,7 @@ cl_int clFlush(cl_command_queue queue)
 
 cl_int clFinish(cl_command_queue queue)
 {
-    fake_controls.waits++;
+    fake_controls.waits += is_watched(queue);
     FORWARD(injected_in_queue(), clFinish(queue));
 }
 
@@ -240,9 +394,25 @@ cl_int clWaitForEvents(cl_uint event_count, const cl_event *events)
         FORWARD(injected(), function(object, property, size, value, length));                              \
     }
 GET_INFO(clGetCommandQueueInfo, cl_command_queue)
-GET_INFO(clGetEventInfo, cl_event)
 GET_INFO(clGetEventProfilingInfo, cl_event)
 GET_INFO(clGetMemObjectInfo, cl_mem)
+GET_INFO(clGetPlatformInfo, cl_platform_id)
+
+cl_int clGetEventInfo(cl_event event, cl_event_info property, size_t size, void *value, size_t *length)
+{
+    cl_int result = injected();
+    if (!result)
+        result = real.clGetEventInfo(event, property, size, value, length);
+    if (!result && property == CL_EVENT_COMMAND_EXECUTION_STATUS && *(cl_int *)value == CL_COMPLETE)
+        *(cl_int *)value = (cl_int)note_of(event);
+    return result;
+}
+
+cl_int clReleaseEvent(cl_event event)
+{
+    set_note(event, 0);
+    return count(-1, real.clReleaseEvent(event));
+}
 
 #define RETAIN(function, type)                                                                             \
     cl_int function(type object)                                                                           \
@@ -260,9 +430,7 @@ RETAIN(clRetainContext, cl_context)
     }
 RELEASE(clReleaseCommandQueue, cl_command_queue)
 RELEASE(clReleaseContext, cl_context)
-RELEASE(clReleaseEvent, cl_event)
 RELEASE(clReleaseKernel, cl_kernel)
-RELEASE(clReleaseMemObject, cl_mem)
 RELEASE(clReleaseProgram, cl_program)
 
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

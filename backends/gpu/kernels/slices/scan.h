@@ -68,7 +68,6 @@ INLINE void scan_slices(const place *at)
     partial carry = applies(at) ? carry_into(at, tiles_before, BACKWARD) : empty_partial();
     running_total total = empty_total(empty_partial().max);
     uint32_t done = 0;
-    ROLLED
     do {
         uint32_t n = BACKWARD ? at->tiles - 1 - done : done;
         load_tile(at, &t, n, INPUTS, true);
