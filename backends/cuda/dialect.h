@@ -38,8 +38,10 @@
                             char *buffer5, const __grid_constant__ arguments_type arguments)
 #define KERNEL(name, arguments_type) BOUNDED_KERNEL(name, arguments_type, GROUP_SIZE, 2)
 
-/* Starts a kernel of the family lists. LISTED(i) is the first element of entry `i` of its list. */
+/* Starts a kernel of the family lists. LISTED(i) is the first element of entry `i` of its list, and
+ * LIST_ENTRY is the entry itself. */
 #define LIST_KERNEL(name) KERNEL(name, xg_gpu_list_arguments)
+#define LIST_ENTRY(arguments, i) (arguments)->entries[i]
 #define LISTED(i) address_in_register((char *)arguments.entries[i].start)
 
 /* The compiler's own type for one aligned 16-byte access. */

@@ -58,8 +58,19 @@
 #define DECLARE_LISTED(i, digits) , __global char *listed##digits
 #define CHOOSE_LISTED(i, digits) (i) == 0##digits ? listed##digits :
 #define LIST_KERNEL(name) KERNEL_NAME(name)(PARAMETERS(xg_gpu_list_arguments) EACH_LISTED(DECLARE_LISTED, 0))
-#define LISTED(i) ((EACH_LISTED(CHOOSE_LISTED, i) listed00) + arguments.entries[i].start)
+#define LISTED(i) ((EACH_LISTED(CHOOSE_LISTED, i) listed00) + LIST_ENTRY(&arguments, i).start)
 /* clang-format on */
+
+/* Every index into the arguments is a constant here, since rusticl 22.3 crashes on any other. */
+INLINE xg_gpu_list_entry LIST_ENTRY(const xg_gpu_list_arguments *arguments, uint i)
+{
+    xg_gpu_list_entry entry = arguments->entries[0];
+    UNROLLED
+    for (uint other = 1; other < XG_GPU_LISTED_BUFFERS; other++)
+        if (other == i)
+            entry = arguments->entries[other];
+    return entry;
+}
 
 /* The compiler's own type for one aligned 16-byte access. */
 #define quad uint4

@@ -29,14 +29,14 @@ INLINE place find_block(const xg_gpu_list_arguments *arguments)
     ROLLED
     while (high - low > 1) {
         uint32_t middle = (low + high) / 2;
-        if (arguments->entries[middle].first_group <= GROUP)
+        if (LIST_ENTRY(arguments, middle).first_group <= GROUP)
             low = middle;
         else
             high = middle;
     }
-    uint32_t first = (GROUP - arguments->entries[low].first_group) * arguments->block;
+    uint32_t first = (GROUP - LIST_ENTRY(arguments, low).first_group) * arguments->block;
     place at = {arguments, low, first,
-                (int)clipped(first, arguments->entries[low].length, arguments->block)};
+                (int)clipped(first, LIST_ENTRY(arguments, low).length, arguments->block)};
     return at;
 }
 
