@@ -24,7 +24,7 @@ enum {
 typedef struct xg_allocator {
     /* Returns what xg_tensor.data holds on this device, or NULL when out of memory. */
     void *(*allocate)(void *user, uint64_t size, uint64_t alignment, void *native_queue);
-    /* Frees the memory. The context's work on it has finished by then. */
+    /* Frees the memory. The context's work on it has finished by then, unless options.cache is off. */
     void (*release)(void *user, void *data, uint64_t size, void *native_queue);
     void *user;
 } xg_allocator;
@@ -60,6 +60,11 @@ typedef struct xg_context_options {
     void *parallel_for_user;
     xg_log_callback *log;
     void *log_user;
+
+    /* Negative turns the cache of freed memory off. The app's allocator then gets each block back as soon
+     * as the work on it is queued, in a capture too, and must reuse it in queue order as cuMemAllocAsync
+     * does. Without such an allocator, freeing waits for the queue. */
+    int64_t cache;
 } xg_context_options;
 
 /* Opens the device that the options (which may be NULL) or the environment choose. A device that was

@@ -26,6 +26,11 @@ XG_API xg_status xg_tensor_alloc_pinned(xg_context *context, xg_dtype dtype, int
  * from elsewhere is left alone, with a message in xg_last_error(). */
 XG_API void xg_tensor_free(xg_context *context, xg_tensor *tensor);
 
+/* Acts as xg_tensor_free for memory that unknown queues may still be reading, as after an export through
+ * DLPack. It waits for the context's queue, and then hands the memory back to the driver or the app's
+ * allocator, so that the cache never reuses it. */
+XG_API void xg_tensor_free_shared(xg_context *context, xg_tensor *tensor);
+
 /* target = source, broadcast and converted. Within a dtype bits are moved. Floats round once, to
  * nearest even; float to integer truncates and saturates, with NaN giving 0; integers wrap; bool is
  * "not zero". Complex to any other kind is XG_ERROR_UNSUPPORTED. The rules in ops.h apply. */

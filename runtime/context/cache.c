@@ -145,7 +145,8 @@ static xg_block *reuse_captured(xg_context *context, uint64_t size)
 {
     uint64_t capture_id = xg_context_capture_id(context);
     for (xg_block **link = &context->cache.captured; capture_id && *link; link = &(*link)->next)
-        if ((*link)->capture_id == capture_id && (*link)->size == size && !(*link)->pinned)
+        if ((*link)->capture_id == capture_id && (*link)->size == size && !(*link)->pinned &&
+            !(*link)->shared)
             return pop(link);
     return NULL;
 }
@@ -200,18 +201,25 @@ xg_status xg_block_acquire_pinned(xg_context *context, uint64_t size, xg_block *
 void xg_block_release(xg_context *context, xg_block *block)
 {
     xg_cache *cache = &context->cache;
-    if (!block->capture_id)
+    bool is_reusable = !block->pinned && !block->shared;
+    bool is_cached = is_reusable && context->options.cache >= 0;
+    bool app_orders_reuse = is_reusable && !is_cached && context->options.allocator.release;
+    if (!block->capture_id && !app_orders_reuse)
         block->capture_id = xg_context_capture_id(context);
-    if (block->pinned && !block->capture_id) {
-        xg_context_keep_failure(context, xg_context_wait(context));
-        destroy(context, block);
-    } else if (block->capture_id) {
+    if (block->capture_id) {
         push(&cache->captured, block);
-    } else {
+        return;
+    }
+    if (!block->pinned)
         cache->stats.in_use -= block->size;
+    if (is_cached) {
         cache->stats.cached += block->size;
         push(&cache->free[class_of(block->size)], block);
+        return;
     }
+    if (!app_orders_reuse)
+        xg_context_keep_failure(context, xg_context_wait(context));
+    destroy(context, block);
 }
 
 static xg_block **bucket_of(const xg_cache *cache, const void *data)

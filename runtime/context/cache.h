@@ -17,6 +17,7 @@ struct xg_block {
     uint64_t size;
     uint64_t capture_id; /* the capture whose graph refers to the block, or 0 */
     bool pinned;         /* It is page-locked host memory, which is never cached. */
+    bool shared;         /* Other queues may be using it, so it is not cached either. */
     void *pinned_handle;
 };
 
@@ -39,7 +40,8 @@ void xg_cache_close(xg_context *context);
 xg_status xg_block_acquire(xg_context *context, uint64_t size, xg_block **block);
 xg_status xg_block_acquire_pinned(xg_context *context, uint64_t size, xg_block **block);
 
-/* Returns a block to the cache. If a captured graph refers to it, only that capture may reuse it. */
+/* Returns a block to the cache, or to its source if it may not be cached. If a captured graph refers to it,
+ * only that capture may reuse it. */
 void xg_block_release(xg_context *context, xg_block *block);
 
 /* Waits for the queue, and gives every free block back to its source. */

@@ -51,24 +51,35 @@ xg_status xg_tensor_alloc_pinned(xg_context *context, xg_dtype dtype, int rank, 
     return lock_and_allocate(context, __func__, true, dtype, rank, shape, tensor);
 }
 
-static xg_status free_tensor(xg_context *context, const xg_tensor *tensor)
+static xg_status free_tensor(xg_context *context, const xg_tensor *tensor, bool shared)
 {
     bool here = tensor->device == context->device || xg_is_host(tensor->device);
     xg_block *block = here ? xg_cache_untrack(&context->cache, tensor->data) : NULL;
     if (!block)
         return xg_fail(xg_context_error(context), XG_ERROR_INVALID_ARGUMENT,
                        "the tensor was not allocated by this context, or is already freed");
+    block->shared = shared;
     xg_block_release(context, block);
     return XG_OK;
 }
 
-void xg_tensor_free(xg_context *context, xg_tensor *tensor)
+static void lock_and_free(xg_context *context, const char *function, xg_tensor *tensor, bool shared)
 {
     if (!tensor)
         return;
-    if (tensor->data && xg_context_enter(context, __func__) == XG_OK)
-        xg_context_leave(context, __func__, free_tensor(context, tensor));
+    if (tensor->data && xg_context_enter(context, function) == XG_OK)
+        xg_context_leave(context, function, free_tensor(context, tensor, shared));
     memset(tensor, 0, sizeof *tensor);
+}
+
+void xg_tensor_free(xg_context *context, xg_tensor *tensor)
+{
+    lock_and_free(context, __func__, tensor, false);
+}
+
+void xg_tensor_free_shared(xg_context *context, xg_tensor *tensor)
+{
+    lock_and_free(context, __func__, tensor, true);
 }
 
 static xg_status copy_stats(xg_context *context, xg_memory_stats *stats)

@@ -102,6 +102,7 @@ RELEASED(offsetof(xg_device_info, driver), 160);
 RELEASED(offsetof(xg_queue, native_device), 48);
 RELEASED(offsetof(xg_call, scratch), 152);
 RELEASED(offsetof(xg_backend, capture_id), 168);
+RELEASED(offsetof(xg_context_options, cache), 112);
 RELEASED(offsetof(xg_call, list), 216);
 RELEASED(offsetof(xg_backend, wide_kernels), 176);
 RELEASED(offsetof(xg_softmax_options, diagonal), 16);

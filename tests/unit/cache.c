@@ -144,6 +144,51 @@ START_TEST(the_apps_allocator_is_under_the_cache)
 }
 END_TEST
 
+START_TEST(without_the_cache_memory_goes_back_after_a_wait)
+{
+    xg_context *context = open_mock((xg_context_options){.cache = -1});
+    long blocks = mock.blocks;
+    allocate_and_free(context, 4096);
+    xg_memory_stats stats = stats_of(context);
+    ck_assert(mock.blocks == blocks && mock.waits == 1 && stats.in_use == 0 && stats.cached == 0);
+    xg_context_destroy(context);
+}
+END_TEST
+
+/* The second round is in a capture. */
+START_TEST(without_the_cache_the_apps_allocator_gets_memory_back_at_once)
+{
+    uint64_t lent = 0;
+    xg_context *context =
+        open_mock((xg_context_options){.cache = -1, .allocator = {app_allocate, app_release, &lent}});
+    mock.capture_id = (uint64_t)_i;
+    allocate_and_free(context, 4096);
+    ck_assert(lent == 0 && mock.waits == 0 && stats_of(context).in_use == 0);
+    mock.capture_id = 0;
+    xg_context_destroy(context);
+}
+END_TEST
+
+START_TEST(shared_memory_is_never_reused)
+{
+    xg_context *context = open_mock((xg_context_options){0});
+    long blocks = mock.blocks;
+    xg_tensor tensor;
+    assert_ok(allocate(context, 4096, &tensor));
+    xg_tensor_free_shared(context, &tensor);
+    ck_assert(!tensor.data && mock.blocks == blocks && mock.waits == 1 && stats_of(context).in_use == 0);
+
+    assert_ok(allocate(context, 4096, &tensor));
+    mock.capture_id = 1;
+    xg_tensor_free_shared(context, &tensor);
+    allocate_and_free(context, 4096);
+    ck_assert_uint_eq(stats_of(context).allocations, 3);
+    mock.capture_id = 0;
+    xg_context_destroy(context);
+    ck_assert_int_eq(mock.blocks, 0);
+}
+END_TEST
+
 START_TEST(memory_from_a_capture_serves_only_that_capture)
 {
     xg_context *context = open_mock((xg_context_options){0});
@@ -195,6 +240,9 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, growing_sizes_do_not_pile_up);
     tcase_add_test(tests, many_tensors_are_told_apart);
     tcase_add_test(tests, the_apps_allocator_is_under_the_cache);
+    tcase_add_test(tests, without_the_cache_memory_goes_back_after_a_wait);
+    tcase_add_loop_test(tests, without_the_cache_the_apps_allocator_gets_memory_back_at_once, 0, 2);
+    tcase_add_test(tests, shared_memory_is_never_reused);
     tcase_add_test(tests, memory_from_a_capture_serves_only_that_capture);
     tcase_add_test(tests, odd_requests_are_answered);
 }
