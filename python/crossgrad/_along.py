@@ -16,12 +16,17 @@ from crossgrad._calls import Kind, Shape, deliver, output, prepare
 from crossgrad._contexts import Context
 from crossgrad._errors import InvalidArgumentError
 
+Axes = int | tuple[int, ...] | None
 
-def _reduced(shape: Shape, axis: int | None, keepdims: bool) -> Shape:
+
+def reduced(shape: Shape, axis: Axes, keepdims: bool) -> Shape:
+    """Return the shape of a norm. Wrong or repeated axes are left for the library to refuse."""
     if axis is None or not shape:
         return (1,) * len(shape) if keepdims else ()
-    axis = operator.index(axis) % len(shape)
-    return shape[:axis] + ((1,) if keepdims else ()) + shape[axis + 1 :]
+    axes = [operator.index(each) % len(shape) for each in (axis if isinstance(axis, tuple) else [axis])]
+    return tuple(
+        [1 if i in axes else extent for i, extent in enumerate(shape) if keepdims or i not in axes]
+    )
 
 
 def _scan_flags(exclusive: bool, reverse: bool) -> int:
@@ -175,7 +180,7 @@ def logcumsumexp_grad(
 def p_norm(
     x: Kind,
     p: float = 2,
-    axis: int | None = None,
+    axis: Axes = None,
     *,
     keepdims: bool = False,
     dtype: DTypeLike | None = None,
@@ -184,10 +189,10 @@ def p_norm(
 ) -> Kind:
     """Return `sum(abs(x) ** p) ** (1 / p)` along `axis`, or over all elements if it is None.
 
-    `p` may also be 0 or infinite.
+    `axis` may be a tuple of axes. `p` may also be 0 or infinite.
     """
     context, (a, y) = prepare(context, x, out)
-    y = output(context, x, a, y, _reduced(a.shape, axis, keepdims), dtype)
+    y = output(context, x, a, y, reduced(a.shape, axis, keepdims), dtype)
     _native.p_norm(context, a, p, axis, y)
     return deliver(context, x, y, out)
 
@@ -196,7 +201,7 @@ def p_norm_grad(
     x: Kind,
     out_grad: AnyArray | np.floating[Any],
     p: float = 2,
-    axis: int | None = None,
+    axis: Axes = None,
     *,
     result: AnyArray | None = None,
     out: Kind | None = None,

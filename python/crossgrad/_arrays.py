@@ -1,7 +1,8 @@
 """The `Array` class, and the import and export of arrays through DLPack."""
 
 import importlib
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -26,14 +27,24 @@ class AnyArray(Protocol):
     def __dlpack_device__(self) -> tuple[int, int]: ...
 
 
+def _on_host(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Return a method of `Array` that applies `function` to a copy in NumPy."""
+    return lambda self, *others: function(np.asarray(self), *others)
+
+
 class Array(_native.View):
     """An array on a context's device, where it stays from one op to the next.
 
     `array`, `empty` and `from_dlpack` create one. `numpy.asarray` copies it to the host, and any library's
-    `from_dlpack` shares it.
+    `from_dlpack` shares it. Comparisons, truth and conversions to numbers are NumPy's, on such a copy.
     """
 
     __slots__ = ()
+
+    __bool__, __int__, __float__, __complex__ = map(_on_host, (bool, int, float, complex))
+    __eq__, __lt__, __le__ = map(_on_host, (operator.eq, operator.lt, operator.le))
+    __ne__, __gt__, __ge__ = map(_on_host, (operator.ne, operator.gt, operator.ge))
+    __hash__ = object.__hash__
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -99,8 +110,18 @@ def _capsule_of(source: Any, context: Context) -> object:
         return source.__dlpack__(**options)
 
 
+def _check_storage(source: Any) -> None:
+    """Refuse an array whose memory alone doesn't give its values, which neither buffers nor DLPack say."""
+    if isinstance(source, np.ndarray):
+        if type(source) is not np.ndarray and np.ma.is_masked(source):
+            raise UnsupportedError("an array has masked entries; pass its filled() or compressed()")
+    elif callable(is_negated := getattr(source, "is_neg", None)) and is_negated():
+        raise UnsupportedError("a tensor is negated lazily; pass its resolve_neg()")
+
+
 def adopt(source: Any, context: Context) -> Any:
     """Return a NumPy array or an `Array` that shares the memory of `source`, ready for use on `context`."""
+    _check_storage(source)
     if source is None or isinstance(source, np.ndarray):
         return source
     if isinstance(source, Array):

@@ -1,6 +1,7 @@
 """The `Context` class, and the shared contexts for calls that name none."""
 
 import functools
+import os
 from typing import Self
 
 from crossgrad import _native
@@ -38,3 +39,7 @@ def _context_for_variable(variable: str) -> Context:
 
 def default_context() -> Context:
     return _context_for_variable(_native.backend_variable())
+
+
+# A forked child can't use its parent's accelerator, so `auto` chooses again there.
+os.register_at_fork(after_in_child=_context_for_variable.cache_clear)

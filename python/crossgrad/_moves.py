@@ -5,12 +5,13 @@ from types import EllipsisType
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
 from crossgrad import _native
 from crossgrad._arrays import AnyArray
 from crossgrad._calls import Kind, broadcast, deliver, gradient_output, output, pair, prepare
 from crossgrad._contexts import Context
+from crossgrad._errors import InvalidArgumentError
 
 
 def copy(
@@ -23,6 +24,17 @@ def copy(
     return deliver(context, source, y, out)
 
 
+def _fill_value(value: "float | np.unsignedinteger[Any]", x: Any) -> NDArray[Any]:
+    """Return `value` in a dtype that the library has. An integer past int64 can't fill integers."""
+    if isinstance(value, float):
+        return np.asarray(value)
+    if -(1 << 63) <= int(value) < 1 << 63:
+        return np.asarray(value, np.int64)
+    if "int" in str(getattr(x, "dtype", "")):
+        raise InvalidArgumentError(f"value is {value}, which is out of range for {x.dtype}")
+    return np.asarray(float(value))
+
+
 def masked_fill(
     x: Kind,
     mask: AnyArray,
@@ -32,8 +44,8 @@ def masked_fill(
     context: Context | None = None,
 ) -> Kind:
     """Return `value` where `mask` is true, and `x` elsewhere. The three broadcast together."""
-    if isinstance(value, (float, int)):
-        value = np.asarray(value)
+    if isinstance(value, (float, int, np.unsignedinteger)):
+        value = _fill_value(value, x)
     context, (a, m, v, y) = prepare(context, x, mask, value, out)
     if y is None:
         y = output(context, x, a, None, broadcast(broadcast(a.shape, m.shape), v.shape))

@@ -1,7 +1,10 @@
-"""The extension in python/native. An operand is a View, a NumPy array, a DLPack capsule or None."""
+"""The extension in python/native.
+
+An operand is a View, a NumPy array, a DLPack capsule, an array with DLPack's C exchange API, or None.
+"""
 
 from collections.abc import Callable
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -17,10 +20,22 @@ LOSS_IGNORE: int
 # This maps the name of every op in the library to the names of the dtypes that it takes.
 OP_DTYPES: dict[str, list[str]]
 
+class Allocator(Protocol):
+    # The address must be aligned to 256 bytes.
+    def allocate(self, size: int, stream: int, /) -> int: ...
+    def release(self, address: int, /) -> None: ...
+
 class Context:
     # A nonzero `openmp` is the address of a GOMP_parallel function, whose threads then do the work.
     def __new__(
-        cls, device: str | None, threads: int = 0, memory_limit: int = 0, openmp: int = 0
+        cls,
+        device: str | None,
+        threads: int = 0,
+        memory_limit: int = 0,
+        *,
+        openmp: int = 0,
+        cache: bool = True,
+        allocator: Allocator = ...,
     ) -> Self: ...
     @property
     def device(self) -> str: ...
@@ -59,5 +74,5 @@ class View:
 def backend_variable() -> str: ...
 
 # Each op of include/internal/op_list.h is a function of a Context and the arguments that are listed there.
-# A list of tensors is a tuple, and so is a struct of options, without its size.
+# A list of tensors, a norm's axes, and a struct of options without its size are tuples.
 def __getattr__(op: str) -> Callable[..., None]: ...

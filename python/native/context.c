@@ -1,4 +1,4 @@
-/* The Context type, which owns an xg_context and can run it on another library's OpenMP threads. */
+/* The Context type, which owns an xg_context and can run it on another library's threads and memory. */
 #include "python/native/native.h"
 
 #include <stdatomic.h>
@@ -10,6 +10,7 @@ typedef struct context_object {
     PyObject base;
     xg_context *context;
     openmp_parallel *openmp; /* NULL if the context uses its own threads */
+    PyObject *allocator;     /* NULL if the context uses the driver's memory */
 } context_object;
 
 typedef struct team_work {
@@ -35,6 +36,31 @@ static void run_on_openmp(void *user, size_t count, void (*task)(void *job, size
     self->openmp(run_tasks, &(team_work){.task = task, .job = job, .count = count}, 0, 0);
 }
 
+/* An exception stays set, and xg_python_result raises it. The library's second try replaces it. */
+static void *allocate(void *user, uint64_t size, uint64_t Py_UNUSED(alignment), void *stream)
+{
+    PyGILState_STATE state = PyGILState_Ensure();
+    PyErr_Clear();
+    PyObject *address =
+        PyObject_CallMethod(user, "allocate", "KN", (unsigned long long)size, PyLong_FromVoidPtr(stream));
+    void *data = address ? PyLong_AsVoidPtr(address) : NULL;
+    Py_XDECREF(address);
+    PyGILState_Release(state);
+    return data;
+}
+
+/* A call that has failed to allocate releases its other blocks while the exception is set. */
+static void release(void *user, void *data, uint64_t Py_UNUSED(size), void *Py_UNUSED(stream))
+{
+    PyGILState_STATE state = PyGILState_Ensure();
+    PyObject *type, *exception, *traceback;
+    PyErr_Fetch(&type, &exception, &traceback);
+    Py_XDECREF(PyObject_CallMethod(user, "release", "N", PyLong_FromVoidPtr(data)));
+    if (type)
+        PyErr_Restore(type, exception, traceback);
+    PyGILState_Release(state);
+}
+
 static xg_context *handle_of(PyObject *self)
 {
     return ((context_object *)self)->context;
@@ -50,12 +76,14 @@ xg_context *xg_python_context(PyObject *object)
 
 static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
 {
-    static char *names[] = {"device", "threads", "memory_limit", "openmp", NULL};
+    static char *names[] = {"device", "threads", "memory_limit", "openmp", "cache", "allocator", NULL};
     xg_context_options options = {.struct_size = sizeof options};
     long long memory_limit = 0;
     unsigned long long openmp = 0;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "z|iLK:Context", names, &options.device,
-                                     &options.threads, &memory_limit, &openmp))
+    int cache = true;
+    PyObject *allocator = NULL;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "z|iL$KpO:Context", names, &options.device,
+                                     &options.threads, &memory_limit, &openmp, &cache, &allocator))
         return NULL;
     if (memory_limit < 0)
         return xg_python_raise(XG_ERROR_INVALID_ARGUMENT, "memory_limit is %lld, and must not be negative",
@@ -64,6 +92,11 @@ static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywo
     if (!self)
         return NULL;
     options.memory_limit = (uint64_t)memory_limit;
+    options.cache = cache ? 0 : -1;
+    if (allocator) {
+        self->allocator = Py_NewRef(allocator);
+        options.allocator = (xg_allocator){allocate, release, allocator};
+    }
     if (openmp) {
         self->openmp = (openmp_parallel *)(uintptr_t)openmp;
         options.parallel_for = run_on_openmp;
@@ -83,6 +116,7 @@ static void destroy(PyObject *self)
     PyThreadState *thread = PyEval_SaveThread();
     xg_context_destroy(handle_of(self));
     PyEval_RestoreThread(thread);
+    Py_XDECREF(((context_object *)self)->allocator);
     xg_python_free(self);
 }
 

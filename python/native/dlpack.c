@@ -1,9 +1,11 @@
-/* Reads and makes DLPack capsules, both of version 1 and of the unversioned kind before it. */
+/* Reads and makes DLPack capsules, both of version 1 and of the unversioned kind before it, and reads
+ * arrays through DLPack's C exchange API. */
 #include "python/native/native.h"
 
 #include <crossgrad/dlpack.h>
 
-/* These mirror DLTensor, DLManagedTensor and DLManagedTensorVersioned, so DLPack's header isn't needed. */
+/* These mirror DLTensor, DLManagedTensor, DLManagedTensorVersioned and the start of DLPackExchangeAPI, so
+ * DLPack's header isn't needed. */
 typedef struct dl_tensor {
     void *data;
     int32_t device_type, device_id, rank;
@@ -26,7 +28,29 @@ typedef struct dl_versioned {
     dl_tensor tensor;
 } dl_versioned;
 
-enum { DL_MAJOR = 1, DL_READ_ONLY = 1, DL_COPIED = 2 };
+typedef struct dl_exchange {
+    uint32_t major, minor;
+    const struct dl_exchange *older;
+    void (*allocate)(void), (*managed_from_object)(void), (*managed_to_object)(void);
+    int (*tensor_from_object)(void *object, dl_tensor *tensor); /* may be NULL */
+} dl_exchange;
+
+enum { DL_MAJOR = 1, DL_CPU = 1, DL_READ_ONLY = 1, DL_COPIED = 2 };
+
+static PyObject *exchange_attribute;
+
+bool xg_python_init_dlpack(void)
+{
+    return (exchange_attribute = PyUnicode_InternFromString("__dlpack_c_exchange_api__"));
+}
+
+static bool read_tensor(const dl_tensor *tensor, const char *name, xg_python_operand *operand)
+{
+    xg_status status = xg_tensor_from_dlpack(tensor, &operand->tensor);
+    if (status != XG_OK)
+        xg_python_raise(status, "%s: %s", name, xg_last_error());
+    return status == XG_OK;
+}
 
 static const dl_tensor *open_capsule(PyObject *capsule, const char *name, bool *read_only)
 {
@@ -49,12 +73,25 @@ static const dl_tensor *open_capsule(PyObject *capsule, const char *name, bool *
 bool xg_python_read_capsule(PyObject *capsule, const char *name, xg_python_operand *operand)
 {
     const dl_tensor *tensor = open_capsule(capsule, name, &operand->read_only);
-    if (!tensor)
+    return tensor && read_tensor(tensor, name, operand);
+}
+
+bool xg_python_read_exchanged(PyObject *object, const char *name, xg_python_operand *operand)
+{
+    PyObject *capsule = PyObject_GetAttr((PyObject *)Py_TYPE(object), exchange_attribute);
+    const dl_exchange *exchange = capsule ? PyCapsule_GetPointer(capsule, "dlpack_exchange_api") : NULL;
+    Py_XDECREF(capsule);
+    if (!exchange)
         return false;
-    xg_status status = xg_tensor_from_dlpack(tensor, &operand->tensor);
-    if (status != XG_OK)
-        xg_python_raise(status, "%s: %s", name, xg_last_error());
-    return status == XG_OK;
+    while (exchange && exchange->major != DL_MAJOR)
+        exchange = exchange->older;
+    if (!exchange || !exchange->tensor_from_object) {
+        xg_python_raise(XG_ERROR_UNSUPPORTED, "%s can't be viewed through DLPack %d", name, DL_MAJOR);
+        return false;
+    }
+    dl_tensor tensor;
+    operand->read_only = false;
+    return exchange->tensor_from_object(object, &tensor) == 0 && read_tensor(&tensor, name, operand);
 }
 
 /* A consumer may call the deleter on any thread, without the GIL, and even after Python has shut down. */
@@ -87,6 +124,13 @@ static void delete_unless_taken(PyObject *capsule)
         delete_versioned(PyCapsule_GetPointer(capsule, XG_PYTHON_VERSIONED));
 }
 
+/* A consumer may drop its view with work still queued on a stream that crossgrad knows nothing of. */
+static void mark_shared(PyObject *view)
+{
+    for (; view && PyObject_TypeCheck(view, xg_python_view_type); view = ((xg_python_view *)view)->owner)
+        ((xg_python_view *)view)->shared = true;
+}
+
 PyObject *xg_python_export(PyObject *view, PyObject *arguments)
 {
     int versioned, copied;
@@ -98,6 +142,8 @@ PyObject *xg_python_export(PyObject *view, PyObject *arguments)
     dl_tensor tensor;
     if (xg_tensor_to_dlpack(&operand->tensor, &tensor) != XG_OK)
         return PyErr_Format(PyExc_BufferError, "%s", xg_last_error());
+    if (tensor.device_type != DL_CPU)
+        mark_shared(view);
 
     void *managed = malloc(versioned ? sizeof(dl_versioned) : sizeof(dl_unversioned));
     if (!managed)

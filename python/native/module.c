@@ -20,6 +20,8 @@ PyObject *xg_python_raise(xg_status status, const char *format, ...)
 
 PyObject *xg_python_result(xg_status status)
 {
+    if (PyErr_Occurred())
+        return NULL;
     return status == XG_OK ? Py_NewRef(Py_None) : xg_python_raise(status, "%s", xg_last_error());
 }
 
@@ -50,7 +52,8 @@ static bool populate(PyObject *module)
     PyObject *errors = PyImport_ImportModule("crossgrad._errors");
     exception_for = errors ? PyObject_GetAttrString(errors, "exception_for") : NULL;
     Py_XDECREF(errors);
-    return exception_for && xg_python_init_operands() && xg_python_add_ops(module) &&
+    return exception_for && xg_python_init_operands() && xg_python_init_dlpack() &&
+           xg_python_add_ops(module) &&
            add_type(module, &xg_python_context_spec, &xg_python_context_type) &&
            add_type(module, &xg_python_view_spec, &xg_python_view_type) &&
            PyModule_AddStringConstant(module, "VERSION", xg_version()) == 0 &&

@@ -1,7 +1,8 @@
 /* crossgrad._native binds the library with CPython's limited API. _native.pyi describes it from Python.
  *
- * Every call that may wait for a context's lock releases the GIL first. The library never calls back into
- * Python, so the two locks can't deadlock. */
+ * Every call that may wait for a context's lock releases the GIL first, so the two locks can't deadlock
+ * even where an allocator calls back into Python. A fork does wait for the cpu contexts while it holds the
+ * GIL, so only an accelerator's context may have an allocator. */
 #ifndef PYTHON_NATIVE_NATIVE_H
 #define PYTHON_NATIVE_NATIVE_H
 
@@ -12,7 +13,8 @@
 /* Sets the exception that fits `status`, and returns NULL. `format` is as for PyUnicode_FromFormat. */
 PyObject *xg_python_raise(xg_status status, const char *format, ...);
 
-/* Returns None for XG_OK. For any other `status` it raises the library's last error, and returns NULL. */
+/* Returns None for XG_OK. For any other `status` it returns NULL, and raises the library's last error
+ * unless the context's allocator has raised its own. */
 PyObject *xg_python_result(xg_status status);
 
 /* CPython keeps a type's functions in data pointers, which POSIX allows and ISO C does not. */
@@ -38,12 +40,13 @@ typedef struct xg_python_view {
     xg_python_operand operand;
     PyObject *context;
     PyObject *owner; /* the object whose memory is borrowed, or NULL if the view allocated it */
+    bool shared;     /* whether another library has had its device memory */
 } xg_python_view;
 
 /* On failure the functions below set an exception, and return false, 0 or NULL. Their messages call the
  * operand `name`. */
 
-/* `object` must be a View, a NumPy array or a DLPack capsule. */
+/* `object` must be a View, a NumPy array, a DLPack capsule, or of a type with DLPack's C exchange API. */
 bool xg_python_read_operand(PyObject *object, const char *name, xg_python_operand *operand);
 
 /* `dtype` must be a NumPy dtype or its name. */
@@ -56,12 +59,16 @@ xg_dtype xg_python_dtype(PyObject *dtype, const char *name);
 /* This doesn't consume `capsule`, whose own destructor therefore still releases the memory. */
 bool xg_python_read_capsule(PyObject *capsule, const char *name, xg_python_operand *operand);
 
+/* Reads `object` through the C exchange API of its type, which orders no work and allocates nothing. */
+bool xg_python_read_exchanged(PyObject *object, const char *name, xg_python_operand *operand);
+
 /* These are View._export and View.__dlpack_device__. */
 PyObject *xg_python_export(PyObject *view, PyObject *arguments);
 PyObject *xg_python_dlpack_device(PyObject *view, PyObject *unused);
 
 /* Importing the module calls each of these once. */
 bool xg_python_init_operands(void);
+bool xg_python_init_dlpack(void);
 bool xg_python_add_ops(PyObject *module);
 
 #endif

@@ -89,7 +89,8 @@ bool xg_python_read_operand(PyObject *object, const char *name, xg_python_operan
     if (PyCapsule_CheckExact(object))
         return xg_python_read_capsule(object, name, operand);
     if (!PyObject_TypeCheck(object, xg_python_view_type))
-        return read_array(object, name, operand);
+        return (PyObject_CheckBuffer(object) ? read_array : xg_python_read_exchanged)(object, name,
+                                                                                      operand);
     *operand = ((xg_python_view *)object)->operand;
     return true;
 }

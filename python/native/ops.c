@@ -1,6 +1,6 @@
 /* One Python function for each op in the list. It takes a Context and then the arguments of the C function,
- * in their order. None stands for a NULL tensor and for XG_ALL_AXES. A list of tensors is a tuple, and so
- * is a struct of options, without its size. */
+ * in their order. None stands for a NULL tensor and for XG_ALL_AXES. A list of tensors, a norm's axes,
+ * and a struct of options without its size are tuples. */
 #include "python/native/native.h"
 
 #include "include/internal/dtypes.h"
@@ -15,6 +15,8 @@ typedef struct op_call {
     xg_tensor *tensors[XG_MAX_OPERANDS]; /* points into `views` or to an allocated list, or is NULL */
     int tensor_count;
     xg_attributes attributes;
+    bool has_axes; /* If so, the first attributes.count of `axes` stand in for attributes.axis. */
+    int axes[XG_MAX_RANK];
 } op_call;
 
 /* Returns the name that the wrappers in Python give tensor `index`, for use in messages. There `out`
@@ -91,16 +93,33 @@ static bool read_tensor(PyObject *object, op_call *call)
     return read_view(object, call, index, name, call->tensors[index]);
 }
 
+static bool read_one_axis(PyObject *object, int *axis)
+{
+    Py_ssize_t number = PyNumber_AsSsize_t(object, NULL);
+    if (number <= XG_ALL_AXES || number > INT_MAX)
+        xg_python_raise(XG_ERROR_INVALID_ARGUMENT, "axis %S is out of range", object);
+    *axis = (int)number;
+    return !PyErr_Occurred();
+}
+
 static bool read_axis(PyObject *object, op_call *call)
 {
+    xg_op op = call->signature->op;
     call->attributes.axis = XG_ALL_AXES;
-    if (object == Py_None)
-        return true;
-    Py_ssize_t axis = PyNumber_AsSsize_t(object, NULL);
-    if (axis <= XG_ALL_AXES || axis > INT_MAX)
-        xg_python_raise(XG_ERROR_INVALID_ARGUMENT, "axis %S is out of range", object);
-    call->attributes.axis = (int)axis;
-    return !PyErr_Occurred();
+    call->has_axes = (op == XG_OP_P_NORM || op == XG_OP_P_NORM_GRAD) && PyTuple_Check(object);
+    if (!call->has_axes)
+        return object == Py_None || read_one_axis(object, &call->attributes.axis);
+    Py_ssize_t count = PyTuple_Size(object);
+    if (count > XG_MAX_RANK) {
+        xg_python_raise(XG_ERROR_INVALID_ARGUMENT, "axis lists %zd axes, and the maximum is %d", count,
+                        XG_MAX_RANK);
+        return false;
+    }
+    call->attributes.count = (size_t)count;
+    for (Py_ssize_t i = 0; i < count; i++)
+        if (!read_one_axis(PyTuple_GetItem(object, i), &call->axes[i]))
+            return false;
+    return true;
 }
 
 static bool read_flags(PyObject *object, op_call *call)
@@ -150,6 +169,18 @@ static reader *const *const readers[XG_OP_END] = {
 #include "include/internal/op_list.h"
 };
 
+static xg_status run(xg_context *context, const op_call *call)
+{
+    const xg_tensor *const *tensors = (const xg_tensor *const *)call->tensors;
+    const xg_attributes *given = &call->attributes;
+    if (!call->has_axes)
+        return xg_call_op(context, call->signature->op, tensors, *given);
+    if (call->signature->op == XG_OP_P_NORM)
+        return xg_p_norm_axes(context, tensors[0], given->p, given->count, call->axes, tensors[1]);
+    return xg_p_norm_axes_grad(context, tensors[0], tensors[1], tensors[2], given->p, given->count,
+                               call->axes, tensors[3]);
+}
+
 static PyObject *read_and_run(xg_context *context, op_call *call, PyObject *const *arguments)
 {
     xg_op op = call->signature->op;
@@ -157,7 +188,7 @@ static PyObject *read_and_run(xg_context *context, op_call *call, PyObject *cons
         if (!readers[op][i](arguments[i], call))
             return NULL;
     PyThreadState *thread = PyEval_SaveThread();
-    xg_status status = xg_call_op(context, op, (const xg_tensor *const *)call->tensors, call->attributes);
+    xg_status status = run(context, call);
     PyEval_RestoreThread(thread);
     return xg_python_result(status);
 }

@@ -132,7 +132,7 @@ static void destroy(PyObject *self)
         if (view->owner)
             wait_for_queue(context);
         else
-            xg_tensor_free(context, tensor);
+            (view->shared ? xg_tensor_free_shared : xg_tensor_free)(context, tensor);
         PyEval_RestoreThread(thread);
     } else if (!view->owner) {
         free(tensor->data);

@@ -10,7 +10,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import crossgrad as cg
-from crossgrad import _native
 
 X = np.arange(12, dtype="float32").reshape(3, 4)
 MASK = X % 3 == 0
@@ -195,11 +194,11 @@ def test_calls_leak_no_references():
     assert [sys.getrefcount(each) for each in watched] == before
 
 
-def test_cuda_capsules_on_the_stream_of_another_library(cuda):
-    """crossgrad.torch passes CUDA tensors this way: as capsules, ordered only by the shared stream."""
-    guest = cg.Context(cuda.device)
-    x, mask, out = (cg.array(each, context=cuda) for each in (X, MASK, X))
-    cg.masked_fill(x, mask, 1, out=x)
-    guest._set_stream(cuda._stream())
-    _native.copy(guest, x.__dlpack__(stream=-1), out.__dlpack__(stream=-1))
-    assert_array_equal(np.asarray(out), np.where(MASK, 1, X))
+def test_truth_comparisons_and_numbers_are_numpys(context):
+    zero, x = cg.array(np.float32(0), context=context), cg.array(X, context=context)
+    assert not zero and zero == 0 and zero != 1 and zero < 1 and not zero > 0
+    assert (float(cg.p_norm(x, 1)), int(cg.p_norm(x, 0)), complex(zero)) == (66, 11, 0)
+    assert_array_equal((x >= 3) & (x <= 5) & (x == x), (X >= 3) & (X <= 5), strict=True)
+    with pytest.raises(ValueError, match="ambiguous"):
+        bool(x)
+    assert {x: 1, zero: 2}[x] == 1

@@ -24,6 +24,15 @@ def run_python(code, **variables):
     return result
 
 
+def build_plugin(root, folder):
+    plugin = folder / "example.so"
+    sources = sorted((root / "examples/plugin").glob("*.c"))
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-I", root / "include", *sources, "-lm", "-o", plugin], check=True
+    )
+    return str(plugin)
+
+
 def test_the_environment_chooses_the_device(backend):
     assert cg.array(np.ones(1)).device.startswith(backend)
     assert cg.array(np.ones(1), context=cg.Context("cpu")).device == "cpu"
@@ -92,6 +101,17 @@ assert os.wait()[1] == 0
     run_python(code, CROSSGRAD_BACKEND="cpu", CROSSGRAD_THREADS="2")
 
 
+def test_auto_chooses_again_in_a_forked_child(root, tmp_path):
+    code = """
+import os
+assert cg.array(np.ones(1)).device == "example:0"
+if not os.fork():
+    os._exit(0 if cg.p_norm(np.ones(4, "float32")) == 2 and cg.array(np.ones(1)).device == "cpu" else 1)
+assert os.wait()[1] == 0
+"""
+    run_python(code, CROSSGRAD_PLUGINS=build_plugin(root, tmp_path))
+
+
 def test_only_numpy_is_imported():
     code = "import sys; cg.softmax(np.ones(1)); assert not {'torch', 'ml_dtypes'} & set(sys.modules)"
     assert run_python(code).stderr == ""
@@ -103,16 +123,13 @@ def test_exit_with_arrays_still_shared(context):
 
 
 def test_a_plugin(root, tmp_path):
-    plugin = tmp_path / "example.so"
-    sources = sorted((root / "examples/plugin").glob("*.c"))
-    subprocess.run(
-        ["cc", "-shared", "-fPIC", "-I", root / "include", *sources, "-lm", "-o", plugin], check=True
-    )
     code = """
 y = cg.softmax(cg.array(np.ones(4, "float32")))
 print(y.device, np.asarray(y)[0], np.from_dlpack(y, device="cpu")[0])
 """
-    assert run_python(code, CROSSGRAD_PLUGINS=str(plugin)).stdout == "example:0 0.25 0.25\n"
+    assert (
+        run_python(code, CROSSGRAD_PLUGINS=build_plugin(root, tmp_path)).stdout == "example:0 0.25 0.25\n"
+    )
 
 
 def test_the_command_comes_with_the_package():

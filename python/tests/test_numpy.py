@@ -93,6 +93,44 @@ def test_a_number_as_value(dtype, value):
     same(cg.masked_fill(np.zeros(2, dtype), np.array([True, False]), value), np.array([value, 0], dtype))
 
 
+@pytest.mark.parametrize("value", [-(10**20), 2**63, np.uint64(2**64 - 1), np.uint16(7)])
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "bool"])
+def test_a_value_that_no_int64_holds(dtype, value):
+    wanted = np.zeros(2, dtype)
+    wanted[0] = value
+    assert_array_equal(
+        cg.masked_fill(np.zeros(2, dtype), np.array([True, False]), value), wanted, strict=True
+    )
+
+
+def test_a_value_past_64_bits_is_refused_for_integers():
+    with pytest.raises(cg.InvalidArgumentError, match="out of range for int64"):
+        cg.masked_fill(np.zeros(1, "int64"), np.array([True]), -(10**20))
+
+
+def test_masked_entries_are_refused():
+    masked = np.ma.array([5.0, 999, 12], mask=[False, True, False])
+    calls = [cg.p_norm, cg.array, lambda a: cg.total_norm([a]), lambda a: cg.softmax(a.data, out=a)]
+    for call in calls:
+        with pytest.raises(cg.UnsupportedError, match="masked entries"):
+            call(masked)
+    assert cg.p_norm(masked[::2]) == 13
+
+
+@pytest.mark.parametrize("axes", [(0, 2), (-1, 0), (1,), (0, 1, 2), ()])
+def test_p_norm_over_several_axes(axes, context):
+    x = np.random.default_rng(0).normal(size=(3, 4, 6)).astype("float32")[:, :, :-1]
+    wanted = np.sqrt((x * x).sum(axes, keepdims=True))
+    assert_allclose(cg.p_norm(x, 2, axes, keepdims=True, context=context), wanted, rtol=1e-5, strict=True)
+    assert cg.p_norm(x, 2, axes, context=context).shape == x.sum(axes).shape
+    assert_allclose(
+        cg.p_norm_grad(x, np.ones_like(wanted), 2, axes, context=context), x / wanted, rtol=1e-5
+    )
+    for bad in ((0, -3), (3, 1), (0,) * 13):
+        with pytest.raises(cg.InvalidArgumentError, match="ax"):
+            cg.p_norm(x, 2, bad, context=context)
+
+
 def test_gradients_that_are_not_asked_for_are_none():
     mask, g = generate(0) > 0, generate(1)
     assert cg.masked_fill_grad(mask, g)[1] is None
@@ -365,7 +403,7 @@ REFUSALS = [
     (lambda: cg.softmax(X, -(2**31)), cg.InvalidArgumentError, "axis -2147483648"),
     (lambda: cg.softmax(X, 2**64), cg.InvalidArgumentError, "axis 18446744073709551616"),
     (lambda: cg.softmax(X, 1.0), TypeError, "integer"),
-    (lambda: cg.p_norm(X, 2, (0, 1)), TypeError, "integer"),
+    (lambda: cg.softmax(X, (0, 1)), TypeError, "integer"),
     (lambda: cg.p_norm(X, np.nan), cg.InvalidArgumentError, "NaN"),
     (lambda: cg.softmax([1.0]), TypeError, "not list"),
     (lambda: cg.softmax(X, context="cpu"), TypeError, "crossgrad.Context, not 'cpu'"),
