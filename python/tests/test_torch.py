@@ -132,6 +132,9 @@ def test_lazily_conjugated_and_negated_tensors():
     z = generate(3, 4, dtype=torch.complex64).conj()
     assert_close(xg.masked_select(z, MASK), z.masked_select(MASK))
     assert_close(xg.softmax(z.imag, 0), z.imag.softmax(0))
+    for call in (cg.softmax, cg.from_dlpack):
+        with pytest.raises(cg.UnsupportedError, match="resolve_neg"):
+            call(z.detach().imag)
 
 
 def test_out():
@@ -251,8 +254,9 @@ def constants(*shapes):
 
 OPCHECK = {
     "masked_fill": lambda: (generate(2, 1, 4), MASK, generate(3, 1)),
+    "masked_fill_scalar": lambda: (generate(2, 1, 4), MASK, -2.5),
     "masked_fill_grad": lambda: (MASK, generate(2, 3, 4), [3, 4], None),
-    "masked_select": lambda: (generate(3, 4, 2), MASK, True),
+    "masked_select": lambda: (generate(3, 4, 2, 5).mT, MASK, True),
     "masked_select_grad": lambda: (MASK, generate(5), [3, 1], False),
     "softmax": lambda: (generate(3, 4).T, 0),
     "softmax_grad": lambda: (generate(3, 4).T, generate(4, 3), 0),
@@ -261,7 +265,7 @@ OPCHECK = {
     "logcumsumexp": lambda: (generate(3, 4).T, 1),
     "logcumsumexp_grad": lambda: (generate(3, 4).T, generate(4, 3), 1),
     "vector_norm": lambda: (generate(2, 3, 4, dtype=torch.float32), 3.0, [0, 2], True, torch.float64),
-    "vector_norm_grad": lambda: (generate(2, 3, 4), None, generate(3), 3.0, [0, 2]),
+    "vector_norm_grad": lambda: (generate(2, 3, 4), None, generate(3), 3.0, [0, 2], [2, 0, 1]),
     "masked_softmax": lambda: (generate(4, 3, dtype=torch.float16).T, MASK, 1, 0.5, True, 1, torch.float32),
     "masked_softmax_grad": lambda: (generate(3, 4).T, generate(4, 3), 1, 0.5, True, 1, torch.float64),
     "cross_entropy": lambda: (generate(2, 4, 3).mT, LABELS, torch.float64, False, 1, "none", -100, 0.1),
@@ -280,7 +284,9 @@ OPCHECK = {
 }
 
 
-@pytest.mark.parametrize("op", [*sorted(_native.OP_DTYPES.keys() - {"copy"}), "cross_entropy_grad_"])
+@pytest.mark.parametrize(
+    "op", [*sorted(_native.OP_DTYPES.keys() - {"copy"}), "cross_entropy_grad_", "masked_fill_scalar"]
+)
 def test_every_op_of_the_library_is_a_sound_torch_op(op):
     name = re.sub("^p_norm", "vector_norm", op)
     arguments = [
@@ -305,3 +311,18 @@ def test_cuda_tensors_on_the_current_stream(cuda):
         assert_close(with_gradients(lambda *a: block(xg, *a), *inputs), wanted)
     with torch.autocast("cuda"):
         assert xg.softmax(late.half(), 0).dtype == torch.float32
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU, and PyTorch built for it")
+def test_cuda_graphs_after_install(cuda, installed):
+    x, graph = torch.ones(1 << 22, device="cuda"), torch.cuda.CUDAGraph()
+    with installed():
+        x.softmax(0).norm()
+        before = torch.cuda.memory_allocated()
+        with torch.cuda.graph(graph):
+            norm = x.masked_fill(x > 1, 0).softmax(0).norm()
+    graph.replay()
+    assert_close(norm.item(), 2.0**-11)
+    assert xg.report().ran == {"masked_fill": 1, "p_norm": 2, "softmax": 2}
+    del graph, norm
+    assert torch.cuda.memory_allocated() - before < 1 << 12

@@ -12,6 +12,7 @@ from torch import Tensor
 from crossgrad import _native
 from crossgrad._along import softmax_options
 from crossgrad.torch._launch import launch
+from crossgrad.torch._layout import row_major_like
 from crossgrad.torch._library import define, ops
 
 Dtype = torch.dtype | None
@@ -19,15 +20,17 @@ Dtype = torch.dtype | None
 _NO_FLAGS = 0
 
 
-def _row_major_like(x: Tensor, *arguments: object) -> Tensor:
+def _allocate(x: Tensor, *arguments: object) -> Tensor:
     """Return a tensor like `x`, in the dtype that ends `arguments` if one does."""
-    dtype = arguments[-1] if isinstance(arguments[-1], torch.dtype) else None
-    return torch.empty_like(x, dtype=dtype, memory_format=torch.contiguous_format)
+    dtype = arguments[-1]
+    if isinstance(dtype, torch.dtype) and dtype != x.dtype:
+        return x.new_empty(size=x.shape, dtype=dtype)
+    return row_major_like(x)
 
 
 def _run(op: Callable[..., None], first: Tensor, *arguments: object, dtype: Dtype = None) -> Tensor:
     """Call the extension's `op` on `first` and `arguments`, and return an output like `first`."""
-    output = _row_major_like(first, dtype)
+    output = _allocate(first, dtype)
     launch(op, first, first, *arguments, output)
     return output
 
@@ -48,7 +51,7 @@ def _softmax_curvature(out: Tensor, out_grad: Tensor, grad: Tensor, dim: int) ->
 
 @define("softmax", "(Tensor x, int dim, ScalarType? dtype=None) -> Tensor")
 class Softmax:
-    allocate = _row_major_like
+    allocate = _allocate
 
     @staticmethod
     def run(x: Tensor, dim: int, dtype: Dtype = None) -> Tensor:
@@ -67,7 +70,8 @@ class Softmax:
 
 @define("softmax_grad", "(Tensor out, Tensor out_grad, int dim, ScalarType? dtype=None) -> Tensor")
 class SoftmaxGrad:
-    allocate = _row_major_like
+    linear = (1,)
+    allocate = _allocate
     save = _save_inputs
 
     @staticmethod
@@ -84,7 +88,7 @@ class SoftmaxGrad:
 
 @define("log_softmax", "(Tensor x, int dim, ScalarType? dtype=None) -> Tensor")
 class LogSoftmax:
-    allocate = _row_major_like
+    allocate = _allocate
     save = Softmax.save
 
     @staticmethod
@@ -98,7 +102,8 @@ class LogSoftmax:
 
 @define("log_softmax_grad", "(Tensor out, Tensor out_grad, int dim, ScalarType? dtype=None) -> Tensor")
 class LogSoftmaxGrad:
-    allocate = _row_major_like
+    linear = (1,)
+    allocate = _allocate
     save = _save_inputs
 
     @staticmethod
@@ -122,7 +127,7 @@ _MASKED_ATTRIBUTES = "int dim, float scale, bool causal, SymInt diagonal, Scalar
 
 @define("masked_softmax", f"(Tensor x, Tensor? mask, {_MASKED_ATTRIBUTES}) -> Tensor")
 class MaskedSoftmax:
-    allocate = _row_major_like
+    allocate = _allocate
 
     @staticmethod
     def run(
@@ -148,7 +153,8 @@ class MaskedSoftmax:
 class MaskedSoftmaxGrad:
     """`out` must come from masked_softmax, so that it is 0 wherever an entry is hidden."""
 
-    allocate = _row_major_like
+    linear = (1,)
+    allocate = _allocate
 
     @staticmethod
     def run(
@@ -173,7 +179,7 @@ class MaskedSoftmaxGrad:
 
 @define("logcumsumexp", "(Tensor x, int dim) -> Tensor")
 class Logcumsumexp:
-    allocate = _row_major_like
+    allocate = _allocate
 
     @staticmethod
     def run(x: Tensor, dim: int) -> Tensor:
@@ -212,7 +218,8 @@ def _running_mean(x: Tensor, terms: Tensor, dim: int) -> Tensor:
 
 @define("logcumsumexp_grad", "(Tensor x, Tensor out_grad, int dim) -> Tensor")
 class LogcumsumexpGrad:
-    allocate = _row_major_like
+    linear = (1,)
+    allocate = _allocate
     save = _save_inputs
 
     @staticmethod

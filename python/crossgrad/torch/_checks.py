@@ -1,5 +1,7 @@
 """Which tensors the library can take, and in which dtypes."""
 
+import operator
+
 import torch
 from torch import Tensor
 
@@ -19,11 +21,19 @@ def require(name: str, tensor: Tensor, dtypes: tuple[torch.dtype, ...]) -> None:
         raise UnsupportedError(f"{name} is on {tensor.device}, and must be on the CPU or on CUDA")
     if tensor.layout != torch.strided or tensor.is_nested or tensor.dim() > _MAX_RANK:
         raise UnsupportedError(f"{name} must be a dense tensor of at most {_MAX_RANK} axes")
-    # A torch.library op has no rules for these transforms, and would silently drop a tangent.
     if torch.autograd.forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active():
         raise UnsupportedError("crossgrad's ops have no rules for forward-mode autograd or torch.func")
 
 
+def axis(x: Tensor, dim: int) -> int:
+    """Return `dim` counted from the front. As in PyTorch, a scalar has one axis for this purpose."""
+    rank = max(x.dim(), 1)
+    dim = operator.index(dim)
+    if not -rank <= dim < rank:
+        raise IndexError(f"dim {dim} is out of range for a tensor of {x.dim()} axes")
+    return dim % rank
+
+
 def source_for(x: Tensor, dtype: torch.dtype) -> Tensor:
     """Return `x` for an op whose result has `dtype`. From 16-bit floats to float32 that takes no copy."""
-    return x if dtype == torch.float32 and x.dtype in NARROW_FLOATS else x.to(dtype)
+    return x if dtype == x.dtype or (dtype == torch.float32 and x.dtype in NARROW_FLOATS) else x.to(dtype)

@@ -1,24 +1,17 @@
 """The public functions other than the loss. What crossgrad can't run raises UnsupportedError."""
 
-import operator
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from crossgrad._errors import InvalidArgumentError, UnsupportedError
 from crossgrad._update import entries
-from crossgrad.torch import _along, _masked, _norm, _update  # noqa: F401  (Importing them defines the ops.)
-from crossgrad.torch._checks import DTYPES, NARROW_FLOATS, require, source_for
+from crossgrad.torch import _along, _masked, _update  # noqa: F401  (Importing them defines the ops.)
+from crossgrad.torch._checks import DTYPES, NARROW_FLOATS, axis, require, source_for
 from crossgrad.torch._library import ops
-
-
-def _axis(x: Tensor, dim: int) -> int:
-    rank = max(x.dim(), 1)
-    dim = operator.index(dim)
-    if not -rank <= dim < rank:
-        raise IndexError(f"dim {dim} is out of range for a tensor of {x.dim()} axes")
-    return dim % rank
+from crossgrad.torch._norm import norm_arguments
 
 
 def _autocast(x: Tensor, dtype: torch.dtype | None) -> torch.dtype:
@@ -46,12 +39,11 @@ def masked_fill(input: Tensor, mask: Tensor, value: Tensor | complex) -> Tensor:
     require("mask", mask, (torch.bool,))
     if isinstance(value, Tensor):
         require("value", value, DTYPES["masked_fill"])
-        value = value.to(input.dtype)
+        filled: Tensor = ops.masked_fill(input, mask, value.to(input.dtype))
     else:
-        # torch.masked_fill refuses a number that overflows the dtype. torch.full makes the same check, but
-        # only when it fills more than one element.
-        value = torch.full((2,), value, dtype=input.dtype, device="cpu")[0]
-    filled: Tensor = ops.masked_fill(input, mask, value)
+        filled = ops.masked_fill_scalar(
+            input, mask, value.item() if isinstance(value, np.generic) else value
+        )
     return filled
 
 
@@ -60,14 +52,6 @@ def masked_select(input: Tensor, mask: Tensor, *, out: Tensor | None = None) -> 
     require("input", input, DTYPES["masked_select"])
     require("mask", mask, (torch.bool,))
     return _into(out, ops.masked_select(input, mask, False))
-
-
-def select_rows(input: Tensor, mask: Tensor) -> Tensor:
-    """Return `input[mask]`. The shape of `mask` must be that of the leading axes of `input`."""
-    require("input", input, DTYPES["masked_select"])
-    require("mask", mask, (torch.bool,))
-    rows: Tensor = ops.masked_select(input, mask, True)
-    return rows
 
 
 def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
@@ -86,7 +70,7 @@ def softmax(
     dtype = _autocast(input, dtype)
     input = source_for(input, dtype)
     require("input", input, DTYPES["softmax"])
-    return _into(out, ops.softmax(input, _axis(input, dim), dtype))
+    return _into(out, ops.softmax(input, axis(input, dim), dtype))
 
 
 def log_softmax(
@@ -96,7 +80,7 @@ def log_softmax(
     dtype = _autocast(input, dtype)
     input = source_for(input, dtype)
     require("input", input, DTYPES["log_softmax"])
-    return _into(out, ops.log_softmax(input, _axis(input, dim), dtype))
+    return _into(out, ops.log_softmax(input, axis(input, dim), dtype))
 
 
 def masked_softmax(
@@ -119,14 +103,14 @@ def masked_softmax(
     require("input", input, DTYPES["masked_softmax"])
     if mask is not None:
         require("mask", mask, (torch.bool,))
-    weights: Tensor = ops.masked_softmax(input, mask, _axis(input, dim), scale, causal, diagonal, dtype)
+    weights: Tensor = ops.masked_softmax(input, mask, axis(input, dim), scale, causal, diagonal, dtype)
     return weights
 
 
 def logcumsumexp(input: Tensor, dim: int, *, out: Tensor | None = None) -> Tensor:
     """Work as `torch.logcumsumexp` does, on real floats only."""
     require("input", input, DTYPES["logcumsumexp"])
-    return _into(out, ops.logcumsumexp(input, _axis(input, dim)))
+    return _into(out, ops.logcumsumexp(input, axis(input, dim)))
 
 
 def vector_norm(
@@ -140,21 +124,12 @@ def vector_norm(
 ) -> Tensor:
     """Work as `torch.linalg.vector_norm` does."""
     dtype = _autocast(x, dtype)
-    if dtype.is_complex != x.is_complex() or torch.promote_types(x.dtype, dtype) != dtype:
-        raise RuntimeError(
-            f"dtype {dtype} must be of the same kind as the input's {x.dtype}, and no narrower"
-        )
-    if x.is_complex():
+    if x.is_complex() and dtype.is_complex and torch.promote_types(x.dtype, dtype) == dtype:
         x = x.to(dtype).abs()
         dtype = x.dtype
+    arguments = norm_arguments(x, ord, dim, keepdim, dtype)
     require("x", x, DTYPES["p_norm"])
-    named = [] if dim is None else list(dim) if isinstance(dim, Sequence) else [dim]
-    dims = sorted({_axis(x, each) for each in named})
-    if len(dims) < len(named):
-        raise RuntimeError(f"dim {dim} names an axis twice")
-    if not dims or x.dim() == 0:
-        dims = list(range(x.dim()))
-    return _into(out, ops.vector_norm(x, float(ord), dims, keepdim, dtype))
+    return _into(out, ops.vector_norm(*arguments))
 
 
 def _require_without_gradient(op: str, name: str, tensor: Tensor) -> None:

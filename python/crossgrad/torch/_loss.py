@@ -16,36 +16,50 @@ _ATTRIBUTES = "int dim, str reduction, int ignore, float smoothing"
 
 
 @define(
-    "cross_entropy", f"(Tensor x, Tensor labels, ScalarType dtype, bool overwrite, {_ATTRIBUTES}) -> Tensor"
+    "cross_entropy",
+    f"(Tensor x, Tensor labels, ScalarType dtype, bool overwrite, {_ATTRIBUTES}, bool nan_if_empty=False)"
+    " -> Tensor",
 )
 class CrossEntropy:
     """With `overwrite`, the backward pass writes the gradient over `x`.
 
     Doing that in the forward pass would save no pass over memory, since the gradient would have to be
     scaled later. It would also let a float16 gradient underflow before the loss's scale reached it.
+
+    With `nan_if_empty`, a mean over no labels is NaN as in PyTorch, and not 0.
     """
 
     @staticmethod
     def allocate(
         x: Tensor, labels: Tensor, dtype: torch.dtype, overwrite: bool, dim: int, *options: Any
     ) -> Tensor:
-        return x.new_empty(labels.shape if options[0] == "none" else (), dtype=dtype)
+        return x.new_empty(size=labels.shape if options[0] == "none" else (), dtype=dtype)
 
     @staticmethod
     def run(
-        x: Tensor, labels: Tensor, dtype: torch.dtype, overwrite: bool, dim: int, *options: Any
+        x: Tensor,
+        labels: Tensor,
+        dtype: torch.dtype,
+        overwrite: bool,
+        dim: int,
+        reduction: str,
+        ignore: int,
+        smoothing: float,
+        nan_if_empty: bool = False,
     ) -> Tensor:
         if x.is_cuda:
             # The library would report a bad label when the host next waits in it, which may be never.
-            valid = (labels >= 0) & (labels < x.shape[dim]) | (labels == options[1])
+            valid = (labels >= 0) & (labels < x.shape[dim]) | (labels == ignore)
             torch._assert_async(valid.all(), "cross_entropy: a label is outside the classes")
-        loss = CrossEntropy.allocate(x, labels, dtype, overwrite, dim, *options)
-        launch(_native.cross_entropy, x, x, labels, dim, loss_options(*options), loss)
+        loss = CrossEntropy.allocate(x, labels, dtype, overwrite, dim, reduction)
+        launch(_native.cross_entropy, x, x, labels, dim, loss_options(reduction, ignore, smoothing), loss)
+        if nan_if_empty and reduction == "mean" and (x.is_cuda or loss.item() == 0):
+            loss /= (labels != ignore).any()
         return loss
 
     @staticmethod
     def save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-        x, labels, _, ctx.overwrite, *ctx.attributes = inputs
+        x, labels, _, ctx.overwrite, *ctx.attributes, _ = inputs
         ctx.overwritten = False
         ctx.save_for_backward(x, labels)
 
@@ -58,11 +72,11 @@ class CrossEntropy:
             )
         x, labels = ctx.saved_tensors
         if not ctx.overwrite:
-            return ops.cross_entropy_grad(x, labels, loss_grad, *ctx.attributes), *[None] * 7
+            return ops.cross_entropy_grad(x, labels, loss_grad, *ctx.attributes), *[None] * 8
         ctx.overwritten = True
         x_grad = x.detach()
         ops.cross_entropy_grad_(x_grad, labels, loss_grad, *ctx.attributes)
-        return x_grad, *[None] * 7
+        return x_grad, *[None] * 8
 
 
 def _write_gradient(
@@ -85,6 +99,8 @@ class CrossEntropyGradInPlace:
 
 @define("cross_entropy_grad", f"(Tensor x, Tensor labels, Tensor loss_grad, {_ATTRIBUTES}) -> Tensor")
 class CrossEntropyGrad:
+    linear = (2,)
+
     @staticmethod
     def allocate(x: Tensor, *_: object) -> Tensor:
         """The gradient has the layout of `x`, which is often transposed to put the classes second."""

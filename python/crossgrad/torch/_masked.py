@@ -3,14 +3,17 @@
 The ops are linear, so the gradient of an op's gradient is the op again.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from crossgrad import _native
 from crossgrad.torch._launch import launch
+from crossgrad.torch._layout import Order, elementwise_order, empty_in_order, is_row_major, row_major_like
 from crossgrad.torch._library import define, ops
 
 Shape = Sequence[int]
@@ -21,15 +24,50 @@ def _wanted(grads: Sequence[Tensor], shapes: Sequence[Shape | None]) -> list[Ten
     return [None if shape is None else grad for grad, shape in zip(grads, shapes, strict=True)]
 
 
+def _broadcast(x: Tensor, *others: Tensor) -> Tensor:
+    expanded: Tensor = torch.broadcast_tensors(x, *others)[0]
+    return expanded
+
+
+def _covers(x: Tensor, mask: Tensor) -> bool:
+    """Return whether `mask` broadcasts to `x`, in less time than it takes to broadcast them."""
+    shape, given = x.shape, mask.shape
+    if given == shape:
+        return True
+    pairs = zip(reversed(given), reversed(shape), strict=False)
+    return len(given) <= len(shape) and all(extent in (1, wanted) for extent, wanted in pairs)
+
+
+@functools.lru_cache(256)
+def _converted(value: complex, dtype: torch.dtype, spelling: str) -> Tensor:
+    """`spelling` is only part of the cache's key, which would otherwise take 0.0 for -0.0."""
+    # torch.full refuses a number that overflows the dtype as masked_fill does, but not for one element.
+    return torch.full((2,), value, dtype=dtype, device="cpu")[0]
+
+
+def scalar(value: complex, dtype: torch.dtype) -> Tensor:
+    """Return the fill value as PyTorch converts it, on the host. The library passes it on by value."""
+    return _converted(value, dtype, repr(value))
+
+
+def count_true(mask: Tensor) -> int:
+    """Count the mask's true elements. On a GPU, the host waits for them."""
+    count = np.empty((), np.int64)
+    launch(_native.masked_select, mask, mask, mask, None, count, counts=False)
+    return int(count)
+
+
 @define("masked_fill", "(Tensor x, Tensor mask, Tensor value) -> Tensor")
 class MaskedFill:
+    linear = (0, 2)
+
     @staticmethod
-    def allocate(x: Tensor, mask: Tensor, value: Tensor) -> Tensor:
-        return x.new_empty(torch.broadcast_tensors(x, mask, value)[0].shape)
+    def allocate(x: Tensor, *others: Tensor) -> Tensor:
+        return row_major_like(_broadcast(x, *others))
 
     @staticmethod
     def run(x: Tensor, mask: Tensor, value: Tensor) -> Tensor:
-        out = MaskedFill.allocate(x, mask, value)
+        out = row_major_like(x if _covers(x, mask) and not value.dim() else _broadcast(x, mask, value))
         launch(_native.masked_fill, x, x, mask, value, out)
         return out
 
@@ -53,6 +91,28 @@ class MaskedFill:
         )
 
 
+@define("masked_fill_scalar", "(Tensor x, Tensor mask, Scalar value) -> Tensor")
+class MaskedFillScalar:
+    """A number stays one in a compiled graph, where a tensor on the CPU would rule out CUDA graphs."""
+
+    @staticmethod
+    def allocate(x: Tensor, mask: Tensor, value: complex) -> Tensor:
+        return MaskedFill.allocate(x, mask)
+
+    @staticmethod
+    def run(x: Tensor, mask: Tensor, value: complex) -> Tensor:
+        return MaskedFill.run(x, mask, scalar(value, x.dtype))
+
+    @staticmethod
+    def save(ctx: Any, inputs: tuple[Tensor, Tensor, complex], output: Tensor) -> None:
+        ctx.save_for_backward(inputs[1])
+        ctx.x_shape = inputs[0].shape
+
+    @staticmethod
+    def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor, None, None]:
+        return ops.masked_fill_grad(*ctx.saved_tensors, out_grad, ctx.x_shape, None)[0], None, None
+
+
 @define(
     "masked_fill_grad",
     "(Tensor mask, Tensor out_grad, SymInt[]? x_shape, SymInt[]? value_shape) -> (Tensor, Tensor)",
@@ -60,9 +120,11 @@ class MaskedFill:
 class MaskedFillGrad:
     """A gradient whose shape is None is skipped, and comes back as an empty tensor."""
 
+    linear = (1,)
+
     @staticmethod
     def allocate(mask: Tensor, out_grad: Tensor, *shapes: Shape | None) -> tuple[Tensor, ...]:
-        return tuple([out_grad.new_empty([0] if shape is None else shape) for shape in shapes])
+        return tuple([out_grad.new_empty(size=[0] if shape is None else shape) for shape in shapes])
 
     @staticmethod
     def run(mask: Tensor, out_grad: Tensor, *shapes: Shape | None) -> tuple[Tensor, ...]:
@@ -82,30 +144,44 @@ class MaskedFillGrad:
         return None, ops.masked_fill(x.expand(ctx.shape), *ctx.saved_tensors, value), None, None
 
 
-def _aligned(mask: Tensor, shape: Shape, rows: bool) -> Tensor:
+def aligned(mask: Tensor, shape: Shape, rows: bool) -> Tensor:
     """Return `mask` ready to broadcast to `shape`. With `rows` it covers the leading axes."""
-    return mask.view(*mask.shape, *[1] * (len(shape) - mask.dim())) if rows else mask
+    missing = len(shape) - mask.dim()
+    return mask.view(size=(*mask.shape, *[1] * missing)) if rows and missing else mask
+
+
+def _order_of_rows(x: Tensor, mask: Tensor) -> Order:
+    """Return the order of `x[mask]`. As in PyTorch, a row's axes keep the order that they have in `x`."""
+    if x.dim() - mask.dim() < 2 or is_row_major(x):
+        return None
+    order = elementwise_order(x[(0,) * mask.dim()])
+    return order and [0, *[1 + dim for dim in order]]
 
 
 @define("masked_select", "(Tensor x, Tensor mask, bool rows) -> Tensor", torch.Tag.dynamic_output_shape)
 class MaskedSelect:
     """With `rows` this is `x[mask]`: the mask covers the leading axes of `x`, and the others are kept."""
 
+    linear = (0,)
+
     @staticmethod
     def allocate(x: Tensor, mask: Tensor, rows: bool, length: int | torch.SymInt | None = None) -> Tensor:
         if length is None:
             length = torch.library.get_ctx().new_dynamic_size()
-        return x.new_empty([length, *x.shape[mask.dim() :]] if rows else [length])
+        if not rows:
+            return x.new_empty(size=[length])
+        return empty_in_order(x, [length, *x.shape[mask.dim() :]], _order_of_rows(x, mask))
 
     @staticmethod
     def run(x: Tensor, mask: Tensor, rows: bool) -> Tensor:
-        if not rows:
+        if not rows and x.shape != mask.shape:
             x, mask = torch.broadcast_tensors(x, mask)
-        # The first call only counts, so the mask can stand in for x. That makes it count rows, if `rows`.
-        count = torch.empty((), dtype=torch.int64, device="cpu")
-        launch(_native.masked_select, x, mask, mask, None, count)
-        out = MaskedSelect.allocate(x, mask, rows, int(count))
-        launch(_native.masked_select, x, x, _aligned(mask, x.shape, rows), out, None)
+        out = target = MaskedSelect.allocate(x, mask, rows, count_true(mask))
+        if rows and (order := _order_of_rows(x, mask)):
+            # The library fills its output in row-major order, so a row's axes go to it in memory order.
+            x = x.permute(*range(mask.dim()), *[mask.dim() - 1 + dim for dim in order[1:]])
+            target = out.permute(*order)
+        launch(_native.masked_select, x, x, aligned(mask, x.shape, rows), target, None)
         return out
 
     @staticmethod
@@ -116,49 +192,60 @@ class MaskedSelect:
 
     @staticmethod
     def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor, None, None]:
-        return ops.masked_select_grad(ctx.saved_tensors[0], out_grad, ctx.x_shape, ctx.rows), None, None
+        mask, *x = ctx.saved_tensors
+        order = elementwise_order(*x)
+        return ops.masked_select_grad(mask, out_grad, ctx.x_shape, ctx.rows, order), None, None
 
 
-@define("masked_select_grad", "(Tensor mask, Tensor out_grad, SymInt[] x_shape, bool rows) -> Tensor")
+@define(
+    "masked_select_grad",
+    "(Tensor mask, Tensor out_grad, SymInt[] x_shape, bool rows, int[]? order=None) -> Tensor",
+)
 class MaskedSelectGrad:
-    @staticmethod
-    def allocate(mask: Tensor, out_grad: Tensor, x_shape: Shape, rows: bool) -> Tensor:
-        return out_grad.new_empty(x_shape)
+    linear = (1,)
 
     @staticmethod
-    def run(mask: Tensor, out_grad: Tensor, x_shape: Shape, rows: bool) -> Tensor:
-        x_grad = out_grad.new_empty(x_shape)
-        launch(_native.masked_select_grad, out_grad, _aligned(mask, x_shape, rows), out_grad, x_grad, None)
+    def allocate(mask: Tensor, out_grad: Tensor, x_shape: Shape, rows: bool, order: Order = None) -> Tensor:
+        return empty_in_order(out_grad, x_shape, order)
+
+    @staticmethod
+    def run(mask: Tensor, out_grad: Tensor, x_shape: Shape, rows: bool, order: Order = None) -> Tensor:
+        x_grad = empty_in_order(out_grad, x_shape, order)
+        launch(_native.masked_select_grad, out_grad, aligned(mask, x_shape, rows), out_grad, x_grad, None)
         return x_grad
 
     @staticmethod
-    def save(ctx: Any, inputs: tuple[Tensor, Tensor, Shape, bool], output: Tensor) -> None:
-        mask, _, _, ctx.rows = inputs
+    def save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        mask, _, _, ctx.rows, _ = inputs
         ctx.save_for_backward(mask)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, None, None]:
-        return None, ops.masked_select(grad, *ctx.saved_tensors, ctx.rows), None, None
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, None, None, None]:
+        return None, ops.masked_select(grad, *ctx.saved_tensors, ctx.rows), None, None, None
+
+
+def scatter(x: Tensor, mask: Tensor, source: Tensor, out: Tensor) -> Tensor:
+    """As in PyTorch, `source` may have more elements than the mask has places, but not fewer."""
+    count = x.new_empty(size=(), dtype=torch.int64)
+    launch(_native.masked_scatter, x, x, mask, source, out, count)
+    if x.is_cuda:
+        torch._assert_async(count <= source.numel(), "masked_scatter: mask has more places than source")
+    elif int(count) > source.numel():
+        raise RuntimeError(f"mask has {int(count)} places, but source has only {source.numel()} elements")
+    return out
 
 
 @define("masked_scatter", "(Tensor x, Tensor mask, Tensor source) -> Tensor")
 class MaskedScatter:
-    """As in PyTorch, `source` may have more elements than the mask has places, but not fewer."""
+    linear = (0, 2)
 
     @staticmethod
     def allocate(x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
-        return x.new_empty(torch.broadcast_tensors(x, mask)[0].shape)
+        return MaskedFill.allocate(x, mask)
 
     @staticmethod
     def run(x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
-        out = MaskedScatter.allocate(x, mask, source)
-        count = torch.empty((), dtype=torch.int64, device="cpu")
-        launch(_native.masked_scatter, x, x, mask, source, out, count)
-        if int(count) > source.numel():
-            raise RuntimeError(
-                f"mask has {int(count)} places, but source has only {source.numel()} elements"
-            )
-        return out
+        return scatter(x, mask, source, row_major_like(x if _covers(x, mask) else _broadcast(x, mask)))
 
     @staticmethod
     def save(ctx: Any, inputs: tuple[Tensor, Tensor, Tensor], output: Tensor) -> None:
@@ -180,6 +267,7 @@ class MaskedScatter:
 class MaskedScatterGrad:
     """The shapes work as in masked_fill_grad."""
 
+    linear = (1,)
     allocate = MaskedFillGrad.allocate
     save = MaskedFillGrad.save
 
@@ -187,7 +275,7 @@ class MaskedScatterGrad:
     def run(mask: Tensor, out_grad: Tensor, *shapes: Shape | None) -> tuple[Tensor, ...]:
         grads = MaskedFillGrad.allocate(mask, out_grad, *shapes)
         # With a count, the library lets the source be longer, and gives its unused tail a gradient of 0.
-        count = None if shapes[1] is None else out_grad.new_empty((), dtype=torch.int64)
+        count = None if shapes[1] is None else out_grad.new_empty(size=(), dtype=torch.int64)
         launch(_native.masked_scatter_grad, out_grad, mask, out_grad, *_wanted(grads, shapes), count)
         return grads
 

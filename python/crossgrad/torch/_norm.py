@@ -1,95 +1,100 @@
 """vector_norm and its gradient. Throughout, `dims` is sorted, and has no repeated or negative axis."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from crossgrad import _native
-from crossgrad.torch._checks import source_for
+from crossgrad._along import reduced
+from crossgrad.torch._checks import axis, source_for
+from crossgrad.torch._internals import has_saved_tensor_hooks
 from crossgrad.torch._launch import launch
+from crossgrad.torch._layout import Order, elementwise_order, empty_in_order, is_row_major
 from crossgrad.torch._library import define, ops
 
 
-def _reduced(x: Tensor, dims: list[int], keepdim: bool) -> list[int]:
-    return [
-        1 if dim in dims else extent for dim, extent in enumerate(x.shape) if keepdim or dim not in dims
-    ]
-
-
-def _consecutive(dims: list[int]) -> list[int]:
-    """Return the consecutive axes that `dims` move to before they are merged."""
-    return [dims[0] + i for i in range(len(dims))]
-
-
-def _merged(x: Tensor, dims: list[int]) -> tuple[Tensor, int | None]:
-    """Return `x` with `dims` merged into one axis, and that axis. This copies if the strides demand it."""
-    if len(dims) == x.dim():
-        return x, None
-    if len(dims) > 1:
-        places = _consecutive(dims)
-        x = x.movedim(dims, places).flatten(places[0], places[-1])
-    return x, dims[0]
+def norm_arguments(
+    x: Tensor, p: float, dim: int | Sequence[int] | None, keepdim: bool, dtype: torch.dtype
+) -> tuple[Tensor, float, list[int], bool, torch.dtype]:
+    """Check the arguments of `torch.linalg.vector_norm`, and return them as the op takes them."""
+    if dtype != x.dtype and (dtype.is_complex or torch.promote_types(x.dtype, dtype) != dtype):
+        raise RuntimeError(
+            f"dtype {dtype} must be of the same kind as the input's {x.dtype}, and no narrower"
+        )
+    if dim is None:
+        return x, float(p), list(range(x.dim())), keepdim, dtype
+    named = dim if isinstance(dim, (list, tuple, Sequence)) else [dim]
+    dims = sorted({axis(x, each) for each in named})
+    if len(dims) < len(named):
+        raise RuntimeError(f"dim {dim} names an axis twice")
+    return x, float(p), dims if dims and x.dim() else list(range(x.dim())), keepdim, dtype
 
 
 @define("vector_norm", "(Tensor x, float p, int[] dims, bool keepdim, ScalarType dtype) -> Tensor")
 class VectorNorm:
     @staticmethod
     def allocate(x: Tensor, p: float, dims: list[int], keepdim: bool, dtype: torch.dtype) -> Tensor:
-        return x.new_empty(_reduced(x, dims, keepdim), dtype=dtype)
+        shape = reduced(x.shape, None if len(dims) == x.dim() else tuple(dims), keepdim)
+        return x.new_empty(size=shape, dtype=dtype)
 
     @staticmethod
     def run(x: Tensor, p: float, dims: list[int], keepdim: bool, dtype: torch.dtype) -> Tensor:
         out = VectorNorm.allocate(x, p, dims, keepdim, dtype)
-        merged, axis = _merged(source_for(x, dtype), dims)
-        launch(_native.p_norm, x, merged, p, axis, out.squeeze(dims) if keepdim else out)
+        launch(_native.p_norm, x, source_for(x, dtype), p, tuple(dims), out)
         return out
 
     @staticmethod
     def save(ctx: Any, inputs: tuple[Tensor, float, list[int], bool, torch.dtype], output: Tensor) -> None:
-        x, ctx.p, ctx.dims, ctx.keepdim, _ = inputs
+        x, ctx.p, ctx.dims, _, _ = inputs
         ctx.save_for_backward(x, output)
+        # A 16-bit norm is too coarse to reuse. It may have overflowed, as may one that PyTorch recomputes.
+        ctx.reuses_output = output.itemsize > 2 and not has_saved_tensor_hooks()
 
     @staticmethod
     def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor, None, None, None, None]:
         x, out = ctx.saved_tensors
-        if ctx.keepdim:
-            out, out_grad = out.squeeze(ctx.dims), out_grad.squeeze(ctx.dims)
-        # A 16-bit norm is too coarse to reuse and may have overflowed, so the library computes it again.
-        known = out.detach() if out.element_size() > 2 else None
-        x_grad = ops.vector_norm_grad(source_for(x, out.dtype), known, out_grad, ctx.p, ctx.dims)
-        return x_grad.to(x.dtype), None, None, None, None
+        known = None if not ctx.reuses_output else out.detach() if torch.is_grad_enabled() else out
+        order = elementwise_order(x)
+        if ctx.p == 2 and out_grad.dim() > 1 and (order or not is_row_major(out_grad)):
+            # PyTorch's formula for this norm puts the incoming gradient first.
+            order = elementwise_order(out_grad.view(reduced(x.shape, tuple(ctx.dims), True)), x)
+        x_grad = ops.vector_norm_grad(source_for(x, out.dtype), known, out_grad, ctx.p, ctx.dims, order)
+        return x_grad, None, None, None, None
 
 
-@define("vector_norm_grad", "(Tensor x, Tensor? out, Tensor out_grad, float p, int[] dims) -> Tensor")
+@define(
+    "vector_norm_grad",
+    "(Tensor x, Tensor? out, Tensor out_grad, float p, int[] dims, int[]? order=None) -> Tensor",
+)
 class VectorNormGrad:
-    """`out` and `out_grad` lack the reduced axes. `out` only saves a pass, and is not differentiated."""
+    """`out` only saves a pass, and is not differentiated. It and `out_grad` may keep the reduced axes."""
+
+    linear = (2,)
 
     @staticmethod
-    def allocate(x: Tensor, out: Tensor | None, out_grad: Tensor, p: float, dims: list[int]) -> Tensor:
-        """Lay the gradient out so that `_merged` returns a view of it, which `run` can write to."""
-        if len(dims) < 2:
-            return x.new_empty(x.shape)
-        places = _consecutive(dims)
-        return x.new_empty(x.movedim(dims, places).shape).movedim(places, dims)
+    def allocate(
+        x: Tensor, out: Tensor | None, out_grad: Tensor, p: float, dims: list[int], order: Order = None
+    ) -> Tensor:
+        return empty_in_order(x, x.shape, order)
 
     @staticmethod
-    def run(x: Tensor, out: Tensor | None, out_grad: Tensor, p: float, dims: list[int]) -> Tensor:
-        x_grad = VectorNormGrad.allocate(x, out, out_grad, p, dims)
-        merged, axis = _merged(x, dims)
-        launch(_native.p_norm_grad, x, merged, out, out_grad, p, axis, _merged(x_grad, dims)[0])
+    def run(
+        x: Tensor, out: Tensor | None, out_grad: Tensor, p: float, dims: list[int], order: Order = None
+    ) -> Tensor:
+        x_grad = VectorNormGrad.allocate(x, out, out_grad, p, dims, order)
+        launch(_native.p_norm_grad, x, x, out, out_grad, p, tuple(dims), x_grad)
         return x_grad
 
     @staticmethod
-    def save(
-        ctx: Any, inputs: tuple[Tensor, Tensor | None, Tensor, float, list[int]], output: Tensor
-    ) -> None:
-        x, _, out_grad, ctx.p, ctx.dims = inputs
+    def save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        x, _, out_grad, ctx.p, ctx.dims, _ = inputs
         ctx.save_for_backward(x, out_grad)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, Tensor, None, None]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, Tensor, None, None, None]:
         x, out_grad = ctx.saved_tensors
         x, grad, p, dims = x.to(out_grad.dtype), grad.to(out_grad.dtype), ctx.p, ctx.dims
         # The first gradient is out_grad * direction, so `slope` is its derivative with respect to out_grad.
@@ -111,4 +116,4 @@ class VectorNormGrad:
             )
             scale = (p - 1) * out_grad.reshape(norm.shape) / norm
             x_grad = ((diagonal - direction * slope) * scale).masked_fill(zero_norm, 0)
-        return x_grad, None, slope.reshape(out_grad.shape), None, None
+        return x_grad, None, slope.reshape(out_grad.shape), None, None, None

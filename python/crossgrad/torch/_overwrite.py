@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
 from crossgrad._errors import UnsupportedError
+from crossgrad.torch._internals import has_saved_tensor_hooks
 
 
 def _may_overlap_itself(x: Tensor) -> bool:
@@ -37,7 +38,7 @@ def check_overwrite(x: Tensor) -> None:
         reason = "it is a leaf, such as a parameter, or a view of one"
     elif _may_overlap_itself(x):
         reason = f"its elements may share memory, with shape {tuple(x.shape)} and strides {x.stride()}"
-    elif torch._C._autograd._top_saved_tensors_default_hooks(True) is not None:
+    elif has_saved_tensor_hooks():
         reason = "checkpointing or other hooks for saved tensors hide who else needs it"
     elif _is_saved_by_its_producer(base):
         reason = f"{type(base.grad_fn).__name__} has saved it for its own gradient"

@@ -23,7 +23,7 @@ class TotalNorm:
     @staticmethod
     def run(x: list[Tensor], p: float) -> Tensor:
         out = TotalNorm.allocate(x, p)
-        launch(_native.total_norm, out, len(x), x, p, out)
+        launch(_native.total_norm, out, len(x), tuple(x), p, out)
         return out
 
 
@@ -33,7 +33,7 @@ class ClipByNorm:
 
     @staticmethod
     def run(x: list[Tensor], norm: Tensor, limit: float, out: list[Tensor]) -> None:
-        launch(_native.clip_by_norm, out[0] if out else norm, len(x), x, norm, limit, out)
+        launch(_native.clip_by_norm, out[0] if out else norm, len(x), tuple(x), norm, limit, tuple(out))
         increment_version(out)
 
 
