@@ -5,11 +5,10 @@
     CROSSGRAD_BACKEND=opencl python examples/fine_tune.py
     torchrun --nproc-per-node 2 --master-addr 127.0.0.1 examples/fine_tune.py --backends cpu,opencl
 
-The model is ordinary PyTorch. Only `with crossgrad.torch.enabled():` and the loss differ between the runs.
+The model is ordinary PyTorch. Only `crossgrad.torch.install()` and the loss differ between the runs.
 """
 
 import argparse
-import contextlib
 import functools
 import math
 import multiprocessing
@@ -17,7 +16,6 @@ import os
 import resource
 import statistics
 import time
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 
 import torch
@@ -95,14 +93,6 @@ def load_batch(name: str, copies: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     )
 
 
-def count_gradients(step: Callable[[], float]) -> tuple[float, dict[str, int]]:
-    """Call `step` under the profiler. Return its loss, and how often each of crossgrad's gradients ran."""
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
-        loss = step()
-    names = [event.name for event in profile.events() if event.name.startswith("crossgrad::")]
-    return loss, {name: names.count(name) for name in sorted(names) if "_grad" in name}
-
-
 def train(options: argparse.Namespace, plain: bool, rank: int = 0, ranks: int = 1) -> tuple[float, float]:
     """Return the median seconds of a step, and this process's peak resident memory in MiB."""
     model = LanguageModel(options.model).eval()  # Without dropout, runs can be compared.
@@ -113,11 +103,12 @@ def train(options: argparse.Namespace, plain: bool, rank: int = 0, ranks: int = 
     ids, attended, words, labels = (part[rank::ranks] for part in batch)
     fused_loss = functools.partial(crossgrad.torch.cross_entropy, overwrite_input=True)
     cross_entropy = torch.nn.functional.cross_entropy if plain else fused_loss
+    if not plain:
+        crossgrad.torch.install()
 
     def step() -> float:
         optimizer.zero_grad()
-        with contextlib.nullcontext() if plain else crossgrad.torch.enabled():
-            loss = cross_entropy(shared(ids, attended, words), labels[words], reduction="sum")
+        loss = cross_entropy(shared(ids, attended, words), labels[words], reduction="sum")
         # The ranks hold different numbers of words, and DistributedDataParallel averages their gradients.
         # This scaling turns that average into the mean over all words.
         (loss * ranks / all_words).backward()
@@ -128,8 +119,8 @@ def train(options: argparse.Namespace, plain: bool, rank: int = 0, ranks: int = 
         return total.item()
 
     # The first step also warms up, and is not timed.
-    loss, counts = count_gradients(step)
-    print(f"rank {rank}, calls in one step: {counts}")
+    loss = step()
+    print(f"rank {rank}, calls in one step: {crossgrad.torch.report().ran}")
     gradients = {name: each.grad for name, each in model.named_parameters() if options.save}
     losses, seconds = [loss], []
     for index in range(options.steps):
