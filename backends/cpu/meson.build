@@ -24,6 +24,7 @@ library_sources += files(
   'strided/convert.c',
   'strided/cursor.c',
   'strided/matrix.c',
+  'strided/own_call.c',
   'threads/pool.c',
   'threads/share.c',
 )

@@ -15,13 +15,16 @@ typedef struct operands {
     xg_tensor count;
 } operands;
 
-enum { FIRST_SELECTION = 5, LAST_SELECTION = 11, EXACT_CALLS = 13, CALLS = 23 };
+enum { FIRST_SELECTION = 5, LAST_SELECTION = 12, EXACT_CALLS = 14, CALLS = 25 };
 
 /* The first EXACT_CALLS only move and add small integers. Ops along an axis take the middle one. */
 static xg_status run(xg_context *c, const operands *o, int which)
 {
     xg_tensor added = o->out, added_row = o->row;
     added.flags = added_row.flags = XG_TENSOR_ACCUMULATE;
+    xg_tensor few = xg_tensor_slice(&o->packed, 0, 0, o->packed.shape[0] / 10, 1),
+              sparse_rows = o->row_mask;
+    sparse_rows.data = o->sparse.data;
     switch (which) {
     case 0:
         return xg_copy(c, &o->x, &o->out);
@@ -39,43 +42,45 @@ static xg_status run(xg_context *c, const operands *o, int which)
         return xg_masked_select(c, &o->x, &o->sparse, &o->packed, &o->count);
     case 7:
         return xg_masked_select(c, &o->x, &o->row_mask, &o->packed, &o->count);
-    case 8: {
-        xg_tensor few = xg_tensor_slice(&o->packed, 0, 0, o->packed.shape[0] / 20, 1);
+    case 8:
         return xg_masked_select(c, &o->x, &o->sparse, &few, &o->count);
-    }
     case 9:
-        return xg_masked_select_grad(c, &o->mask, &o->packed, &added, &o->count);
+        return xg_masked_scatter(c, &o->x, &sparse_rows, &few, &o->out, &o->count);
     case 10:
-        return xg_masked_scatter(c, &o->x, &o->mask, &o->packed, &o->out, &o->count);
+        return xg_masked_select_grad(c, &o->mask, &o->packed, &added, &o->count);
     case 11:
-        return xg_masked_scatter_grad(c, &o->row_mask, &o->g, &o->out, &o->packed, &o->count);
+        return xg_masked_scatter(c, &o->x, &o->mask, &o->packed, &o->out, &o->count);
     case 12:
-        return xg_scale_add(c, 2, &o->x, -1, &o->g, &o->out);
+        return xg_masked_scatter_grad(c, &o->row_mask, &o->g, &o->out, &o->packed, &o->count);
     case 13:
-        return xg_softmax(c, &o->x, 1, &o->out);
+        return xg_scale_add(c, 2, &o->x, -1, &o->g, &o->out);
     case 14:
-        return xg_softmax_grad(c, &o->x, &o->g, 1, &added);
+        return xg_softmax(c, &o->x, 1, &o->out);
     case 15:
-        return xg_log_softmax_grad(c, &o->x, &o->g, 1, &added);
+        return xg_softmax_grad(c, &o->x, &o->g, 1, &added);
     case 16:
-        return xg_masked_softmax(c, &o->x, &o->mask, 0.5, 1, NULL, &o->out);
+        return xg_log_softmax_grad(c, &o->x, &o->g, 1, &added);
     case 17:
-        return xg_masked_softmax_grad(c, &o->x, &o->g, 0.5, 1, NULL, &added);
+        return xg_masked_softmax(c, &o->x, &o->mask, 0.5, 1, NULL, &o->out);
     case 18:
-        return xg_logcumsumexp_grad(c, &o->x, &o->g, 1, XG_SCAN_REVERSE, &added);
+        return xg_masked_softmax_grad(c, &o->x, &o->g, 0.5, 1, NULL, &added);
     case 19:
-        return xg_p_norm(c, &o->x, 2, 1, &o->norms);
+        return xg_logcumsumexp_grad(c, &o->x, &o->g, 1, XG_SCAN_REVERSE, &added);
     case 20:
-        return xg_p_norm_grad(c, &o->x, NULL, &o->weights, 2, 1, &o->out);
+        return xg_p_norm(c, &o->x, 2, 1, &o->norms);
     case 21:
+        return xg_p_norm_grad(c, &o->x, NULL, &o->weights, 2, 1, &o->out);
+    case 22:
         return xg_p_norm_grad(c, &o->x, NULL, &o->weights, INFINITY, 1, &added);
+    case 23:
+        return xg_softmax_grad(c, &o->x, &o->g, 1, &o->out);
     default:
         return xg_cross_entropy_grad(c, &o->x, &o->labels, NULL, 1, NULL, NULL, &added);
     }
 }
 
 /* Each layout has the axis that is innermost in x, g, out and the masks. The others keep their order. */
-static const int LAYOUTS[][4] = {{2, 2, 2, 2}, {1, 1, 2, 2}, {2, 0, 1, 1}};
+static const int LAYOUTS[][4] = {{2, 2, 2, 2}, {1, 1, 2, 2}, {2, 0, 1, 1}, {2, 0, 2, 0}};
 
 /* All the operands of a test are laid end to end in this memory, and the outputs come first. */
 static char *memory;

@@ -46,7 +46,8 @@ xg_status xg_cpu_sum_in_boxes(const xg_cpu *cpu, const xg_call *call)
     job.partials = (xg_operand){.dtype = dtype, .width = (uint16_t)width_of(dtype)};
     int64_t extents[XG_MAX_RANK], count = 1, bytes = width_of(call->dtype);
     for (int axis = call->rank - 1; axis >= 0; axis--) {
-        extents[axis] = b->call.along >> axis & 1 ? boxes_along(b, axis) : b->call.extents[axis];
+        extents[axis] =
+            b->whole.call.along >> axis & 1 ? boxes_along(b, axis) : b->whole.call.extents[axis];
         job.partials.strides[axis] = count;
         count *= extents[axis];
         bytes *= call->extents[axis];
@@ -60,13 +61,13 @@ xg_status xg_cpu_sum_in_boxes(const xg_cpu *cpu, const xg_call *call)
         return status;
 
     /* The partials are summed under a mask that is false everywhere, and inverted. */
-    memcpy(b->call.extents, extents, (size_t)call->rank * sizeof *extents);
-    b->call.dtype = dtype;
-    b->call.flags = XG_CALL_INVERT_MASK;
-    b->operands[GRAD_MASK] = (xg_operand){.data = (void *)xg_cpu_zeros, .dtype = XG_BOOL, .width = 1};
-    b->operands[OUT_GRAD] = job.partials;
-    b->operands[X_GRAD] = (xg_operand){0};
-    return sum_directly(cpu, &b->call);
+    memcpy(b->whole.call.extents, extents, (size_t)call->rank * sizeof *extents);
+    b->whole.call.dtype = dtype;
+    b->whole.call.flags = XG_CALL_INVERT_MASK;
+    b->whole.operands[GRAD_MASK] = (xg_operand){.data = (void *)xg_cpu_zeros, .dtype = XG_BOOL, .width = 1};
+    b->whole.operands[OUT_GRAD] = job.partials;
+    b->whole.operands[X_GRAD] = (xg_operand){0};
+    return sum_directly(cpu, &b->whole.call);
 }
 
 /* These are the indices of a selection's operands. `expanded` is the output, unless the op compresses. */
@@ -117,7 +118,7 @@ static void move_box(void *argument, box *part)
     if (job->compresses && part->number + 1 < job->boxes.count)
         length = min(job->starts[part->number + 1], length);
     xg_operand *compressed = &part->operands[job->roles.compressed];
-    *compressed = job->boxes.original->operands[job->roles.compressed];
+    *compressed = job->boxes.whole.original->operands[job->roles.compressed];
     compressed->offset += (uint64_t)(start * compressed->strides[0] * compressed->width);
     part->operands[job->roles.count] = count_at(&selected);
     part->call.flags = 0;

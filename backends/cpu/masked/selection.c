@@ -19,10 +19,12 @@ xg_status xg_cpu_plan_selection(selection *s, const xg_cpu *cpu, const xg_call *
     layout_of_operand(&s->mask, call, mask, &order);
     layout_of_operand(expanded_layout, call, expanded, &order);
 
-    /* The words of a large mask are kept, to save reading it again. Beside one-byte elements they would
-     * take too much memory. */
+    /* The words of a large mask are kept, to save reading it again. Beside one-byte elements, or
+     * elements that are broadcast, they would take too much memory. */
     bool keeps_words = s->count >= elements_in(cpu->large_bytes, width) && s->length > 0 &&
                        s->mask.rank == 1 && s->mask.steps[0] != 0 && width > 1;
+    for (int axis = 0; axis < expanded_layout->rank; axis++)
+        keeps_words &= expanded_layout->steps[axis] != 0;
     s->wave = keeps_words && may_overlap ? min(s->chunks, (int64_t)cpu->threads * WAVE_CHUNKS_PER_THREAD)
                                          : s->chunks;
     s->word_count = keeps_words ? divide_up(min(s->count, 2 * s->wave * s->chunk), MASK_WORD) : 0;
@@ -110,10 +112,44 @@ void xg_cpu_sum_wave(const selection *s, int64_t first)
         s->starts[chunk + 1] += s->starts[chunk];
 }
 
+/* Returns whether the next `count` elements of `mask` are short rows, few of which are selected, and whose
+ * flags lie side by side. */
+static bool has_few_short_rows(const selection *s, const cursor *mask, int64_t count)
+{
+    const layout *l = mask->layout;
+    return l->rank > 1 && l->steps[0] == 0 && l->steps[1] == 1 && l->extents[0] < MASK_WORD &&
+           s->length < s->count / SPARSE_IF_STRIDED &&
+           count <= mask->left + mask->rows_left * l->extents[0];
+}
+
+/* Makes the words of such rows by setting the bits of those that are selected. */
+static void rows_to_words(const selection *s, cursor *mask, int64_t count, uint64_t *words)
+{
+    int64_t length = mask->layout->extents[0], passed = length - mask->left,
+            rows = divide_up(passed + count, length);
+    uint64_t flags[BLOCK_WORDS];
+    s->kernels->mask_to_words(flags, (const uint8_t *)cursor_address(mask), rows);
+    memset(words, 0, BLOCK_WORDS * sizeof *words);
+    for (int64_t i = 0; i * MASK_WORD < rows; i++) {
+        for (uint64_t left = flags[i]; left; left &= left - 1) {
+            int64_t start = (i * MASK_WORD + __builtin_ctzll(left)) * length - passed;
+            int64_t first = max(start, 0), end = min(start + length, count), shift = first % MASK_WORD;
+            uint64_t bits = (UINT64_C(1) << (end - first)) - 1;
+            words[first / MASK_WORD] |= bits << shift;
+            if (shift + end - first > MASK_WORD)
+                words[first / MASK_WORD + 1] |= bits >> (MASK_WORD - shift);
+        }
+    }
+    cursor_skip(mask, count);
+}
+
 const uint64_t *xg_cpu_next_words(const selection *s, reader *mask, int64_t count, uint64_t *buffer)
 {
     if (!s->words) {
-        s->kernels->mask_to_words(buffer, reader_next(mask, count), count);
+        if (has_few_short_rows(s, &mask->cursor, count))
+            rows_to_words(s, &mask->cursor, count, buffer);
+        else
+            s->kernels->mask_to_words(buffer, reader_next(mask, count), count);
         return buffer;
     }
     const uint64_t *words = kept_words(s, mask);

@@ -6,24 +6,35 @@
 
 #include "backends/cpu/simd/vector.h"
 
-/* Interleaves the elements of `a` and `b`, from the lower or the `upper` half of each vec16. */
+/* ZIPPED is the number of the byte that zip_in_vec16s takes for byte `i`, counting through `a` and then
+ * `b`. The others list it for several bytes, since clang needs the numbers as constant expressions. */
+#define ZIPPED(i, upper, width)                                                                            \
+    (((i) & -16) + (upper)*8 + (i) % 16 / (width) / 2 * (width) + (i) % (width) +                          \
+     (i) / (width) % 2 * VECTOR_BYTES)
+#define ZIPPED_4(i, ...)                                                                                   \
+    ZIPPED(i, __VA_ARGS__), ZIPPED((i) + 1, __VA_ARGS__), ZIPPED((i) + 2, __VA_ARGS__),                    \
+        ZIPPED((i) + 3, __VA_ARGS__)
+#define ZIPPED_16(i, ...)                                                                                  \
+    ZIPPED_4(i, __VA_ARGS__), ZIPPED_4((i) + 4, __VA_ARGS__), ZIPPED_4((i) + 8, __VA_ARGS__),              \
+        ZIPPED_4((i) + 12, __VA_ARGS__)
+#define ZIPPED_32(i, ...) ZIPPED_16(i, __VA_ARGS__), ZIPPED_16((i) + 16, __VA_ARGS__)
+#define ZIPPED_64(i, ...) ZIPPED_32(i, __VA_ARGS__), ZIPPED_32((i) + 32, __VA_ARGS__)
+#if VECTOR_BYTES == 16
+#define ALL_ZIPPED(...) ZIPPED_16(0, __VA_ARGS__)
+#elif VECTOR_BYTES == 32
+#define ALL_ZIPPED(...) ZIPPED_32(0, __VA_ARGS__)
+#else
+#define ALL_ZIPPED(...) ZIPPED_64(0, __VA_ARGS__)
+#endif
+
+/* Interleaves the elements of `a` and `b`, from the lower or the `upper` half of each vec16. Requires width
+ * <= 8. */
 INLINE vector zip_in_vec16s(vector a, vector b, bool upper, int width)
 {
-    vector_u8 picked = {0};
-#pragma GCC unroll 64
-    for (int i = 0; i < VECTOR_BYTES; i++) {
-        int element = i % VEC16_BYTES / width;
-        int byte = (i & -VEC16_BYTES) + upper * VEC16_BYTES / 2 + element / 2 * width + i % width;
-#ifdef __clang__
-        picked[i] = ((vector_u8)(element % 2 ? b : a))[byte];
-#else
-        picked[i] = (uint8_t)(byte + element % 2 * VECTOR_BYTES);
-#endif
-    }
-#ifndef __clang__
-    picked = __builtin_shuffle((vector_u8)a, (vector_u8)b, picked);
-#endif
-    return (vector)picked;
+    const vector_u8 x = (vector_u8)a, y = (vector_u8)b;
+#define ZIP(bytes) (upper ? PICK_BYTES(x, y, ALL_ZIPPED(1, bytes)) : PICK_BYTES(x, y, ALL_ZIPPED(0, bytes)))
+    return (vector)(width == 1 ? ZIP(1) : width == 2 ? ZIP(2) : width == 4 ? ZIP(4) : ZIP(8));
+#undef ZIP
 }
 
 /* Each round interleaves the first half of the vectors with the second, and log2(side) rounds turn columns
@@ -35,7 +46,7 @@ INLINE void transpose_squares(vector *v, int width)
 #pragma GCC unroll 4
     for (int round = 0; round < __builtin_ctz((unsigned)side); round++) {
 #pragma GCC unroll 8
-        for (int i = 0; i < side / 2; i++) {
+        for (int64_t i = 0; i < side / 2; i++) {
             zipped[2 * i] = zip_in_vec16s(v[i], v[i + side / 2], false, width);
             zipped[2 * i + 1] = zip_in_vec16s(v[i], v[i + side / 2], true, width);
         }

@@ -12,7 +12,7 @@ typedef uint8_t vec16 __attribute__((vector_size(VEC16_BYTES)));
 #ifdef __clang__
 #define PICK_BYTES(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else
-#define PICK_BYTES(a, b, ...) __builtin_shuffle(a, b, (vec16){__VA_ARGS__})
+#define PICK_BYTES(a, b, ...) __builtin_shuffle(a, b, (__typeof__(a)){__VA_ARGS__})
 #endif
 
 /* These interleave the elements of `a` and `b`, from their lower or their upper halves. Requires width <=

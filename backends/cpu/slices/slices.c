@@ -1,7 +1,12 @@
 /* Views a call's operands as slices, by their roles, and has the slices tiled and run. */
 #include "backends/cpu/slices/slices.h"
 
+#include "backends/cpu/primitives/primitives.h"
 #include "backends/cpu/slices/passes.h"
+#include "backends/cpu/strided/own_call.h"
+
+/* A tile of columns can hold this many of them whole. */
+enum { FEW_COLUMNS = 128 };
 
 /* Returns the place in `work` for the next operand that has `role`. */
 static sliced *next_operand(slice_call *work, operand_role role)
@@ -69,7 +74,7 @@ static bool is_not_float32(const sliced *operand)
     return operand->dtype != XG_FLOAT32;
 }
 
-xg_status xg_cpu_run_slices(const xg_cpu *cpu, const xg_call *call, double constant)
+static xg_status run_as_laid_out(const xg_cpu *cpu, const xg_call *call, double constant)
 {
     slice_call work;
     work.call = call;
@@ -110,6 +115,51 @@ xg_status xg_cpu_run_slices(const xg_cpu *cpu, const xg_call *call, double const
     if (converts || work.tiling.geometry == SHORT_ROWS)
         work.op = cpu->kernels->slices[work.tiling.compute_dtype]->ops[call->op];
     return xg_cpu_run_passes(cpu, &work, last_reduce);
+}
+
+/* Returns the index of the last operand that has `role`, or -1. */
+static int last_with_role(const operand_role *roles, operand_role role)
+{
+    int last = -1;
+    for (int i = 0; i < XG_MAX_OPERANDS; i++)
+        last = roles[i] == role ? i : last;
+    return last;
+}
+
+/* Returns whether operand `source` alone crosses operand `target`, and tiles would serve it badly. They
+ * serve long rows well, and a few columns that are to become rows, since they hold whole cache lines of
+ * both. */
+static bool is_better_copied(const xg_call *call, const operand_role *roles, int source, int target)
+{
+    const xg_operand *in = &call->operands[source], *out = &call->operands[target];
+    int inner = dense_axis(call, out), own = __builtin_ctz(call->along);
+    if (inner < 0 || in->dtype != out->dtype || out->flags & XG_OPERAND_ACCUMULATE)
+        return false;
+    for (int i = 0; i < source; i++)
+        if (roles[i] == ELEMENT_IN && crossing_axis(call, &call->operands[i], inner) >= 0)
+            return false;
+    int axis = crossing_axis(call, in, inner);
+    return axis == own ? call->extents[own] <= MAX_SHORT_ROW
+                       : axis >= 0 && (inner != own || call->extents[axis] > FEW_COLUMNS);
+}
+
+/* A kernel can work in place on its last input. So that input may be transposed into the output first,
+ * which takes no scratch memory. */
+xg_status xg_cpu_run_slices(const xg_cpu *cpu, const xg_call *call, double constant)
+{
+    const operand_role *roles = cpu->kernels->slices[call->dtype]->ops[call->op]->roles;
+    int source = last_with_role(roles, ELEMENT_IN), target = last_with_role(roles, ELEMENT_OUT);
+    if (call->rank == 1 || target < 0 || !is_better_copied(call, roles, source, target))
+        return run_as_laid_out(cpu, call, constant);
+    own_call own;
+    xg_cpu_copy_call(&own, call, (int)max(target, last_with_role(roles, INDEX_IN)) + 1);
+    xg_cpu_make_innermost(&own, dense_axis(call, &call->operands[target]));
+    xg_call copy = own.call;
+    copy.scratch = NULL; /* A copy needs none. */
+    copy.operands = (xg_operand[]){own.operands[source], own.operands[target]};
+    xg_status status = xg_cpu_copy(cpu, &copy);
+    own.operands[source] = own.operands[target];
+    return status == XG_OK ? run_as_laid_out(cpu, &own.call, constant) : status;
 }
 
 xg_status xg_cpu_slices(const xg_cpu *cpu, const xg_call *call)

@@ -10,14 +10,15 @@ enum {
      * than long ones, and so have the lower limit. */
     MIN_SHORT_COLUMNS = 4,
     MIN_LONG_COLUMNS = 16,
+    /* An op that spares transposes takes dense rows as they lie from this length on. */
+    MIN_UNTRANSPOSED_ROW = 16,
     /* A segment of a long row has this much in compute_t, or twice as much if the kernel needs at most one
      * scratch vector. It then stays in the first-level cache between the kernel's loops. */
     ROW_SEGMENT_BYTES = 8192,
     /* A tile of dense rows has this much of each operand, with non-temporal stores and without. */
     NONTEMPORAL_TILE_BYTES = 16 << 10,
     UNBUFFERED_TILE_BYTES = 32 << 10,
-    /* A tile that is transposed from short lines has about this much, so as to stay in the first-level
-       cache. */
+    /* A tile that is transposed from short lines has about this much, to fit the first-level cache. */
     CROSSING_TILE_BYTES = 16 << 10,
     /* The inputs and scratch vectors of a tile of columns should stay in a core's second-level cache. */
     COLUMN_TILE_BYTES = 384 << 10,
@@ -34,7 +35,7 @@ enum {
     /* To keep slices whole, a worker may take as much scratch memory as leaves the same for MIN_WORKERS,
      * but no more than MAX_SCRATCH_BYTES. */
     MAX_SCRATCH_BYTES = 1280 << 10,
-    MIN_WORKERS = 8,
+    MIN_WORKERS = 4,
     /* Each buffer has this much extra room, for a vector that overlaps its end. */
     SLACK_BYTES = 2 * LINE_BYTES
 };
@@ -51,8 +52,8 @@ static geometry geometry_of(const tiling *t, const xg_call *call, tile_use use)
 {
     if (xg_cpu_has_columns(call))
         return COLUMNS;
-    bool avoids_transposes =
-        t->slices < t->lanes || (use.spares_transposes && use.dense_rows && t->length >= MIN_LONG_COLUMNS);
+    bool avoids_transposes = t->slices < t->lanes ||
+                             (use.spares_transposes && use.dense_rows && t->length >= MIN_UNTRANSPOSED_ROW);
     bool is_long = t->length > MAX_SHORT_ROW || (t->length >= t->lanes && avoids_transposes);
     return is_long ? LONG_ROWS : SHORT_ROWS;
 }
@@ -181,9 +182,12 @@ static void plan_columns(tiling *t, tile_use use, int64_t budget, int64_t side_b
         max(min_segment(t), elements_in(ROW_SEGMENT_BYTES, t->compute_width) / max(t->slices, t->lanes));
     bool keeps_whole = use.revisits && t->length <= MAX_SCRATCH_BYTES &&
                        fit_columns(t, use, budget, t->length, elements_in(MIN_RUN_BYTES, t->width));
-    /* The partials may take half of the scratch memory. */
-    if (!keeps_whole)
-        fit_columns(t, use, max(budget / 2, STACK_SCRATCH_BYTES), min(t->length, segment), t->lanes);
+    /* The partials may take half of the scratch memory. Only short runs are worth the workers that a full
+     * budget then costs. */
+    segment = min(t->length, segment);
+    if (!keeps_whole && !fit_columns(t, use, max(budget / 2, STACK_SCRATCH_BYTES), segment,
+                                     elements_in(GOOD_RUN_BYTES, t->width)))
+        fit_columns(t, use, budget, segment, t->lanes);
     t->segments = divide_up(t->length, t->segment_length);
     t->panels = t->slices / t->line * t->panels_in_line;
 }

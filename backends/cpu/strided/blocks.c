@@ -118,6 +118,13 @@ void xg_cpu_write(writer *w, const char *block, int64_t count)
 
 void xg_cpu_copy_through(writer *w, reader *r, int64_t count, int64_t ahead)
 {
+    /* Rows with gaps between them need no buffer on their way to a dense output. */
+    if (w->output->mode == STORE && cursor_is_dense(&w->cursor, count) && r->cursor.layout->rank > 1 &&
+        r->cursor.layout->steps[1] != 0) {
+        xg_cpu_cursor_read(&r->cursor, cursor_address(&w->cursor), count);
+        cursor_skip(&w->cursor, count);
+        return;
+    }
     int64_t block = elements_in(BLOCK_BYTES, w->output->layout.width);
     for (int64_t part; count > 0; count -= part) {
         bool is_dense = cursor_is_dense(&r->cursor, count) && w->output->mode != ACCUMULATE;

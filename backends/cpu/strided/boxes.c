@@ -7,7 +7,8 @@
 enum {
     /* A worker keeps this much for buffers on its stack. */
     STACK_BUFFER_BYTES = 64 << 10,
-    /* No operand has more than this in a box, unless the box must be a range of the nest. */
+    /* No operand has more than this in a box, unless the box must be a range of the nest. A masked sum of
+     * this size has one segment, and so needs no scratch memory. */
     BOX_BYTES = 128 << 10,
     /* Runs in the nest's order are up to this many times as long as those across it. They then fill blocks,
      * and can take non-temporal stores. */
@@ -33,7 +34,8 @@ static int64_t buffer_bytes_of(const boxes *b)
     int64_t bytes = 0;
     for (int i = 0; i < XG_MAX_OPERANDS; i++)
         if (b->crossing >> i & 1)
-            bytes += divide_up(bytes_in_box(&b->call, &b->operands[i], b->sides), LINE_BYTES) * LINE_BYTES;
+            bytes += divide_up(bytes_in_box(&b->whole.call, &b->whole.operands[i], b->sides), LINE_BYTES) *
+                     LINE_BYTES;
     return bytes;
 }
 
@@ -45,10 +47,10 @@ typedef struct run {
 
 static run run_in_nest(const boxes *b)
 {
-    run r = {width_of(b->call.dtype), b->call.rank - 1};
+    run r = {width_of(b->whole.call.dtype), b->whole.call.rank - 1};
     for (; r.axis >= 0; r.axis--) {
         r.bytes *= b->sides[r.axis];
-        if (b->sides[r.axis] < b->call.extents[r.axis])
+        if (b->sides[r.axis] < b->whole.call.extents[r.axis])
             break;
     }
     return r;
@@ -57,11 +59,11 @@ static run run_in_nest(const boxes *b)
 static run run_in_memory(const boxes *b, const xg_operand *operand)
 {
     int64_t elements = 1;
-    for (int axis = 0; axis < b->call.rank; axis++) {
-        if (operand->strides[axis] != elements || b->call.extents[axis] == 1)
+    for (int axis = 0; axis < b->whole.call.rank; axis++) {
+        if (operand->strides[axis] != elements || b->whole.call.extents[axis] == 1)
             continue;
         elements *= b->sides[axis];
-        if (b->sides[axis] < b->call.extents[axis])
+        if (b->sides[axis] < b->whole.call.extents[axis])
             return (run){elements * operand->width, axis};
         axis = -1;
     }
@@ -73,7 +75,7 @@ static run shortest_crossing_run(const boxes *b)
 {
     run shortest = {INT64_MAX, -1};
     for (int i = 0; i < XG_MAX_OPERANDS; i++) {
-        run r = b->crossing >> i & 1 ? run_in_memory(b, &b->operands[i]) : shortest;
+        run r = b->crossing >> i & 1 ? run_in_memory(b, &b->whole.operands[i]) : shortest;
         if (r.axis >= 0 && r.bytes < shortest.bytes)
             shortest = r;
     }
@@ -94,8 +96,8 @@ static bool grow(boxes *b, int axis, int64_t limit)
     if (axis < 0)
         return false;
     int64_t side = b->sides[axis];
-    b->sides[axis] = min(2 * side, b->call.extents[axis]);
-    bool fits = buffer_bytes_of(b) <= limit && volume_of(&b->call, b->sides) <= max(limit, BOX_BYTES);
+    b->sides[axis] = min(2 * side, b->whole.call.extents[axis]);
+    bool fits = buffer_bytes_of(b) <= limit && volume_of(&b->whole.call, b->sides) <= max(limit, BOX_BYTES);
     b->sides[axis] = fits ? b->sides[axis] : side;
     return fits;
 }
@@ -110,9 +112,9 @@ static void shape_range(boxes *b)
 {
     for (bool grows = true; grows;) {
         bool is_short = shortest_crossing_run(b).bytes < MIN_RUN_BYTES;
-        grows =
-            grow(b, run_in_nest(b).axis,
-                 max(STACK_BUFFER_BYTES, is_short ? min(scratch_limit_of(&b->call), MAX_RANGE_BYTES) : 0));
+        grows = grow(
+            b, run_in_nest(b).axis,
+            max(STACK_BUFFER_BYTES, is_short ? min(scratch_limit_of(&b->whole.call), MAX_RANGE_BYTES) : 0));
     }
 }
 
@@ -134,43 +136,18 @@ static uint32_t crossing_operands(const xg_call *call, uint32_t in_nest)
     return crossing;
 }
 
-static void move_to_end(int64_t *values, int index, int count)
-{
-    int64_t moved = values[index];
-    memmove(values + index, values + index + 1, (size_t)(count - 1 - index) * sizeof *values);
-    values[count - 1] = moved;
-}
-
-static void make_innermost(boxes *b, int axis)
-{
-    xg_call *call = &b->call;
-    move_to_end(call->extents, axis, call->rank);
-    for (int i = 0; i < XG_MAX_OPERANDS; i++)
-        move_to_end(b->operands[i].strides, axis, call->rank);
-    uint32_t outer = call->along & ((1U << axis) - 1), inner = call->along >> (axis + 1);
-    call->along = outer | inner << axis | (call->along >> axis & 1) << (call->rank - 1);
-}
-
-static xg_status forward_scratch(const xg_call *call, uint64_t size, void **data)
-{
-    const xg_call *original = ((const boxes *)call)->original;
-    return original->scratch(original, size, data);
-}
-
 bool xg_cpu_plan_boxes(boxes *b, const xg_call *call, uint32_t in_nest, uint32_t outputs, bool in_order)
 {
     uint32_t crossing = call->rank > 1 ? crossing_operands(call, in_nest) : 0;
     if (!crossing || volume_of(call, call->extents) < (int64_t)MIN_ELEMENTS * width_of(call->dtype))
         return false;
-    *b = (boxes){
-        .call = *call, .original = call, .in_nest = in_nest, .outputs = outputs, .in_order = in_order};
-    b->call.operands = b->operands;
-    b->call.scratch = forward_scratch;
-    memcpy(b->operands, call->operands, (size_t)(32 - __builtin_clz(in_nest)) * sizeof *b->operands);
+    *b = (boxes){.in_nest = in_nest, .outputs = outputs, .in_order = in_order};
+    xg_cpu_copy_call(&b->whole, call, 32 - __builtin_clz(in_nest));
     /* Scattered writes cost more than scattered reads, so the output leads where the order is free. */
     if (crossing & outputs && !in_order)
-        make_innermost(b, crossing_axis(call, &call->operands[__builtin_ctz(outputs)], call->rank - 1));
-    b->crossing = crossing_operands(&b->call, in_nest);
+        xg_cpu_make_innermost(&b->whole,
+                              crossing_axis(call, &call->operands[__builtin_ctz(outputs)], call->rank - 1));
+    b->crossing = crossing_operands(&b->whole.call, in_nest);
 
     for (int axis = 0; axis < call->rank; axis++)
         b->sides[axis] = 1;
@@ -227,15 +204,15 @@ static xg_operand stand_in(const xg_call *call, const xg_operand *operand, char 
 static void locate_box(box *part, const boxes *b, int64_t number)
 {
     part->number = number;
-    part->call = b->call;
+    part->call = b->whole.call;
     part->call.operands = part->operands;
     part->call.scratch = NULL;
-    memcpy(part->operands, b->operands, sizeof b->operands);
-    for (int axis = b->call.rank - 1; axis >= 0; axis--) {
+    memcpy(part->operands, b->whole.operands, sizeof b->whole.operands);
+    for (int axis = b->whole.call.rank - 1; axis >= 0; axis--) {
         int64_t across = boxes_along(b, axis);
         int64_t origin = part->origin[axis] = number % across * b->sides[axis];
         number /= across;
-        part->call.extents[axis] = min(b->sides[axis], b->call.extents[axis] - origin);
+        part->call.extents[axis] = min(b->sides[axis], b->whole.call.extents[axis] - origin);
         for (int i = 0; i < XG_MAX_OPERANDS; i++)
             if (b->in_nest >> i & 1)
                 part->operands[i].offset +=
@@ -262,15 +239,15 @@ static void run_box(const boxes_job *job, int64_t number, char *buffer)
         int i = __builtin_ctz(left);
         own[i] = part.operands[i];
         part.operands[i] = stand_in(&part.call, &own[i], buffer);
-        buffer += divide_up(bytes_in_box(&b->call, &own[i], b->sides), LINE_BYTES) * LINE_BYTES;
+        buffer += divide_up(bytes_in_box(&b->whole.call, &own[i], b->sides), LINE_BYTES) * LINE_BYTES;
         if (!(b->outputs >> i & 1) || own[i].flags & XG_OPERAND_ACCUMULATE)
-            transpose_box(&part, crossing_axis(&b->call, &own[i], b->call.rank - 1), &part.operands[i],
-                          &own[i]);
+            transpose_box(&part, crossing_axis(&b->whole.call, &own[i], b->whole.call.rank - 1),
+                          &part.operands[i], &own[i]);
     }
     job->task(job->task_job, &part);
     for (uint32_t left = b->crossing & b->outputs; left; left &= left - 1) {
         int i = __builtin_ctz(left);
-        transpose_box(&part, crossing_axis(&b->call, &own[i], b->call.rank - 1), &own[i],
+        transpose_box(&part, crossing_axis(&b->whole.call, &own[i], b->whole.call.rank - 1), &own[i],
                       &part.operands[i]);
     }
 }
@@ -291,17 +268,17 @@ xg_status xg_cpu_run_boxes(const xg_cpu *cpu, boxes *b, xg_cpu_box_task *task, v
     boxes_job job = {.boxes = b, .alone = *cpu, .task = task, .task_job = task_job};
     job.alone.threads = 1;
     /* A box of a large output counts as large, unless that output is in a buffer. */
-    bool is_large = !b->in_order && volume_of(&b->call, b->call.extents) >= cpu->large_bytes;
+    bool is_large = !b->in_order && volume_of(&b->whole.call, b->whole.call.extents) >= cpu->large_bytes;
     job.alone.large_bytes = is_large ? 0 : INT64_MAX;
-    job.boxes_in_chunk = divide_up(CHUNK_BYTES, volume_of(&b->call, b->sides));
+    job.boxes_in_chunk = divide_up(CHUNK_BYTES, volume_of(&b->whole.call, b->sides));
     int64_t chunks = divide_up(b->count, job.boxes_in_chunk);
     xg_cpu limited = *cpu;
     if (b->buffer_bytes > STACK_BUFFER_BYTES) {
-        limit_workers(&limited, scratch_limit_of(&b->call), b->buffer_bytes);
+        limit_workers(&limited, scratch_limit_of(&b->whole.call), b->buffer_bytes);
         xg_status status =
-            b->scratch
-                ? XG_OK
-                : allocate_scratch(&b->call, workers_for(&limited, chunks) * b->buffer_bytes, &b->scratch);
+            b->scratch ? XG_OK
+                       : allocate_scratch(&b->whole.call, workers_for(&limited, chunks) * b->buffer_bytes,
+                                          &b->scratch);
         if (status != XG_OK)
             return status;
     }

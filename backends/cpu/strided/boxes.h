@@ -16,13 +16,10 @@
 #ifndef XG_CPU_STRIDED_BOXES_H
 #define XG_CPU_STRIDED_BOXES_H
 
-#include "backends/cpu/cpu.h"
+#include "backends/cpu/strided/own_call.h"
 
-/* These must not be copied, since the call points at the operands. */
 typedef struct boxes {
-    xg_call call; /* the whole call, perhaps with its axes in another order */
-    xg_operand operands[XG_MAX_OPERANDS];
-    const xg_call *original;
+    own_call whole;                      /* Its axes may be in another order. */
     uint32_t in_nest, outputs, crossing; /* Each has a bit for each operand. */
     bool in_order;
     int64_t sides[XG_MAX_RANK]; /* of a whole box */
@@ -38,7 +35,7 @@ bool xg_cpu_plan_boxes(boxes *b, const xg_call *call, uint32_t in_nest, uint32_t
 
 static inline int64_t boxes_along(const boxes *b, int axis)
 {
-    return divide_up(b->call.extents[axis], b->sides[axis]);
+    return divide_up(b->whole.call.extents[axis], b->sides[axis]);
 }
 
 typedef struct box {

@@ -26,7 +26,7 @@ static void transfer(cursor *c, char *buffer, int64_t count, bool to_buffer)
         int64_t columns = min(count, c->left), rows = 1;
         if (columns == l->extents[0] && count >= 2 * columns)
             rows = min(count / columns, c->rows_left + 1);
-        matrix memory = {cursor_address(c), rows > 1 ? l->steps[1] : 0, l->steps[0]};
+        matrix memory = {cursor_address(c), l->rank > 1 ? l->steps[1] : 0, l->steps[0]};
         matrix dense = {buffer, columns * l->width, l->width};
         xg_cpu_move_matrix(to_buffer ? dense : memory, to_buffer ? memory : dense, rows, columns, l->width);
         cursor_skip(c, rows * columns);
@@ -79,14 +79,29 @@ int64_t xg_cpu_skip_run(cursor *mask, bool value, int64_t limit)
     return limit - left;
 }
 
+/* Dense flags are counted in batches whose total fits in a byte, which the compiler can vectorise. */
+static int64_t count_true(const char *flags, int64_t count, int64_t step)
+{
+    enum { BATCH = 128 };
+    int64_t total = 0, done = 0;
+    for (; step == 1 && done + BATCH <= count; done += BATCH) {
+        uint8_t batch = 0;
+        for (int i = 0; i < BATCH; i++)
+            batch += flags[done + i] != 0;
+        total += batch;
+    }
+    for (; done < count; done++)
+        total += flags[done * step] != 0;
+    return total;
+}
+
 int64_t xg_cpu_count_rows(cursor *mask, int64_t count)
 {
     int64_t total = 0;
     while (count > 0) {
         const char *first = cursor_address(mask);
-        int64_t rows = rows_within(mask, count), true_rows = 0;
-        for (int64_t row = 1; row <= rows; row++)
-            true_rows += first[row * mask->layout->steps[1]] != 0;
+        int64_t rows = rows_within(mask, count), step = rows > 0 ? mask->layout->steps[1] : 0;
+        int64_t true_rows = count_true(first + step, rows, step);
         total += true_rows * mask->layout->extents[0] + (*first ? min(mask->left, count) : 0);
         count -= skip_rows(mask, rows, count);
     }

@@ -44,16 +44,20 @@ static inline int64_t append_axes(axis_order *order, const xg_call *call, uint32
     return elements;
 }
 
-/* An operand crosses the axis `inner` if it has gaps along that, and is dense along another. Returns that
- * other axis, or -1 if the operand does not cross. */
-static inline int crossing_axis(const xg_call *call, const xg_operand *operand, int inner)
+/* Returns an axis longer than 1 along which `operand` is dense, or -1 if there is none. */
+static inline int dense_axis(const xg_call *call, const xg_operand *operand)
 {
-    if (operand->strides[inner] >= -1 && operand->strides[inner] <= 1)
-        return -1;
     for (int axis = call->rank - 1; axis >= 0; axis--)
         if (operand->strides[axis] == 1 && call->extents[axis] > 1)
             return axis;
     return -1;
+}
+
+/* An operand crosses the axis `inner` if it has gaps along that, and is dense along another. Returns that
+ * other axis, or -1 if the operand does not cross. */
+static inline int crossing_axis(const xg_call *call, const xg_operand *operand, int inner)
+{
+    return operand->strides[inner] >= -1 && operand->strides[inner] <= 1 ? -1 : dense_axis(call, operand);
 }
 
 /* Returns the address of the operand's first element, or NULL if the operand is absent. */

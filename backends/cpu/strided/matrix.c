@@ -67,14 +67,35 @@ INLINE void transpose(matrix to, matrix from, int64_t rows, int64_t columns, int
     }
 }
 
-/* Fills gapless rows that are shorter than a vec16 with one element each. A vec16 reaches into the later
- * rows, so the last go element by element. */
+/* Fills gapless rows that are shorter than a vec16 with one element each. Each store reaches into the later
+ * rows, so the last go element by element. Where eight bytes are enough, a product is the cheapest way to
+ * repeat an element. */
 INLINE void repeat_narrow(matrix to, matrix from, int64_t rows, int64_t columns, int width)
 {
-    int64_t row = 0;
-    for (; (rows - row) * to.row_step >= VEC16_BYTES; row++)
+    const uint64_t ones = UINT64_MAX / (UINT64_MAX >> (64 - 8 * min(width, 8)));
+    int64_t row = 0, end = rows - VEC16_BYTES / to.row_step;
+    for (; row < end && to.row_step <= 8; row++) {
+        uint64_t pattern = 0;
+        memcpy(&pattern, from.data + row * from.row_step, (size_t)min(width, 8));
+        pattern *= ones;
+        memcpy(to.data + row * to.row_step, &pattern, sizeof pattern);
+    }
+    for (; row < end; row++)
         repeat(to.data + row * to.row_step, from.data + row * from.row_step, VEC16_BYTES, width);
     move_elements(starting_at(to, row, 0), starting_at(from, row, 0), rows - row, columns, width);
+}
+
+/* The processor can't foresee short rows that lie far apart, so each prefetches a later one. */
+static void copy_rows(matrix to, matrix from, int64_t rows, int64_t bytes)
+{
+    bool prefetches = bytes <= BLOCK_BYTES && from.row_step >= bytes + LINE_BYTES;
+    int64_t ahead = from.row_step * (bytes <= BLOCK_BYTES / 4 ? 8 : 2);
+    for (int64_t row = 0; row < rows; row++) {
+        const char *source = from.data + row * from.row_step;
+        for (int64_t at = 0; prefetches && at < bytes + LINE_BYTES - 1; at += LINE_BYTES)
+            prefetch_far(source, ahead + min(at, bytes - 1));
+        copy_bytes(to.data + row * to.row_step, source, bytes);
+    }
 }
 
 INLINE void move_as(matrix to, matrix from, int64_t rows, int64_t columns, int width)
@@ -83,8 +104,7 @@ INLINE void move_as(matrix to, matrix from, int64_t rows, int64_t columns, int w
     bool is_dense = to.step == width, by_vec16s = is_dense && bytes >= VEC16_BYTES;
     bool is_narrow = is_dense && !by_vec16s && to.row_step == bytes;
     if (is_dense && from.step == width) {
-        for (int64_t row = 0; row < rows; row++)
-            copy_bytes(to.data + row * to.row_step, from.data + row * from.row_step, bytes);
+        copy_rows(to, from, rows, bytes);
     } else if (by_vec16s && from.step == 0) {
         for (int64_t row = 0; row < rows; row++)
             repeat(to.data + row * to.row_step, from.data + row * from.row_step, bytes, width);
@@ -102,14 +122,20 @@ INLINE void move_as(matrix to, matrix from, int64_t rows, int64_t columns, int w
     }
 }
 
+/* Turns both matrices alike, if that makes the rows of `to` dense. */
+INLINE void turn_to_dense_rows(matrix *to, matrix *from, int64_t *rows, int64_t *columns, int width)
+{
+    if (to->step == width || to->row_step != width || *rows == 1)
+        return;
+    int64_t former_rows = *rows;
+    *to = transposed(*to), *from = transposed(*from);
+    *rows = *columns, *columns = former_rows;
+}
+
 void xg_cpu_move_matrix(matrix to, matrix from, int64_t rows, int64_t columns, int width)
 {
-    /* Both matrices are turned or flipped alike, if that makes the rows of `to` dense. */
-    if (to.step != width && to.row_step == width && rows > 1) {
-        int64_t former_rows = rows;
-        to = transposed(to), from = transposed(from);
-        rows = columns, columns = former_rows;
-    }
+    turn_to_dense_rows(&to, &from, &rows, &columns, width);
+    /* Both matrices are flipped alike, for the same end. */
     if (to.step == -width) {
         to = starting_at(to, 0, columns - 1), from = starting_at(from, 0, columns - 1);
         to.step = -to.step, from.step = -from.step;
@@ -120,11 +146,7 @@ void xg_cpu_move_matrix(matrix to, matrix from, int64_t rows, int64_t columns, i
 void xg_cpu_move_tile(const xg_cpu_kernels *kernels, matrix to, matrix from, int64_t rows, int64_t columns,
                       int width)
 {
-    if (to.step != width && to.row_step == width) {
-        int64_t former_rows = rows;
-        to = transposed(to), from = transposed(from);
-        rows = columns, columns = former_rows;
-    }
+    turn_to_dense_rows(&to, &from, &rows, &columns, width);
     /* The kernel reaches past a run that is shorter than a vec16. So such runs must have no gaps, and it
      * can't take the last of them. */
     int64_t side = elements_in(VEC16_BYTES, width), lanes = elements_in(kernels->vector_bytes, width);
