@@ -74,10 +74,10 @@ INLINE void load_transposed(vector *v, const char *from, int64_t step, int width
 /* This is the inverse of load_transposed, and spoils `v`. It stores the lanes in rising order. */
 INLINE void store_transposed(char *to, int64_t step, vector *v, int width)
 {
-    const int side = VEC16_BYTES / width;
+    const int side = VEC16_BYTES / width, lanes = VECTOR_BYTES / width;
     transpose_squares(v, width);
 #pragma GCC unroll 64
-    for (int lane = 0; lane < VECTOR_BYTES / width; lane++) {
+    for (int lane = 0; lane < lanes; lane++) {
         vec16 part = vector_to_vec16(v[lane % side], lane / side);
         memcpy(to + lane * step, &part, VEC16_BYTES);
     }
