@@ -256,7 +256,7 @@ OPCHECK = {
     "masked_fill": lambda: (generate(2, 1, 4), MASK, generate(3, 1)),
     "masked_fill_scalar": lambda: (generate(2, 1, 4), MASK, -2.5),
     "masked_fill_grad": lambda: (MASK, generate(2, 3, 4), [3, 4], None),
-    "masked_select": lambda: (generate(3, 4, 2, 5).mT, MASK, True),
+    "masked_select": lambda: (generate(3, 4, 2, 5).mT, MASK, True, [0, 2, 1]),
     "masked_select_grad": lambda: (MASK, generate(5), [3, 1], False),
     "softmax": lambda: (generate(3, 4).T, 0),
     "softmax_grad": lambda: (generate(3, 4).T, generate(4, 3), 0),

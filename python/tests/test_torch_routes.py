@@ -110,6 +110,15 @@ def ran():
     return " ".join(xg.report(reset=True).ran)
 
 
+def ran_as(ops, switch):
+    """Return what ran. Only `install()` fuses the loss, so in a block its parts count as the whole."""
+    if switch is xg.enabled and "cross_entropy" in ops:
+        return " ".join(
+            op.replace("log_softmax", "cross_entropy") for op in ran().split() if "softmax" in op
+        )
+    return ran()
+
+
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize(("ops", "call"), ROUTED)
 def test_covered_calls_and_their_gradients_run_in_crossgrad(ops, call, layout, switch):
@@ -117,7 +126,7 @@ def test_covered_calls_and_their_gradients_run_in_crossgrad(ops, call, layout, s
     wanted = with_gradient(call, x=x)
     assert ran() == ""
     actual = with_gradient(call, switch, x)
-    assert ran() == ops
+    assert ran_as(ops, switch) == ops
     assert_close(actual, wanted)
     assert type(actual[0]) is type(wanted[0])
     for ours, theirs in zip(actual, wanted, strict=True):
@@ -131,7 +140,7 @@ def test_inference_mode(ops, call, switch):
         wanted = call(generate())
         with switch():
             assert_close(call(generate()), wanted)
-    assert ran() in ops.split()
+    assert ran_as(ops, switch) in ops.split()
 
 
 @pytest.mark.parametrize("reentrant", [False, True])
@@ -229,8 +238,13 @@ def test_what_pytorch_refuses_is_refused_in_its_words(call, switch):
 
 def test_only_enabled_lets_a_fill_value_broadcast(installed):
     x, value = generate(), torch.arange(3.0)
-    with xg.enabled():
-        assert_close(x.masked_fill(MASK, value), torch.where(MASK, value, x))
+
+    def fill(x):
+        with xg.enabled():
+            return x.masked_fill(MASK, value) + torch.masked_fill(x, MASK, value=value)
+
+    for call in (fill, torch.compile(fill, backend="aot_eager", fullgraph=True)):
+        assert_close(with_gradient(call), with_gradient(lambda x: 2 * torch.where(MASK, value, x)))
     with installed(), pytest.raises(RuntimeError, match="0-dimensional"):
         x.masked_fill(MASK, value)
 
@@ -250,7 +264,7 @@ def test_a_mean_over_no_labels_is_nan(smoothing, switch):
 
     actual = with_gradient(loss, switch)
     assert actual[0].isnan()
-    assert ran() == "cross_entropy cross_entropy_grad"
+    assert ran_as("cross_entropy", switch) == "cross_entropy cross_entropy_grad"
     assert_close(actual, with_gradient(loss), equal_nan=True)
 
 
@@ -275,6 +289,46 @@ def test_what_pytorch_calls_internally(switch):
     assert ran() == "masked_fill softmax softmax_grad"
 
 
+def test_logits_may_change_after_the_loss_in_a_block():
+    def loss(x):
+        logits = x[0] * 2
+        result = functional.cross_entropy(logits, LABELS)
+        logits.detach().zero_()
+        return result
+
+    assert_close(with_gradient(loss, xg.enabled), with_gradient(loss))
+
+
+class Cut(torch.autograd.Function):
+    forward = staticmethod(lambda ctx, x: x.clone())
+    backward = staticmethod(lambda ctx, grad: None)
+
+
+@pytest.mark.parametrize("call", [torch.norm, lambda x: x[MASK], lambda x: x.logcumsumexp(0)])
+def test_no_gradient_is_not_a_gradient_of_zeros(call, switch):
+    x = generate().requires_grad_()
+    with switch():
+        Cut.apply(call(x)).sum().backward()
+    assert x.grad is None
+
+
+def test_a_subclass_sees_only_the_programs_calls(switch):
+    class Recording(torch.Tensor):
+        @classmethod
+        def __torch_function__(cls, func, types, args=(), kwargs=None):
+            seen.append(str(func))
+            return super().__torch_function__(func, types, args, kwargs)
+
+    runs = []
+    for each in (contextlib.nullcontext, switch):
+        seen = []
+        x = generate().as_subclass(Recording).requires_grad_()
+        with each():
+            torch.linalg.vector_norm(x).as_subclass(torch.Tensor).backward()
+        runs.append(seen)
+    assert runs[0] == runs[1]
+
+
 def test_autocast(switch):
     def step(x):
         with torch.autocast("cpu", torch.bfloat16):
@@ -282,4 +336,8 @@ def test_autocast(switch):
             return functional.cross_entropy(y, LABELS) * y.norm()
 
     assert_close(with_gradient(step, switch), with_gradient(step), rtol=0.02, atol=0.02)
-    assert {"softmax", "cross_entropy", "p_norm"} <= xg.report().ran.keys()
+    assert {
+        "softmax",
+        "log_softmax" if switch is xg.enabled else "cross_entropy",
+        "p_norm",
+    } <= xg.report().ran.keys()

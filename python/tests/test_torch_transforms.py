@@ -105,6 +105,33 @@ def test_torch_func_and_dispatch_modes(switch):
             assert_close(grad(norm(x.requires_grad_()), x)[0], DIRECTION)
 
 
+@pytest.mark.parametrize(("p", "size"), [(16, 1e-3), (8, 1e-7), (4, 1e-16)])
+def test_pytorchs_derivative_of_a_norm_that_underflows_stays_finite(p, size, switch):
+    x = torch.full((2,), size, requires_grad=True)
+    wanted = func.grad(torch.norm)(x, p)
+    with switch():
+        assert_close(func.grad(torch.norm)(x, p), wanted)
+        assert_close(grad(x.norm(p), x)[0], torch.full((2,), 2 ** (1 / p - 1)))
+
+
+@pytest.mark.usefixtures("whole_graphs")
+def test_compiled_rows_keep_their_layout_with_dynamic_shapes(switch):
+    def rows(x, mask):
+        return x[mask].permute(0, 2, 3, 1).view(-1, 90)
+
+    x, mask = torch.randn(4, 5, 6, 3).permute(0, 3, 1, 2), torch.tensor([True, False, True, True])
+    with switch():
+        actual = torch.compile(rows, backend="aot_eager", dynamic=True, fullgraph=True)(x, mask)
+    assert xg.report().ran == {"masked_select": 1}
+    assert_close(actual, rows(x, mask))
+
+
+def test_a_compiled_norm_of_an_unaligned_tensor(switch):
+    x = torch.frombuffer(bytearray(10), dtype=torch.float32, offset=2).copy_(torch.tensor(HUGE))
+    with switch():
+        assert_close(torch.compile(norm, backend="aot_eager")(x), torch.tensor(13e20))
+
+
 def test_the_compilers_caches_tell_the_switch(switch):
     x = torch.tensor(HUGE)
     for on in (False, True, False):
@@ -164,7 +191,8 @@ def test_a_compiled_model(whole, switch, request):
         request.getfixturevalue("whole_graphs")
     with switch():
         actual = with_gradient(torch.compile(model, backend="aot_eager", fullgraph=whole))
-    assert {"logcumsumexp_grad", "p_norm_grad", "cross_entropy_grad"} <= xg.report().ran.keys()
+    assert {"logcumsumexp_grad", "p_norm_grad"} <= xg.report().ran.keys()
+    assert ("cross_entropy_grad" in xg.report().ran) == (switch is not xg.enabled)
     assert_close(actual, with_gradient(model))
 
 

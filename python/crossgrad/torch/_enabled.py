@@ -4,8 +4,10 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 import torch
+from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from crossgrad.torch._functions import masked_fill
 from crossgrad.torch._install import register_kernels
 from crossgrad.torch._internals import hide_from_compiler
 from crossgrad.torch._library import LIBRARY
@@ -29,12 +31,22 @@ LIBRARY.impl("change_depth", _change_depth_in_graph, "CompositeImplicitAutograd"
 torch.fx.node.has_side_effect(torch.ops.crossgrad.change_depth.default)
 
 
-class _Block(TorchFunctionMode):
-    """This mode changes no call. torch.compile compiles a function anew when it is called under a mode."""
+class _Mode(TorchFunctionMode):
+    """In a block, masked_fill takes a value that broadcasts, which PyTorch would refuse before any route.
+
+    Being under a mode also makes torch.compile compile a function anew.
+    """
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return func(*args, **kwargs or {})
+        kwargs = kwargs or {}
+        if func is Tensor.masked_fill or func is torch.masked_fill:
+            value = kwargs.get("value", args[-1] if args else None)
+            if isinstance(value, Tensor) and value.dim():
+                return masked_fill(*args, **kwargs)
+        return func(*args, **kwargs)
 
+
+class _Block(_Mode):
     @hide_from_compiler
     def __enter__(self) -> Any:
         register_kernels()
@@ -50,8 +62,10 @@ class _Block(TorchFunctionMode):
 class _CompiledBlock:
     def __enter__(self) -> None:
         torch.ops.crossgrad.change_depth.default(1)
+        torch._C._push_on_torch_function_stack(_Mode())
 
     def __exit__(self, *_: object) -> None:
+        torch._C._pop_torch_function_stack()
         torch.ops.crossgrad.change_depth.default(-1)
 
 

@@ -18,10 +18,16 @@ from torch.autograd import forward_ad
 
 from crossgrad._errors import DeviceError, InvalidArgumentError, UnavailableError, UnsupportedError
 from crossgrad.torch._internals import hide_from_compiler, is_dense_call, needs_gradient
-from crossgrad.torch._launch import host_context
+from crossgrad.torch._launch import context_for
 from crossgrad.torch._report import count_left
 from crossgrad.torch._routes import ROUTES, Route
-from crossgrad.torch._switch import is_any_block_open, is_on, may_compile, set_installed
+from crossgrad.torch._switch import (
+    has_pytorchs_derivative,
+    is_any_block_open,
+    is_on,
+    may_compile,
+    set_installed,
+)
 
 _DEVICE_KEYS = torch._C._dispatch_keyset_full_after(DispatchKey.BackendSelect)
 _REFUSALS = (UnsupportedError, InvalidArgumentError, RuntimeError, IndexError, BufferError)
@@ -37,11 +43,12 @@ def _reason(refusal: Exception, first: Tensor | list[Tensor]) -> str:
 
     A backend that CROSSGRAD_BACKEND names must start, except in a forked child, where no driver can.
     """
-    if isinstance(refusal, DeviceError):
+    if isinstance(refusal, DeviceError | torch.OutOfMemoryError):
         raise refusal
     is_forked = isinstance(refusal, UnavailableError) and "fork" in str(refusal)
-    if (first[0] if isinstance(first, list) else first).is_cpu and not is_forked:
-        host_context()
+    x = first[0] if isinstance(first, list) else first
+    if x.is_cpu and not is_forked:
+        context_for(x)
     return str(refusal).partition("\n")[0]
 
 
@@ -78,15 +85,22 @@ def _autograd_kernel(route: Route) -> Callable[..., Any]:
             if is_plain or (type(args[0]) in (FakeTensor, FunctionalTensor) and may_compile()):
                 try:
                     op, arguments = function(*args, **kwargs)
-                    return op.run_plain(arguments) if is_plain else op.overload(*arguments)
+                    if is_plain:
+                        return op.run_plain(arguments)
+                    context_for(args[0])  # Once compiled, a call can't be left if its GPU is of no use.
+                    return op.overload(*arguments)
                 except _REFUSALS as refusal:
                     reason = _reason(refusal, args[0])
                     if is_composite:  # Any other op goes on to its device kernel, which counts it.
                         count_left(name, reason)
             elif needs_gradient(args):
                 count_left(name, _TRANSFORMED)
-        with torch._C.DisableTorchFunction():
-            return overload._op_dk(original, *args, **kwargs)
+        token = has_pytorchs_derivative.set(True)
+        try:
+            with torch._C.DisableTorchFunction():
+                return overload._op_dk(original, *args, **kwargs)
+        finally:
+            has_pytorchs_derivative.reset(token)
 
     return kernel
 

@@ -24,7 +24,7 @@ _ORDINARY = _bits(
     "BackendSelect", "ADInplaceOrView", "AutogradFunctionality", "AutocastCPU", "AutocastCUDA"
 )
 _DENSE = {_ORDINARY | _bits(device) for device in (["CPU"] if torch.version.hip else ["CPU", "CUDA"])}
-_PLAIN_TYPES = (Tensor, torch.nn.Parameter)
+PLAIN_TYPES = (Tensor, torch.nn.Parameter)
 _has_names = getattr(Tensor, "has_names", None)  # Later versions have no named tensors.
 
 
@@ -39,7 +39,7 @@ def is_dense_call(keys: DispatchKeySet, arguments: tuple[object, ...]) -> bool:
 def are_plain(arguments: tuple[Any, ...]) -> bool:
     """Return whether the dispatcher would do nothing for a call but autograd's reverse mode."""
     for x in arguments:
-        if type(x) in _PLAIN_TYPES:
+        if type(x) in PLAIN_TYPES:
             if x.is_neg() or x.is_conj() or x._is_zerotensor() or not torch._C._has_storage(x):
                 return False
         elif isinstance(x, Tensor):

@@ -50,10 +50,6 @@ class _ThisThread(threading.local):
 _thread = _ThisThread()
 
 
-def host_context() -> _native.Context:
-    return _thread.host_context(_native.backend_variable(), torch.get_num_threads())
-
-
 @dataclass(frozen=True)
 class _CudaAllocator:
     """PyTorch's allocator reuses memory in stream order, and gives a graph's memory to that graph."""
@@ -68,7 +64,10 @@ class _CudaAllocator:
         torch.cuda.caching_allocator_delete(address)
 
 
-def _cuda_context(index: int) -> _native.Context:
+def context_for(x: Tensor) -> _native.Context:
+    if not x.is_cuda:
+        return _thread.host_context(_native.backend_variable(), torch.get_num_threads())
+    index = x.get_device()
     return stream_context(f"cuda:{index}", torch._C._cuda_getCurrentRawStream(index), _CudaAllocator(index))
 
 
@@ -85,6 +84,6 @@ def launch(function: Callable[..., None], on: Tensor, *arguments: object, counts
     """
     if _NEEDS_CAPSULES:
         arguments = tuple(map(_capsule, arguments))
-    function(_cuda_context(on.get_device()) if on.is_cuda else host_context(), *arguments)
+    function(context_for(on), *arguments)
     if counts:
         ran[function.__name__] += 1

@@ -9,9 +9,16 @@ from torch import Tensor
 Order = Sequence[int] | None
 
 
+def has_unknown_size(x: Tensor) -> bool:
+    """While it is compiled, a size that depends on data, such as a mask's count, can't be compared."""
+    return (
+        x._has_symbolic_sizes_strides and torch.fx.experimental.symbolic_shapes.has_free_unbacked_symbols(x)
+    )
+
+
 def is_row_major(x: Tensor) -> bool:
-    """Symbolic sizes count as row-major, since the compiler may not know how they compare."""
-    return x._has_symbolic_sizes_strides or x.is_contiguous()
+    """A tensor whose size the compiler doesn't know counts as row-major."""
+    return has_unknown_size(x) or x.is_contiguous()
 
 
 def row_major_like(x: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
 
 from crossgrad._errors import UnsupportedError
-from crossgrad.torch._internals import are_plain, hide_from_compiler, needs_gradient
+from crossgrad.torch._internals import PLAIN_TYPES, are_plain, hide_from_compiler, needs_gradient
 
 Definition = TypeVar("Definition")
 
@@ -27,14 +27,13 @@ def no_outputs(*_: object) -> None:
     """This is the `allocate` of an op that writes to its arguments."""
 
 
-def _readable(grad: Tensor) -> Tensor:
-    """A gradient can't be left to PyTorch any more, so one that the library can't read is copied."""
-    if grad.layout is not torch.strided:
-        return grad.to_dense()
-    is_stored = (
-        not torch.compiler.is_dynamo_compiling() and type(grad) is Tensor and torch._C._has_storage(grad)
-    )
-    return grad.clone() if is_stored and grad.data_ptr() % grad.itemsize else grad
+def _readable(x: Any) -> Any:
+    """Copy a tensor that the library can't read. A gradient or a compiled call can't be left to PyTorch."""
+    if type(x) not in PLAIN_TYPES or torch.compiler.is_dynamo_compiling():
+        return x
+    if x.layout is not torch.strided:
+        return x.to_dense()
+    return x.clone() if torch._C._has_storage(x) and x.data_ptr() % x.itemsize else x
 
 
 def _recorder(name: str, definition: Any, forward: Callable[..., Any]) -> Callable[..., Any]:
@@ -43,11 +42,16 @@ def _recorder(name: str, definition: Any, forward: Callable[..., Any]) -> Callab
     def record(ctx: Any, *arguments: object) -> Any:
         output = forward(*arguments)
         definition.save(ctx, arguments, output)
+        ctx.set_materialize_grads(isinstance(output, tuple))
         return output
 
     @hide_from_compiler
-    def backward(ctx: Any, *grads: Tensor) -> Any:
-        return definition.backward(ctx, *map(_readable, grads))
+    def backward(ctx: Any, *grads: Tensor | None) -> Any:
+        if grads[0] is None:
+            return (None,) * len(ctx.needs_input_grad)
+        # As in PyTorch's own backward passes, a subclass's __torch_function__ has no say.
+        with torch._C.DisableTorchFunctionSubclass():
+            return definition.backward(ctx, *map(_readable, grads))
 
     methods = {"forward": staticmethod(record), "backward": staticmethod(backward)}
     function: Any = type(f"crossgrad_{name}_", (torch.autograd.Function,), methods)
@@ -89,6 +93,11 @@ class Op:
             return self.overload(*arguments)
 
     @hide_from_compiler
+    def device_kernel(self, *arguments: Any) -> Any:
+        # An op without a gradient may write to its arguments, which a copy would hide.
+        return self.run(*(map(_readable, arguments) if self._is_differentiable else arguments))
+
+    @hide_from_compiler
     def autograd_kernel(self, *arguments: Any) -> Any:
         arguments += self._defaults[len(arguments) :]
         if forward_ad._current_level >= 0:
@@ -128,8 +137,8 @@ def define(name: str, schema: str, *tags: torch.Tag) -> Callable[[Definition], D
         LIBRARY.define(name + schema, tags=(torch.Tag.pt2_compliant_tag, *tags))
         op = Op(name, definition)
         setattr(ops, name, op)
-        LIBRARY.impl(name, op.run, "CPU")
-        LIBRARY.impl(name, op.run, "CUDA")
+        LIBRARY.impl(name, op.device_kernel, "CPU")
+        LIBRARY.impl(name, op.device_kernel, "CUDA")
         LIBRARY.impl(name, op.autograd_kernel, "Autograd")
         torch.library.register_fake(op.overload, definition.allocate, lib=LIBRARY)
         return definition

@@ -150,7 +150,7 @@ def aligned(mask: Tensor, shape: Shape, rows: bool) -> Tensor:
     return mask.view(size=(*mask.shape, *[1] * missing)) if rows and missing else mask
 
 
-def _order_of_rows(x: Tensor, mask: Tensor) -> Order:
+def order_of_rows(x: Tensor, mask: Tensor) -> Order:
     """Return the order of `x[mask]`. As in PyTorch, a row's axes keep the order that they have in `x`."""
     if x.dim() - mask.dim() < 2 or is_row_major(x):
         return None
@@ -158,26 +158,32 @@ def _order_of_rows(x: Tensor, mask: Tensor) -> Order:
     return order and [0, *[1 + dim for dim in order]]
 
 
-@define("masked_select", "(Tensor x, Tensor mask, bool rows) -> Tensor", torch.Tag.dynamic_output_shape)
+@define(
+    "masked_select",
+    "(Tensor x, Tensor mask, bool rows, int[]? order=None) -> Tensor",
+    torch.Tag.dynamic_output_shape,
+)
 class MaskedSelect:
     """With `rows` this is `x[mask]`: the mask covers the leading axes of `x`, and the others are kept."""
 
     linear = (0,)
 
     @staticmethod
-    def allocate(x: Tensor, mask: Tensor, rows: bool, length: int | torch.SymInt | None = None) -> Tensor:
+    def allocate(
+        x: Tensor, mask: Tensor, rows: bool, order: Order = None, length: int | torch.SymInt | None = None
+    ) -> Tensor:
         if length is None:
             length = torch.library.get_ctx().new_dynamic_size()
         if not rows:
             return x.new_empty(size=[length])
-        return empty_in_order(x, [length, *x.shape[mask.dim() :]], _order_of_rows(x, mask))
+        return empty_in_order(x, [length, *x.shape[mask.dim() :]], order)
 
     @staticmethod
-    def run(x: Tensor, mask: Tensor, rows: bool) -> Tensor:
+    def run(x: Tensor, mask: Tensor, rows: bool, order: Order = None) -> Tensor:
         if not rows and x.shape != mask.shape:
             x, mask = torch.broadcast_tensors(x, mask)
-        out = target = MaskedSelect.allocate(x, mask, rows, count_true(mask))
-        if rows and (order := _order_of_rows(x, mask)):
+        out = target = MaskedSelect.allocate(x, mask, rows, order, count_true(mask))
+        if order:
             # The library fills its output in row-major order, so a row's axes go to it in memory order.
             x = x.permute(*range(mask.dim()), *[mask.dim() - 1 + dim for dim in order[1:]])
             target = out.permute(*order)
@@ -185,16 +191,16 @@ class MaskedSelect:
         return out
 
     @staticmethod
-    def save(ctx: Any, inputs: tuple[Tensor, Tensor, bool], output: Tensor) -> None:
-        x, mask, ctx.rows = inputs
+    def save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        x, mask, ctx.rows, _ = inputs
         ctx.save_for_backward(*([mask] if ctx.rows else [mask, x]))
         ctx.x_shape = x.shape
 
     @staticmethod
-    def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor, None, None]:
+    def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor, None, None, None]:
         mask, *x = ctx.saved_tensors
         order = elementwise_order(*x)
-        return ops.masked_select_grad(mask, out_grad, ctx.x_shape, ctx.rows, order), None, None
+        return ops.masked_select_grad(mask, out_grad, ctx.x_shape, ctx.rows, order), None, None, None
 
 
 @define(

@@ -17,11 +17,11 @@ from crossgrad.torch import _along, _loss  # noqa: F401  (Importing them defines
 from crossgrad.torch._checks import DTYPES, NARROW_FLOATS, axis
 from crossgrad.torch._internals import has_saved_tensor_hooks
 from crossgrad.torch._launch import launch
-from crossgrad.torch._layout import is_row_major, row_major_like
+from crossgrad.torch._layout import has_unknown_size, is_row_major, row_major_like
 from crossgrad.torch._library import Op, ops
-from crossgrad.torch._masked import aligned, count_true, scalar, scatter
+from crossgrad.torch._masked import aligned, count_true, order_of_rows, scalar, scatter
 from crossgrad.torch._norm import norm_arguments
-from crossgrad.torch._switch import is_in_block
+from crossgrad.torch._switch import has_pytorchs_derivative, is_installed
 
 aten = torch.ops.aten
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -66,7 +66,7 @@ def _check_dtype(op: str, x: Tensor) -> None:
 
 
 def _is_empty(x: Tensor) -> bool:
-    return not x._has_symbolic_sizes_strides and x.numel() == 0
+    return not has_unknown_size(x) and x.numel() == 0
 
 
 def _softmax_dtype(x: Tensor, half_to_float: bool) -> torch.dtype | None:
@@ -120,7 +120,10 @@ def _cross_entropy(
     """A loss that is left here still has its log_softmax in crossgrad."""
     _check_dtype("cross_entropy", x)
     _leave_if(target.dtype != torch.int64 or target.dim() != x.dim() - 1, "target is not int64 classes")
-    _leave_if(weight is not None, "the classes have weights")
+    _leave_if(
+        weight is not None or not 0 <= smoothing <= 1, "there are weights, or smoothing is out of range"
+    )
+    _leave_if(not is_installed(), "only install() saves the logits, which a program may go on to change")
     _leave_if(_is_empty(x) or not is_row_major(x), "the logits are empty or not contiguous")
     _leave_if(has_saved_tensor_hooks(), "a checkpoint or other hooks would see different saved tensors")
     widen = x.is_cuda and x.dtype in NARROW_FLOATS and torch.is_autocast_enabled("cuda")
@@ -146,6 +149,9 @@ def _vector_norm(
     _leave_if(_is_empty(x), "the tensor is empty")
     _leave_if(type(p) not in (int, float) or math.isnan(p), "the order is no real number")
     _leave_if(p == 0 and x.requires_grad, "a count of non-zeros has no gradient")
+    # PyTorch's derivative divides by a power of the norm, which can be 0 unless its own norm is 0 too.
+    if p not in (0, 1, 2, math.inf, -math.inf) and has_pytorchs_derivative.get():
+        raise UnsupportedError("PyTorch's derivative of this order needs its own norm")
     return ops.vector_norm, norm_arguments(x, p, dim, keepdim, dtype or x.dtype)
 
 
@@ -181,10 +187,7 @@ def _masked_fill(x: Tensor, mask: Tensor, value: complex) -> Any:
 @_route(aten.masked_fill.Tensor, has_gradient=True)
 def _masked_fill_tensor(x: Tensor, mask: Tensor, value: Tensor) -> Call:
     _check_dtype("masked_fill", x)
-    if value.dim() and is_in_block():  # `enabled()` has always let the value broadcast.
-        value = value.to(x.dtype)
-    else:
-        _check_fill_value(x, value)
+    _check_fill_value(x, value)
     return ops.masked_fill, (x, mask, value)
 
 
@@ -218,7 +221,8 @@ def _leading_mask(x: Tensor, indices: list[Tensor | None]) -> Tensor:
 
 @_route(aten.index.Tensor, has_gradient=True)
 def _index(x: Tensor, indices: list[Tensor | None]) -> Call:
-    return ops.masked_select, (x, _leading_mask(x, indices), True)
+    mask = _leading_mask(x, indices)
+    return ops.masked_select, (x, mask, True, order_of_rows(x, mask))
 
 
 @_route(aten.index_put_.default)

@@ -6,6 +6,7 @@ nodes in order, so the numbers at which a thread entered and left its blocks tel
 
 import bisect
 import threading
+from contextvars import ContextVar
 
 import torch
 from torch.compiler import config
@@ -31,6 +32,9 @@ _thread = _ThisThread()
 _bounds_by_thread: dict[int, list[int]] = {}
 _installed = False
 
+# This is true during a call that was left to PyTorch's autograd, whose forward pass may yet meet a route.
+has_pytorchs_derivative = ContextVar("has_pytorchs_derivative", default=False)
+
 
 def _set_cache_tag() -> None:
     tag = config.cache_key_tag.replace(_CACHE_TAG, "")
@@ -51,9 +55,9 @@ def set_installed(installed: bool) -> None:
 
 def change_depth(step: int) -> None:
     """Enter a block if `step` is 1, and leave it if it is -1."""
-    was_in_block = is_in_block()
+    was_in_block = _thread.depth > 0
     _thread.depth += step
-    if was_in_block != is_in_block():
+    if was_in_block != (_thread.depth > 0):
         _thread.bounds = _bounds_by_thread[threading.get_ident()] = _thread.bounds or []
         _thread.bounds.append(torch._C._autograd._get_sequence_nr())
         if was_in_block:
@@ -61,8 +65,8 @@ def change_depth(step: int) -> None:
         _set_cache_tag()
 
 
-def is_in_block() -> bool:
-    return _thread.depth > 0
+def is_installed() -> bool:
+    return _installed
 
 
 def is_any_block_open() -> bool:
