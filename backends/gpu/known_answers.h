@@ -25,8 +25,8 @@ typedef void xg_gpu_formula(const xg_call *call, int length, double *const value
 
 typedef struct xg_gpu_known_answer {
     const char *kernel;
-    xg_op op;
     xg_gpu_formula *formula;
+    xg_op op;
     uint8_t roles[XG_GPU_ROLES]; /* of the call's operands; a list's input and output come after its norm */
     xg_function function;
 } xg_gpu_known_answer;

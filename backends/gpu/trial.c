@@ -189,7 +189,7 @@ static void set_inputs(trial *t, double *values)
 
 static xg_status run(trial *t)
 {
-    void *data;
+    void *data = NULL;
     xg_status status = allocate(&t->call, t->size, &data);
     if (status != XG_OK)
         return status;

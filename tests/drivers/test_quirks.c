@@ -103,9 +103,10 @@ END_TEST
 
 static xg_status upload_zeros(xg_context *context, const xg_tensor *target)
 {
-    xg_tensor zeros = xg_host_tensor(calloc(target->shape[0], 1), XG_UINT8, 1, target->shape);
-    xg_status status = xg_copy(context, &zeros, target);
-    free(zeros.data);
+    void *zeros = calloc(target->shape[0], 1);
+    xg_tensor source = xg_host_tensor(zeros, XG_UINT8, 1, target->shape);
+    xg_status status = xg_copy(context, &source, target);
+    free(zeros);
     return status;
 }
 
