@@ -12,6 +12,7 @@ library_sources += files(
   'masked_softmax.c',
   'norm_stages.c',
   'p_norm.c',
+  'prepare.c',
   'scale_add.c',
   'selection.c',
   'softmax.c',

@@ -12,7 +12,6 @@ library_sources += files(
   'context/event.c',
   'context/fork.c',
   'context/memory.c',
-  'context/prepare.c',
   'context/settings.c',
   'core/dtype.c',
   'core/error.c',
