@@ -86,9 +86,12 @@ void xg_cuda_release_modules(xg_queue *queue)
 
 static xg_status get_function(xg_queue *queue, const xg_gpu_launch *launch, CUfunction *function)
 {
+    /* One function serves groups of every size. */
+    xg_gpu_build build = launch->build;
+    build.group_size = 0;
     void **slot;
-    xg_status status = xg_gpu_cache_slot(&xg_cuda_state(queue)->functions, launch->kernel, launch->build,
-                                         &slot, queue->error);
+    xg_status status =
+        xg_gpu_cache_slot(&xg_cuda_state(queue)->functions, launch->kernel, build, &slot, queue->error);
     if (status || (*function = *slot))
         return status;
 
