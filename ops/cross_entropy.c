@@ -1,25 +1,11 @@
 /* cross_entropy is -sum(target * log_softmax(x)) for each slice, where the target comes from the slice's
  * label. Its gradient is loss_grad * (softmax(x) - target). */
-#include "ops/along.h"
+#include "ops/cross_entropy.h"
+
 #include "runtime/context/settings.h"
 #include "runtime/dispatch/staging.h"
 
 #include <inttypes.h>
-
-enum { X, LABELS, LOSS_GRAD, LOSS, X_GRAD };
-
-/* The op itself lacks loss_grad and x_grad, so its loss comes earlier. */
-enum { FORWARD_LOSS = 2 };
-
-static bool is_gradient(const xg_request *request)
-{
-    return request->tensors[X_GRAD] != NULL;
-}
-
-static int loss_index(const xg_request *request)
-{
-    return is_gradient(request) ? LOSS : FORWARD_LOSS;
-}
 
 static xg_status read_options(xg_request *request, xg_error *error)
 {
@@ -67,50 +53,6 @@ static xg_status explain_label(const int64_t record[XG_RECORD_WORDS], xg_error *
                    xg_op_name((xg_op)record[0]), record[1], record[2]);
 }
 
-/* Returns `value`, which broadcasts to `labels`, in its compute dtype and with one element for each slice
- * of x, the axis being kept as 1. */
-static xg_value *per_slice(xg_scope *s, xg_value *value, const xg_tensor *labels, const xg_tensor *x,
-                           int axis)
-{
-    xg_shape kept = xg_reduced_shape(x, axis, true);
-    return xg_reshape(s, xg_broadcast(s, xg_widen(s, value), labels->rank, labels->shape), kept.rank,
-                      kept.extents);
-}
-
-static void fused(xg_frame *frame, xg_request *request)
-{
-    const xg_tensor *x = request->tensors[X], *labels = request->tensors[LABELS],
-                    *loss = request->tensors[loss_index(request)];
-    if (xg_count(x) == 0) {
-        xg_run_rule(frame, request);
-        return;
-    }
-    int axis = request->attributes.axis;
-    xg_dtype compute = xg_dtypes[request->dtype].compute;
-    xg_scope s;
-    xg_scope_begin(&s, frame);
-    xg_request aligned = *request;
-    xg_tensor kept_labels = xg_with_kept_axes(labels, x, axis), kept_losses;
-    aligned.tensors[LABELS] = &kept_labels;
-    if (is_gradient(request) && request->tensors[LOSS_GRAD])
-        aligned.tensors[LOSS_GRAD] =
-            &per_slice(&s, xg_borrow(&s, request->tensors[LOSS_GRAD]), labels, x, axis)->tensor;
-    /* A loss that is to be summed or rounded goes through a temporary, of one number for each slice. */
-    xg_value *losses = NULL;
-    if (loss && (loss->dtype != compute || xg_count(loss) != xg_count(labels)))
-        losses = xg_new(&s, compute, labels->rank, labels->shape);
-    if (!xg_failed(frame)) {
-        if (loss) {
-            kept_losses = xg_with_kept_axes(losses ? &losses->tensor : loss, x, axis);
-            aligned.tensors[loss_index(request)] = &kept_losses;
-        }
-        xg_launch_along(frame, &aligned);
-    }
-    if (losses)
-        xg_store(&s, losses, loss);
-    xg_scope_end(&s);
-}
-
 /* The formulas below share these. */
 typedef struct loss_input {
     /* These have the shape of x. `shifted` is x less its maximum, and 0 throughout an ignored slice. */
@@ -122,16 +64,6 @@ typedef struct loss_input {
     double smoothing;
 } loss_input;
 
-/* Returns the number that XG_LOSS_MEAN divides by, or 1 without that flag. */
-static xg_value *divisor_of(xg_scope *s, xg_value *ignored, const xg_attributes *attributes)
-{
-    if (!(attributes->flags & XG_LOSS_MEAN))
-        return xg_integer(s, 1);
-    xg_value *count = xg_subtract(s, xg_integer(s, xg_count(&ignored->tensor)),
-                                  xg_sum_to(s, xg_widen(s, ignored), 0, ignored->tensor.shape));
-    return xg_replace(s, count, xg_is(s, count, 0), 1);
-}
-
 /* Sets the fields that depend on the labels alone. `x` is a result of xg_slices. */
 static loss_input read_labels(xg_scope *s, const xg_value *x, xg_value *labels,
                               const xg_attributes *attributes)
@@ -139,11 +71,10 @@ static loss_input read_labels(xg_scope *s, const xg_value *x, xg_value *labels,
     loss_input v = {.axis = xg_slice_axis(attributes->axis), .smoothing = attributes->smoothing};
     v.classes = x->tensor.shape[v.axis];
     v.labels = per_slice(s, labels, &labels->tensor, &x->tensor, v.axis);
-    v.ignored = attributes->flags & XG_LOSS_IGNORE
-                    ? xg_equal(s, v.labels, xg_integer(s, attributes->ignore))
-                    : xg_broadcast(s, xg_constant(s, XG_BOOL, false), v.labels->tensor.rank,
-                                   v.labels->tensor.shape);
-    v.divisor = xg_cast(s, divisor_of(s, v.ignored, attributes), x->tensor.dtype);
+    v.ignored = ignored_among(s, v.labels, attributes);
+    v.divisor = attributes->flags & XG_LOSS_MEAN
+                    ? xg_cast(s, mean_divisor(s, xg_count(&v.labels->tensor), v.ignored), x->tensor.dtype)
+                    : xg_like(s, x, 1);
     return v;
 }
 
@@ -228,7 +159,7 @@ static void rule(xg_scope *s, const xg_request *request)
 const xg_operation xg_cross_entropy_operation = {
     .signature = &xg_cross_entropy_signature,
     .check = check,
-    .fused = fused,
+    .fused = xg_fused_cross_entropy,
     .rule = rule,
     .explain = explain_label,
     .ordered = true,
@@ -237,7 +168,7 @@ const xg_operation xg_cross_entropy_operation = {
 const xg_operation xg_cross_entropy_grad_operation = {
     .signature = &xg_cross_entropy_grad_signature,
     .check = check,
-    .fused = fused,
+    .fused = xg_fused_cross_entropy,
     .rule = rule,
     .explain = explain_label,
     .ordered = true,

@@ -4,6 +4,7 @@ library_sources += files(
   'clipping.c',
   'copy.c',
   'cross_entropy.c',
+  'cross_entropy_launch.c',
   'log_softmax.c',
   'logcumsumexp.c',
   'masked_fill.c',

@@ -14,7 +14,7 @@ unit_dep = declare_dependency(
 )
 
 unit_tests = ['cache', 'dispatch', 'events', 'options', 'plugins', 'settings', 'tape', 'tape_custom', 'views']
-unit_tests += ['arithmetic', 'norm_axes', 'summed_expansion']
+unit_tests += ['arithmetic', 'few_classes', 'norm_axes', 'summed_expansion']
 unit_tests += ['cpu_columns', 'cpu_large_tiles', 'cpu_long_data', 'cpu_numerics', 'cpu_pool', 'cpu_same_bits']
 unit_tests += ['cpu_layouts', 'cpu_slice_ops']
 if has_test_header['dlpack/dlpack.h']
