@@ -1,10 +1,12 @@
-/* The stand-in's start, devices, contexts and faults. Two environment variables steer it:
+/* The stand-in's start, devices, contexts and faults. Three environment variables steer it:
  *
  *   FAKE_CUDA_DEVICES   The number of devices, which is 1 by default.
  *   FAKE_CUDA_FAULT     One of stub, old_driver, mismatch, old_gpu, exclusive, old_ptx, no_jit and lost.
- *                       With lost, the next kernel to run takes its context down. There is also
- *                       green, with which every stream that the app made is a green context's to a driver
- * of CUDA 12, which doesn't give its context.
+ *                       With lost, the next kernel to run takes its context down. There is also green,
+ *                       with which every stream that the app made is a green context's to a driver of
+ *                       CUDA 12, which doesn't give its context.
+ *   FAKE_CUDA_FREE      With waits, cuMemFree first runs all pending work, as NVIDIA's driver does.
+ *                       Otherwise work on freed memory is a fault.
  */
 #include "tests/drivers/cuda/driver.h"
 

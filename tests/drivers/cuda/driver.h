@@ -76,6 +76,7 @@ typedef struct command {
 } command;
 
 CUresult submit(CUstream stream, const command *work);
+void run_pending_work(void);
 CUstream new_stream(CUcontext context);
 void delete_stream(CUstream stream);
 

@@ -87,6 +87,8 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t size)
 CUresult cuMemFree(CUdeviceptr address)
 {
     ENTER(STARTED | NO_CAPTURE | UNDOES);
+    if (variable_is("FAKE_CUDA_FREE", "waits"))
+        run_pending_work();
     return release(pointer_to(address), false);
 }
 

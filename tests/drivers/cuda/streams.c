@@ -145,6 +145,12 @@ static void run_until(position goal)
     }
 }
 
+void run_pending_work(void)
+{
+    while (pending.first)
+        run_until(pending.first->place);
+}
+
 static CUresult wait_until(position goal)
 {
     fake_controls.waits++;
