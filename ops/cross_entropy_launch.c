@@ -2,13 +2,12 @@
 #include "ops/cross_entropy.h"
 
 /* Temporaries may take a sixteenth of the data, and 64 KiB in any case. They hold a slice's loss and
- * loss_grad and, where the call is cut into pieces, their quotients by the divisor, with one number to
- * spare for the cache's rounding. */
+ * loss_grad and, where the call is cut into pieces, their quotients by the divisor and their copies. */
 enum {
     DATA_PER_SCRATCH = 16,
     MIN_SCRATCH = 64 << 10,
     NUMBERS_PER_SLICE = 2,
-    NUMBERS_PER_SLICE_IN_PIECES = 5
+    NUMBERS_PER_SLICE_IN_PIECES = 8
 };
 
 /* A loss that is to be summed or rounded goes through a temporary, of one number for each slice. */
