@@ -5,13 +5,12 @@
  * A backend without a device is skipped, unless it is in the comma-separated list CROSSGRAD_TEST_DEVICES.
  * So is an instruction set that the processor lacks. */
 #include "runtime/device/registry.h"
+#include "tests/unit/required.h"
 #include "tools/conformance/suite.h"
 
 #include <check.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-enum { EXIT_SKIP = 77 };
 
 static const char *backend, *cpu_isa;
 static enum effort chosen_effort;
@@ -116,17 +115,6 @@ START_TEST(each_device)
     check_conformance(xg_device_id(device), XG_KERNELS_COMPOSITE, QUICK);
 }
 END_TEST
-
-static bool is_required(const char *name)
-{
-    for (const char *item = getenv("CROSSGRAD_TEST_DEVICES"); item && *item; item += strspn(item, ", ")) {
-        size_t length = strcspn(item, ", ");
-        if (length == strlen(name) && strncmp(item, name, length) == 0)
-            return true;
-        item += length;
-    }
-    return false;
-}
 
 static int report_missing(const char *name)
 {

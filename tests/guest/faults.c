@@ -118,11 +118,9 @@ START_TEST(every_failure_is_reported_and_survived)
 {
     const struct scenario *scenario = &scenarios[_i];
     assert_ok(xg_backend_register(mock_backend()));
-    xg_context *context = open_if_present(scenario->device);
-    if (!context)
-        return;
-    xg_context_destroy(context);
-    context = open_context((xg_context_options){.device = scenario->device, .kernels = scenario->kernels});
+    xg_context_destroy(open_or_skip(scenario->device));
+    xg_context *context =
+        open_context((xg_context_options){.device = scenario->device, .kernels = scenario->kernels});
     uint64_t expected = workload_digest(context, FEW_ROWS);
     xg_context_destroy(context);
     workload work = workload_create(FEW_ROWS);

@@ -48,10 +48,7 @@ static const char *const devices[] = {"cpu", "opencl", "cuda"};
 
 START_TEST(a_thousand_contexts_leave_nothing)
 {
-    xg_context *probe = open_if_present(devices[_i]);
-    if (!probe)
-        return;
-    xg_context_destroy(probe);
+    xg_context_destroy(open_or_skip(devices[_i]));
     for (int round = 0; round < 20; round++)
         use_briefly(devices[_i]);
     int threads = thread_count(), descriptors = count_entries("/proc/self/fd");

@@ -10,15 +10,11 @@ static const int64_t COUNT = (int64_t)ROWS * COLUMNS;
 static xg_context *context;
 static xg_tensor big;
 
-static bool open_big(void)
+static void open_big(void)
 {
-    if (!(context = open_if_present(DEVICE)))
-        return false;
-    if (xg_tensor_alloc(context, XG_BFLOAT16, SHAPE(ROWS, COLUMNS), &big) == XG_OK)
-        return true;
-    printf("skipped: %s\n", xg_last_error());
-    xg_context_destroy(context);
-    return false;
+    context = open_or_skip(DEVICE);
+    if (xg_tensor_alloc(context, XG_BFLOAT16, SHAPE(ROWS, COLUMNS), &big) != XG_OK)
+        skip_test(xg_last_error());
 }
 
 static xg_tensor repeated(xg_dtype dtype, double number, int rank, const int64_t *shape)
@@ -42,8 +38,7 @@ static void assert_near_end(const xg_tensor *tensor, int64_t back, double expect
 
 START_TEST(the_masked_ops_reach_the_end)
 {
-    if (!open_big())
-        return;
+    open_big();
     static bool flags[COLUMNS];
     static int8_t steps[COLUMNS];
     for (int i = 0; i < COLUMNS; i++) {
@@ -79,8 +74,7 @@ END_TEST
 /* The first round works along rows, and the second takes the tensor as one sequence. */
 START_TEST(the_other_ops_reach_the_end)
 {
-    if (!open_big())
-        return;
+    open_big();
     int axis = _i ? XG_ALL_AXES : 1;
     double length = _i ? (double)COUNT : COLUMNS;
     xg_tensor zeros = repeated(XG_BFLOAT16, 0, SHAPE(ROWS, COLUMNS)),

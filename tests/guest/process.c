@@ -145,8 +145,7 @@ static bool the_accelerator_is_refused(void)
 
 START_TEST(an_inherited_accelerator_says_so)
 {
-    if (!(context = _i ? open_if_present(devices[_i]) : open_mock((xg_context_options){0})))
-        return;
+    context = _i ? open_or_skip(devices[_i]) : open_mock((xg_context_options){0});
     assert_child_succeeds(the_accelerator_is_refused);
     assert_ok(xg_synchronize(context));
     xg_context_destroy(context);
@@ -171,15 +170,14 @@ END_TEST
 START_TEST(exit_with_work_queued)
 {
     static xg_tensor x;
-    if ((context = open_if_present(devices[_i]))) {
-        xg_tensor one = xg_host_tensor(&(float){1}, XG_FLOAT32, 0, NULL);
-        assert_ok(xg_tensor_alloc(context, XG_FLOAT32, SHAPE(1 << 20), &x));
-        /* A driver that is still compiling when the process exits may crash, with or without crossgrad. */
+    context = open_or_skip(devices[_i]);
+    xg_tensor one = xg_host_tensor(&(float){1}, XG_FLOAT32, 0, NULL);
+    assert_ok(xg_tensor_alloc(context, XG_FLOAT32, SHAPE(1 << 20), &x));
+    /* A driver that is still compiling when the process exits may crash, with or without crossgrad. */
+    assert_ok(xg_copy(context, &one, &x));
+    assert_ok(xg_synchronize(context));
+    for (int i = 0; i < 50; i++)
         assert_ok(xg_copy(context, &one, &x));
-        assert_ok(xg_synchronize(context));
-        for (int i = 0; i < 50; i++)
-            assert_ok(xg_copy(context, &one, &x));
-    }
     exit(3);
 }
 END_TEST
@@ -278,13 +276,10 @@ END_TEST
 
 START_TEST(a_decimal_comma_changes_nothing)
 {
-    if (!setlocale(LC_ALL, "de_DE")) {
-        puts("skipped: there is no de_DE locale");
-        return;
-    }
+    if (!setlocale(LC_ALL, "de_DE"))
+        skip_test("there is no de_DE locale");
     /* The comma comes first, so that it is in force when the kernels are built. */
-    if (!(context = open_if_present(devices[_i])))
-        return;
+    context = open_or_skip(devices[_i]);
     expected = workload_digest(context, FEW_ROWS);
     ck_assert_str_eq(localeconv()->decimal_point, ",");
     setlocale(LC_ALL, "C");

@@ -49,9 +49,9 @@ static void assert_threads_agree(worker model)
     }
     for (int i = 0; i < THREADS; i++)
         pthread_join(threads[i], NULL);
-    xg_context *context = open_if_present(model.device);
-    uint64_t expected = context ? workload_digest(context, model.rows) : 0;
-    for (int i = 0; context && i < THREADS; i++)
+    xg_context *context = open_or_skip(model.device);
+    uint64_t expected = workload_digest(context, model.rows);
+    for (int i = 0; i < THREADS; i++)
         ck_assert(expected != 0 && workers[i].digest == expected && workers[i].own_message);
     xg_context_destroy(context);
 }
@@ -73,8 +73,8 @@ END_TEST
 START_TEST(threads_share_a_context)
 {
     worker model = model_for(_i);
-    if ((model.context = open_if_present(model.device)))
-        assert_threads_agree(model);
+    model.context = open_or_skip(model.device);
+    assert_threads_agree(model);
     xg_context_destroy(model.context);
 }
 END_TEST

@@ -99,8 +99,6 @@ static void check(xg_context *context, const struct precision *p, function f, do
 START_TEST(every_function_follows_c)
 {
     xg_context *context = open_isa(_i / 2, 0, 0);
-    if (!context)
-        return;
     const struct precision *p = &precisions[_i % 2];
     const int count = COUNT_OF(specials);
     struct random random = {1};

@@ -64,8 +64,6 @@ static int64_t count_differences(int64_t count)
 START_TEST(columns_agree_with_the_composite_rules)
 {
     xg_context *fused = open_isa(_i, 3, XG_KERNELS_FUSED);
-    if (!fused)
-        return;
     ((xg_cpu *)fused->queue.state)->large_bytes = 0;
     xg_context *composite = open_isa(_i, 2, XG_KERNELS_COMPOSITE);
     for (int s = 0; s < COUNT_OF(SHAPES); s++) {

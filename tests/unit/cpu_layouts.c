@@ -180,8 +180,6 @@ static const struct {
 START_TEST(every_layout_agrees_with_the_rules_on_any_threads)
 {
     xg_context *contexts[] = {open_isa(_i, 1, XG_KERNELS_FUSED), NULL, NULL};
-    if (!contexts[0])
-        return;
     contexts[1] = open_isa(_i, 5, XG_KERNELS_FUSED);
     contexts[2] = open_isa(_i, 1, XG_KERNELS_COMPOSITE);
     ((xg_cpu *)contexts[1]->queue.state)->large_bytes = 0;
@@ -236,7 +234,7 @@ START_TEST(transposes_move_every_width)
     for (size_t i = 0; i < sizeof source; i++)
         source[i] = (char)(1 + random_below(&random, 127));
     xg_context *context = open_isa(_i, 2, XG_KERNELS_FUSED);
-    for (int i = 0; context && i < COUNT_OF(dtypes) * COUNT_OF(sides) * COUNT_OF(sides); i++) {
+    for (int i = 0; i < COUNT_OF(dtypes) * COUNT_OF(sides) * COUNT_OF(sides); i++) {
         xg_dtype dtype = dtypes[i % COUNT_OF(dtypes)];
         int64_t pair = i / COUNT_OF(dtypes), rows = sides[pair % COUNT_OF(sides)],
                 columns = sides[pair / COUNT_OF(sides)];

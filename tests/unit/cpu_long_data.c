@@ -65,7 +65,7 @@ START_TEST(infinite_norm_finds_ties_and_nan_in_any_segment)
     xg_tensor norm = xg_host_tensor(&(float){5}, XG_FLOAT32, 0, NULL),
               g = xg_host_tensor(&(float){2}, XG_FLOAT32, 0, NULL);
     xg_context *context = open_isa(_i, 2, XG_KERNELS_FUSED);
-    for (int given = 0; context && given < 2; given++) {
+    for (int given = 0; given < 2; given++) {
         x[LOST] = 1;
         assert_ok(xg_p_norm_grad(context, &input, given ? &norm : NULL, &g, INFINITY, 0, &output));
         int wrong = 0;

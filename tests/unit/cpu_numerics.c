@@ -43,7 +43,7 @@ static xg_status scan(xg_context *context, const xg_tensor *pairs, const xg_tens
 START_TEST(exp_is_within_five_roundings_down_to_underflow)
 {
     xg_context *context = open_isa(_i, 1, XG_KERNELS_FUSED);
-    for (int p = 0; context && p < COUNT_OF(PRECISIONS); p++) {
+    for (int p = 0; p < COUNT_OF(PRECISIONS); p++) {
         for (int i = 0; i < POINTS; i++)
             inputs[i][0] = 0, inputs[i][1] = -40 + (PRECISIONS[p].log_min_normal + 40) * i / POINTS;
         evaluate(context, PRECISIONS[p].dtype, softmax);
@@ -62,7 +62,7 @@ END_TEST
 START_TEST(log_of_one_plus_exp_is_within_five_roundings)
 {
     xg_context *context = open_isa(_i, 1, XG_KERNELS_FUSED);
-    for (int p = 0; context && p < COUNT_OF(PRECISIONS); p++) {
+    for (int p = 0; p < COUNT_OF(PRECISIONS); p++) {
         for (int i = 0; i < POINTS; i++)
             inputs[i][0] = 0, inputs[i][1] = -8 + 16.0 * i / POINTS;
         evaluate(context, PRECISIONS[p].dtype, scan);
@@ -101,7 +101,7 @@ START_TEST(every_half_converts_exactly_and_rounds_to_even)
     static float wide[MAGNITUDES][4];
     static uint16_t narrow[MAGNITUDES][4];
     xg_context *context = open_isa(_i, 1, XG_KERNELS_FUSED);
-    for (int round = 0; context && round < 2 * COUNT_OF(HALVES); round++) {
+    for (int round = 0; round < 2 * COUNT_OF(HALVES); round++) {
         const struct half_format *format = &HALVES[round / 2];
         float sign = round % 2 ? -1 : 1;
         for (int bits = 0; bits < format->infinity; bits++) {
@@ -143,7 +143,7 @@ START_TEST(every_bfloat16_nan_stays_nan)
     weights.rank = 1;
     static const double orders[] = {1, 2, 3, 1.5, INFINITY};
     xg_context *c = open_isa(_i, 1, XG_KERNELS_FUSED);
-    for (int call = 0; c && call < 4 + COUNT_OF(orders); call++) {
+    for (int call = 0; call < 4 + COUNT_OF(orders); call++) {
         assert_ok(call == 0   ? xg_softmax(c, &nans, 1, &result)
                   : call == 1 ? xg_softmax_grad(c, &ones, &nans, 1, &result)
                   : call == 2 ? xg_logcumsumexp(c, &nans, 1, 0, &result)

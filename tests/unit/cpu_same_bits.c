@@ -132,8 +132,7 @@ START_TEST(bits_do_not_depend_on_the_setting)
     const bool has_nans = _i % 2;
     xg_context *contexts[COUNT_OF(SETTINGS)];
     for (int i = 0; i < COUNT_OF(SETTINGS); i++) {
-        if (!(contexts[i] = open_isa(isa, SETTINGS[i].threads, XG_KERNELS_FUSED)))
-            return;
+        contexts[i] = open_isa(isa, SETTINGS[i].threads, XG_KERNELS_FUSED);
         ((xg_cpu *)contexts[i]->queue.state)->large_bytes = SETTINGS[i].nontemporal ? 0 : INT64_MAX;
     }
     struct random random = {1};

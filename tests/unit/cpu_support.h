@@ -4,12 +4,9 @@
 
 #include "tests/unit/support.h"
 
-#include <stdio.h>
-
 static const char *const ISAS[] = {"portable", "avx2", "avx512", "neon"};
 
-/* Opens a context on ISAS[isa]. If the processor lacks that set, it says why the test is skipped and
- * returns NULL. */
+/* Opens a context on ISAS[isa]. If the processor lacks that set, it skips the test. */
 static inline xg_context *open_isa(int isa, int threads, xg_kernel_choice kernels)
 {
     xg_context_options options = {sizeof options, "cpu", .cpu_isa = ISAS[isa], .threads = threads,
@@ -17,9 +14,8 @@ static inline xg_context *open_isa(int isa, int threads, xg_kernel_choice kernel
     xg_context *context;
     xg_status status = xg_context_create(&options, &context);
     if (status == XG_ERROR_UNAVAILABLE)
-        printf("skipped: %s\n", xg_last_error());
-    else
-        assert_ok(status);
+        skip_test(xg_last_error());
+    assert_ok(status);
     return context;
 }
 

@@ -55,9 +55,7 @@ END_TEST
 
 START_TEST(dlpack_carries_device_memory)
 {
-    xg_context *context = open_if_present(_i == kDLCUDA ? "cuda" : "opencl");
-    if (!context)
-        return;
+    xg_context *context = open_or_skip(_i == kDLCUDA ? "cuda" : "opencl");
     int32_t values[] = {1, 2, 3, 4}, got[2] = {0};
     xg_tensor whole = upload(context, VECTOR(values, XG_INT32)), view = xg_tensor_slice(&whole, 0, 1, 4, 2);
     xg_tensor back, target = VECTOR(got, XG_INT32);

@@ -173,18 +173,14 @@ static void run_trial(trial *t)
 static xg_context *open_runner(const struct runner *runner)
 {
     assert_ok(xg_backend_register(mock_backend()));
-    xg_context *probe = open_if_present(runner->device);
-    xg_context_destroy(probe);
-    return probe ? open_context((xg_context_options){.device = runner->device, .kernels = runner->kernels})
-                 : NULL;
+    xg_context_destroy(open_or_skip(runner->device));
+    return open_context((xg_context_options){.device = runner->device, .kernels = runner->kernels});
 }
 
 START_TEST(any_axes_of_any_layout_give_the_exact_results)
 {
     static trial t;
     t.context = open_runner(&runners[_i]);
-    if (!t.context)
-        return;
     for (t.precision = dtypes; t.precision < dtypes + runners[_i].dtypes; t.precision++)
         for (int i = 0; i < COUNT_OF(orders) * TRIALS; i++) {
             t.p = orders[i % COUNT_OF(orders)];
@@ -202,8 +198,6 @@ static xg_tensor scalar_of(float *number)
 START_TEST(results_that_fit_survive_what_does_not)
 {
     xg_context *context = open_runner(&runners[_i]);
-    if (!context)
-        return;
     float values[2][3] = {{3e38F, 3e38F}, {3e38F, 3e38F}}, gradient[2][2] = {0}, one = 1, norm = NAN;
     xg_tensor x = upload(context, xg_host_tensor(values, XG_FLOAT32, SHAPE(2, 3)));
     xg_tensor x_grad = xg_host_tensor(gradient, XG_FLOAT32, SHAPE(2, 2));

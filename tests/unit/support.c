@@ -1,6 +1,6 @@
 #include "tests/unit/support.h"
 
-#include <stdlib.h>
+#include "tests/unit/required.h"
 
 char **test_arguments;
 
@@ -17,15 +17,22 @@ xg_context *open_device(const char *device)
     return open_context((xg_context_options){.device = device});
 }
 
-xg_context *open_if_present(const char *device)
+/* Check has no skips, so they are failures whose message starts with this. */
+#define SKIPPED "skipped: "
+
+void skip_test(const char *reason)
+{
+    ck_abort_msg(SKIPPED "%s", reason);
+}
+
+xg_context *open_or_skip(const char *device)
 {
     xg_context *context;
     xg_status status =
         xg_context_create(&(xg_context_options){sizeof(xg_context_options), .device = device}, &context);
-    if (status == XG_ERROR_UNAVAILABLE)
-        printf("skipped: %s\n", xg_last_error());
-    else
-        assert_ok(status);
+    if (status == XG_ERROR_UNAVAILABLE && !is_required(device))
+        skip_test(xg_last_error());
+    assert_ok(status);
     return context;
 }
 
@@ -51,6 +58,27 @@ xg_tensor upload(xg_context *context, xg_tensor host)
     return tensor;
 }
 
+/* Prints the skips, the totals and any failures. Returns the program's exit status. */
+static int report(SRunner *runner)
+{
+    int unpassed = srunner_ntests_failed(runner), passed = srunner_ntests_run(runner) - unpassed,
+        skipped = 0;
+    TestResult **results = srunner_failures(runner);
+    for (int i = 0; i < unpassed; i++) {
+        bool is_skip = strncmp(tr_msg(results[i]), SKIPPED, strlen(SKIPPED)) == 0;
+        skipped += is_skip;
+        if (is_skip)
+            puts(tr_msg(results[i]));
+    }
+    free(results);
+    printf("%d passed, %d failed, %d skipped\n", passed, unpassed - skipped, skipped);
+    if (unpassed > skipped) {
+        srunner_print(runner, CK_NORMAL);
+        return EXIT_FAILURE;
+    }
+    return passed ? EXIT_SUCCESS : skipped ? EXIT_SKIP : EXIT_FAILURE;
+}
+
 int main(int argc, char **argv)
 {
     /* The tests set the variables that they are about. */
@@ -66,8 +94,8 @@ int main(int argc, char **argv)
     Suite *suite = suite_create(argc > 0 ? basename(argv[0]) : "tests");
     suite_add_tcase(suite, tests);
     SRunner *runner = srunner_create(suite);
-    srunner_run_all(runner, CK_ENV);
-    bool passed = srunner_ntests_run(runner) > 0 && srunner_ntests_failed(runner) == 0;
+    srunner_run_all(runner, CK_SILENT);
+    int status = report(runner);
     srunner_free(runner);
-    return passed ? EXIT_SUCCESS : EXIT_FAILURE;
+    return status;
 }

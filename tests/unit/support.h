@@ -38,8 +38,11 @@ extern char **test_arguments;
 xg_context *open_context(xg_context_options options);
 xg_context *open_device(const char *device);
 
-/* Returns NULL, after saying why the test is skipped, if the machine has no such device. */
-xg_context *open_if_present(const char *device);
+/* Ends the test, which then counts as neither passed nor failed. */
+void skip_test(const char *reason);
+
+/* Skips the test if the machine has no such device, unless CROSSGRAD_TEST_DEVICES names it. */
+xg_context *open_or_skip(const char *device);
 
 /* Registers the mock if need be, and opens device 0 unless the options name one. */
 xg_context *open_mock(xg_context_options options);
