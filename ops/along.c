@@ -10,22 +10,21 @@ xg_status xg_resolve_axis(const xg_tensor *x, const char *name, int *axis, xg_er
     return *axis == XG_ALL_AXES ? XG_OK : xg_check_axis(x, name, axis, error);
 }
 
-xg_shape xg_reduced_shape(const xg_tensor *x, int axis, bool keep)
+xg_shape xg_shape_without(const xg_tensor *x, uint32_t axes, bool keep)
 {
     xg_shape shape = {0};
     for (int i = 0; i < x->rank; i++) {
-        bool reduced = axis == XG_ALL_AXES || axis == i;
+        bool reduced = xg_has_axis(axes, i);
         if (keep || !reduced)
             shape.extents[shape.rank++] = reduced ? 1 : x->shape[i];
     }
     return shape;
 }
 
-xg_status xg_check_reduced(const xg_request *request, int index, xg_error *error)
+xg_status xg_check_reduced(const xg_request *request, int index, uint32_t axes, xg_error *error)
 {
     const xg_tensor *x = request->tensors[0], *view = request->tensors[index];
-    xg_shape dropped = xg_reduced_shape(x, request->attributes.axis, false),
-             kept = xg_reduced_shape(x, request->attributes.axis, true);
+    xg_shape dropped = xg_shape_without(x, axes, false), kept = xg_shape_without(x, axes, true);
     if (view && !xg_has_shape(view, dropped.rank, dropped.extents) &&
         !xg_has_shape(view, kept.rank, kept.extents))
         return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "%s is %s, and must be %s or %s for x %s",

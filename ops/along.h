@@ -10,13 +10,29 @@
  * any axis of rank 0 becomes XG_ALL_AXES. */
 xg_status xg_resolve_axis(const xg_tensor *x, const char *name, int *axis, xg_error *error);
 
-/* Returns the shape of x without the axes that a resolved `axis` stands for or, with `keep`, with them
- * as 1. */
-xg_shape xg_reduced_shape(const xg_tensor *x, int axis, bool keep);
+/* In a set of axes, bit i stands for axis i. */
+static inline bool xg_has_axis(uint32_t axes, int axis)
+{
+    return axes >> axis & 1;
+}
 
-/* Checks that operand `index`, if it is present, has one of the two reduced shapes of the first operand.
- * The request's axis must be resolved. */
-xg_status xg_check_reduced(const xg_request *request, int index, xg_error *error);
+/* Returns the set that a valid `axis` of x stands for. */
+static inline uint32_t xg_axis_set(const xg_tensor *x, int axis)
+{
+    return axis == XG_ALL_AXES || x->rank == 0 ? UINT32_MAX : 1U << (axis < 0 ? axis + x->rank : axis);
+}
+
+/* Returns the shape of x without the set `axes` or, with `keep`, with them as 1. */
+xg_shape xg_shape_without(const xg_tensor *x, uint32_t axes, bool keep);
+
+static inline xg_shape xg_reduced_shape(const xg_tensor *x, int axis, bool keep)
+{
+    return xg_shape_without(x, xg_axis_set(x, axis), keep);
+}
+
+/* Checks that operand `index`, if it is present, has the shape of the first operand with the set `axes`
+ * dropped or kept as 1. */
+xg_status xg_check_reduced(const xg_request *request, int index, uint32_t axes, xg_error *error);
 
 /* Returns `view`, which has one element for each slice of x, with the reduced axes kept as 1. */
 xg_tensor xg_with_kept_axes(const xg_tensor *view, const xg_tensor *x, int axis);

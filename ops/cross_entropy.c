@@ -35,7 +35,8 @@ static xg_status check(xg_request *request, xg_error *error)
     if (status == XG_OK)
         status = xg_resolve_axis(request->tensors[X], "x", &request->attributes.axis, error);
     if (status == XG_OK)
-        status = xg_check_reduced(request, LABELS, error);
+        status = xg_check_reduced(request, LABELS,
+                                  xg_axis_set(request->tensors[X], request->attributes.axis), error);
     if (status == XG_OK && loss && loss->rank != 0 && !xg_has_shape(loss, labels->rank, labels->shape))
         return xg_fail(error, XG_ERROR_INVALID_ARGUMENT,
                        "loss is %s, and must have rank 0 or the shape of labels, %s", XG_SHAPE_TEXT(loss),

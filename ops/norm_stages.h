@@ -7,12 +7,6 @@
 /* These index the operands of p_norm and its gradient. */
 enum { XG_NORM_X, XG_NORM_OUT, XG_NORM_OUT_GRAD, XG_NORM_X_GRAD, XG_NORM_OPERANDS };
 
-/* In a set of axes, bit i stands for axis i. */
-static inline bool xg_has_axis(uint32_t axes, int axis)
-{
-    return axes >> axis & 1;
-}
-
 /* The norm of a whole is a norm of the norms of its parts, and this returns its order. Counts, for p = 0,
  * just add up. */
 static inline double xg_order_of_parts(double p)

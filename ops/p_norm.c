@@ -18,18 +18,12 @@ static axis_list axis_list_of(const xg_request *request)
                             : (axis_list){1, &request->attributes.axis};
 }
 
-/* Returns the set that a valid `axis` of x stands for. */
-static uint32_t set_of(const xg_tensor *x, int axis)
-{
-    return axis == XG_ALL_AXES || x->rank == 0 ? UINT32_MAX : 1U << (axis < 0 ? axis + x->rank : axis);
-}
-
 static uint32_t axes_of(const xg_request *request)
 {
     axis_list list = axis_list_of(request);
     uint32_t axes = 0;
     for (size_t i = 0; i < list.count; i++)
-        axes |= set_of(request->tensors[X], list.axes[i]);
+        axes |= xg_axis_set(request->tensors[X], list.axes[i]);
     return axes;
 }
 
@@ -42,22 +36,12 @@ static xg_status check_axes(const xg_tensor *x, axis_list list, xg_error *error)
         int axis = list.axes[i];
         if (xg_resolve_axis(x, "x", &axis, error) != XG_OK)
             return XG_ERROR_INVALID_ARGUMENT;
-        if (seen & set_of(x, axis))
+        if (seen & xg_axis_set(x, axis))
             return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "axes[%zu] repeats an earlier axis of x %s", i,
                            XG_SHAPE_TEXT(x));
-        seen |= set_of(x, axis);
+        seen |= xg_axis_set(x, axis);
     }
     return XG_OK;
-}
-
-/* Returns the shape of x without `axes` or, with `keep`, with them as 1. */
-static xg_shape shape_of_norms(const xg_tensor *x, uint32_t axes, bool keep)
-{
-    xg_shape shape = {0};
-    for (int i = 0; i < x->rank; i++)
-        if (keep || !xg_has_axis(axes, i))
-            shape.extents[shape.rank++] = xg_has_axis(axes, i) ? 1 : x->shape[i];
-    return shape;
 }
 
 static xg_status check(xg_request *request, xg_error *error)
@@ -68,18 +52,8 @@ static xg_status check(xg_request *request, xg_error *error)
     if (xg_check_same_shape(request, X_GRAD, X, error) != XG_OK ||
         check_axes(x, axis_list_of(request), error) != XG_OK)
         return XG_ERROR_INVALID_ARGUMENT;
-    uint32_t axes = axes_of(request);
-    xg_shape dropped = shape_of_norms(x, axes, false), kept = shape_of_norms(x, axes, true);
-    for (int i = OUT; i <= OUT_GRAD; i++) {
-        const xg_tensor *view = request->tensors[i];
-        if (view && !xg_has_shape(view, dropped.rank, dropped.extents) &&
-            !xg_has_shape(view, kept.rank, kept.extents))
-            return xg_fail(error, XG_ERROR_INVALID_ARGUMENT, "%s is %s, and must be %s or %s for x %s",
-                           request->operation->signature->parameters[i].name, XG_SHAPE_TEXT(view),
-                           xg_format_shape(dropped.rank, dropped.extents).text,
-                           xg_format_shape(kept.rank, kept.extents).text, XG_SHAPE_TEXT(x));
-    }
-    return XG_OK;
+    xg_status status = xg_check_reduced(request, OUT, axes_of(request), error);
+    return status == XG_OK ? xg_check_reduced(request, OUT_GRAD, axes_of(request), error) : status;
 }
 
 static void fused(xg_frame *frame, xg_request *request)
@@ -90,7 +64,7 @@ static void fused(xg_frame *frame, xg_request *request)
         xg_run_rule(frame, request);
         return;
     }
-    xg_shape shape = shape_of_norms(x, axes, true);
+    xg_shape shape = xg_shape_without(x, axes, true);
     xg_tensor kept[X_GRAD];
     for (int i = OUT; i <= OUT_GRAD; i++) {
         if (!request->tensors[i])
@@ -112,7 +86,7 @@ typedef struct norm_input {
 static norm_input norm_input_of(xg_scope *s, xg_value *input, uint32_t axes, double p)
 {
     xg_value *x = xg_widen(s, input);
-    return (norm_input){x, xg_abs(s, x), xg_is(s, x, 0), shape_of_norms(&x->tensor, axes, true), p};
+    return (norm_input){x, xg_abs(s, x), xg_is(s, x, 0), xg_shape_without(&x->tensor, axes, true), p};
 }
 
 static xg_value *sum_of_slices(xg_scope *s, const norm_input *v, xg_value *terms)
