@@ -154,25 +154,34 @@ static int64_t columns_in_panel(const sum_job *job, int64_t panel)
     return min(job->panel_columns, job->columns - panel % job->panels * job->panel_columns);
 }
 
-/* Stores the `sums` of `panel` in value_grad. To accumulate, it adds the old values in the sums' dtype, so
- * that the result is rounded only once. */
-static void store_totals(const sum_job *job, int64_t panel, char *sums)
+/* Stores `count` sums, at most a block, as the next totals. To accumulate, it adds the old values in the
+ * sums' dtype, so that the result is rounded only once. */
+static void store_block(const sum_job *job, cursor *totals, char *sums, int64_t count)
 {
-    _Alignas(LINE_BYTES) char stored[PANEL_BYTES], widened[PANEL_BYTES];
-    int64_t count = columns_in_panel(job, panel);
-    cursor totals;
-    cursor_start(&totals, &job->totals,
-                 panel / job->panels * job->columns + panel % job->panels * job->panel_columns);
+    _Alignas(LINE_BYTES) char stored[BLOCK_BYTES], widened[BLOCK_BYTES];
     if (job->accumulate) {
-        cursor present = totals;
+        cursor present = *totals;
         xg_cpu_cursor_read(&present, stored, count);
         xg_cpu_convert(job->kernels, widened, job->sum_dtype, stored, job->total_dtype, count);
         job->kernels->add(sums, widened, count, job->sum_dtype);
     }
-    char *to = cursor_is_dense(&totals, count) ? cursor_address(&totals) : stored;
+    char *to = cursor_is_dense(totals, count) ? cursor_address(totals) : stored;
     xg_cpu_convert(job->kernels, to, job->total_dtype, sums, job->sum_dtype, count);
     if (to == stored)
-        xg_cpu_cursor_write(&totals, stored, count);
+        xg_cpu_cursor_write(totals, stored, count);
+    else
+        cursor_skip(totals, count);
+}
+
+/* Stores the `sums` of `panel` in value_grad. */
+static void store_totals(const sum_job *job, int64_t panel, char *sums)
+{
+    int64_t count = columns_in_panel(job, panel), block = elements_in(BLOCK_BYTES, job->sum_width);
+    cursor totals;
+    cursor_start(&totals, &job->totals,
+                 panel / job->panels * job->columns + panel % job->panels * job->panel_columns);
+    for (int64_t done = 0; done < count; done += block)
+        store_block(job, &totals, sums + done * job->sum_width, min(block, count - done));
 }
 
 static char *partials_of(const sum_job *job, int64_t panel)
