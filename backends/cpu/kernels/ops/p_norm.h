@@ -378,6 +378,21 @@ INLINE bool has_ties(const subtile *s, const partial *all)
     return any(ties);
 }
 
+INLINE void store_norm_gradient(const subtile *s, order o, const partial *all)
+{
+    gradient_factors f[MAX_STRIPS];
+    condition lacks_slope = {0};
+    FOR_EACH_STRIP(s, i) {
+        f[i] = prepare_gradient(s, i, all[i], o);
+        lacks_slope |= ~f[i].has_slope;
+    }
+    if ((o == ORDER_2 || o == ORDER_3) && !any(lacks_slope))
+        STORE_GRADIENT(s, f[0].slope,
+                       gradient_by_slope(load_and_prefetch(s, 0, at, 0), f[at.strip].slope, o));
+    else
+        STORE_GRADIENT(s, f[0].slope, gradient_at(s, at, f[at.strip], o));
+}
+
 INLINE void p_norm_grad_subtile(const subtile *s, tile_pass pass, order o)
 {
     partial all[MAX_STRIPS];
@@ -397,17 +412,7 @@ INLINE void p_norm_grad_subtile(const subtile *s, tile_pass pass, order o)
     }
     if (o == ORDER_OTHER)
         take_logarithms(s->tile, s->first, s->strips, all, s->tile->call->p - 1);
-    gradient_factors f[MAX_STRIPS];
-    condition lacks_slope = {0};
-    FOR_EACH_STRIP(s, i) {
-        f[i] = prepare_gradient(s, i, all[i], o);
-        lacks_slope |= ~f[i].has_slope;
-    }
-    if ((o == ORDER_2 || o == ORDER_3) && !any(lacks_slope))
-        STORE_GRADIENT(s, f[0].slope,
-                       gradient_by_slope(load_and_prefetch(s, 0, at, 0), f[at.strip].slope, o));
-    else
-        STORE_GRADIENT(s, f[0].slope, gradient_at(s, at, f[at.strip], o));
+    store_norm_gradient(s, o, all);
 }
 
 INLINE void p_norm_grad_as(const xg_cpu_tile *tile, tile_pass pass, order o)
