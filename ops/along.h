@@ -37,6 +37,15 @@ xg_status xg_check_reduced(const xg_request *request, int index, uint32_t axes, 
 /* Returns `view`, which has one element for each slice of x, with the reduced axes kept as 1. */
 xg_tensor xg_with_kept_axes(const xg_tensor *view, const xg_tensor *x, int axis);
 
+/* Returns element `index` of a vector, as a view of rank 0. */
+static inline xg_tensor xg_element_of(const xg_tensor *vector, int64_t index)
+{
+    xg_tensor element = *vector;
+    element.rank = 0;
+    element.offset += (uint64_t)(index * xg_dtypes[vector->dtype].width);
+    return element;
+}
+
 /* Checks the axis, and that the operands all have one shape, or broadcast to it if they are masks. */
 xg_status xg_check_along(xg_request *request, xg_error *error);
 

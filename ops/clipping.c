@@ -59,10 +59,10 @@ static xg_list_entry entry_of_copy(xg_frame *frame, const xg_tensor *x)
     return entry_of(&copy, &copy);
 }
 
-/* Returns room for an entry for each tensor, which the caller frees, or NULL once the frame has failed. */
-static xg_list_entry *new_entries(xg_frame *frame, const xg_request *request)
+/* Returns room for `count` entries, which the caller frees, or NULL once the frame has failed. */
+static xg_list_entry *new_entries(xg_frame *frame, size_t count)
 {
-    xg_list_entry *entries = calloc(request->attributes.count, sizeof *entries);
+    xg_list_entry *entries = calloc(count, sizeof *entries);
     if (!entries && !xg_failed(frame))
         frame->status = xg_no_host_memory(xg_frame_error(frame));
     return entries;
@@ -89,15 +89,6 @@ static xg_status check_total(xg_request *request, xg_error *error)
                                         : xg_check_scalar(request, TOTAL, error);
 }
 
-/* Returns element `index` of a vector, as a view of rank 0. */
-static xg_tensor element_of(const xg_tensor *vector, int64_t index)
-{
-    xg_tensor element = *vector;
-    element.rank = 0;
-    element.offset += (uint64_t)(index * xg_dtypes[vector->dtype].width);
-    return element;
-}
-
 /* Returns whether p_norm's kernels take this tensor of the list, which would otherwise need a copy. */
 static bool is_taken_apart(const xg_frame *frame, const xg_tensor *x)
 {
@@ -114,7 +105,7 @@ static void launch_apart(xg_frame *frame, const xg_tensor *x, double p, xg_tenso
 
 static void launch_total(xg_frame *frame, const xg_request *request, xg_dtype dtype, const xg_tensor *total)
 {
-    xg_list_entry *entries = new_entries(frame, request);
+    xg_list_entry *entries = new_entries(frame, request->attributes.count);
     int64_t length = 0;
     for (size_t i = 0; entries && i < request->attributes.count; i++) {
         const xg_tensor *x = &request->tensors[X][i];
@@ -152,9 +143,9 @@ static void fused_total(xg_frame *frame, xg_request *request)
         int64_t part = 0;
         for (size_t i = 0; part < apart; i++)
             if (is_taken_apart(frame, &x[i]))
-                launch_apart(frame, &x[i], request->attributes.p, element_of(&norms, part++));
+                launch_apart(frame, &x[i], request->attributes.p, xg_element_of(&norms, part++));
         for (; dtypes; dtypes &= dtypes - 1) {
-            xg_tensor norm = element_of(&norms, part++);
+            xg_tensor norm = xg_element_of(&norms, part++);
             launch_total(frame, request, __builtin_ctzll(dtypes), &norm);
         }
         xg_request of_parts = {request->operation, .tensors = {&norms},
@@ -177,7 +168,7 @@ static void total_rule(xg_scope *s, const xg_request *request)
     int64_t count = (int64_t)request->attributes.count;
     xg_value *norms = xg_new(s, xg_dtypes[out->dtype].compute, 1, &count);
     for (int64_t i = 0; i < count; i++) {
-        xg_tensor norm = element_of(&norms->tensor, i);
+        xg_tensor norm = xg_element_of(&norms->tensor, i);
         store_norm(s, &request->tensors[X][i], request->attributes.p, &norm);
     }
     store_norm(s, &norms->tensor, xg_order_of_parts(request->attributes.p), out);
@@ -214,6 +205,38 @@ static bool clips_directly(const xg_frame *frame, const xg_tensor *x, const xg_t
     return is_flat(frame, x) && is_flat(frame, out) && xg_same_strides(x, out);
 }
 
+/* On the host, a tensor with gaps goes into the list row by row if its rows are long, so that all workers
+ * share the whole list at once. Returns the axis of those rows, or -1. */
+static int row_axis(const xg_frame *frame, const xg_tensor *x, const xg_tensor *out)
+{
+    /* A shorter row would need more than a sixteenth of its size to describe it. */
+    enum { MIN_ROW_BYTES = 1280 };
+    if (!frame->context->device->host || clips_directly(frame, x, out))
+        return -1;
+    for (int axis = 0; axis < x->rank; axis++)
+        if (x->strides[axis] == 1 && out->strides[axis] == 1 &&
+            x->shape[axis] >= MIN_ROW_BYTES / xg_dtypes[x->dtype].width)
+            return axis;
+    return -1;
+}
+
+/* Writes an entry for each row along `axis`, and returns their number. */
+static int64_t list_rows(const xg_tensor *x, const xg_tensor *out, int axis, xg_list_entry *entries)
+{
+    int64_t rows = xg_count(x) / x->shape[axis], width = xg_dtypes[x->dtype].width;
+    for (int64_t row = 0; row < rows; row++) {
+        entries[row] = (xg_list_entry){x->data, x->offset, x->shape[axis], out->data, out->offset};
+        int64_t rest = row;
+        for (int other = x->rank - 1; other >= 0; other--) {
+            int64_t extent = other == axis ? 1 : x->shape[other], index = rest % extent;
+            entries[row].offset += (uint64_t)(index * x->strides[other] * width);
+            entries[row].out_offset += (uint64_t)(index * out->strides[other] * width);
+            rest /= extent;
+        }
+    }
+    return rows;
+}
+
 static double number_in(xg_scope *s, const xg_value *scalar)
 {
     double number = 0;
@@ -230,7 +253,8 @@ static void scale_on_host(xg_scope *s, const xg_request *request, xg_dtype dtype
     bool within = islessequal(number_in(s, norm), number_in(s, limit));
     xg_attributes factors = {.a = number_in(s, xg_divide(s, limit, norm)), .b = 1};
     for (size_t i = 0; i < request->attributes.count && !xg_scope_failed(s); i++) {
-        if (!belongs(&x[i], dtype) || clips_directly(s->frame, &x[i], &out[i]))
+        if (!belongs(&x[i], dtype) || clips_directly(s->frame, &x[i], &out[i]) ||
+            row_axis(s->frame, &x[i], &out[i]) >= 0)
             continue;
         xg_request scaling = {&xg_scale_add_operation, .tensors = {&x[i], &nothing->tensor, &out[i]},
                               .attributes = factors, .dtype = dtype};
@@ -262,7 +286,12 @@ static void launch_clip(xg_scope *s, const xg_request *request, xg_dtype dtype, 
 {
     xg_frame *frame = s->frame;
     const xg_tensor *x = request->tensors[X], *out = request->tensors[OUT];
-    xg_list_entry *entries = new_entries(frame, request);
+    size_t room = request->attributes.count;
+    for (size_t i = 0; i < request->attributes.count; i++) {
+        int axis = belongs(&x[i], dtype) ? row_axis(frame, &x[i], &out[i]) : -1;
+        room += axis < 0 ? 0 : (size_t)(xg_count(&x[i]) / x[i].shape[axis]);
+    }
+    xg_list_entry *entries = new_entries(frame, room);
     if (!entries)
         return;
     bool on_host = frame->context->device->host, all_direct = true;
@@ -270,6 +299,11 @@ static void launch_clip(xg_scope *s, const xg_request *request, xg_dtype dtype, 
     for (size_t i = 0; i < request->attributes.count; i++) {
         if (!belongs(&x[i], dtype))
             continue;
+        int axis = row_axis(frame, &x[i], &out[i]);
+        if (axis >= 0) {
+            length += list_rows(&x[i], &out[i], axis, entries + length);
+            continue;
+        }
         bool direct = clips_directly(frame, &x[i], &out[i]);
         if (direct || !on_host)
             entries[length++] = direct ? entry_of(&x[i], &out[i]) : entry_of_copy(frame, &x[i]);

@@ -61,13 +61,22 @@ typedef struct pieces {
     xg_tensor views[X_GRAD + 1];
 } pieces;
 
+/* Returns the number of elements without the repeats of a broadcast. */
+static int64_t stored_elements(const xg_tensor *x)
+{
+    int64_t count = 1;
+    for (int axis = 0; axis < x->rank; axis++)
+        count *= x->strides[axis] ? x->shape[axis] : 1;
+    return count;
+}
+
 static void plan_pieces(const xg_frame *frame, const xg_request *request, pieces *p)
 {
     const xg_tensor *labels = request->tensors[LABELS],
                     *g = is_gradient(request) ? request->tensors[LOSS_GRAD] : NULL;
     const xg_dtype_traits *data = &xg_dtypes[request->dtype];
     bool stages = stages_loss(request) || (g && xg_is_narrow_float(g->dtype) && xg_count(g) > 1);
-    int64_t allowed = xg_count(request->tensors[X]) / DATA_PER_SCRATCH * data->width;
+    int64_t allowed = stored_elements(request->tensors[X]) / DATA_PER_SCRATCH * data->width;
     int64_t numbers = (allowed > MIN_SCRATCH ? allowed : MIN_SCRATCH) / xg_dtypes[data->compute].width;
     p->axis = 0;
     p->count = 1;
@@ -98,15 +107,6 @@ static void select_piece(pieces *p, const xg_request *whole, int64_t index)
     }
 }
 
-/* Returns element `index` of the vector, with rank 0. */
-static xg_tensor element_of(const xg_value *vector, int64_t index)
-{
-    xg_tensor element = vector->tensor;
-    xg_narrow(&element, 0, index, 1, 1);
-    element.rank = 0;
-    return element;
-}
-
 static xg_value *divisor_in_pieces(xg_scope *s, pieces *p, const xg_request *whole)
 {
     xg_value *ignored = xg_integer(s, 0);
@@ -133,7 +133,7 @@ static void launch_in_pieces(xg_frame *frame, pieces *p, const xg_request *whole
     for (int64_t i = 0; i < p->count && !xg_failed(frame); i++) {
         select_piece(p, whole, i);
         if (sums)
-            p->views[index] = element_of(sums, i);
+            p->views[index] = xg_element_of(&sums->tensor, i);
         launch(frame, &p->request, divisor);
     }
     if (sums)
@@ -144,10 +144,12 @@ static void launch_in_pieces(xg_frame *frame, pieces *p, const xg_request *whole
 void xg_fused_cross_entropy(xg_frame *frame, xg_request *request)
 {
     pieces p;
-    plan_pieces(frame, request, &p);
-    if (xg_count(request->tensors[X]) == 0)
+    if (xg_count(request->tensors[X]) == 0) {
         xg_run_rule(frame, request);
-    else if (p.count == 1)
+        return;
+    }
+    plan_pieces(frame, request, &p);
+    if (p.count == 1)
         launch(frame, request, NULL);
     else
         launch_in_pieces(frame, &p, request);

@@ -257,6 +257,35 @@ START_TEST(x_is_not_copied)
 }
 END_TEST
 
+/* The second round clips in place. */
+START_TEST(clipping_by_rows_leaves_the_gaps)
+{
+    static float x[2][3][COLUMNS], y[2][3][COLUMNS];
+    for (int i = 0; i < 6 * COLUMNS; i++)
+        x[i / COLUMNS / 3][i / COLUMNS % 3][i % COLUMNS] =
+            y[i / COLUMNS / 3][i / COLUMNS % 3][i % COLUMNS] = (float)i;
+    xg_tensor in = xg_host_tensor(x, XG_FLOAT32, SHAPE(2, 3, COLUMNS)), norm = scalar_of(&(float){4});
+    in = xg_tensor_slice(&in, 2, 1, COLUMNS, 1);
+    xg_tensor out = in;
+    if (!_i) {
+        out.data = y;
+        in = xg_tensor_slice(&in, 1, 2, -1, -1);
+    }
+    xg_context *context = open_device("cpu");
+    assert_ok(xg_clip_by_norm(context, 1, &in, &norm, 1, &out));
+    int wrong = 0;
+    for (int row = 0; row < 6; row++) {
+        const float *result = (_i ? x : y)[row / 3][row % 3];
+        int source = _i ? row : row / 3 * 3 + 2 - row % 3;
+        wrong += result[0] != (float)(row * COLUMNS);
+        for (int column = 1; column < COLUMNS; column++)
+            wrong += result[column] != (float)(source * COLUMNS + column) / 4;
+    }
+    ck_assert_int_eq(wrong, 0);
+    xg_context_destroy(context);
+}
+END_TEST
+
 /* The test would never end if the norm visited every element. */
 START_TEST(a_broadcast_row_costs_only_the_row)
 {
@@ -322,6 +351,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, any_axes_of_any_layout_give_the_exact_results, 0, COUNT_OF(runners));
     tcase_add_loop_test(tests, results_that_fit_survive_what_does_not, 0, COUNT_OF(runners));
     tcase_add_loop_test(tests, x_is_not_copied, 0, 2);
+    tcase_add_loop_test(tests, clipping_by_rows_leaves_the_gaps, 0, 2);
     tcase_add_test(tests, a_broadcast_row_costs_only_the_row);
     tcase_add_loop_test(tests, a_lack_of_memory_at_any_stage_is_reported, 0, COUNT_OF(orders));
     tcase_add_test(tests, the_list_is_checked);
