@@ -118,9 +118,10 @@ void xg_cpu_write(writer *w, const char *block, int64_t count)
 
 void xg_cpu_copy_through(writer *w, reader *r, int64_t count, int64_t ahead)
 {
-    /* Rows with gaps between them need no buffer on their way to a dense output. */
-    if (w->output->mode == STORE && cursor_is_dense(&w->cursor, count) && r->cursor.layout->rank > 1 &&
-        r->cursor.layout->steps[1] != 0) {
+    /* Rows need no buffer on their way to a dense output, unless they are short repeats of one row. */
+    const layout *from = r->cursor.layout;
+    if (w->output->mode == STORE && cursor_is_dense(&w->cursor, count) && from->rank > 1 &&
+        (from->steps[1] != 0 || from->extents[0] * from->width >= BLOCK_BYTES)) {
         xg_cpu_cursor_read(&r->cursor, cursor_address(&w->cursor), count);
         cursor_skip(&w->cursor, count);
         return;

@@ -51,8 +51,8 @@ def _allocated_bytes() -> int:
     return int(info.mapped + info.in_use)
 
 
-def _scratch_bytes(ours: Crossgrad, call: Call) -> tuple[int, int]:
-    """Make the call, and return the bytes of its scratch memory and of its largest result.
+def _scratch_bytes(ours: Crossgrad, call: Call) -> tuple[int, list[int]]:
+    """Make the call, and return the bytes of its scratch memory and of each result.
 
     Scratch memory stays in the context's cache after a call, so it is what trimming then hands back.
     """
@@ -60,7 +60,7 @@ def _scratch_bytes(ours: Crossgrad, call: Call) -> tuple[int, int]:
     results = call()
     held = _allocated_bytes()
     ours.context.trim()
-    return max(held - _allocated_bytes(), 0), max(torch.from_dlpack(each).nbytes for each in results)
+    return max(held - _allocated_bytes(), 0), [torch.from_dlpack(each).nbytes for each in results]
 
 
 def _real_bytes(tensor: Tensor) -> int:
@@ -135,7 +135,9 @@ class Sweep:
             }
             if has_peer:
                 timers |= self._beside_pytorch(row, case, inputs, ours)
-            row.scratch, largest = _scratch_bytes(self.ours, ours)
+            row.scratch, sizes = _scratch_bytes(self.ours, ours)
+            # The tensors of a list are one operand together.
+            largest = sum(sizes) if case.workload.op == "clip_by_norm" else max(sizes)
             row.data = max(largest, *map(_real_bytes, (inputs.x, inputs.mask, inputs.out_grad)))
             if row.size != GROWTH:
                 row.scratch = max(row.scratch, _scratch_bytes(self.crowd, on(self.crowd, case, inputs))[0])
