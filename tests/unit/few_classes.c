@@ -24,10 +24,7 @@ static const struct variant {
 static xg_tensor converted(xg_context *context, const float *values, xg_dtype dtype, int rank,
                            const int64_t *shape)
 {
-    xg_tensor source = xg_host_tensor(values, XG_FLOAT32, rank, shape), tensor;
-    assert_ok(xg_tensor_alloc(context, dtype, rank, shape, &tensor));
-    assert_ok(xg_copy(context, &source, &tensor));
-    return tensor;
+    return upload_as(context, xg_host_tensor(values, XG_FLOAT32, rank, shape), dtype);
 }
 
 static void assert_agree(xg_context *context, const xg_tensor pair[2])

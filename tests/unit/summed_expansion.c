@@ -44,10 +44,7 @@ static int64_t prepare(const struct shapes *of, int64_t capacity, int64_t start)
 static xg_tensor converted(xg_context *owner, const int64_t *values, xg_dtype dtype, int rank,
                            const int64_t *shape)
 {
-    xg_tensor source = xg_host_tensor(values, XG_INT64, rank, shape), tensor;
-    assert_ok(xg_tensor_alloc(owner, dtype, rank, shape, &tensor));
-    assert_ok(xg_copy(owner, &source, &tensor));
-    return tensor;
+    return upload_as(owner, xg_host_tensor(values, XG_INT64, rank, shape), dtype);
 }
 
 static void assert_sums(xg_context *owner, const xg_tensor *x_grad)

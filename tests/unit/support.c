@@ -50,12 +50,17 @@ xg_memory_stats stats_of(xg_context *context)
     return stats;
 }
 
-xg_tensor upload(xg_context *context, xg_tensor host)
+xg_tensor upload_as(xg_context *context, xg_tensor host, xg_dtype dtype)
 {
     xg_tensor tensor;
-    assert_ok(xg_tensor_alloc(context, host.dtype, host.rank, host.shape, &tensor));
+    assert_ok(xg_tensor_alloc(context, dtype, host.rank, host.shape, &tensor));
     assert_ok(xg_copy(context, &host, &tensor));
     return tensor;
+}
+
+xg_tensor upload(xg_context *context, xg_tensor host)
+{
+    return upload_as(context, host, host.dtype);
 }
 
 /* Prints the skips, the totals and any failures. Returns the program's exit status. */

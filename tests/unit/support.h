@@ -51,5 +51,6 @@ xg_memory_stats stats_of(xg_context *context);
 
 /* Returns a copy of a host view on the context's device. */
 xg_tensor upload(xg_context *context, xg_tensor host);
+xg_tensor upload_as(xg_context *context, xg_tensor host, xg_dtype dtype);
 
 #endif
