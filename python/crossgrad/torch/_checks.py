@@ -34,6 +34,14 @@ def axis(x: Tensor, dim: int) -> int:
     return dim % rank
 
 
+def autocast_dtype(x: Tensor, dtype: torch.dtype | None) -> torch.dtype:
+    """Return the dtype to compute in. CUDA's autocast widens softmax and norms, and the CPU's doesn't."""
+    if dtype is not None:
+        return dtype
+    widen = x.is_cuda and x.dtype in NARROW_FLOATS and torch.is_autocast_enabled("cuda")
+    return torch.float32 if widen else x.dtype
+
+
 def source_for(x: Tensor, dtype: torch.dtype) -> Tensor:
     """Return `x` for an op whose result has `dtype`. From 16-bit floats to float32 that takes no copy."""
     return x if dtype == x.dtype or (dtype == torch.float32 and x.dtype in NARROW_FLOATS) else x.to(dtype)

@@ -9,17 +9,9 @@ from torch import Tensor
 from crossgrad._errors import InvalidArgumentError, UnsupportedError
 from crossgrad._update import entries
 from crossgrad.torch import _along, _masked, _update  # noqa: F401  (Importing them defines the ops.)
-from crossgrad.torch._checks import DTYPES, NARROW_FLOATS, axis, require, source_for
+from crossgrad.torch._checks import DTYPES, autocast_dtype, axis, require, source_for
 from crossgrad.torch._library import ops
 from crossgrad.torch._norm import norm_arguments
-
-
-def _autocast(x: Tensor, dtype: torch.dtype | None) -> torch.dtype:
-    """Return the dtype to compute in. CUDA's autocast widens softmax and norms, and the CPU's doesn't."""
-    if dtype is not None:
-        return dtype
-    widen = x.is_cuda and x.dtype in NARROW_FLOATS and torch.is_autocast_enabled("cuda")
-    return torch.float32 if widen else x.dtype
 
 
 def _into(out: Tensor | None, result: Tensor) -> Tensor:
@@ -67,7 +59,7 @@ def softmax(
     input: Tensor, dim: int, dtype: torch.dtype | None = None, *, out: Tensor | None = None
 ) -> Tensor:
     """Work as `torch.softmax` does."""
-    dtype = _autocast(input, dtype)
+    dtype = autocast_dtype(input, dtype)
     input = source_for(input, dtype)
     require("input", input, DTYPES["softmax"])
     return _into(out, ops.softmax(input, axis(input, dim), dtype))
@@ -77,7 +69,7 @@ def log_softmax(
     input: Tensor, dim: int, dtype: torch.dtype | None = None, *, out: Tensor | None = None
 ) -> Tensor:
     """Work as `torch.log_softmax` does."""
-    dtype = _autocast(input, dtype)
+    dtype = autocast_dtype(input, dtype)
     input = source_for(input, dtype)
     require("input", input, DTYPES["log_softmax"])
     return _into(out, ops.log_softmax(input, axis(input, dim), dtype))
@@ -98,7 +90,7 @@ def masked_softmax(
     An entry is hidden if it is -inf, or if `mask`, which broadcasts to `input`, is true there. `causal`
     also hides `[..., i, j]` where `j > i + diagonal`. `dtype` works as in `softmax`.
     """
-    dtype = _autocast(input, dtype)
+    dtype = autocast_dtype(input, dtype)
     input = source_for(input, dtype)
     require("input", input, DTYPES["masked_softmax"])
     if mask is not None:
@@ -123,7 +115,7 @@ def vector_norm(
     out: Tensor | None = None,
 ) -> Tensor:
     """Work as `torch.linalg.vector_norm` does."""
-    dtype = _autocast(x, dtype)
+    dtype = autocast_dtype(x, dtype)
     if x.is_complex() and dtype.is_complex and torch.promote_types(x.dtype, dtype) == dtype:
         x = x.to(dtype).abs()
         dtype = x.dtype

@@ -14,7 +14,7 @@ from torch import Tensor
 from crossgrad import _native
 from crossgrad._errors import UnsupportedError
 from crossgrad.torch import _along, _loss  # noqa: F401  (Importing them defines the ops.)
-from crossgrad.torch._checks import DTYPES, NARROW_FLOATS, axis
+from crossgrad.torch._checks import DTYPES, autocast_dtype, axis
 from crossgrad.torch._internals import has_saved_tensor_hooks
 from crossgrad.torch._launch import launch
 from crossgrad.torch._layout import has_unknown_size, is_row_major, row_major_like
@@ -126,8 +126,7 @@ def _cross_entropy(
     _leave_if(not is_installed(), "only install() saves the logits, which a program may go on to change")
     _leave_if(_is_empty(x) or not is_row_major(x), "the logits are empty or not contiguous")
     _leave_if(has_saved_tensor_hooks(), "a checkpoint or other hooks would see different saved tensors")
-    widen = x.is_cuda and x.dtype in NARROW_FLOATS and torch.is_autocast_enabled("cuda")
-    dtype, dim = torch.float32 if widen else x.dtype, min(x.dim() - 1, 1)
+    dtype, dim = autocast_dtype(x, None), min(x.dim() - 1, 1)
     return ops.cross_entropy, (
         x,
         target,
