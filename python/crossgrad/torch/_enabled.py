@@ -71,7 +71,7 @@ class _CompiledBlock:
 
 @hide_from_compiler
 def enabled() -> AbstractContextManager[object]:
-    """Return a context manager under which this thread's calls run as they would after `install()`.
+    """Return a context manager under which this thread's calls run in crossgrad where they can.
 
     So do their gradients and what a checkpoint recomputes, even if `backward` is called after the block.
     """
